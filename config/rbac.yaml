@@ -1,0 +1,95 @@
+# The operator cannot write a stamped object as itself. docs/security.md explains each right.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: platen
+---
+# What is needed at cluster scope, even with --namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-blueprints
+rules:
+  - apiGroups: [carto.run]
+    resources:
+      - clusterconfigtemplates
+      - clusterdeliveries
+      - clusterdeploymenttemplates
+      - clusterimagetemplates
+      - clusterruntemplates
+      - clustersourcetemplates
+      - clustersupplychains
+      - clustertemplates
+    verbs: [get, list, watch]
+  - apiGroups: [carto.run]
+    resources: [clusterdeliveries/status, clustersupplychains/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+---
+# What is needed wherever there are owners. With --namespace, bind it there with RoleBindings instead.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-owners
+rules:
+  - apiGroups: [carto.run]
+    resources: [deliverables, runnables, workloads]
+    verbs: [get, list, watch]
+  - apiGroups: [carto.run]
+    resources: [deliverables/status, runnables/status, workloads/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate, list, watch]
+  # A template can stamp any kind. Where you know which they are, list those instead.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: platen-blueprints
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: platen-blueprints}
+subjects:
+  - {kind: ServiceAccount, name: platen}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: platen-owners
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: platen-owners}
+subjects:
+  - {kind: ServiceAccount, name: platen}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: platen-leader
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: platen-leader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: platen-leader}
+subjects:
+  - {kind: ServiceAccount, name: platen}
+---
+# For tenants' accounts: where the API server checks owner references, stamping needs this.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-tenant
+rules:
+  - apiGroups: [carto.run]
+    resources: [deliverables/finalizers, runnables/finalizers, workloads/finalizers]
+    verbs: [update]

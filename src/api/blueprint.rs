@@ -1,0 +1,184 @@
+//! ClusterSupplyChain and ClusterDelivery: which owners get which templates, in what order.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Status, TemplateKind};
+
+/// Selects Workloads, and lists the resources that are stamped for each of them.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterSupplyChain", status = "Status", shortname = "csc")]
+pub struct SupplyChainSpec {
+    #[serde(flatten)]
+    pub common: BlueprintSpec,
+}
+
+/// Selects Deliverables, and lists the resources that are stamped for each of them.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterDelivery", status = "Status", shortname = "cd")]
+#[kube(plural = "clusterdeliveries")]
+pub struct DeliverySpec {
+    #[serde(flatten)]
+    pub common: BlueprintSpec,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BlueprintSpec {
+    /// Labels that an owner must have. Of the blueprints that match, the one with most terms wins.
+    #[serde(default)]
+    pub selector: BTreeMap<String, String>,
+    /// Requirements on an owner's labels.
+    #[serde(default)]
+    pub selector_match_expressions: Vec<LabelTerm>,
+    /// Requirements on an owner's fields.
+    #[serde(default)]
+    pub selector_match_fields: Vec<FieldTerm>,
+    /// Params for every template of this blueprint.
+    #[serde(default)]
+    pub params: Vec<BlueprintParam>,
+    /// What is stamped, in order. A resource can read the outputs of those before it.
+    pub resources: Vec<Resource>,
+    /// The account as which objects are written, for owners that name none.
+    pub service_account_ref: Option<ServiceAccountRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LabelTerm {
+    /// The label's key.
+    pub key: String,
+    /// How the label relates to `values`.
+    pub operator: Operator,
+    /// Required for `In` and `NotIn`, and not allowed otherwise.
+    #[serde(default)]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FieldTerm {
+    /// A JSONPath to the field.
+    pub key: String,
+    /// How the field relates to `values`. Only a string can be `In` them.
+    pub operator: Operator,
+    /// Required for `In` and `NotIn`, and not allowed otherwise.
+    #[serde(default)]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BlueprintParam {
+    /// The name by which templates read it, as `$(params.NAME)$`.
+    pub name: String,
+    /// A value that owners cannot override.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_value")]
+    pub value: Option<Value>,
+    /// A value that owners can override.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_value")]
+    pub default: Option<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Resource {
+    /// The name by which later resources and the owner's status refer to it.
+    pub name: String,
+    /// The template to stamp.
+    pub template_ref: TemplateRef,
+    /// Params for this resource's template. They override the blueprint's.
+    #[serde(default)]
+    pub params: Vec<BlueprintParam>,
+    /// Resources whose `url` and `revision` the template reads, as `$(sources.NAME.url)$`.
+    #[serde(default)]
+    pub sources: Vec<Input>,
+    /// Resources whose `image` the template reads, as `$(images.NAME.image)$`.
+    #[serde(default)]
+    pub images: Vec<Input>,
+    /// Resources whose `config` the template reads, as `$(configs.NAME.config)$`.
+    #[serde(default)]
+    pub configs: Vec<Input>,
+    /// The resource whose `url` and `revision` are to be deployed, read as `$(deployment.url)$`.
+    pub deployment: Option<DeploymentInput>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Input {
+    /// The name by which the template reads it.
+    pub name: String,
+    /// The earlier resource that provides it.
+    pub resource: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DeploymentInput {
+    /// The earlier resource that provides it.
+    pub resource: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateRef {
+    /// The template's kind, which decides the resource's outputs.
+    pub kind: TemplateKind,
+    /// The template's name. Give this or `options`.
+    #[serde(default)]
+    pub name: String,
+    /// Templates to choose from, for each owner. The matching option with most terms wins.
+    #[serde(default)]
+    pub options: Vec<TemplateOption>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateOption {
+    /// The template's name. Give this or `passThrough`.
+    #[serde(default)]
+    pub name: String,
+    /// The name of one of the resource's inputs, which becomes its output with nothing stamped.
+    #[serde(default)]
+    pub pass_through: String,
+    /// The owners that this option is for. With no terms it matches none.
+    pub selector: OptionSelector,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OptionSelector {
+    #[serde(flatten)]
+    pub labels: LabelSelector,
+    /// Requirements on the owner's fields.
+    #[serde(default)]
+    pub match_fields: Vec<FieldTerm>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LabelSelector {
+    /// Labels that must be present, with these values.
+    #[serde(default)]
+    pub match_labels: BTreeMap<String, String>,
+    /// Further requirements on labels.
+    #[serde(default)]
+    pub match_expressions: Vec<LabelTerm>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceAccountRef {
+    /// The account's name.
+    pub name: String,
+    /// The account's namespace. Unset, it is each owner's own.
+    #[serde(default)]
+    pub namespace: String,
+}

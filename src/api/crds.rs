@@ -1,0 +1,79 @@
+//! Turns the derived schemas into the CRDs that are shipped.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::*;
+
+/// Every CRD of the API, sorted by name.
+pub fn crds() -> Vec<Value> {
+    let derived = [
+        ClusterConfigTemplate::crd(),
+        ClusterDelivery::crd(),
+        ClusterDeploymentTemplate::crd(),
+        ClusterImageTemplate::crd(),
+        ClusterRunTemplate::crd(),
+        ClusterSourceTemplate::crd(),
+        ClusterSupplyChain::crd(),
+        ClusterTemplate::crd(),
+        Deliverable::crd(),
+        Runnable::crd(),
+        Workload::crd(),
+    ];
+    derived.into_iter().map(|crd| finish(&crd.spec.names.kind, json!(crd))).collect()
+}
+
+fn finish(kind: &str, mut crd: Value) -> Value {
+    let version = &mut crd["spec"]["versions"][0];
+    version["additionalPrinterColumns"] = columns(kind).into();
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    drop_serde_artifacts(root);
+    root["description"] = root["properties"]["spec"]["description"].clone();
+    if let Some(Value::Object(status)) = root.pointer_mut("/properties/status/properties") {
+        status.retain(|field, _| status_fields(kind).contains(&field.as_str()));
+    }
+    rules::attach(kind, &mut root["properties"]["spec"]);
+    crd
+}
+
+/// Serde's defaults and `Option`s must not become the server's: an object is stored as it was
+/// written, and an explicit null is pruned.
+fn drop_serde_artifacts(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    for keyword in ["default", "nullable", "title"] {
+        keywords.remove(keyword);
+    }
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(drop_serde_artifacts),
+            ("items" | "additionalProperties", inner) => drop_serde_artifacts(inner),
+            ("description", Value::String(text)) => *text = text.replace('\n', " "),
+            _ => {}
+        }
+    }
+}
+
+fn status_fields(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "Workload" => &["observedGeneration", "conditions", "supplyChainRef", "resources", "orphans"],
+        "Deliverable" => &["observedGeneration", "conditions", "deliveryRef", "resources", "orphans"],
+        "Runnable" => &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans"],
+        _ => &["observedGeneration", "conditions"],
+    }
+}
+
+fn columns(kind: &str) -> Vec<Value> {
+    const SOURCE: (&str, &str) = ("Source", ".spec.source['git.url','image']");
+    const READY: (&str, &str) = ("Ready", ".status.conditions[?(@.type==\"Ready\")].status");
+    const REASON: (&str, &str) = ("Reason", ".status.conditions[?(@.type==\"Ready\")].reason");
+    let texts: &[(&str, &str)] = match kind {
+        "Workload" => &[SOURCE, ("SupplyChain", ".status.supplyChainRef.name"), READY, REASON],
+        "Deliverable" => &[SOURCE, ("Delivery", ".status.deliveryRef.name"), READY, REASON],
+        "Runnable" => &[("Template", ".spec.runTemplateRef.name"), ("Run", ".status.run.name"), READY, REASON],
+        "ClusterSupplyChain" | "ClusterDelivery" => &[READY, REASON],
+        "ClusterRunTemplate" => &[("Stamps", ".spec.template.kind")],
+        _ => &[("Stamps", ".spec.template.kind"), ("Lifecycle", ".spec.lifecycle")],
+    };
+    let age = json!({ "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" });
+    texts.iter().map(|(name, path)| json!({ "name": name, "type": "string", "jsonPath": path })).chain([age]).collect()
+}

@@ -1,0 +1,36 @@
+//! The `carto.run/v1alpha1` types, and the CRDs that are generated from them. No I/O.
+//!
+//! Doc comments on fields are what `kubectl explain` prints.
+
+mod blueprint;
+mod crds;
+mod kinds;
+pub mod marks;
+mod owner;
+mod rules;
+mod runnable;
+mod status;
+mod template;
+
+pub use blueprint::*;
+pub use crds::crds;
+pub use kinds::{API_VERSION, GROUP, OwnerKind, TemplateKind};
+pub use owner::*;
+pub use rules::MAX_RESOURCES;
+pub use runnable::*;
+pub use status::*;
+pub use template::*;
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "x-kubernetes-preserve-unknown-fields": true })
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+}
+
+fn map_of_any(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "additionalProperties": any_value(generator) })
+}

@@ -1,0 +1,274 @@
+//! What the API server refuses at apply time, as CEL rules in the CRDs. `platen lint` runs the same rules.
+//!
+//! The server prices each rule by the longest lists and strings that the schema allows, so
+//! whatever a rule walks needs a bound.
+
+use serde_json::{Value, json};
+
+use super::{OwnerKind, TemplateKind};
+
+pub const MAX_RESOURCES: usize = 100;
+const MAX_INPUTS: usize = 32;
+const MAX_OPTIONS: usize = 32;
+const MAX_TERMS: usize = 32;
+const MAX_PARAMS: usize = 256;
+const MAX_NAME: usize = 253;
+const MAX_FIELD_KEY: usize = 512;
+
+pub fn attach(kind: &str, spec: &mut Value) {
+    let mut spec = Node(spec);
+    if let Some(owner) = OwnerKind::of_blueprint(kind) {
+        blueprint(spec, owner);
+    } else if let Some(template_kind) = TemplateKind::named(kind) {
+        template(spec, template_kind);
+    } else if kind == "Runnable" {
+        spec.at("runTemplateRef.name").set("minLength", 1);
+        retention(spec.at("retentionPolicy"));
+    } else if kind == "Workload" {
+        for env in ["env", "build.env"] {
+            for source in ["configMapKeyRef", "secretKeyRef"] {
+                spec.at(&format!("{env}.[].valueFrom.{source}")).set("required", ["key"]);
+            }
+        }
+    }
+}
+
+fn blueprint(mut spec: Node, owner: OwnerKind) {
+    spec.rule(
+        [filled("selector"), filled("selectorMatchExpressions"), filled("selectorMatchFields")].join(" || "),
+        "give at least one of selector, selectorMatchExpressions and selectorMatchFields",
+    );
+    terms(spec.at("selectorMatchExpressions"));
+    owner_field_terms(spec.at("selectorMatchFields"), owner);
+    params(spec.at("params"));
+
+    let mut resources = spec.at("resources");
+    resources
+        .set("maxItems", MAX_RESOURCES)
+        .rule("self.all(a, self.exists_one(b, a.name == b.name))", "two resources have the same name: rename one");
+    let sorts: &[_] = match owner {
+        OwnerKind::Workload => &[SOURCES, IMAGES, CONFIGS],
+        _ => &[SOURCES, CONFIGS],
+    };
+    if owner == OwnerKind::Workload {
+        for (inputs, kind) in sorts {
+            resources.rule(
+                format!(
+                    "self.all(r, !has(r.{inputs}) || r.{inputs}.all(i, \
+                     i.resource in self.map(p, p.templateRef.kind == '{kind}', p.name)))"
+                ),
+                format!("each entry of {inputs} must name a resource of this supply chain whose template is a {kind}"),
+            );
+        }
+    }
+    resource(resources.at("[]"), owner, sorts);
+}
+
+type InputSort = (&'static str, TemplateKind);
+const SOURCES: InputSort = ("sources", TemplateKind::Source);
+const IMAGES: InputSort = ("images", TemplateKind::Image);
+const CONFIGS: InputSort = ("configs", TemplateKind::Config);
+
+fn resource(mut resource: Node, owner: OwnerKind, sorts: &[InputSort]) {
+    resource.at("name").set("maxLength", MAX_NAME);
+    params(resource.at("params"));
+    let mut passes_an_input = vec![format!("!({})", filled_in("o", "passThrough"))];
+    for (inputs, kind) in sorts {
+        resource.at(inputs).set("maxItems", MAX_INPUTS);
+        for field in ["name", "resource"] {
+            resource.at(&format!("{inputs}.[].{field}")).set("maxLength", MAX_NAME);
+        }
+        passes_an_input.push(format!(
+            "self.templateRef.kind == '{kind}' && has(self.{inputs}) && o.passThrough in self.{inputs}.map(i, i.name)"
+        ));
+    }
+    resource.rule(
+        format!("!has(self.templateRef.options) || self.templateRef.options.all(o, {})", passes_an_input.join(" || ")),
+        "passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs",
+    );
+
+    let mut kinds = vec![TemplateKind::Plain];
+    kinds.extend(sorts.iter().map(|(_, kind)| kind));
+    if owner == OwnerKind::Workload {
+        resource.drop_field("deployment");
+    } else {
+        kinds.push(TemplateKind::Deployment);
+        resource.drop_field("images");
+        let is_other = "self.templateRef.kind != 'ClusterDeploymentTemplate'";
+        resource
+            .rule(
+                format!("{is_other} || has(self.deployment)"),
+                "a ClusterDeploymentTemplate resource needs deployment: name the resource whose source it deploys",
+            )
+            .rule(
+                format!("{is_other} || !({})", filled("configs")),
+                "a ClusterDeploymentTemplate resource cannot read configs: remove them",
+            );
+    }
+    resource.at("templateRef.kind").set("enum", kinds);
+    template_ref(resource.at("templateRef"), owner);
+}
+
+fn template_ref(mut reference: Node, owner: OwnerKind) {
+    reference.rule(one_of_two("name", "options"), "give exactly one of name and options");
+    reference.at("name").set("maxLength", MAX_NAME);
+    let mut options = reference.at("options");
+    options
+        .set("maxItems", MAX_OPTIONS)
+        .rule("size(self) != 1", "give at least two options, or name the template directly")
+        .rule(
+            "self.all(a, !has(a.name) || size(a.name) == 0 || self.exists_one(b, has(b.name) && [a.name] == [b.name]))",
+            "two options name the same template: merge their selectors",
+        )
+        .rule(
+            "self.all(a, self.exists_one(b, [a.selector] == [b.selector]))",
+            "two options have the same selector, so neither could ever win: change one",
+        )
+        .rule(
+            format!("size(self.filter(o, {})) <= 1", filled_in("o", "passThrough")),
+            "only one option can be a passThrough",
+        );
+    let mut option = options.at("[]");
+    option.rule(one_of_two("name", "passThrough"), "give exactly one of name and passThrough");
+    for field in ["name", "passThrough"] {
+        option.at(field).set("maxLength", MAX_NAME);
+    }
+    terms(option.at("selector.matchExpressions"));
+    owner_field_terms(option.at("selector.matchFields"), owner);
+}
+
+fn params(mut params: Node) {
+    // CEL cannot name a field that has no type, but it can count it.
+    params.set("maxItems", MAX_PARAMS).at("[]").rule(
+        "size(dyn(self)) == 2",
+        "give exactly one of value (which owners cannot override) and default (which they can)",
+    );
+}
+
+fn terms(mut terms: Node) {
+    terms.set("maxItems", MAX_TERMS).at("[]").rule(
+        format!("(self.operator in ['In', 'NotIn']) == ({})", filled("values")),
+        "In and NotIn need values; Exists and DoesNotExist take none",
+    );
+}
+
+fn owner_field_terms(mut fields: Node, owner: OwnerKind) {
+    let (leaves, trees, listed) = match owner {
+        OwnerKind::Workload => (
+            "image|build|serviceAccountName",
+            r"params|env|build\.env|resources|serviceClaims",
+            "source, image, build, env, params, resources, serviceClaims or serviceAccountName",
+        ),
+        _ => ("serviceAccountName", "params", "source, params or serviceAccountName"),
+    };
+    let source = r"source(\.(image|subPath|git(\.(url|ref(\.(branch|tag|commit))?))?))?";
+    let pattern = format!(r"^\{{?\.?((metadata|spec\.({trees}))([.\[].*)?|spec\.({leaves}|{source}))\}}?$");
+    // In CEL this would cost more than the server allows.
+    let hint = format!("use a path under metadata, or a field of spec: {listed}");
+    fields.at("[].key").set("maxLength", MAX_FIELD_KEY).set("pattern", pattern_with_hint(&hint, &pattern));
+    terms(fields);
+}
+
+fn template(mut spec: Node, kind: TemplateKind) {
+    // `metadata` has no type, since one tag may supply the whole of it.
+    spec.at("template").set(
+        "properties",
+        json!({ "metadata": {
+            "description": "The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "properties": { "namespace": {
+                "description": "Not allowed: the object goes into its owner's namespace.",
+                "type": "string",
+            } },
+        } }),
+    );
+    // CEL cannot reach below a field that has no type.
+    spec.at("template.metadata.namespace")
+        .set("pattern", pattern_with_hint("leave this out: the object goes into the namespace of its owner", "^$"));
+    if kind == TemplateKind::Run {
+        return;
+    }
+    spec.at("lifecycle").set("default", "mutable");
+    spec.rule(format!("has(self.template) != ({})", filled("ytt")), "give exactly one of template and ytt").rule(
+        "!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != 'mutable'",
+        "retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it",
+    );
+    if kind == TemplateKind::Deployment {
+        spec.rule(
+            format!("!(has(self.observedCompletion) && {})", filled("observedMatches")),
+            "give only one of observedCompletion and observedMatches",
+        );
+    }
+    spec.at("healthRule").rule(
+        format!("[has(self.alwaysHealthy), has(self.multiMatch), {}].exists_one(x, x)", filled("singleConditionType")),
+        "give exactly one of alwaysHealthy, singleConditionType and multiMatch",
+    );
+    for side in ["healthy", "unhealthy"] {
+        let mut side = spec.at(&format!("healthRule.multiMatch.{side}"));
+        side.rule(
+            format!("{} || {}", filled("matchConditions"), filled("matchFields")),
+            "give at least one term in matchConditions or matchFields",
+        );
+        terms(side.at("matchFields"));
+    }
+    retention(spec.at("retentionPolicy"));
+}
+
+fn retention(mut policy: Node) {
+    policy.at("rules").set("maxItems", MAX_TERMS);
+    terms(policy.at("rules.[].selector.matchExpressions"));
+    for age in ["maxAge", "rules.[].maxAge"] {
+        policy.at(age).rule("self.matches('^([0-9]+[smhd])+$')", "give an age such as 90s, 15m, 72h or 30d");
+    }
+}
+
+/// A pattern has no message, but the server quotes it. Repeated zero times, the hint matches nothing.
+fn pattern_with_hint(hint: &str, pattern: &str) -> String {
+    format!("({hint}){{0}}{pattern}")
+}
+
+fn filled(field: &str) -> String {
+    filled_in("self", field)
+}
+
+/// An empty string or list counts as unset, as it does for Go clients.
+fn filled_in(parent: &str, field: &str) -> String {
+    format!("has({parent}.{field}) && size({parent}.{field}) > 0")
+}
+
+fn one_of_two(first: &str, second: &str) -> String {
+    format!("({}) != ({})", filled(first), filled(second))
+}
+
+/// A place in a schema.
+struct Node<'a>(&'a mut Value);
+
+impl Node<'_> {
+    /// The schema at a dotted path, in which `[]` stands for a list's items.
+    fn at(&mut self, path: &str) -> Node<'_> {
+        Node(path.split('.').fold(&mut *self.0, |schema, step| match step {
+            "[]" => &mut schema["items"],
+            field => &mut schema["properties"][field],
+        }))
+    }
+
+    fn set(&mut self, keyword: &str, value: impl serde::Serialize) -> &mut Self {
+        self.0[keyword] = json!(value);
+        self
+    }
+
+    fn rule(&mut self, rule: impl Into<String>, message: impl Into<String>) -> &mut Self {
+        let rule = json!({ "rule": rule.into(), "message": message.into() });
+        match &mut self.0["x-kubernetes-validations"] {
+            Value::Array(rules) => rules.push(rule),
+            none => *none = json!([rule]),
+        }
+        self
+    }
+
+    fn drop_field(&mut self, field: &str) {
+        if let Value::Object(fields) = &mut self.0["properties"] {
+            fields.remove(field);
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! What Platen reports, and what it remembers across restarts.
+//!
+//! This is a stored format. Every field has a default, so that any status loads.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What Platen last observed.
+// One type serves every kind; each CRD keeps the fields that its kind uses.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    /// The `metadata.generation` that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The state of each step, in a fixed order. The last, `Ready`, sums up the others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The supply chain that selected this Workload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub supply_chain_ref: Option<BlueprintRef>,
+    /// The delivery that selected this Deliverable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery_ref: Option<BlueprintRef>,
+    /// The blueprint's resources, in its order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<ResourceStatus>,
+    /// Objects that nothing stamps any more, and that could not be deleted yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub orphans: Vec<Orphan>,
+    /// The outputs of the latest successful run.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "super::map_of_any")]
+    pub outputs: BTreeMap<String, Value>,
+    /// The current run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamped_ref: Option<StampedRef>,
+    /// What is remembered of the current run, so that it is never repeated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunRecord>,
+}
+
+impl Status {
+    pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
+        self.supply_chain_ref.as_ref().or(self.delivery_ref.as_ref())
+    }
+
+    pub fn resource(&self, name: &str) -> Option<&ResourceStatus> {
+        self.resources.iter().find(|resource| resource.name == name)
+    }
+
+    /// Every object that the status names.
+    pub fn stamped_refs(&self) -> impl Iterator<Item = &StampedRef> {
+        let resources = self.resources.iter().filter_map(|resource| resource.stamped_ref.as_ref());
+        resources.chain(&self.stamped_ref).chain(self.orphans.iter().map(|orphan| &orphan.stamped_ref))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Condition {
+    /// What the condition is about.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Whether it holds.
+    pub status: Truth,
+    /// Why, in one word that scripts can match on.
+    pub reason: String,
+    /// Why, for people.
+    pub message: String,
+    /// When the status or the reason last changed.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_transition_time: String,
+    /// Not set by Platen: see `status.observedGeneration`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Truth {
+    True,
+    False,
+    #[default]
+    Unknown,
+}
+
+impl fmt::Display for Truth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ResourceStatus {
+    /// The resource's name in the blueprint.
+    pub name: String,
+    /// The stamped object, or the current run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamped_ref: Option<StampedRef>,
+    /// The template that was used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template_ref: Option<ObjectRef>,
+    /// The resources whose outputs this one reads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<InputStatus>,
+    /// What this resource gives to later ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<OutputStatus>,
+    /// `ResourceSubmitted`, `Healthy` and `Ready`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// Digests of what was applied and what the server made of it, so that a restart writes nothing.
+    /// Absent where the object holds Secret data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_applied: Option<String>,
+    /// What is remembered of the current run, so that it is never repeated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunRecord>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BlueprintRef {
+    /// The object's group and version.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub api_version: String,
+    /// The object's kind.
+    pub kind: String,
+    /// The object's namespace, if its kind has one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// The object's name.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ObjectRef {
+    #[serde(flatten)]
+    pub to: BlueprintRef,
+    /// Not set by Platen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// Not set by Platen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
+    /// Not set by Platen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field_path: Option<String>,
+}
+
+impl ObjectRef {
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        let to = BlueprintRef {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        };
+        Self { to, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StampedRef {
+    #[serde(flatten)]
+    pub object: ObjectRef,
+    /// The kind as kubectl takes it: `plural.group`.
+    pub resource: String,
+}
+
+impl fmt::Display for StampedRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.resource, self.object.to.name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct InputStatus {
+    /// The resource's name.
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OutputStatus {
+    /// `url`, `revision`, `image` or `config`.
+    pub name: String,
+    /// The value as YAML, cut to 1,024 characters. Masked if it comes from a Secret.
+    pub preview: String,
+    /// The SHA-256 of the uncut YAML. Masked if it comes from a Secret.
+    pub digest: String,
+    /// When the value last changed.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_transition_time: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Orphan {
+    /// The object.
+    pub stamped_ref: StampedRef,
+    /// Why it is still there.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RunRecord {
+    /// The run's name.
+    pub name: String,
+    /// Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+    pub sequence: i64,
+    /// The digest of what was rendered for it. Absent where it holds Secret data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The last value of the owner's annotation `carto.run/rerun` that was acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<String>,
+    /// How it ended, when last seen.
+    pub outcome: Outcome,
+    /// Whether it has a TTL, so that its deletion is no request to retry it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expires: bool,
+    /// Whether it is known to be gone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub gone: bool,
+    /// The latest successful run, whose outputs outlive it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest_success: Option<SuccessRecord>,
+    /// Why runs are not being pruned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pruning_error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    #[default]
+    Unfinished,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SuccessRecord {
+    /// The run's name.
+    pub name: String,
+    /// Its place among the resource's runs.
+    pub sequence: i64,
+    /// When it was created, in seconds since 1970. It orders the runs that Cartographer made.
+    pub created: i64,
+    /// The template that it was made from.
+    pub template: String,
+    /// Its outputs, as a JSON object. Absent where they are Secret data or too large.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<String>,
+}

@@ -1,0 +1,192 @@
+//! The five kinds of template that a blueprint can use.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FieldTerm, RetentionPolicy};
+
+/// Stamps an object, and has no output.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterTemplate", shortname = "ct")]
+pub struct PlainTemplateSpec {
+    #[serde(flatten)]
+    pub common: TemplateSpec,
+}
+
+/// Stamps an object, and outputs the `url` and `revision` of source code.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterSourceTemplate", shortname = "cst")]
+#[serde(rename_all = "camelCase")]
+pub struct SourceTemplateSpec {
+    #[serde(flatten)]
+    pub common: TemplateSpec,
+    /// A JSONPath to the output `url` in the stamped object.
+    pub url_path: String,
+    /// A JSONPath to the output `revision` in the stamped object.
+    pub revision_path: String,
+}
+
+/// Stamps an object, and outputs an `image`.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterImageTemplate", shortname = "cit")]
+#[serde(rename_all = "camelCase")]
+pub struct ImageTemplateSpec {
+    #[serde(flatten)]
+    pub common: TemplateSpec,
+    /// A JSONPath to the output `image` in the stamped object.
+    pub image_path: String,
+}
+
+/// Stamps an object, and outputs a `config`, which can be any value.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterConfigTemplate", shortname = "cct")]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigTemplateSpec {
+    #[serde(flatten)]
+    pub common: TemplateSpec,
+    /// A JSONPath to the output `config` in the stamped object.
+    pub config_path: String,
+}
+
+/// Stamps an object, and passes its `deployment` input on as a source once that object has completed.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterDeploymentTemplate", shortname = "cdt")]
+#[serde(rename_all = "camelCase")]
+pub struct DeploymentTemplateSpec {
+    #[serde(flatten)]
+    pub common: TemplateSpec,
+    /// The object is complete when its status is of its current generation and says that it succeeded.
+    pub observed_completion: Option<ObservedCompletion>,
+    /// The object is complete when each of these pairs of fields is equal.
+    #[serde(default)]
+    pub observed_matches: Vec<ObservedMatch>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TemplateSpec {
+    /// The object to stamp, with `$(path)$` tags in its string values. Give this or `ytt`.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub template: Option<Value>,
+    /// A ytt program that yields the object to stamp. The context is in `data.values`.
+    #[serde(default)]
+    pub ytt: String,
+    /// The params that the template reads, with their defaults.
+    #[serde(default)]
+    pub params: Vec<TemplateParam>,
+    /// How to tell whether the stamped object is healthy.
+    pub health_rule: Option<HealthRule>,
+    /// `mutable` updates one object. `immutable` and `tekton` create a new one, a run, for each change;
+    /// `tekton` judges it by its `Succeeded` condition.
+    #[serde(default)]
+    pub lifecycle: Lifecycle,
+    /// Which finished runs are kept.
+    pub retention_policy: Option<RetentionPolicy>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Lifecycle {
+    #[default]
+    Mutable,
+    Immutable,
+    Tekton,
+}
+
+impl Lifecycle {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mutable => "mutable",
+            Self::Immutable => "immutable",
+            Self::Tekton => "tekton",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TemplateParam {
+    /// The name by which the template reads it, as `$(params.NAME)$`.
+    pub name: String,
+    /// The value when neither the blueprint nor the owner gives one.
+    #[schemars(schema_with = "super::any_value")]
+    pub default: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthRule {
+    /// Set to `{}`: the object is healthy once it exists.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub always_healthy: Option<Value>,
+    /// The type of the object's condition whose status is its health.
+    #[serde(default)]
+    pub single_condition_type: String,
+    /// Health by several conditions and fields.
+    pub multi_match: Option<MultiMatch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct MultiMatch {
+    /// The object is healthy when all of these hold, and none of `unhealthy`.
+    pub healthy: HealthTerms,
+    /// The object is unhealthy when any of these holds.
+    pub unhealthy: HealthTerms,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthTerms {
+    /// Requirements on the object's conditions.
+    #[serde(default)]
+    pub match_conditions: Vec<ConditionTerm>,
+    /// Requirements on the object's fields.
+    #[serde(default)]
+    pub match_fields: Vec<HealthFieldTerm>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ConditionTerm {
+    /// The condition's type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The status that it must have.
+    pub status: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HealthFieldTerm {
+    #[serde(flatten)]
+    pub term: FieldTerm,
+    /// A JSONPath to text that explains the match, for the owner's status.
+    #[serde(default)]
+    pub message_path: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ObservedCompletion {
+    /// The field and value that mean success.
+    pub succeeded: ObservedValue,
+    /// The field and value that mean failure. It is checked first.
+    pub failed: Option<ObservedValue>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ObservedValue {
+    /// A JSONPath into the stamped object.
+    pub key: String,
+    /// The value that it must have.
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ObservedMatch {
+    /// A JSONPath to what the object was asked for.
+    pub input: String,
+    /// A JSONPath to what the object has achieved.
+    pub output: String,
+}

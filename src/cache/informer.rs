@@ -1,0 +1,246 @@
+//! A set of objects that is kept current by a watch, and read from memory.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::store::{Change, Store};
+use super::{ReadError, VERSION_WAIT, reflector};
+use crate::cluster::{ApiError, Client, Query};
+use crate::object::{Digest, Identity, Key, Live, OwnerKey, Snapshot, Version, label_value};
+
+/// For this long after it starts, readers wait for an informer to fill. Later ones are turned away
+/// with a way to wait, so that one slow kind cannot hold every worker.
+const FILL_WAIT: Duration = Duration::from_secs(1);
+
+/// Hears of each change while the store is locked, so it must be quick, and not read this informer.
+pub type Listener = Box<dyn Fn(Change) + Send + Sync>;
+/// Says whose objects are worth keeping.
+pub type Keep = Arc<dyn Fn(&OwnerKey) -> bool + Send + Sync>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Filling,
+    Ready,
+    Failed(ApiError),
+}
+
+/// Lets a reader wait, in its own time, for an informer that is still filling.
+#[derive(Clone, Debug)]
+pub struct Filling(watch::Receiver<State>);
+
+impl Filling {
+    pub async fn ended(mut self) {
+        // An informer that was stopped has ended too.
+        let _ = self.0.wait_for(|state| *state != State::Filling).await;
+    }
+}
+
+/// It runs until it is dropped.
+pub struct Informer {
+    shared: Arc<Shared>,
+    started: Instant,
+    reflector: JoinHandle<()>,
+}
+
+/// What an informer shares with the task that feeds it.
+pub(super) struct Shared {
+    pub client: Client,
+    pub query: Query,
+    pub inner: Mutex<Inner>,
+    /// Also signals each advance of the store's version.
+    pub state: watch::Sender<State>,
+    /// Held while the store is fed, so that a backfill and the watch do not interleave.
+    pub intake: tokio::sync::Mutex<()>,
+    pub keep: Option<Keep>,
+}
+
+#[derive(Default)]
+pub(super) struct Inner {
+    pub store: Store,
+    pub listeners: Vec<Listener>,
+    /// The owners whose objects `keep` turned away.
+    pub skipped: HashSet<Digest>,
+}
+
+pub(super) fn skip_mark(owner: &OwnerKey) -> Digest {
+    Digest::of(&(owner.kind.name(), &*owner.key.namespace, &*owner.key.name))
+}
+
+impl Informer {
+    /// Starts to fill from a list that is not older than `at_least`. The listener hears of changes
+    /// after that.
+    pub fn start(
+        client: Client,
+        query: Query,
+        at_least: Version,
+        keep: Option<Keep>,
+        listener: Option<Listener>,
+    ) -> Arc<Self> {
+        let inner = Mutex::new(Inner { listeners: listener.into_iter().collect(), ..Inner::default() });
+        let state = watch::Sender::new(State::Filling);
+        let shared = Arc::new(Shared { client, query, inner, state, intake: Default::default(), keep });
+        Arc::new(Self {
+            reflector: tokio::spawn(reflector::run(shared.clone(), at_least)),
+            shared,
+            started: Instant::now(),
+        })
+    }
+
+    pub fn query(&self) -> &Query {
+        &self.shared.query
+    }
+
+    /// Waits, for as long as it takes, until the informer has filled.
+    pub async fn filled(&self) {
+        let _ = self.shared.state.subscribe().wait_for(|state| *state == State::Ready).await;
+    }
+
+    /// Waits until the informer has filled, or has failed to.
+    pub async fn tried(&self) {
+        Filling(self.shared.state.subscribe()).ended().await;
+    }
+
+    pub async fn get(&self, key: &Key, at_least: Version) -> Result<Option<Arc<Snapshot>>, ReadError> {
+        // An object that is itself new enough will do, though the watch may be behind it.
+        self.reach(at_least, |store| store.get(key).is_some_and(|held| held.version >= at_least)).await?;
+        Ok(self.peek(key))
+    }
+
+    /// The objects of one namespace, or all of them for an empty name.
+    pub async fn list(&self, namespace: &str, at_least: Version) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        self.reach(at_least, |_| false).await?;
+        Ok(self.peek_all(namespace))
+    }
+
+    /// Tells the listener of every object, as of at least this version, and then of every change.
+    pub async fn watch(&self, at_least: Version, listener: Listener) -> Result<(), ReadError> {
+        self.reach(at_least, |_| false).await?;
+        let mut inner = self.shared.inner.lock();
+        inner.store.within("").for_each(|new| listener(Change::Put { old: None, new }));
+        inner.listeners.push(listener);
+        Ok(())
+    }
+
+    pub async fn owned_by(&self, owner: &OwnerKey) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        self.reach(Version::ANY, |_| false).await?;
+        self.backfill(owner).await?;
+        Ok(self.shared.inner.lock().store.owned_by(owner).cloned().collect())
+    }
+
+    /// What is held right now, whatever state the informer is in.
+    pub fn peek(&self, key: &Key) -> Option<Arc<Snapshot>> {
+        self.shared.inner.lock().store.get(key).cloned()
+    }
+
+    pub fn peek_all(&self, namespace: &str) -> Vec<Arc<Snapshot>> {
+        self.shared.inner.lock().store.within(namespace).cloned().collect()
+    }
+
+    /// Takes the reply to a write, so that the writer never reads an older copy.
+    pub fn record(&self, reply: Arc<Snapshot>) {
+        self.shared.inner.lock().store.record(reply);
+    }
+
+    /// Drops an object that was just deleted, unless another has taken its name.
+    pub fn forget(&self, deleted: &Snapshot) {
+        let store = &mut self.shared.inner.lock().store;
+        if store.get(&deleted.key).is_some_and(|held| held.uid == deleted.uid) {
+            store.remove(&deleted.key);
+        }
+    }
+
+    /// Drops the objects of an owner that `keep` no longer wants.
+    pub fn evict(&self, owner: &OwnerKey) {
+        let mut inner = self.shared.inner.lock();
+        let keys: Vec<Key> = inner.store.owned_by(owner).map(|object| object.key.clone()).collect();
+        if self.shared.keep.is_some() && !keys.is_empty() {
+            keys.iter().for_each(|key| drop(inner.store.remove(key)));
+            inner.skipped.insert(skip_mark(owner));
+        }
+    }
+
+    /// Fetches the objects of an owner that `keep` once turned away, and now wants.
+    pub async fn backfill(&self, owner: &OwnerKey) -> Result<(), ReadError> {
+        let Shared { client, query, inner, intake, keep, .. } = &*self.shared;
+        if keep.is_none() || !inner.lock().skipped.contains(&skip_mark(owner)) {
+            return Ok(());
+        }
+        let _intake = intake.lock().await;
+        let owned = owned_query(query, owner);
+        let listed = client.list(&owned, Version::ANY, |page| {
+            let store = &mut inner.lock().store;
+            for json in page.items() {
+                let identity = Identity::of(json);
+                if store.get(&identity.key()).is_none_or(|held| identity.version() > held.version) {
+                    store.put(Live::parse(json, &query.kind, query.detail).snapshot);
+                }
+            }
+        });
+        listed.await.map_err(ReadError::Api)?;
+        inner.lock().skipped.remove(&skip_mark(owner));
+        Ok(())
+    }
+
+    pub fn state_name(&self) -> &'static str {
+        match *self.shared.state.borrow() {
+            State::Filling => "filling",
+            State::Ready => "ready",
+            State::Failed(_) => "failed",
+        }
+    }
+
+    /// How many objects it holds, and how many bytes of JSON.
+    pub fn size(&self) -> (usize, usize) {
+        let store = &self.shared.inner.lock().store;
+        (store.len(), store.bytes)
+    }
+
+    /// Waits until the store is filled, and has reached `at_least` or is `enough` as it is.
+    pub(super) async fn reach(&self, at_least: Version, enough: impl Fn(&Store) -> bool) -> Result<(), ReadError> {
+        let mut states = self.shared.state.subscribe();
+        if *states.borrow() == State::Filling {
+            let _ = timeout_at(self.started + FILL_WAIT, Filling(states.clone()).ended()).await;
+        }
+        let reached = async {
+            loop {
+                let state = states.borrow_and_update().clone();
+                match state {
+                    State::Filling => return Err(ReadError::Filling(Filling(states))),
+                    State::Failed(cause) if cause.is_version_too_large() => {
+                        return Err(ReadError::VersionTooLarge(at_least));
+                    }
+                    State::Failed(cause) => {
+                        return Err(ReadError::Unwatchable { resource: self.query().kind.resource(), cause });
+                    }
+                    State::Ready => {}
+                }
+                let is_reached = {
+                    let store = &self.shared.inner.lock().store;
+                    store.version >= at_least || enough(store)
+                };
+                if is_reached || states.changed().await.is_err() {
+                    return Ok(());
+                }
+            }
+        };
+        timeout(VERSION_WAIT, reached).await.unwrap_or(Err(ReadError::VersionTooLarge(at_least)))
+    }
+}
+
+impl Drop for Informer {
+    fn drop(&mut self) {
+        self.reflector.abort();
+    }
+}
+
+/// The part of `query` that has an owner's label.
+pub(super) fn owned_query(query: &Query, owner: &OwnerKey) -> Query {
+    let term = format!("{}={}", owner.kind.name_label(), label_value(&owner.key.name));
+    query.clone().within(&owner.key.namespace).labelled(&term)
+}

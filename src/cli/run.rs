@@ -1,0 +1,163 @@
+//! `platen run`: the operator.
+
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{Level, info, warn};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::{ClusterArgs, YttArgs};
+use crate::cache::{DeclaredKind, MissPolicy};
+use crate::cluster::Fence;
+use crate::controller::{self, Election, Operator, Settings};
+use crate::duration;
+
+/// With the standby's next look at the lease, a handover stays within 5 s.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(2500);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+
+    /// Handle only owners in this namespace. Repeatable
+    #[arg(long = "namespace", value_name = "NAME", value_delimiter = ',', help_heading = "Scope")]
+    namespaces: Vec<String>,
+    /// Handle only owners with these labels, such as shard=a
+    #[arg(long, value_name = "SELECTOR", help_heading = "Scope")]
+    shard_selector: Option<String>,
+    /// Write only while holding a Lease, and stand by otherwise
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set, help_heading = "Scope")]
+    leader_elect: bool,
+    /// Where the Lease is [default: the namespace of the pod or of the context]
+    #[arg(long, value_name = "NAME", help_heading = "Scope")]
+    leader_election_namespace: Option<String>,
+
+    /// What to do for a kind that --cache-kind does not declare
+    #[arg(long, value_name = "POLICY", default_value = "backfill", help_heading = "Cache")]
+    cache_miss_policy: MissPolicy,
+    /// A kind that gets an informer under every policy: GROUP/VERSION/Kind or v1/Kind. Repeatable
+    #[arg(long = "cache-kind", value_name = "KIND", value_delimiter = ',', help_heading = "Cache")]
+    cache_kinds: Vec<DeclaredKind>,
+    /// Stop an informer that no owner has used for this long
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration::parse, help_heading = "Cache")]
+    cache_idle_timeout: Duration,
+    /// How often objects that have no informer are read again, under the policy live
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration::parse, help_heading = "Cache")]
+    cache_live_interval: Duration,
+    /// How often every owner is checked again, from the cache. 0s is never
+    #[arg(long, value_name = "DURATION", default_value = "10h", value_parser = duration::parse, help_heading = "Cache")]
+    resync_period: Duration,
+
+    /// Workloads reconciled at once
+    #[arg(long, value_name = "COUNT", default_value = "16", help_heading = "Concurrency")]
+    max_concurrent_workloads: NonZeroUsize,
+    /// Deliverables reconciled at once
+    #[arg(long, value_name = "COUNT", default_value = "16", help_heading = "Concurrency")]
+    max_concurrent_deliveries: NonZeroUsize,
+    /// Runnables reconciled at once
+    #[arg(long, value_name = "COUNT", default_value = "16", help_heading = "Concurrency")]
+    max_concurrent_runnables: NonZeroUsize,
+    /// ytt processes at once
+    #[arg(long, value_name = "COUNT", default_value = "4", help_heading = "Concurrency")]
+    max_concurrent_ytt: NonZeroUsize,
+    #[command(flatten)]
+    ytt: YttArgs,
+
+    /// Serve /metrics, /healthz and /readyz on this port. 0 is off
+    #[arg(long, value_name = "PORT", default_value_t = 0, help_heading = "Observability")]
+    metrics_port: u16,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info", help_heading = "Observability")]
+    log_level: Level,
+    /// Log for people to read, not as JSON
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set, help_heading = "Observability")]
+    dev: bool,
+    /// Accepted for Cartographer's sake, and does nothing
+    #[arg(long, value_name = "PORT", help_heading = "Observability")]
+    pprof_port: Option<u16>,
+}
+
+pub async fn run(mut args: Args) -> Result<()> {
+    start_logging(args.log_level, args.dev);
+    if args.pprof_port.is_some() {
+        warn!("--pprof-port does nothing: Platen has no Go profiler");
+    }
+    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
+    args.namespaces.sort();
+    args.namespaces.dedup();
+    let client = args.cluster.connect().await?;
+    let fence = if args.leader_elect { Fence::closed() } else { Fence::always_open() };
+    let mut election = args.leader_elect.then(|| {
+        let namespace = args.leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
+        let scope: Vec<&str> = args.shard_selector.iter().chain(&args.namespaces).map(String::as_str).collect();
+        Election::new(&client, namespace, &scope, fence.clone())
+    });
+    let port = args.metrics_port;
+    let operator = Operator::new(&client, fence, args.into_settings());
+    if port != 0 {
+        let anywhere =
+            [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
+        let listener = TcpListener::bind(&anywhere[..])
+            .await
+            .with_context(|| format!("cannot listen on --metrics-port {port}"))?;
+        tokio::spawn(controller::serve(listener, operator.clone()));
+    }
+
+    info!(version = env!("CARGO_PKG_VERSION"), "starting");
+    let contend = async {
+        match &mut election {
+            Some(election) => election.run().await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        () = operator.run() => {}
+        () = contend => {}
+        _ = terminate.recv() => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    info!("stopping");
+    let _ = tokio::time::timeout(DRAIN_TIMEOUT, operator.drain()).await;
+    if let Some(election) = &mut election
+        && let Err(error) = election.resign().await
+    {
+        warn!(%error, "the lease could not be handed back, and will expire");
+    }
+    Ok(())
+}
+
+impl Args {
+    fn into_settings(self) -> Settings {
+        Settings {
+            workers: [self.max_concurrent_workloads, self.max_concurrent_deliveries, self.max_concurrent_runnables]
+                .map(NonZeroUsize::get),
+            namespaces: self.namespaces,
+            shard_selector: self.shard_selector.unwrap_or_default(),
+            miss_policy: self.cache_miss_policy,
+            declared_kinds: self.cache_kinds,
+            idle_timeout: self.cache_idle_timeout,
+            live_interval: self.cache_live_interval,
+            resync_period: self.resync_period,
+            ytt_path: self.ytt.ytt_path,
+            ytt_processes: self.max_concurrent_ytt.get(),
+        }
+    }
+}
+
+fn start_logging(level: Level, readable: bool) {
+    // Libraries may log what they send and receive, which can be Secret data.
+    let registry = tracing_subscriber::registry().with(Targets::new().with_target("platen", level));
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    if readable {
+        registry.with(lines.with_ansi(std::io::stderr().is_terminal() && super::allows_colour())).init();
+    } else {
+        registry.with(lines.json().flatten_event(true)).init();
+    }
+}

@@ -1,0 +1,232 @@
+//! Sends one request: as whom, how long to wait, and when to try again.
+
+use std::time::Duration;
+
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderName, HeaderValue, Method, Request, Response};
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{ApiError, Fence};
+use crate::metrics::METRICS;
+use crate::object::{Key, Kind};
+
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const THROTTLED_TRIES: usize = 3;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Client {
+    kube: kube::Client,
+    timeout: Duration,
+    fence: Fence,
+    identity: Option<(HeaderName, HeaderValue)>,
+    rehearses: bool,
+}
+
+impl Client {
+    pub fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, kube::Error> {
+        // A retry below this layer would pass the fence unseen, and a watch is silent for long.
+        config.default_retry = false;
+        config.read_timeout = None;
+        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("platen/", env!("CARGO_PKG_VERSION")))));
+        Ok(Self { kube: config.try_into()?, timeout, fence: Fence::always_open(), identity: None, rehearses: false })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.kube.default_namespace()
+    }
+
+    /// A client that writes only while the fence is open.
+    pub fn behind(&self, fence: Fence) -> Self {
+        Self { fence, ..self.clone() }
+    }
+
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { timeout, ..self.clone() }
+    }
+
+    /// A client whose every write is a dry run.
+    pub fn rehearsing(&self) -> Self {
+        Self { rehearses: true, ..self.clone() }
+    }
+
+    pub fn rehearses(&self) -> bool {
+        self.rehearses
+    }
+
+    /// A client with a service account's rights and no others.
+    pub fn acting_as(&self, account: &Key) -> Result<Self, ApiError> {
+        let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
+        let user = HeaderValue::try_from(user).map_err(|_| ApiError::BadName(account.to_string()))?;
+        Ok(Self { identity: Some((HeaderName::from_static("impersonate-user"), user)), ..self.clone() })
+    }
+
+    /// A client that sends this `Authorization` header.
+    pub fn authorized_by(&self, mut authorization: HeaderValue) -> Self {
+        authorization.set_sensitive(true);
+        Self { identity: Some((AUTHORIZATION, authorization)), ..self.clone() }
+    }
+
+    pub fn identity(&self) -> &[u8] {
+        self.identity.as_ref().map_or(&[], |(_, value)| value.as_bytes())
+    }
+
+    /// The body of the reply.
+    pub(super) async fn call(&self, mut call: Call) -> Result<String, ApiError> {
+        let reply = async |call: &Call| text(self.send(call).await?).await;
+        if call.method == Method::GET {
+            return self.within_timeout(call.verb, reply(&call)).await;
+        }
+        if self.rehearses {
+            call = call.param("dryRun", "All");
+            call.verb = "dry-run";
+        }
+        tokio::select! {
+            biased;
+            () = self.fence.shut() => Err(ApiError::Fenced),
+            reply = self.within_timeout(call.verb, reply(&call)) => reply,
+        }
+    }
+
+    /// The reply as a stream, which may go on for longer than the timeout.
+    pub(super) async fn stream(&self, call: Call) -> Result<Body, ApiError> {
+        self.within_timeout(call.verb, self.send(&call)).await.map(Response::into_body)
+    }
+
+    async fn within_timeout<T>(
+        &self,
+        verb: &'static str,
+        work: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        tokio::time::timeout(self.timeout, work).await.unwrap_or_else(|_| {
+            count(verb, "error");
+            Err(ApiError::TimedOut(self.timeout))
+        })
+    }
+
+    async fn send(&self, call: &Call) -> Result<Response<Body>, ApiError> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let response = self.kube.send(self.request(call)?).await;
+            let response =
+                response.inspect_err(|_| count(call.verb, "error")).map_err(|e| ApiError::unreachable(&e))?;
+            let code = response.status().as_u16();
+            count(call.verb, code_label(code));
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let error = ApiError::from_body(code, &text(response).await?);
+            match retry_after.map(Duration::from_secs) {
+                Some(wait) if code == 429 && tries < THROTTLED_TRIES => {
+                    tokio::time::sleep(wait.min(MAX_RETRY_AFTER).mul_f32(1.0 + fastrand::f32() / 4.0)).await;
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    fn request(&self, call: &Call) -> Result<Request<Body>, ApiError> {
+        let mut request = Request::builder().method(&call.method).uri(&call.uri).header(ACCEPT, call.accept);
+        if let Some((name, value)) = &self.identity {
+            request = request.header(name, value);
+        }
+        let built = match &call.body {
+            Some((content_type, body)) => request.header(CONTENT_TYPE, *content_type).body(body.clone().into()),
+            None => request.body(Body::from(bytes::Bytes::new())),
+        };
+        built.map_err(|_| ApiError::BadName(call.uri[..call.uri.floor_char_boundary(200)].into()))
+    }
+}
+
+async fn text(response: Response<Body>) -> Result<String, ApiError> {
+    let bytes = response.into_body().collect_bytes().await.map_err(|error| ApiError::unreachable(&error))?;
+    String::from_utf8(bytes.into()).map_err(|error| ApiError::BadReply(error.to_string()))
+}
+
+fn count(verb: &'static str, result: &'static str) {
+    METRICS.api_requests.get_or_create(&[("verb", verb), ("result", result)]).inc();
+}
+
+fn code_label(code: u16) -> &'static str {
+    match code {
+        200..=299 => "2xx",
+        403 => "403",
+        404 => "404",
+        409 => "409",
+        429 => "429",
+        500.. => "5xx",
+        _ => "4xx",
+    }
+}
+
+/// A request. Whatever goes into its address is checked or escaped here.
+pub(super) struct Call {
+    verb: &'static str,
+    method: Method,
+    uri: String,
+    pub accept: &'static str,
+    body: Option<(&'static str, bytes::Bytes)>,
+}
+
+impl Call {
+    pub fn to_group(verb: &'static str, method: Method, api_version: &str) -> Result<Self, ApiError> {
+        let call = |root: &str| Self { verb, method, uri: root.into(), accept: "application/json", body: None };
+        match api_version.split_once('/') {
+            Some((group, version)) => call("/apis").segment(group)?.segment(version),
+            None => call("/api").segment(api_version),
+        }
+    }
+
+    pub fn to_collection(verb: &'static str, method: Method, kind: &Kind, namespace: &str) -> Result<Self, ApiError> {
+        let group = Self::to_group(verb, method, &kind.api_version)?;
+        match kind.scope(namespace) {
+            "" => group.segment(&kind.plural),
+            namespace => group.segment("namespaces")?.segment(namespace)?.segment(&kind.plural),
+        }
+    }
+
+    pub fn to_object(verb: &'static str, method: Method, kind: &Kind, key: &Key) -> Result<Self, ApiError> {
+        Self::to_collection(verb, method, kind, &key.namespace)?.segment(&key.name)
+    }
+
+    pub fn segment(mut self, name: &str) -> Result<Self, ApiError> {
+        if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+            return Err(ApiError::BadName(name.into()));
+        }
+        self.uri.push('/');
+        self.uri.extend(utf8_percent_encode(name, UNRESERVED));
+        Ok(self)
+    }
+
+    /// Adds a query parameter, unless its value is empty.
+    pub fn param(mut self, name: &str, value: &str) -> Self {
+        if !value.is_empty() {
+            let separator = if self.uri.contains('?') { "&" } else { "?" };
+            self.uri.extend([separator, name, "="].into_iter().chain(utf8_percent_encode(value, UNRESERVED)));
+        }
+        self
+    }
+
+    pub fn body(self, content_type: &'static str, body: &impl serde::Serialize) -> Self {
+        Self { body: Some((content_type, serde_json::to_vec(body).unwrap_or_default().into())), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_change_the_address() {
+        let uri =
+            |name| Call::to_object("get", Method::GET, &Kind::event(), &Key::new("team", name)).map(|call| call.uri);
+        assert_eq!(uri("a b?c#d").unwrap(), "/api/v1/namespaces/team/events/a%20b%3Fc%23d");
+        for name in ["", "..", "a/status", "%2e%2e"] {
+            assert_eq!(uri(name), Err(ApiError::BadName(name.into())));
+        }
+        assert!(Call::to_group("get", Method::GET, "a/v1/../secrets").is_err());
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds kinds on demand, one group at a time, so a CRD that is installed later works too.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use parking_lot::Mutex;
+
+use super::client::Call;
+use super::{ApiError, Client};
+use crate::object::Kind;
+
+/// However many owners want a kind that is missing, its group is asked for at most this often.
+const MISS_LIFETIME: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Discovery {
+    groups: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Group>>>>,
+}
+
+#[derive(Default)]
+struct Group {
+    kinds: Vec<Arc<Kind>>,
+    last_answer: Option<(Instant, Option<ApiError>)>,
+}
+
+impl Discovery {
+    pub async fn kind(&self, client: &Client, api_version: &str, kind: &str) -> Result<Arc<Kind>, ApiError> {
+        self.find(client, api_version, kind, |found| found.name == kind).await
+    }
+
+    pub async fn plural(&self, client: &Client, api_version: &str, plural: &str) -> Result<Arc<Kind>, ApiError> {
+        self.find(client, api_version, plural, |found| found.plural == plural).await
+    }
+
+    /// Makes the next lookup ask again, as it must once a CRD is gone or replaced.
+    pub fn forget(&self, api_version: &str) {
+        self.groups.lock().remove(api_version);
+    }
+
+    async fn find(
+        &self,
+        client: &Client,
+        api_version: &str,
+        name: &str,
+        wanted: impl Fn(&Kind) -> bool,
+    ) -> Result<Arc<Kind>, ApiError> {
+        let group = self.group(api_version);
+        let mut group = group.lock().await;
+        let is_recent = group.last_answer.as_ref().is_some_and(|(at, _)| at.elapsed() < MISS_LIFETIME);
+        if !is_recent && !group.kinds.iter().any(|kind| wanted(kind)) {
+            let error = match fetch(client, api_version).await {
+                Ok(kinds) => {
+                    group.kinds = kinds;
+                    None
+                }
+                // About the caller, so not for others to be told.
+                Err(error) if matches!(error.code(), Some(401 | 403)) => return Err(error),
+                Err(error) => Some(error).filter(|error| !error.is_not_found()),
+            };
+            group.last_answer = Some((Instant::now(), error));
+        }
+        group.kinds.iter().find(|kind| wanted(kind)).cloned().ok_or_else(|| {
+            let unknown = || ApiError::UnknownKind { api_version: api_version.into(), kind: name.into() };
+            group.last_answer.as_ref().and_then(|(_, error)| error.clone()).unwrap_or_else(unknown)
+        })
+    }
+
+    fn group(&self, api_version: &str) -> Arc<tokio::sync::Mutex<Group>> {
+        const MANY: usize = 1000;
+        let mut groups = self.groups.lock();
+        if let Some(group) = groups.get(api_version) {
+            return group.clone();
+        }
+        // Users can name any number of groups that do not exist.
+        if groups.len() >= MANY {
+            groups.retain(|_, group| group.try_lock().map_or(true, |group| !group.kinds.is_empty()));
+        }
+        groups.entry(api_version.into()).or_default().clone()
+    }
+}
+
+async fn fetch(client: &Client, api_version: &str) -> Result<Vec<Arc<Kind>>, ApiError> {
+    let reply = client.call(Call::to_group("discover", Method::GET, api_version)?).await?;
+    let list: APIResourceList = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
+    let has_status =
+        |plural: &str| list.resources.iter().any(|other| other.name.strip_suffix("/status") == Some(plural));
+    let kinds = list.resources.iter().filter(|resource| !resource.name.contains('/'));
+    Ok(kinds.map(|r| Kind::known(api_version, &r.kind, &r.name, r.namespaced, has_status(&r.name))).collect())
+}

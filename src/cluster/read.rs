@@ -1,0 +1,183 @@
+//! Get, list and watch. Objects come back as text, so that one which does not parse harms no other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::client::Call;
+use super::{ApiError, Client};
+use crate::object::{Detail, Key, Kind, Version};
+
+const PAGE_SIZE: &str = "500";
+/// The server sends a bookmark about once a minute, so a longer silence is a dead connection.
+const WATCH_SILENCE: Duration = Duration::from_secs(150);
+
+/// A set of objects to list or watch.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub kind: Arc<Kind>,
+    /// Empty for all namespaces.
+    pub namespace: String,
+    /// A label selector, or empty.
+    pub selector: String,
+    pub detail: Detail,
+}
+
+impl Query {
+    pub fn all(kind: Arc<Kind>, detail: Detail) -> Self {
+        Self { kind, namespace: String::new(), selector: String::new(), detail }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: self.kind.scope(namespace).into(), ..self }
+    }
+
+    /// Narrowed by a further term of a label selector.
+    pub fn labelled(self, term: &str) -> Self {
+        let terms: Vec<&str> = [&*self.selector, term].into_iter().filter(|term| !term.is_empty()).collect();
+        Self { selector: terms.join(","), ..self }
+    }
+
+    fn call(&self, verb: &'static str, metadata_only: &'static str) -> Result<Call, ApiError> {
+        let mut call = Call::to_collection(verb, Method::GET, &self.kind, &self.namespace)?;
+        if self.detail == Detail::Metadata {
+            call.accept = metadata_only;
+        }
+        Ok(call.param("labelSelector", &self.selector))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Page<'a> {
+    pub metadata: PageMetadata,
+    #[serde(borrow, default)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PageMetadata {
+    pub resource_version: String,
+    r#continue: String,
+}
+
+impl<'a> Page<'a> {
+    pub fn items(&self) -> impl Iterator<Item = &'a str> {
+        self.items.iter().flatten().map(|item| item.get())
+    }
+}
+
+pub enum WatchEvent<'a> {
+    Put(&'a str),
+    Deleted(&'a str),
+    Bookmark(&'a str),
+}
+
+impl Client {
+    pub async fn get(&self, kind: &Kind, key: &Key, at_least: Version) -> Result<Option<String>, ApiError> {
+        let call = Call::to_object("get", Method::GET, kind, key)?.param("resourceVersion", &minimum(at_least));
+        match self.call(call).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            reply => reply.map(Some),
+        }
+    }
+
+    /// Lists page by page, so that the whole list is never in memory. Returns the list's version.
+    pub async fn list(
+        &self,
+        query: &Query,
+        at_least: Version,
+        mut take: impl FnMut(&Page),
+    ) -> Result<String, ApiError> {
+        const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        let mut token = String::new();
+        loop {
+            let mut call = query.call("list", METADATA)?.param("limit", PAGE_SIZE).param("continue", &token);
+            if token.is_empty() && at_least != Version::ANY {
+                call = call.param("resourceVersion", &minimum(at_least)).param("resourceVersionMatch", "NotOlderThan");
+            }
+            let reply = self.call(call).await?;
+            let page: Page = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
+            take(&page);
+            if page.metadata.r#continue.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            token = page.metadata.r#continue;
+        }
+    }
+
+    /// One GET of a collection, or of the object `name` in it, with these query parameters.
+    pub async fn fetch(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        name: &str,
+        params: &[(&str, &str)],
+    ) -> Result<String, ApiError> {
+        let call = match name {
+            "" => Call::to_collection("list", Method::GET, kind, namespace)?,
+            name => Call::to_object("get", Method::GET, kind, &Key::new(namespace, name))?,
+        };
+        self.call(params.iter().fold(call, |call, (name, value)| call.param(name, value))).await
+    }
+
+    pub async fn watch(&self, query: &Query, since: &str) -> Result<Watch, ApiError> {
+        const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        let call = query.call("watch", METADATA)?.param("watch", "true").param("allowWatchBookmarks", "true");
+        let call = call.param("resourceVersion", since).param("timeoutSeconds", &fastrand::u32(1800..3600).to_string());
+        Ok(Watch { body: self.stream(call).await?, buffer: Vec::new(), start: 0, searched: 0 })
+    }
+}
+
+fn minimum(version: Version) -> String {
+    if version == Version::ANY { String::new() } else { version.to_string() }
+}
+
+pub struct Watch {
+    body: Body,
+    buffer: Vec<u8>,
+    /// Where the next line starts in `buffer`, and how far its end has been looked for.
+    start: usize,
+    searched: usize,
+}
+
+impl Watch {
+    /// The next event, or `None` when the server has ended the watch.
+    pub async fn next(&mut self) -> Result<Option<WatchEvent<'_>>, ApiError> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            r#type: &'a str,
+            #[serde(borrow)]
+            object: &'a RawValue,
+        }
+        let Some(line) = self.line().await? else { return Ok(None) };
+        let line: Line = serde_json::from_slice(line).map_err(|error| ApiError::BadReply(error.to_string()))?;
+        match line.r#type {
+            "ERROR" => Err(ApiError::from_body(500, line.object.get())),
+            "DELETED" => Ok(Some(WatchEvent::Deleted(line.object.get()))),
+            "BOOKMARK" => Ok(Some(WatchEvent::Bookmark(line.object.get()))),
+            _ => Ok(Some(WatchEvent::Put(line.object.get()))),
+        }
+    }
+
+    async fn line(&mut self) -> Result<Option<&[u8]>, ApiError> {
+        loop {
+            if let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
+                let line = self.start..self.searched + offset;
+                (self.start, self.searched) = (line.end + 1, line.end + 1);
+                return Ok(Some(&self.buffer[line]));
+            }
+            self.buffer.drain(..self.start);
+            (self.start, self.searched) = (0, self.buffer.len());
+            let frame = tokio::time::timeout(WATCH_SILENCE, self.body.frame()).await;
+            let Some(frame) = frame.map_err(|_| ApiError::TimedOut(WATCH_SILENCE))? else { return Ok(None) };
+            let frame = frame.map_err(|error| ApiError::unreachable(&error))?;
+            self.buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Requests that change something. Each returns the server's reply as text.
+
+use http::Method;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::client::Call;
+use super::{ApiError, Client};
+use crate::api::marks::FIELD_MANAGER;
+use crate::object::{Key, Kind, Version};
+
+const JSON: &str = "application/json";
+const JSON_PATCH: &str = "application/json-patch+json";
+
+impl Client {
+    /// A forced server-side apply.
+    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
+        let call = Call::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
+        self.write(call.body("application/apply-patch+yaml", object)).await
+    }
+
+    pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value) -> Result<String, ApiError> {
+        let call = Call::to_collection("create", Method::POST, kind, namespace)?.param("fieldValidation", "Strict");
+        self.write(call.body(JSON, object)).await
+    }
+
+    pub async fn replace(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
+        self.write(Call::to_object("update", Method::PUT, kind, key)?.body(JSON, object)).await
+    }
+
+    /// A JSON patch.
+    pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<String, ApiError> {
+        self.write(Call::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch)).await
+    }
+
+    /// Replaces the whole status, if the object is still at `version`.
+    pub async fn replace_status(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        version: Version,
+        status: &impl Serialize,
+    ) -> Result<String, ApiError> {
+        #[derive(Serialize)]
+        struct Operation<T> {
+            op: &'static str,
+            path: &'static str,
+            value: T,
+        }
+        let guard = Operation { op: "replace", path: "/metadata/resourceVersion", value: version.to_string() };
+        let patch = (guard, Operation { op: "add", path: "/status", value: status });
+        self.write(Call::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch))
+            .await
+    }
+
+    /// Deletes the object, if it is still the one with this UID. What it owns goes too: a Job's
+    /// Pods would stay by default.
+    pub async fn delete(&self, kind: &Kind, key: &Key, uid: &str) -> Result<String, ApiError> {
+        let mut options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
+        if self.rehearses() {
+            // Where there is a body, the server does not read this from the address.
+            options["dryRun"] = json!(["All"]);
+        }
+        self.call(Call::to_object("delete", Method::DELETE, kind, key)?.body(JSON, &options)).await
+    }
+
+    async fn write(&self, call: Call) -> Result<String, ApiError> {
+        self.call(call.param("fieldManager", FIELD_MANAGER)).await
+    }
+}

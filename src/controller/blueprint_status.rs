@@ -1,0 +1,36 @@
+//! The status of a supply chain or a delivery.
+
+use super::operator::Operator;
+use crate::api::{OwnerKind, Status};
+use crate::blueprint::{Verdict, conditions, timestamp};
+use crate::cluster::ApiError;
+use crate::object::{Detail, Key, Live, meta};
+
+impl Operator {
+    pub(super) async fn reconcile_blueprint(&self, kind: OwnerKind, key: &Key) -> Result<(), ApiError> {
+        let Some(informer) =
+            self.blueprints.get().and_then(|all| all.iter().find(|one| one.query().kind.name == kind.blueprint_kind()))
+        else {
+            return Ok(());
+        };
+        // In this order, the catalog is never behind the object whose generation is reported.
+        let (snapshot, catalog) = (informer.peek(key), self.triggers.catalog());
+        let (Some(snapshot), Some(blueprint)) = (snapshot, catalog.blueprint(kind, &key.name)) else { return Ok(()) };
+        let mut object = snapshot.value();
+        let previous: Status =
+            object.get_mut("status").and_then(|status| serde_json::from_value(status.take()).ok()).unwrap_or_default();
+        let failure = catalog.check_templates(blueprint).err().or_else(|| blueprint.mistake());
+        let verdict = failure.map_or_else(|| Verdict::ok("Ready"), |failure| failure.verdict());
+        let status = Status {
+            observed_generation: meta::generation(&object),
+            conditions: conditions(vec![("TemplatesReady", verdict)], &previous.conditions, &timestamp()),
+            ..Status::default()
+        };
+        if status != previous {
+            let kind = &informer.query().kind;
+            let reply = self.services.client.replace_status(kind, key, snapshot.version, &status).await?;
+            informer.record(Live::parse(&reply, kind, Detail::Content).snapshot);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Prometheus metrics. Every label has a small fixed set of values, or names a kind: never a tenant.
+
+use std::sync::LazyLock;
+
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+pub struct Metrics {
+    pub reconciles: Family<Labels<2>, Counter>,
+    pub reconcile_duration: Family<Labels<1>, Histogram>,
+    pub queue_depth: Family<Labels<2>, Gauge>,
+    pub write_decisions: Family<Labels<1>, Counter>,
+    pub api_requests: Family<Labels<2>, Counter>,
+    informers: Family<Labels<2, String>, Gauge>,
+    informer_objects: Family<Labels<1, String>, Gauge>,
+    informer_bytes: Family<Labels<1, String>, Gauge>,
+    pub runs_created: Counter,
+    pub runs_pruned: Family<Labels<1>, Counter>,
+    pub leader: Gauge,
+    registry: Registry,
+    scrape: parking_lot::Mutex<()>,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let mut registry = Registry::with_prefix("platen");
+        macro_rules! metric {
+            ($name:literal, $help:literal) => {
+                metric!($name, $help, Default::default())
+            };
+            ($name:literal, $help:literal, $metric:expr) => {
+                register(&mut registry, $name, $help, $metric)
+            };
+        }
+        let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        Self {
+            reconciles: metric!("reconciles", "Reconciles, by kind and result"),
+            reconcile_duration: metric!(
+                "reconcile_duration_seconds",
+                "Time for one reconcile",
+                Family::new_with_constructor(seconds)
+            ),
+            queue_depth: metric!("queue_depth", "Objects waiting for a reconcile, by kind and priority"),
+            write_decisions: metric!("write_decisions", "Decisions about stamped objects, by outcome"),
+            api_requests: metric!("api_requests", "Requests to the API server, by verb and result"),
+            informers: metric!("informers", "Running informers, by resource and state"),
+            informer_objects: metric!("informer_objects", "Objects held in informers, by resource"),
+            informer_bytes: metric!("informer_bytes", "JSON held in informers, by resource"),
+            runs_created: metric!("runs_created", "Runs created"),
+            runs_pruned: metric!("runs_pruned", "Runs pruned, by the limit that they exceeded"),
+            leader: metric!("leader", "1 while this process may write, 0 while it stands by"),
+            registry,
+            scrape: Default::default(),
+        }
+    }
+
+    /// All metrics in the OpenMetrics text format, given each informer's resource, state, objects and bytes.
+    pub fn encode_with_informers(
+        &self,
+        informers: impl Iterator<Item = (String, &'static str, (usize, usize))>,
+    ) -> String {
+        let _one_scrape_at_a_time = self.scrape.lock();
+        self.informers.clear();
+        self.informer_objects.clear();
+        self.informer_bytes.clear();
+        for (resource, state, (objects, bytes)) in informers {
+            let resource = ("resource", resource);
+            self.informers.get_or_create(&[resource.clone(), ("state", state.into())]).inc();
+            self.informer_objects.get_or_create(&[resource.clone()]).inc_by(objects as i64);
+            self.informer_bytes.get_or_create(&[resource]).inc_by(bytes as i64);
+        }
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = encode(&mut text, &self.registry);
+        text
+    }
+}
+
+fn register<M: prometheus_client::registry::Metric + Clone>(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+    metric: M,
+) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}

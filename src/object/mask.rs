@@ -1,0 +1,84 @@
+//! Keeps Secret data out of text that people will read.
+
+use base64::prelude::*;
+use serde_json::Value;
+
+/// Stands in for Secret data wherever people could read it.
+pub const MASKED: &str = "<masked>";
+
+/// Values to hide, in each form in which an error may quote them. `None` until there is a Secret at all.
+#[derive(Clone, Debug, Default)]
+pub struct Mask(Option<Vec<String>>);
+
+impl Mask {
+    pub fn is_active(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Hides every scalar within `value`.
+    pub fn add(&mut self, value: &Value) {
+        let forms = self.0.get_or_insert_default();
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.add(field)),
+            Value::String(text) => {
+                let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+                for text in decoded.iter().chain([text]) {
+                    let quoted = Value::from(text.as_str()).to_string();
+                    forms.extend([text.clone(), quoted[1..quoted.len() - 1].into(), BASE64_STANDARD.encode(text)]);
+                }
+            }
+            Value::Null => {}
+            scalar => forms.push(scalar.to_string()),
+        }
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        let Some(forms) = &self.0 else { return text.into() };
+        // The server prints a mistyped value after this, in Go's syntax, which no search would find.
+        const DUMP: &str = ", got ";
+        let lines = text.lines().map(|line| match line.split_once(DUMP) {
+            Some((before, _)) => [before, DUMP, MASKED].concat(),
+            None => line.into(),
+        });
+        let text = if text.contains(DUMP) { lines.collect::<Vec<_>>().join("\n") } else { text.into() };
+        let mut hidden = vec![false; text.len()];
+        for form in forms.iter().filter(|form| !form.is_empty()) {
+            for (start, _) in text.match_indices(form.as_str()).filter(|(start, _)| stands_out(&text, *start, form)) {
+                hidden[start..start + form.len()].fill(true);
+            }
+        }
+        let mut masked = String::new();
+        for (index, c) in text.char_indices() {
+            match (hidden[index], index > 0 && hidden[index - 1]) {
+                (false, _) => masked.push(c),
+                (true, false) => masked.push_str(MASKED),
+                (true, true) => {}
+            }
+        }
+        masked
+    }
+}
+
+/// A very short value counts only as a whole word. Masked within words, the gaps would spell it out.
+fn stands_out(text: &str, start: usize, form: &str) -> bool {
+    let (before, after) = (&text[..start], &text[start + form.len()..]);
+    form.len() >= 4 || !(before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_hidden_in_every_form() {
+        let mut mask = Mask::default();
+        mask.add(&json!({ "data": { "a": "aHVudGVyMg==" }, "more": ["two\n\"lines\"", 4711, "e"] }));
+        let text = r#"hunter2, aHVudGVyMg==, "two\n\"lines\"", 4711, e, the rest"#;
+        assert_eq!(mask.apply(text), r#"<masked>, <masked>, "<masked>", <masked>, <masked>, the rest"#);
+        assert_eq!(mask.apply(".data.a: expected string, got &{1.2e+07}"), ".data.a: expected string, got <masked>");
+        assert_eq!(Mask::default().apply("expected string, got 1"), "expected string, got 1");
+    }
+}

@@ -1,0 +1,186 @@
+//! An object as it is kept in memory: compact JSON, and the few facts that are asked of it often.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, meta};
+use crate::api::marks::FIELD_MANAGER;
+
+/// How much of an object is worth keeping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Detail {
+    /// Its `metadata` alone.
+    Metadata,
+    /// All but `managedFields`.
+    Content,
+    /// Also its owner, its stored digest, and which fields other managers have.
+    Stamped,
+}
+
+/// One version of an object. As text it takes about a tenth of the memory of a parsed value.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub key: Key,
+    pub uid: Box<str>,
+    pub version: Version,
+    pub owner: Option<OwnerKey>,
+    /// The digest of the input fields that `managedFields` gives to Platen, if it has ever applied any.
+    pub stored: Option<Digest>,
+    /// False if parts were too deeply nested to parse, and were left out.
+    pub whole: bool,
+    json: Box<str>,
+}
+
+impl Snapshot {
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The metadata, without the cost of parsing the rest.
+    pub fn metadata(&self) -> Value {
+        #[derive(Deserialize)]
+        struct Outer {
+            metadata: Value,
+        }
+        serde_json::from_str::<Outer>(&self.json).map(|object| object.metadata).unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> Value {
+        self.metadata().get_mut("labels").map(Value::take).unwrap_or_default()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.json.len()
+    }
+}
+
+/// A snapshot together with its parsed value, for the length of one reconcile.
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub snapshot: Arc<Snapshot>,
+    pub value: Value,
+}
+
+impl From<Arc<Snapshot>> for Live {
+    fn from(snapshot: Arc<Snapshot>) -> Self {
+        Self { value: snapshot.value(), snapshot }
+    }
+}
+
+impl Live {
+    /// Reads what the server sent. Nothing that a user can store makes this fail.
+    pub fn parse(json: &str, kind: &Kind, detail: Detail) -> Self {
+        match serde_json::from_str(json) {
+            Ok(value) => Self::build(value, kind, detail, true),
+            Err(_) => Self::build(salvage(json, true), kind, detail, false),
+        }
+    }
+
+    pub fn new(value: Value, kind: &Kind, detail: Detail) -> Self {
+        Self::build(value, kind, detail, true)
+    }
+
+    fn build(mut value: Value, kind: &Kind, detail: Detail, whole: bool) -> Self {
+        if let Value::Object(fields) = &mut value {
+            // Items of a list come without these.
+            fields.insert("apiVersion".into(), kind.api_version.as_str().into());
+            fields.insert("kind".into(), kind.name.as_str().into());
+        }
+        let managed = meta::take(&mut value, "managedFields");
+        let (mut owner, mut stored) = (None, None);
+        if let (Detail::Stamped, Some(Value::Array(mut entries))) = (detail, managed) {
+            stored = FieldSet::ours(&entries).map(|ours| stored_digest(ours, &value));
+            entries.retain(|entry| entry["manager"] != FIELD_MANAGER && entry["subresource"] != "status");
+            if !entries.is_empty() {
+                meta::set(&mut value, "managedFields", entries);
+            }
+        }
+        if detail == Detail::Stamped {
+            owner = meta::owner(&value);
+        }
+        let snapshot = Snapshot {
+            key: meta::key(&value),
+            uid: meta::uid(&value).into(),
+            version: Version::parse(meta::text(&value["metadata"]["resourceVersion"])),
+            owner,
+            stored,
+            whole,
+            // A copy of the exact size, since shrinking the buffer in place would fragment the heap.
+            json: serde_json::to_string(&value).unwrap_or_default().as_str().into(),
+        };
+        Self { snapshot: Arc::new(snapshot), value }
+    }
+}
+
+fn stored_digest(ours: FieldSet, object: &Value) -> Digest {
+    let ignored = IgnoredPaths::of(object).unwrap_or_default();
+    Digest::of(&ignored.leave_out(input_fields(ours.project(object))))
+}
+
+/// The fields of an object that can be parsed, and likewise those of its metadata.
+fn salvage(json: &str, is_root: bool) -> Value {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    let parsed = fields.into_iter().filter_map(|(name, raw)| {
+        // Wrapped, so that what passes here still parses as part of the whole.
+        let value = match serde_json::from_str::<[[Value; 1]; 1]>(&format!("[[{raw}]]")) {
+            Ok([[value]]) => value,
+            Err(_) if is_root && name == "metadata" => salvage(raw.get(), false),
+            Err(_) => return None,
+        };
+        Some((name, value))
+    });
+    Value::Object(parsed.collect::<Map<_, _>>())
+}
+
+/// Just enough of an object to tell whether it is news.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Identity<'a> {
+    #[serde(borrow)]
+    pub namespace: Cow<'a, str>,
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    #[serde(borrow)]
+    pub resource_version: Cow<'a, str>,
+}
+
+impl<'a> Identity<'a> {
+    pub fn of(json: &'a str) -> Self {
+        #[derive(Deserialize)]
+        struct Outer<'a> {
+            #[serde(borrow)]
+            metadata: Identity<'a>,
+        }
+        serde_json::from_str::<Outer>(json).map(|object| object.metadata).unwrap_or_default()
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    pub fn version(&self) -> Version {
+        Version::parse(&self.resource_version)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_of_any_depth_keeps_its_name_and_status() {
+        for depth in [120, 125, 126, 127, 128, 5000] {
+            let deep = "[".repeat(depth) + &"]".repeat(depth);
+            let json = format!(r#"{{"metadata":{{"name":"a","managedFields":{deep}}},"spec":{deep},"status":1}}"#);
+            let kept = Live::parse(&json, &Kind::own("Workload"), Detail::Content).snapshot;
+            assert_eq!((&*kept.key.name, &kept.value()["status"]), ("a", &1.into()), "depth {depth}");
+            assert!(kept.whole == kept.value().get("spec").is_some(), "depth {depth}");
+            assert_eq!(Identity::of(&json).name, "a");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! How a run is named, and how it is known again.
+
+use serde_json::Value;
+
+use crate::api::Outcome;
+use crate::api::marks::{annotation, label};
+use crate::blueprint::{Assignment, run_condition};
+use crate::object::{Digest, Key, Kind, Live, label_value, meta};
+use crate::stamp::{Rendered, is_ours};
+
+/// A run's name may become a label's value, as a Job's does.
+const MAX_NAME: usize = 63;
+
+/// The runs of one resource of one owner, and what the next one would be.
+pub struct Series<'a> {
+    pub assignment: &'a Assignment<'a>,
+    pub rendered: &'a Rendered,
+    pub kind: &'a Kind,
+    /// Of what is rendered, and from which template. It leaves out the owner's UID, so that a
+    /// restore from backup runs nothing again.
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub live: Live,
+    /// 0 for a run that Cartographer made.
+    pub sequence: i64,
+    /// In seconds since 1970.
+    pub created: i64,
+    pub outcome: Outcome,
+    /// False for the last state of a run that was seen being deleted.
+    pub exists: bool,
+}
+
+impl Run {
+    pub fn name(&self) -> &str {
+        &self.live.snapshot.key.name
+    }
+
+    pub fn order(&self) -> (i64, i64) {
+        (self.sequence, self.created)
+    }
+
+    /// How it counts for pruning, where it matters that nothing piles up and that nothing is cut short.
+    pub fn settled_outcome(&self, kind: &Kind) -> Outcome {
+        let is_pod_or_job = matches!((&*kind.api_version, &*kind.name), ("v1", "Pod") | ("batch/v1", "Job"));
+        match (self.outcome, run_condition(&self.live.value)) {
+            (_, Some((crate::api::Truth::Unknown, _))) if is_pod_or_job => Outcome::Unfinished,
+            (Outcome::Unfinished, _) if !kind.has_status => Outcome::Succeeded,
+            (outcome, _) => outcome,
+        }
+    }
+}
+
+pub fn is_run(object: &Value) -> bool {
+    meta::annotation(object, annotation::RUN_SEQUENCE).is_some()
+        || match meta::label(object, label::TEMPLATE_LIFECYCLE) {
+            Some(lifecycle) if lifecycle != "mutable" => true,
+            _ => meta::owner(object).is_some_and(|owner| owner.kind == crate::api::OwnerKind::Runnable),
+        }
+}
+
+impl<'a> Series<'a> {
+    pub fn new(assignment: &'a Assignment<'a>, rendered: &'a Rendered, kind: &'a Kind) -> Self {
+        let mut content = rendered.ignored.leave_out(rendered.body.clone());
+        meta::take(&mut content, "ownerReferences");
+        Self { assignment, rendered, kind, digest: Digest::of(&(content, assignment.template.id())) }
+    }
+
+    /// The value that asks for a new run whenever it changes.
+    pub fn rerun(&self) -> Option<&str> {
+        meta::annotation(self.assignment.owner.object(), annotation::RERUN)
+    }
+
+    /// The name depends on nothing that a cache could be wrong about, so two attempts at one run collide.
+    pub fn key(&self, sequence: i64) -> Key {
+        if !self.rendered.key.name.is_empty() {
+            return self.rendered.key.clone();
+        }
+        let suffix = Digest::of(&(&self.rendered.owner_uid, self.assignment.site.resource, sequence)).short();
+        let prefix = meta::text(&self.rendered.body["metadata"]["generateName"]);
+        let prefix = &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix.len())];
+        Key::new(&self.rendered.key.namespace, &format!("{prefix}{suffix}"))
+    }
+
+    pub fn body(&self, sequence: i64, rerun: Option<&str>) -> Value {
+        let mut body = self.rendered.body.clone();
+        meta::set(&mut body, "name", &*self.key(sequence).name);
+        meta::annotate(&mut body, annotation::RUN_SEQUENCE, sequence.to_string());
+        meta::annotate(&mut body, annotation::RUN_DIGEST, self.digest.to_string());
+        meta::annotate(&mut body, annotation::RUN_TEMPLATE, self.assignment.template.id());
+        if let Some(rerun) = rerun {
+            meta::annotate(&mut body, annotation::RUN_RERUN, rerun);
+        }
+        body
+    }
+
+    /// Whether an object is a run of this owner and resource, from whichever template.
+    pub fn includes(&self, object: &Value) -> bool {
+        let resource = self.assignment.site.resource;
+        is_run(object)
+            && is_ours(object, &self.rendered.owner, &self.rendered.owner_uid)
+            && (resource.is_empty() || meta::label(object, label::RESOURCE_NAME) == Some(&label_value(resource)))
+    }
+
+    /// Whether one of its runs came from a template that the resource no longer uses.
+    /// A Runnable's runs stay its own whatever template they came from.
+    pub fn has_left(&self, run: &Value) -> bool {
+        let template = self.assignment.template;
+        let by_label = || {
+            meta::label(run, label::TEMPLATE_NAME)
+                .is_some_and(|name| !name.is_empty() && name != label_value(&template.name))
+        };
+        !self.assignment.site.resource.is_empty()
+            && meta::annotation(run, annotation::RUN_TEMPLATE).map_or_else(by_label, |id| id != template.id())
+    }
+
+    pub fn run(&self, live: Live, exists: bool) -> Run {
+        let sequence = meta::annotation(&live.value, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok());
+        let created = meta::text(&live.value["metadata"]["creationTimestamp"]).parse().map(jiff::Timestamp::as_second);
+        let outcome = self.assignment.template.outcome(&live.value, self.kind);
+        Run { live, sequence: sequence.unwrap_or(0), created: created.unwrap_or(0), outcome, exists }
+    }
+
+    /// Whether a run that has no digest has what `expected` has, in every field that is rendered.
+    pub fn agrees(&self, run: &Value, expected: &Value) -> bool {
+        fn agree(shape: &Value, left: &Value, right: &Value) -> bool {
+            match shape {
+                Value::Object(fields) => fields.iter().all(|(name, shape)| agree(shape, &left[name], &right[name])),
+                Value::Array(items) => {
+                    meta::items(left).len() == meta::items(right).len()
+                        && items.iter().enumerate().all(|(index, shape)| agree(shape, &left[index], &right[index]))
+                }
+                _ => left == right,
+            }
+        }
+        let mut shape = self.rendered.ignored.leave_out(self.rendered.body.clone());
+        meta::take(&mut shape, "ownerReferences");
+        meta::take(&mut shape, "generateName");
+        if let Some(Value::Object(labels)) = shape.pointer_mut("/metadata/labels") {
+            // Which of these Cartographer set depends on its version.
+            labels.retain(|key, _| !key.starts_with("carto.run/"));
+        }
+        agree(&shape, run, expected)
+    }
+}

@@ -1,0 +1,185 @@
+//! The object as it will be submitted.
+
+use base64::prelude::*;
+use serde_json::{Map, Value, json};
+
+use crate::api::marks::annotation;
+use crate::api::{API_VERSION, StampedRef};
+use crate::blueprint::Assignment;
+use crate::object::{Digest, IgnoreError, IgnoredPaths, Key, Kind, Mask, OwnerKey, input_fields, label_value, meta};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ShapeError {
+    #[error("the rendered object needs {0} as text")]
+    Missing(&'static str),
+    #[error("the rendered object has only a generateName, which needs lifecycle: immutable or tekton")]
+    OnlyGenerateName,
+    #[error("{0} must be a map")]
+    NotAMap(&'static str),
+    #[error("cannot set namespace in resource template: it renders [{0}]")]
+    Namespace(String),
+    #[error("{name}: [{0}] is not known: the one value is warn", name = annotation::DRIFT)]
+    Drift(String),
+    #[error(transparent)]
+    Ignore(#[from] IgnoreError),
+}
+
+#[derive(Debug)]
+pub struct Rendered {
+    /// A run that has only a `generateName` has no name yet.
+    pub key: Key,
+    pub body: Value,
+    /// Of every field that is submitted, but for the ignored ones.
+    pub digest: Digest,
+    pub ignored: IgnoredPaths,
+    pub owner: OwnerKey,
+    pub owner_uid: String,
+    /// Active if the object is a Secret, or was rendered from one.
+    pub secrets: Mask,
+}
+
+/// The `apiVersion` and `kind` of a template's result.
+pub fn kind_of(object: &Value) -> Result<(&str, &str), ShapeError> {
+    let field = |name| object[name].as_str().filter(|text| !text.is_empty()).ok_or(ShapeError::Missing(name));
+    Ok((field("apiVersion")?, field("kind")?))
+}
+
+impl Rendered {
+    /// Gives a template's result its namespace, labels and owner.
+    pub fn new(mut object: Value, assignment: &Assignment, kind: &Kind) -> Result<Self, ShapeError> {
+        drop_nulls(&mut object);
+        // With no subresource, `status` is a field like any other, which a template may set.
+        let status = object.get("status").filter(|_| !kind.has_status).cloned();
+        let mut body = input_fields(object);
+        check(&body, assignment)?;
+        claim(&mut body, assignment, kind);
+        if let Some(status) = status {
+            body["status"] = status;
+        }
+        let mut secrets = assignment.secrets.clone();
+        if kind.is_secret() {
+            fold_string_data(&mut body);
+            secrets.add(&body["data"]);
+            secrets.add(&body["stringData"]);
+        }
+        let ignored = IgnoredPaths::of(&body)?;
+        let digest = if ignored.is_empty() { Digest::of(&body) } else { Digest::of(&ignored.leave_out(body.clone())) };
+        let owner = assignment.owner;
+        Ok(Self {
+            key: meta::key(&body),
+            body,
+            digest,
+            ignored,
+            owner: owner.id.clone(),
+            owner_uid: owner.uid().into(),
+            secrets,
+        })
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.secrets.is_active()
+    }
+
+    pub fn adopts(&self) -> bool {
+        meta::annotation(&self.body, annotation::ADOPT) == Some("true")
+    }
+
+    pub fn only_warns_of_drift(&self) -> bool {
+        meta::annotation(&self.body, annotation::DRIFT).is_some()
+    }
+
+    pub fn stamped_ref(&self, kind: &Kind) -> StampedRef {
+        kind.stamped_ref(&self.key)
+    }
+
+    /// The body to apply over `live`. It cannot bring back an object that was deleted meanwhile.
+    pub fn over(&self, live: &Value) -> Value {
+        let mut body = self.body.clone();
+        meta::set(&mut body, "uid", meta::uid(live));
+        if !self.ignored.is_empty() {
+            self.ignored.keep_live_values(&mut body, live);
+            meta::set(&mut body, "resourceVersion", live["metadata"]["resourceVersion"].clone());
+        }
+        body
+    }
+}
+
+fn check(body: &Value, assignment: &Assignment) -> Result<(), ShapeError> {
+    for (name, field) in [("metadata.labels", "labels"), ("metadata.annotations", "annotations")] {
+        if body["metadata"].get(field).is_some_and(|map| !map.is_object()) {
+            return Err(ShapeError::NotAMap(name));
+        }
+    }
+    let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
+    match (meta::name(body), has_prefix, assignment.template.makes_runs()) {
+        ("", true, false) => return Err(ShapeError::OnlyGenerateName),
+        ("", false, true) => return Err(ShapeError::Missing("metadata.generateName")),
+        ("", false, false) => return Err(ShapeError::Missing("metadata.name")),
+        _ => {}
+    }
+    match (meta::namespace(body), meta::annotation(body, annotation::DRIFT)) {
+        (other, _) if !other.is_empty() && other != assignment.owner.namespace() => {
+            Err(ShapeError::Namespace(other.into()))
+        }
+        (_, Some(other)) if other != "warn" => Err(ShapeError::Drift(other.into())),
+        _ => Ok(()),
+    }
+}
+
+fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
+    let OwnerKey { kind: owner_kind, key: owner } = &assignment.owner.id;
+    let Some(metadata) = meta::metadata_mut(body) else { return };
+    // Applied empty, the map would be ours whole, and so would others' entries in it.
+    metadata.retain(|_, field| !field.as_object().is_some_and(Map::is_empty));
+    let labels = meta::map_mut(metadata, "labels");
+    labels.extend(assignment.labels.clone());
+    if kind.namespaced {
+        let controller = json!({
+            "apiVersion": API_VERSION,
+            "kind": owner_kind.name(),
+            "name": owner.name,
+            "uid": assignment.owner.uid(),
+            "controller": true,
+            "blockOwnerDeletion": true,
+        });
+        metadata.insert("namespace".into(), json!(owner.namespace));
+        metadata.insert("ownerReferences".into(), Value::Array(vec![controller]));
+    } else {
+        // A cluster-scoped object cannot have a namespaced owner. Its labels have to tell.
+        labels.insert(owner_kind.namespace_label().into(), json!(owner.namespace));
+        metadata.remove("namespace");
+        metadata.remove("ownerReferences");
+    }
+    if label_value(&owner.name) != *owner.name {
+        meta::annotate(body, annotation::OWNER_NAME, &*owner.name);
+    }
+}
+
+/// In an apply a null would claim its field. In a template it means that there is nothing to set.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_nulls(field);
+            !field.is_null()
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// The server moves `stringData` into `data` and forgets who owned it, so a removed key would stay.
+/// What is not text is left for the server to refuse.
+fn fold_string_data(secret: &mut Value) {
+    let Value::Object(fields) = secret else { return };
+    if fields.get("data").is_some_and(|data| !data.is_object()) {
+        return;
+    }
+    let mut folded = Map::new();
+    if let Some(Value::Object(texts)) = fields.get_mut("stringData") {
+        texts.retain(|key, text| {
+            text.as_str().map(|text| folded.insert(key.clone(), BASE64_STANDARD.encode(text).into())).is_none()
+        });
+    }
+    meta::map_mut(fields, "data").extend(folded);
+    fields.retain(|_, field| !field.as_object().is_some_and(Map::is_empty));
+}

@@ -1,0 +1,192 @@
+//! Runs the real `ytt`, with a cap on its time, its output and how many run at once.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+
+use super::interpolate::MAX_BYTES;
+use crate::object::Digest;
+
+const TIME_LIMIT: Duration = Duration::from_secs(4);
+const MAX_STDERR: usize = 16 << 10;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum YttError {
+    #[error("{0}")]
+    Failed(String),
+    #[error("ytt did not finish within the limit of {} s", TIME_LIMIT.as_secs())]
+    TimedOut,
+    #[error("ytt's output is larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("cannot run ytt: {0}. Put it on PATH, or give --ytt-path")]
+    CannotRun(String),
+    #[error("ytt must yield exactly one document, and yielded {0}")]
+    NotOneDocument(usize),
+    #[error("ytt's output cannot be read: {0}")]
+    Unreadable(String),
+}
+
+#[derive(Debug)]
+pub struct Ytt {
+    binary: PathBuf,
+    slots: Semaphore,
+    /// One program may take only half of the slots, so that one which hangs stalls no other.
+    program_slots: Mutex<HashMap<Digest, Weak<Semaphore>>>,
+    slots_per_program: usize,
+}
+
+/// One run of ytt. It is the memo too: while its inputs stay the same, so does its result.
+#[derive(Clone)]
+pub struct YttJob {
+    inputs: Digest,
+    expires: Option<Instant>,
+    output: Shared<BoxFuture<'static, Result<Arc<str>, YttError>>>,
+}
+
+impl YttJob {
+    /// The object that ytt yielded, if it has finished.
+    pub fn result(&self) -> Option<Result<Value, YttError>> {
+        let output = self.output.peek()?.clone();
+        Some(
+            output
+                .and_then(|json| serde_json::from_str(&json).map_err(|error| YttError::Unreadable(error.to_string()))),
+        )
+    }
+
+    /// Whether it failed in a way that the same inputs might not another time.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.output.peek(), Some(Err(YttError::TimedOut | YttError::CannotRun(_))))
+    }
+
+    /// Stops it from serving as the memo at this time, or at an earlier one that was set before.
+    pub fn expire_at(&mut self, at: Instant) {
+        self.expires.get_or_insert(at);
+    }
+
+    /// Drives the run to its end.
+    pub fn finished(&self) -> BoxFuture<'static, ()> {
+        self.output.clone().map(drop).boxed()
+    }
+}
+
+impl Ytt {
+    pub fn new(binary: PathBuf, processes: usize) -> Arc<Self> {
+        let (slots, slots_per_program) = (Semaphore::new(processes.max(1)), (processes / 2).max(1));
+        Arc::new(Self { binary, slots, program_slots: Mutex::default(), slots_per_program })
+    }
+
+    /// `last` if it had these same inputs, else a new job, which starts when it is first awaited.
+    pub fn job(self: &Arc<Self>, program: &Arc<str>, values: &Value, last: Option<&YttJob>) -> YttJob {
+        let program_digest = Digest::of(program);
+        let inputs = Digest::of(&(program_digest, values));
+        if let Some(last) =
+            last.filter(|last| last.inputs == inputs && last.expires.is_none_or(|at| Instant::now() < at))
+        {
+            return last.clone();
+        }
+        let (ytt, program, values) = (self.clone(), program.clone(), json_that_is_yaml(values));
+        let output = async move {
+            let share = ytt.share_of(program_digest);
+            let _permits = (share.acquire().await, ytt.slots.acquire().await);
+            // The values go by pipe: as arguments they would be limited in size, and visible to `ps`.
+            let file = tempfile::NamedTempFile::new().map_err(cannot_run)?;
+            tokio::fs::write(file.path(), program.as_bytes()).await.map_err(cannot_run)?;
+            let mut command = Command::new(&ytt.binary);
+            command.arg(format!("--file=template.yml={}", file.path().display())).arg("--data-values-file=-");
+            match &run(command, values.as_bytes()).await?[..] {
+                [only] => Ok(only.to_string().into()),
+                others => Err(YttError::NotOneDocument(others.len())),
+            }
+        };
+        YttJob { inputs, expires: None, output: output.boxed().shared() }
+    }
+
+    /// The documents that ytt makes of these files together.
+    pub async fn render_files(&self, files: &[&Path]) -> Result<Vec<Value>, YttError> {
+        let mut command = Command::new(&self.binary);
+        for file in files {
+            command.arg("--file").arg(file);
+        }
+        run(command, b"").await
+    }
+
+    fn share_of(&self, program: Digest) -> Arc<Semaphore> {
+        let mut shares = self.program_slots.lock();
+        shares.retain(|_, share| share.strong_count() > 0);
+        let share = shares.get(&program).and_then(Weak::upgrade);
+        let share = share.unwrap_or_else(|| Arc::new(Semaphore::new(self.slots_per_program)));
+        shares.insert(program, Arc::downgrade(&share));
+        share
+    }
+}
+
+async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.kill_on_drop(true).spawn().map_err(cannot_run)?;
+    let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(YttError::CannotRun("its pipes did not open".into()));
+    };
+    let feed = async move {
+        // If ytt stops reading early, its exit status says why.
+        let _ = stdin.write_all(input).await;
+        Ok(())
+    };
+    let output = async {
+        let output = read_up_to(stdout, MAX_BYTES + 1).await?;
+        if output.len() > MAX_BYTES { Err(YttError::TooLarge) } else { Ok(output) }
+    };
+    let errors = async {
+        let errors = read_up_to(&mut stderr, MAX_STDERR).await?;
+        tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await.map_err(cannot_run)?;
+        Ok(errors)
+    };
+    let finish = async {
+        let ((), output, errors) = tokio::try_join!(feed, output, errors)?;
+        match child.wait().await.map_err(cannot_run)? {
+            status if status.success() => Ok(output),
+            status if errors.trim().is_empty() => Err(YttError::Failed(format!("ytt ended with {status}"))),
+            _ => Err(YttError::Failed(errors.trim_end().into())),
+        }
+    };
+    let output = tokio::time::timeout(TIME_LIMIT, finish).await.unwrap_or(Err(YttError::TimedOut))?;
+    // As YAML, because ytt's JSON output crashes on a key that is not text, such as `yes` or `8080`.
+    let documents = tokio::task::spawn_blocking(move || crate::yaml::read(&output)).await;
+    let documents = documents.map_err(|error| YttError::CannotRun(error.to_string()))?;
+    Ok(documents.map_err(|error| YttError::Unreadable(error.to_string()))?.into_iter().map(|one| one.value).collect())
+}
+
+async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: usize) -> Result<String, YttError> {
+    let mut bytes = Vec::new();
+    pipe.take(limit as u64).read_to_end(&mut bytes).await.map_err(cannot_run)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// ytt reads its values as YAML, which forbids or folds a few characters that JSON leaves bare.
+fn json_that_is_yaml(values: &Value) -> String {
+    let mut text = String::new();
+    for c in values.to_string().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                text.push_str(&format!("\\u{:04x}", c as u32));
+            }
+            plain => text.push(plain),
+        }
+    }
+    text
+}
+
+fn cannot_run(error: std::io::Error) -> YttError {
+    YttError::CannotRun(error.to_string())
+}

@@ -1,0 +1,292 @@
+//! Reads files as people save them, and remembers the line of every field.
+//!
+//! This builds values from the parser's events rather than through serde, because only so can
+//! scalars and keys mean what they mean to kubectl, and a finding name its line.
+
+use std::collections::HashMap;
+
+use base64::prelude::*;
+use json_patch::jsonptr::Token;
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+
+use super::scalar;
+
+const MAX_DEPTH: usize = 100;
+/// What aliases may add to a file, in bytes of JSON.
+const MAX_ALIAS_BYTES: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}")]
+pub struct ReadError {
+    pub line: usize,
+    pub problem: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub value: Value,
+    lines: HashMap<String, usize>,
+}
+
+impl Document {
+    /// The line of the field at a JSON pointer, or of its nearest parent that the text spells out.
+    pub fn line(&self, mut pointer: &str) -> usize {
+        loop {
+            match (self.lines.get(pointer), pointer.rsplit_once('/')) {
+                (Some(line), _) => return *line,
+                (None, Some((parent, _))) => pointer = parent,
+                (None, None) => return 1,
+            }
+        }
+    }
+}
+
+/// Text from UTF-8 or UTF-16, with or without a byte-order mark.
+pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = bytes.as_chunks();
+        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
+        text.filter(|_| odd.is_empty()).ok_or(ReadError { line: 1, problem: "the file is not valid UTF-16".into() })
+    };
+    match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
+        _ => str::from_utf8(bytes).map(String::from).map_err(|error| ReadError {
+            line: 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count(),
+            problem: "the file is neither UTF-8 nor UTF-16: save it as UTF-8".into(),
+        }),
+    }
+}
+
+/// The documents of a YAML or JSON text, without the empty ones.
+pub fn read(text: &str) -> Result<Vec<Document>, ReadError> {
+    // Files that were joined with `cat` have a byte-order mark at the start of each.
+    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    read_yaml(&text).or_else(|error| read_json(&text).ok_or(error))
+}
+
+/// Several JSON values in a row, or one with an escape that YAML lacks.
+fn read_json(text: &str) -> Option<Vec<Document>> {
+    let values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    values.map(|value| Some(Document { value: value.ok().filter(Value::is_object)?, lines: HashMap::new() })).collect()
+}
+
+fn read_yaml(text: &str) -> Result<Vec<Document>, ReadError> {
+    let mut reader = Reader {
+        parser: Parser::new_from_str(text),
+        line: 1,
+        anchors: HashMap::new(),
+        alias_bytes: 0,
+        lines: HashMap::new(),
+    };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next()? {
+            Event::StreamEnd { .. } => return Ok(documents),
+            event if event.is_node() => {
+                reader.lines.insert(String::new(), reader.line);
+                let value = reader.node(event, "", 0)?;
+                let lines = std::mem::take(&mut reader.lines);
+                documents.extend((!value.is_null()).then_some(Document { value, lines }));
+            }
+            _ => {}
+        }
+    }
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    line: usize,
+    anchors: HashMap<usize, Anchored>,
+    alias_bytes: usize,
+    lines: HashMap<String, usize>,
+}
+
+/// Kept as JSON text, whose length is the price of an alias, and whose parser limits nesting.
+struct Anchored(String);
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<Event<'a>, ReadError> {
+        loop {
+            match self.parser.next_event() {
+                Some(Ok((Event::Comment { .. } | Event::Anchor { .. }, _))) => {}
+                Some(Ok((event, span))) => {
+                    self.line = span.start.line();
+                    return Ok(event);
+                }
+                Some(Err(error)) => return Err(ReadError { line: error.marker().line(), problem: error.info() }),
+                None => return Err(self.error("the text ends too early")),
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+        if depth > MAX_DEPTH {
+            return Err(self.error(format!("values are nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => self.scalar(&value, style, tag.as_deref())?,
+            Event::SequenceStart { .. } => self.sequence(pointer, depth)?,
+            Event::MappingStart { .. } => self.mapping(pointer, depth)?,
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id),
+            _ => return Err(self.error("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            let json = value.to_string();
+            self.charge(json.len())?;
+            self.anchors.insert(anchor, Anchored(json));
+        }
+        Ok(value)
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, ReadError> {
+        match tag.and_then(Tag::core_suffix) {
+            _ if tag.is_some_and(|tag| tag.suffix() == "binary") => {
+                let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+                bytes.map(|bytes| String::from_utf8_lossy(&bytes).into()).map_err(|_| self.error("invalid base64"))
+            }
+            Some("str") => Ok(text.into()),
+            None if !matches!(style, ScalarStyle::Plain { .. }) || tag.is_some() => Ok(text.into()),
+            _ => {
+                scalar::resolve(text).ok_or_else(|| self.error(format!("{text} is no number that JSON has: quote it")))
+            }
+        }
+    }
+
+    fn sequence(&mut self, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+        let mut items = Vec::new();
+        loop {
+            let event = self.next()?;
+            if let Event::SequenceEnd { .. } = event {
+                return Ok(items.into());
+            }
+            let pointer = format!("{pointer}/{}", items.len());
+            self.lines.insert(pointer.clone(), self.line);
+            items.push(self.node(event, &pointer, depth + 1)?);
+        }
+    }
+
+    fn mapping(&mut self, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+        let (mut fields, mut merged) = (Map::new(), Map::new());
+        loop {
+            let event = self.next()?;
+            if let Event::MappingEnd { .. } = event {
+                merged.extend(fields);
+                return Ok(merged.into());
+            }
+            let (line, is_merge) = (self.line, matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))));
+            let key = match self.node(event, pointer, depth + 1)? {
+                Value::String(key) => key,
+                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
+                _ => return Err(ReadError { line, problem: "a key must be text: quote it".into() }),
+            };
+            let pointer = format!("{pointer}/{}", Token::new(&key).encoded());
+            if fields.contains_key(&key) {
+                let first = self.lines.get(&pointer).unwrap_or(&line);
+                return Err(ReadError { line, problem: format!("the key [{key}] is already set, on line {first}") });
+            }
+            self.lines.insert(pointer.clone(), line);
+            let event = self.next()?;
+            match self.node(event, &pointer, depth + 1)? {
+                value if is_merge => merge(&mut merged, value).ok_or_else(|| self.error("<< takes maps only"))?,
+                value => drop(fields.insert(key, value)),
+            }
+        }
+    }
+
+    fn alias(&mut self, anchor: usize) -> Result<Value, ReadError> {
+        let Anchored(json) =
+            self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is within its own anchor"))?;
+        let (length, value) = (json.len(), serde_json::from_str(json));
+        self.charge(length)?;
+        value.map_err(|_| self.error("aliases are nested too deeply"))
+    }
+
+    fn charge(&mut self, bytes: usize) -> Result<(), ReadError> {
+        self.alias_bytes += bytes;
+        if self.alias_bytes <= MAX_ALIAS_BYTES {
+            return Ok(());
+        }
+        Err(self.error(format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)))
+    }
+
+    fn error(&self, problem: impl Into<String>) -> ReadError {
+        ReadError { line: self.line, problem: problem.into() }
+    }
+}
+
+/// Of several merged maps, the first to have a key wins.
+fn merge(merged: &mut Map<String, Value>, value: Value) -> Option<()> {
+    match value {
+        Value::Array(maps) => maps.into_iter().try_for_each(|map| merge(merged, map)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                merged.entry(key).or_insert(field);
+            }
+            Some(())
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::yaml;
+
+    fn values(bytes: &[u8]) -> Vec<Value> {
+        read(&decode(bytes).unwrap()).unwrap().into_iter().map(|document| document.value).collect()
+    }
+
+    #[test]
+    fn every_way_of_saving_a_file_reads_the_same() {
+        let text = "a: é\nb: |\n  x\n  y\n---\nc: 1\n";
+        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        let variants = [
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+            format!("---\n# note\n---\n{text}...\n---\n").into_bytes(),
+            text.replace("c:", "\u{feff}c:").into_bytes(),
+            utf16(&format!("\u{feff}{text}"), u16::to_le_bytes),
+            utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+            utf16(text, u16::to_le_bytes),
+            b"{\n\t\"a\": \"\\u00e9\", \"b\": \"x\\ny\\n\"}\n{\"c\": 1}".to_vec(),
+        ];
+        for variant in variants {
+            assert_eq!(values(&variant), [json!({ "a": "é", "b": "x\ny\n" }), json!({ "c": 1 })]);
+        }
+    }
+
+    #[test]
+    fn explicit_keys_win_over_merged_ones() {
+        let value = yaml("a: &a {k: 1, l: 1}\nb: &b {k: 2, m: 2}\nc: {l: 3, <<: [*a, *b]}");
+        assert_eq!(value["c"], json!({ "k": 1, "l": 3, "m": 2 }));
+    }
+
+    #[test]
+    fn a_field_knows_its_line() {
+        let document = read("# note\n---\na:\n  - b: 1\n    c/d: 2\n").unwrap().remove(0);
+        assert_eq!(["", "/a/0", "/a/0/c~1d", "/a/0/absent"].map(|pointer| document.line(pointer)), [3, 4, 5, 4]);
+    }
+
+    #[test]
+    fn what_cannot_be_read_gives_its_line_and_cause() {
+        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+        let bomb = format!("a0: &a0 lol\n{}", (1..12).map(level).collect::<String>());
+        let deep = format!("a: {}{}", "[".repeat(200), "]".repeat(200));
+        let cases = [
+            ("a: 1\na: 2", 2, "already set"),
+            ("a: 1\nb: .inf", 2, "quote it"),
+            (&bomb, 7, "4 MiB"),
+            (&deep, 1, "nested"),
+        ];
+        for (text, line, cause) in cases {
+            let error = read(text).unwrap_err();
+            assert!(error.line == line && error.problem.contains(cause), "{error:?}");
+        }
+        assert_eq!(decode(b"a: 1\nb: \xe9").unwrap_err().line, 2);
+    }
+}

@@ -1,0 +1,186 @@
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use base64::prelude::*;
+use parking_lot::Mutex;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{Api, Process, becomes, eventually, free_port, manifests, repository, tool};
+
+pub(crate) const ADMIN: &str = "admin";
+/// The server reads its users once, at start.
+const USERS: usize = 500;
+
+/// There is no controller manager: no garbage collection, and no `default` service account.
+pub struct ControlPlane {
+    /// An administrator, whose requests are left out of the audit log.
+    pub api: Api,
+    pub apiserver: Mutex<Process>,
+    _etcd: Process,
+    apiserver_args: Vec<String>,
+    url: String,
+    secret: u64,
+    users: AtomicUsize,
+    folder: TempDir,
+}
+
+#[derive(Clone)]
+pub struct User {
+    pub name: String,
+    pub kubeconfig: PathBuf,
+}
+
+impl ControlPlane {
+    pub fn start() -> Self {
+        let folder = tempfile::Builder::new().prefix("platen-").tempdir().unwrap();
+        let (dir, secret) = (folder.path(), fastrand::u64(..));
+        write_credentials(dir, secret);
+        let [client, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let etcd_args = format!(
+            "--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
+             --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
+        );
+        let etcd = Process::spawn(&tool("etcd"), &words(&etcd_args), &dir.join("etcd.log"), Some(dir));
+        let port = free_port();
+        let apiserver_args = words(&format!(
+            "--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
+             --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
+             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=10.0.0.0/16 \
+             --service-account-issuer=https://localhost --service-account-key-file=tls.crt \
+             --service-account-signing-key-file=tls.key --disable-admission-plugins=ServiceAccount \
+             --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
+             --audit-policy-file=audit.json --audit-log-path=audit.log --audit-log-maxsize=4096"
+        ));
+        let apiserver = Process::spawn(&tool("kube-apiserver"), &apiserver_args, &dir.join("apiserver.log"), None);
+        let url = format!("https://127.0.0.1:{port}");
+        let api = Api::new(&write_kubeconfig(dir, ADMIN, &url, &token(ADMIN, secret)));
+        let plane = Self {
+            api,
+            apiserver: apiserver.into(),
+            _etcd: etcd,
+            apiserver_args,
+            url,
+            secret,
+            users: 0.into(),
+            folder,
+        };
+        plane.wait_until_ready();
+        plane
+    }
+
+    pub fn with_crds() -> Self {
+        let plane = Self::start();
+        plane.api.install_crds(&manifests(&repository("crds")));
+        plane
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn restart_apiserver(&self) {
+        let mut apiserver = self.apiserver.lock();
+        apiserver.kill();
+        *apiserver =
+            Process::spawn(&tool("kube-apiserver"), &self.apiserver_args, &self.folder().join("apiserver.log"), None);
+        drop(apiserver);
+        self.wait_until_ready();
+    }
+
+    /// An administrator whose requests the audit log tells from everyone else's.
+    pub fn new_user(&self) -> User {
+        let name = format!("user-{}", self.users.fetch_add(1, Relaxed));
+        User { kubeconfig: write_kubeconfig(self.folder(), &name, &self.url, &token(&name, self.secret)), name }
+    }
+
+    pub fn service_account(&self, namespace: &str, name: &str) -> User {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
+        let reply = self.api.call("POST", &path, Some(&json!({ "spec": {} }))).unwrap();
+        let kubeconfig = write_kubeconfig(
+            self.folder(),
+            &format!("{namespace}-{name}"),
+            &self.url,
+            reply["status"]["token"].as_str().unwrap(),
+        );
+        User { name: format!("system:serviceaccount:{namespace}:{name}"), kubeconfig }
+    }
+
+    /// Runs kubectl as the administrator, in the repository's root.
+    pub fn kubectl(&self, args: &[&str]) -> Output {
+        let mut command = Command::new(tool("kubectl"));
+        command
+            .env("KUBECONFIG", self.folder().join("admin.kubeconfig"))
+            .env("KUBECACHEDIR", self.folder().join("kubectl"));
+        command.current_dir(repository("")).args(args).output().unwrap()
+    }
+
+    /// `platen run` as this user.
+    pub fn operator(&self, binary: &Path, user: &User, flags: &[&str]) -> Process {
+        let own = ["run".into(), format!("--kubeconfig={}", user.kubeconfig.display())];
+        let ytt = (!flags.iter().any(|flag| flag.starts_with("--ytt-path")))
+            .then(|| format!("--ytt-path={}", tool("ytt").display()));
+        let args: Vec<String> = own.into_iter().chain(ytt).chain(flags.iter().map(|flag| flag.to_string())).collect();
+        Process::spawn(binary, &args, &self.folder().join(format!("platen-{:x}.log", fastrand::u64(..))), None)
+    }
+
+    fn wait_until_ready(&self) {
+        eventually(|| {
+            let ready = self.api.call("GET", "/readyz", None);
+            ready.map_err(|refused| {
+                format!("{refused:?}\n{}", self.apiserver.lock().log().lines().last().unwrap_or_default())
+            })
+        });
+        becomes(|| self.api.get("v1", "Namespace", "", "default").is_object(), true);
+    }
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(String::from).collect()
+}
+
+fn token(user: &str, secret: u64) -> String {
+    format!("{user}-{secret:x}")
+}
+
+fn write_credentials(dir: &Path, secret: u64) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "testbed");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let certificate = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+    let users = (0..USERS).map(|number| format!("user-{number}")).chain([ADMIN.into()]);
+    let tokens: String = users.map(|user| format!("{},{user},{user},system:masters\n", token(&user, secret))).collect();
+    let rules = json!([{ "level": "None", "users": [ADMIN, "system:apiserver"] }, { "level": "Metadata" }]);
+    let audit =
+        json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules });
+    let files = [
+        ("ca.crt", authority.pem()),
+        ("tls.crt", certificate.pem()),
+        ("tls.key", key.serialize_pem()),
+        ("tokens.csv", tokens),
+        ("audit.json", audit.to_string()),
+    ];
+    files.iter().for_each(|(name, text)| std::fs::write(dir.join(name), text).unwrap());
+}
+
+pub(crate) fn authority(dir: &Path) -> String {
+    BASE64_STANDARD.encode(std::fs::read(dir.join("ca.crt")).unwrap())
+}
+
+pub(crate) fn write_kubeconfig(dir: &Path, name: &str, url: &str, token: &str) -> PathBuf {
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "testbed",
+        "clusters": [{ "name": "testbed", "cluster": { "server": url, "certificate-authority-data": authority(dir) } }],
+        "users": [{ "name": "testbed", "user": { "token": token } }],
+        "contexts": [{ "name": "testbed", "context": { "cluster": "testbed", "user": "testbed" } }],
+    });
+    let path = dir.join(format!("{name}.kubeconfig"));
+    std::fs::write(&path, config.to_string()).unwrap();
+    path
+}
