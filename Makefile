@@ -1,0 +1,49 @@
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= platen:$(VERSION)
+ENGINE ?= docker
+DIST := platen-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+# Tests mostly wait for the control plane, so more of them can run at once than there are cores.
+TEST_THREADS ?= 4
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: help build demo test lint bench generate image dist tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build target/release/platen
+	cargo build --locked --release
+
+demo: tools ## Run the operator on a private control plane, and show what it does
+	cargo build --locked --bin platen --example demo
+	target/debug/examples/demo target/debug/platen
+
+test: tools ## Run every test. TEST=name picks some
+	cargo test --locked --no-fail-fast -- --test-threads=$(TEST_THREADS) $(TEST)
+
+lint: ## Check format and lints
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	hack/tools.sh shellcheck
+	.tools/bin/shellcheck hack/*.sh .ci/run
+
+bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes
+	cargo bench --locked --bench scale -- $(BENCH)
+
+generate: tools ## Write crds/ and deploy/platen.yaml again
+	{ echo '# Generated from config/ by `make generate`.'; .tools/bin/kubectl kustomize config; } > deploy/platen.yaml
+	cargo run --locked -- crds --output-dir crds
+
+image: ## Build the container image. IMAGE names it, and ENGINE may be podman or buildah
+	$(ENGINE) build --tag $(IMAGE) .
+
+dist: build ## Pack the binary and the manifests into dist/
+	rm -rf dist/$(DIST)
+	mkdir -p dist/$(DIST)
+	cp -R target/release/platen crds deploy docs README.md LICENSE dist/$(DIST)
+	ln -s platen dist/$(DIST)/kubectl-platen
+	tar -czf dist/$(DIST).tar.gz -C dist $(DIST)
+
+tools: ## Fetch etcd, kube-apiserver, kubectl and ytt into .tools, where they are missing
+	@hack/tools.sh etcd kube-apiserver kubectl ytt

@@ -1,0 +1,36 @@
+# Prometheus alerting rules. With the Prometheus operator, this is the `spec` of a PrometheusRule.
+groups:
+  - name: platen
+    rules:
+      - alert: PlatenHasNoLeader
+        expr: sum(platen_leader) == 0 or absent(platen_leader)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Platen process may write, so nothing is being stamped.
+      - alert: PlatenCannotWatch
+        expr: sum by (resource) (platen_informers{state="failed"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Platen cannot list and watch {{ $labels.resource }}: check its rights and the CRD."
+      - alert: PlatenBacklog
+        expr: sum by (kind) (platen_queue_depth{priority="urgent"}) > 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Edits to {{ $labels.kind }}s are queuing: raise the concurrency, or add a shard."
+      - alert: PlatenApiErrors
+        expr: >-
+          sum(rate(platen_api_requests_total{result=~"429|error"}[10m]))
+          / sum(rate(platen_api_requests_total[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of Platen's requests are throttled or unanswered.
+      - alert: PlatenIsFighting
+        expr: sum(rate(platen_write_decisions_total{outcome="held"}[15m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Another controller keeps undoing a stamped field. Look for the reason StampedObjectContested.

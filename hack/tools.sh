@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# Makes the named programs available in .tools/bin. One that is in KUBEBUILDER_ASSETS or on PATH is
+# linked; any other is installed at a pinned version.
+set -euo pipefail
+
+KUBERNETES=1.34.3
+ETCD=3.4.16
+ENVTEST=1.34.1
+YTT=0.52.0
+SHELLCHECK=0.11.0
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+bin=$tools/bin
+os=$(uname -s | tr '[:upper:]' '[:lower:]')
+arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+mkdir -p "$bin"
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# from_conda ENVIRONMENT PROGRAM PACKAGE...
+from_conda() {
+  local prefix=$tools/$1 program=$2
+  shift 2
+  [ -x "$prefix/bin/$program" ] || "$conda" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@"
+  ln -sf "$prefix/bin/$program" "$bin/$program"
+}
+
+# download URL FILE BITS CHECKSUMS_URL
+download() {
+  local actual
+  curl --fail --silent --show-error --location --output "$2" "$1"
+  actual=$({ command -v "sha$3sum" >/dev/null && "sha$3sum" "$2" || shasum -a "$3" "$2"; } | cut -d' ' -f1)
+  curl --fail --silent --show-error --location "$4" | grep "$actual" >/dev/null || fail "$1 does not match its checksum"
+}
+
+from_envtest() {
+  local url=https://github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v$ENVTEST/envtest-v$ENVTEST-$os-$arch.tar.gz
+  if [ ! -x "$tools/controller-tools/envtest/$1" ]; then
+    download "$url" "$tools/envtest.tar.gz" 512 "$url.sha512"
+    tar -xzf "$tools/envtest.tar.gz" -C "$tools"
+  fi
+  ln -sf "$tools/controller-tools/envtest/$1" "$bin/$1"
+}
+
+install_ytt() {
+  local release=https://github.com/carvel-dev/ytt/releases/download/v$YTT
+  if command -v go >/dev/null; then
+    GOBIN=$bin CGO_ENABLED=0 go install "carvel.dev/ytt/cmd/ytt@v$YTT"
+  else
+    download "$release/ytt-$os-$arch" "$tools/ytt" 256 "$release/checksums.txt"
+    install -m 755 "$tools/ytt" "$bin/ytt"
+  fi
+}
+
+for program in "$@"; do
+  [ -x "$bin/$program" ] && continue
+  if found=$(PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH command -v "$program"); then
+    ln -sf "$found" "$bin/$program"
+    continue
+  fi
+  echo "Installing $program into .tools"
+  case $program,${conda:+conda} in
+    ytt,*) install_ytt ;;
+    shellcheck,conda) from_conda shellcheck shellcheck "shellcheck=$SHELLCHECK" ;;
+    shellcheck,) fail "shellcheck is missing: install it with your package manager" ;;
+    *,conda) from_conda kubernetes "$program" "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
+    *) from_envtest "$program" ;;
+  esac
+done

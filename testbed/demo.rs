@@ -1,0 +1,76 @@
+//! `make demo`: the operator on a private control plane, with the shipped manifest's rights.
+
+use std::time::Duration;
+
+use testbed::{ControlPlane, Mark, User, eventually};
+
+struct Demo {
+    plane: ControlPlane,
+}
+
+fn main() {
+    let binary = std::fs::canonicalize(std::env::args().nth(1).expect("usage: demo PLATEN_BINARY")).unwrap();
+    heading("Starting a private etcd and kube-apiserver");
+    let demo = Demo { plane: ControlPlane::start() };
+    demo.kubectl("apply -f crds/ -f deploy/platen.yaml");
+    demo.kubectl("wait --for=condition=Established crd --all --output=go-template={{\"\"}}");
+    demo.kubectl("apply -f examples/tenant.yaml");
+
+    heading("There is no kubelet here, so the operator runs beside it, with the token of its own account");
+    let account = demo.plane.service_account("platen-system", "platen");
+    let mut operator = demo.plane.operator(&binary, &account, &[]);
+
+    heading("A ConfigMap has no spec, and is still written only once");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/hello");
+    demo.kubectl("wait --for=condition=Ready workload/workload");
+    for poke in 1..=3 {
+        demo.kubectl(&format!("annotate --overwrite workload/workload example.com/poke={poke}"));
+    }
+    demo.kubectl("describe workload/workload");
+    demo.count(&account, mark, 1);
+
+    heading("source → image → config → deployment: each output feeds the next template");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/pipeline");
+    demo.kubectl("wait --for=condition=Ready workload/shop");
+    demo.kubectl("describe workload/shop");
+    demo.kubectl("get workloads,deployments --output=wide");
+    demo.count(&account, mark, 4);
+
+    heading("A restart writes nothing");
+    let mark = demo.plane.mark();
+    operator.kill();
+    let _operator = demo.plane.operator(&binary, &account, &[]);
+    eventually(|| {
+        let has_listed = demo.plane.requests(&account, mark).iter().any(|request| request.resource == "deployments");
+        has_listed.then_some(()).ok_or("the operator has not started".into())
+    });
+    demo.count(&account, mark, 0);
+    heading("Cleaning up");
+}
+
+fn heading(text: &str) {
+    println!("\n=== {text}");
+}
+
+impl Demo {
+    fn kubectl(&self, line: &str) {
+        println!("$ kubectl {line}");
+        let output = self.plane.kubectl(&line.split(' ').collect::<Vec<_>>());
+        print!("{}", String::from_utf8_lossy(&output.stdout));
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// Prints the operator's requests for stamped objects, as the API server's audit log has them.
+    fn count(&self, account: &User, since: Mark, expected: usize) {
+        std::thread::sleep(Duration::from_secs(1));
+        let mut requests = self.plane.requests(account, since);
+        requests.retain(|request| !request.is_upkeep() && matches!(&*request.resource, "configmaps" | "deployments"));
+        println!("\nRequests for stamped objects, from the audit log: {}", requests.len());
+        for request in &requests {
+            println!("  {} {}/{} as {}", request.verb, request.resource, request.name, request.acting_as);
+        }
+        assert_eq!(requests.len(), expected, "the operator should have sent no more than it had to");
+    }
+}

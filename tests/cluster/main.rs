@@ -1,0 +1,28 @@
+//! The binary against a real API server. One file for each behaviour, over the harness in `scene`.
+//!
+//! Most tests share one control plane. Each has a namespace, an operator and a user of its own,
+//! so that the audit log tells its requests from the others'.
+
+mod scene;
+
+mod availability;
+mod cache;
+mod chains;
+mod errors;
+mod examples;
+mod faults;
+mod health;
+mod install;
+mod limits;
+mod observability;
+mod retention;
+mod runs;
+mod secrets;
+mod selection;
+mod settling;
+mod settling_property;
+mod takeover;
+mod tenancy;
+mod validation;
+mod writes;
+mod ytt;

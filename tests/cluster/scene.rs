@@ -1,0 +1,378 @@
+//! What one test works with, and the objects that many tests stamp.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+pub use serde_json::{Value, json};
+pub use testbed::*;
+
+pub const CARTO: &str = "carto.run/v1alpha1";
+pub const BINARY: &str = env!("CARGO_BIN_EXE_platen");
+
+static SHARED: LazyLock<Arc<ControlPlane>> = LazyLock::new(|| {
+    let plane = ControlPlane::with_crds();
+    plane.api.install_crds(&[open_crd("Task")]);
+    Arc::new(plane)
+});
+static NUMBERS: AtomicUsize = AtomicUsize::new(1);
+
+pub fn number() -> usize {
+    NUMBERS.fetch_add(1, Relaxed)
+}
+
+pub struct Scene {
+    pub plane: Arc<ControlPlane>,
+    pub ns: String,
+    /// The operator's.
+    pub user: User,
+    pub began: Mark,
+    blueprints: Mutex<Vec<Value>>,
+}
+
+impl Deref for Scene {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.plane.api
+    }
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        self.blueprints.lock().iter().for_each(|object| drop(self.call("DELETE", &self.path_of(object), None)));
+    }
+}
+
+/// Shows its log if the test fails.
+pub struct Operator(pub Process);
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.0.log();
+            log.lines().rev().take(12).collect::<Vec<_>>().iter().rev().for_each(|line| eprintln!("  | {line:.600}"));
+        }
+    }
+}
+
+impl Scene {
+    pub fn new() -> Self {
+        Self::on(SHARED.clone())
+    }
+
+    /// For a test that disturbs the whole cluster, or watches all of it.
+    pub fn private() -> Self {
+        Self::on(Arc::new(ControlPlane::with_crds()))
+    }
+
+    pub fn on(plane: Arc<ControlPlane>) -> Self {
+        let ns = format!("test{}x", number());
+        plane.api.create_tenant(&ns);
+        Self { user: plane.new_user(), began: plane.mark(), plane, ns, blueprints: Mutex::default() }
+    }
+
+    /// A scene whose operator is running.
+    pub fn running() -> (Self, Operator) {
+        let scene = Self::new();
+        let operator = scene.start(&[]);
+        (scene, operator)
+    }
+
+    pub fn start(&self, flags: &[&str]) -> Operator {
+        self.start_as(&self.user, flags)
+    }
+
+    pub fn start_as(&self, user: &User, flags: &[&str]) -> Operator {
+        self.start_unscoped(user, &[flags, &[&format!("--namespace={}", self.ns)]].concat())
+    }
+
+    pub fn start_unscoped(&self, user: &User, flags: &[&str]) -> Operator {
+        Operator(self.plane.operator(Path::new(BINARY), user, flags))
+    }
+
+    /// Applies an object of Platen's API. A cluster-scoped one gets the scene's name before its own.
+    pub fn carto(&self, kind: &str, name: &str, spec: Value) -> Value {
+        if !kind.starts_with("Cluster") {
+            let metadata = json!({ "name": name, "namespace": self.ns, "labels": { "scene": self.ns } });
+            return self.apply(&json!({ "apiVersion": CARTO, "kind": kind, "metadata": metadata, "spec": spec }));
+        }
+        let applied = self.apply(
+            &json!({ "apiVersion": CARTO, "kind": kind, "metadata": { "name": self.named(name) }, "spec": spec }),
+        );
+        self.blueprints.lock().push(applied.clone());
+        applied
+    }
+
+    pub fn named(&self, name: &str) -> String {
+        format!("{}-{name}", self.ns)
+    }
+
+    /// Applies a template, with more of its spec as YAML, and returns a resource that uses it.
+    pub fn template_of(&self, kind: &str, name: &str, body: Value, more: &str) -> Value {
+        self.carto(kind, name, with(json!({ "template": body }), more));
+        json!({ "name": name, "templateRef": { "kind": kind, "name": self.named(name) } })
+    }
+
+    /// Applies the ClusterTemplate of the resource `r0`.
+    pub fn template(&self, body: Value) -> Value {
+        self.template_of("ClusterTemplate", "r0", body, "")
+    }
+
+    pub fn chain(&self, resources: &[Value]) -> Value {
+        self.carto("ClusterSupplyChain", "chain", json!({ "selector": { "scene": self.ns }, "resources": resources }))
+    }
+
+    pub fn workload(&self, name: &str, spec: &str) -> Value {
+        self.carto("Workload", name, with(json!({}), spec))
+    }
+
+    /// A Ready Workload, at rest, whose chain stamps these objects.
+    pub fn stamp(&self, bodies: &[Value]) -> Value {
+        let template = |(index, body): (usize, &Value)| {
+            self.template_of("ClusterTemplate", &format!("r{index}"), body.clone(), "")
+        };
+        self.chain(&bodies.iter().enumerate().map(template).collect::<Vec<_>>());
+        let workload = self.workload("workload", "");
+        self.ready(&workload);
+        self.rest();
+        workload
+    }
+
+    /// A merge patch, as YAML.
+    pub fn edit(&self, object: &Value, patch: &str) -> Value {
+        self.merge(object, yaml(patch))
+    }
+
+    pub fn annotate(&self, object: &Value, key: &str, value: impl Into<Value>) {
+        self.merge(object, json!({ "metadata": { "annotations": { key: value.into() } } }));
+    }
+
+    /// Forces a reconcile, by a param that no template reads.
+    pub fn poke(&self, owner: &Value) {
+        self.observed(&self.merge(owner, json!({ "spec": { "params": [{ "name": "unused", "value": number() }] } })));
+    }
+
+    #[track_caller]
+    pub fn observed(&self, owner: &Value) {
+        self.sees(owner, "/status/observedGeneration", self.fresh(owner)["metadata"]["generation"].clone());
+    }
+
+    /// The object in this namespace that `body` names, once it exists.
+    #[track_caller]
+    pub fn find(&self, body: &Value) -> Value {
+        eventually(|| {
+            Some(self.fresh(&self.here(body)))
+                .filter(Value::is_object)
+                .ok_or(format!("{} does not exist", body["metadata"]))
+        })
+    }
+
+    pub fn here(&self, body: &Value) -> Value {
+        with(body.clone(), &format!("metadata: {{namespace: {}}}", self.ns))
+    }
+
+    /// Waits until the object has this value at a JSON pointer.
+    #[track_caller]
+    pub fn sees(&self, object: &Value, pointer: &str, expected: impl Into<Value>) {
+        becomes(|| self.fresh(&self.here(object)).pointer(pointer).cloned().unwrap_or_default(), expected.into());
+    }
+
+    /// Waits until the ConfigMap `stamped` holds this data, as YAML.
+    #[track_caller]
+    pub fn holds(&self, data: &str) {
+        self.sees(&config_map(""), "/data", yaml(data));
+    }
+
+    pub fn names(&self, kind: &str) -> Vec<String> {
+        self.list("v1", kind, &self.ns).iter().map(|object| text(&object["metadata"]["name"])).collect()
+    }
+
+    #[track_caller]
+    pub fn ready(&self, owner: &Value) {
+        self.reports(owner, "True", "Ready");
+    }
+
+    /// Waits for this Ready condition, and returns its message.
+    #[track_caller]
+    pub fn reports(&self, owner: &Value, status: &str, reason: &str) -> String {
+        eventually(|| {
+            let now = self.fresh(owner);
+            let ready = now["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
+            let is_it = ready["type"] == "Ready" && ready["status"] == status && ready["reason"] == reason;
+            is_it.then(|| text(&ready["message"])).ok_or(format!("expected {status} {reason}, and last saw {ready}"))
+        })
+    }
+
+    /// The operator's requests, apart from those for the status of other tests' blueprints.
+    pub fn requests(&self, since: Mark) -> Vec<Request> {
+        let mut requests = self.plane.requests(&self.user, since);
+        requests.retain(|r| {
+            !(r.resource.starts_with("cluster") && r.resource.ends_with("/status") && !r.name.starts_with(&self.ns))
+        });
+        requests
+    }
+
+    /// Each request for this resource, or for any, as a word: `write`, `dry-run`, `get` or `refused`.
+    pub fn calls(&self, since: Mark, resource: &str) -> Vec<&'static str> {
+        let requests = self
+            .requests(since)
+            .into_iter()
+            .filter(|r| !r.is_upkeep() && (resource.is_empty() || r.resource == resource));
+        let word = |r: Request| match (r.code >= 300, r.is_dry_run(), r.is_write()) {
+            (true, ..) => "refused",
+            (_, true, _) => "dry-run",
+            (.., true) => "write",
+            _ => "get",
+        };
+        requests.map(word).collect()
+    }
+
+    pub fn writes(&self, since: Mark, resource: &str) -> usize {
+        self.calls(since, resource).into_iter().filter(|call| *call == "write").count()
+    }
+
+    /// Waits until the operator has been silent for a while.
+    #[track_caller]
+    pub fn rest(&self) -> Mark {
+        eventually(|| {
+            let mark = self.plane.mark();
+            std::thread::sleep(Duration::from_millis(1200));
+            let busy: Vec<_> =
+                self.requests(mark).into_iter().filter(|r| r.verb != "watch" && r.resource != "leases").collect();
+            busy.is_empty().then(|| self.plane.mark()).ok_or(format!("it never came to rest: {busy:?}"))
+        })
+    }
+
+    /// Kills the operator, starts another, and waits until that has listed `resource` and come to rest.
+    pub fn restart(&self, operator: Operator, resource: &str) -> (Operator, Mark) {
+        drop(operator);
+        let (mark, operator) = (self.plane.mark(), self.start(&[]));
+        becomes(|| self.requests(mark).iter().any(|request| request.resource == resource), true);
+        self.rest();
+        (operator, mark)
+    }
+
+    /// The owner's events in order, each as `Type Reason: message`.
+    pub fn events(&self, owner: &Value) -> Vec<String> {
+        let all = self.list("v1", "Event", &self.ns);
+        let own = all.iter().filter(|event| event["involvedObject"]["uid"] == owner["metadata"]["uid"]);
+        own.map(|event| format!("{} {}: {}", text(&event["type"]), text(&event["reason"]), text(&event["message"])))
+            .collect()
+    }
+
+    pub fn warnings(&self, owner: &Value) -> Vec<String> {
+        self.events(owner).into_iter().filter(|event| event.starts_with("Warning")).collect()
+    }
+
+    /// Waits for an event that holds this text, and returns it.
+    #[track_caller]
+    pub fn event(&self, owner: &Value, part: &str) -> String {
+        eventually(|| {
+            let events = self.events(owner);
+            events
+                .iter()
+                .find(|event| event.contains(part))
+                .cloned()
+                .ok_or(format!("no event has [{part}]: {events:?}"))
+        })
+    }
+}
+
+pub const NOTHING: [&str; 0] = [];
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+/// `base` with a merge patch, as YAML.
+pub fn with(mut base: Value, patch: &str) -> Value {
+    if !patch.is_empty() {
+        json_patch::merge(&mut base, &yaml(patch));
+    }
+    base
+}
+
+/// A list of conditions, each as `Type=Status/Reason`.
+pub fn summary(conditions: &Value) -> Vec<String> {
+    let all = conditions.as_array().into_iter().flatten();
+    all.map(|one| format!("{}={}/{}", text(&one["type"]), text(&one["status"]), text(&one["reason"]))).collect()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "[{part}] is not in: {text}");
+}
+
+/// An object named `stamped`, with more as YAML.
+pub fn object(api_version: &str, kind: &str, more: &str) -> Value {
+    with(json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "stamped" } }), more)
+}
+
+/// The ConfigMap `stamped`, with these entries of a YAML map as its data.
+pub fn config_map(data: &str) -> Value {
+    named_config_map("stamped", data)
+}
+
+pub fn named_config_map(name: &str, data: &str) -> Value {
+    object("v1", "ConfigMap", &format!("{{metadata: {{name: '{name}'}}, data: {{{data}}}}}"))
+}
+
+pub const OWN_NAME: &str = "$(workload.metadata.name)$";
+pub const POD: &str = "containers: [{name: app, image: 'app:1', resources: {requests: {cpu: 1000m}}}]";
+pub const IMAGE: &str = "/spec/template/spec/containers/0/image";
+
+pub fn deployment(image: &str) -> Value {
+    let pods = format!("{{metadata: {{labels: {{app: a}}}}, spec: {{{}}}}}", POD.replace("app:1", image));
+    object(
+        "apps/v1",
+        "Deployment",
+        &format!("spec: {{replicas: 1, selector: {{matchLabels: {{app: a}}}}, template: {pods}}}"),
+    )
+}
+
+pub fn task(more: &str) -> Value {
+    object("example.com/v1", "Task", more)
+}
+
+/// A kind in example.com that takes any fields, and has a status.
+pub fn open_crd(kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+    let version = |name, storage| json!({ "name": name, "served": true, "storage": storage, "schema": schema, "subresources": { "status": {} } });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": format!("{plural}.example.com") },
+        "spec": {
+            "group": "example.com",
+            "scope": "Namespaced",
+            "names": { "kind": kind, "plural": plural },
+            "versions": [version("v1", true), version("v2", false)],
+        },
+    })
+}
+
+/// The body of a GET from the operator's metrics port, if the answer is 200.
+pub fn fetch(port: u16, path: &str) -> Result<String, String> {
+    use std::io::{Read, Write};
+    let mut stream = std::net::TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string())?;
+    let mut reply = String::new();
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n")
+        .and_then(|()| stream.read_to_string(&mut reply))
+        .map_err(|error| error.to_string())?;
+    reply
+        .split_once("\r\n\r\n")
+        .filter(|(head, _)| head.contains(" 200 "))
+        .map(|(_, body)| body.to_owned())
+        .ok_or(reply.clone())
+}
+
+/// The value of one series, or 0 if there is none.
+pub fn metric(port: u16, series: &str) -> u64 {
+    let page = eventually(|| fetch(port, "/metrics"));
+    page.lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok()).unwrap_or(0)
+}

@@ -1,0 +1,73 @@
+//! Secret data never reaches a status, an event or a log, and neither does a digest of it.
+
+use crate::scene::*;
+
+fn assert_untold(s: &Scene, operator: &Operator, owner: &Value) {
+    let told = format!("{} {:?} {}", s.fresh(owner)["status"], s.events(owner), operator.0.log());
+    for secret in ["correct-horse", "Y29ycmVjdC1ob3JzZQ", "31415926", "lastApplied", "sha256:", r#""digest":"0"#] {
+        assert!(!told.contains(secret), "[{secret}] is in: {told}");
+    }
+}
+
+#[test]
+fn a_key_removed_from_string_data_goes_even_while_the_operator_is_down() {
+    let (s, operator) = Scene::running();
+    let secret = |data| object("v1", "Secret", &format!("stringData: {{{data}}}"));
+    s.stamp(&[secret("a: x, b: x, c: x")]);
+    s.template(secret("a: x, b: x"));
+    s.sees(&secret(""), "/data", yaml("{a: eA==, b: eA==}"));
+    drop(operator);
+    s.template(secret("a: x"));
+    let _operator = s.start(&[]);
+    s.sees(&secret(""), "/data", yaml("a: eA=="));
+}
+
+#[test]
+fn neither_a_secret_nor_what_is_rendered_from_it_is_told() {
+    let (s, operator) = Scene::running();
+    let secret = |data: &str| {
+        s.template_of("ClusterConfigTemplate", "secret", object("v1", "Secret", data), "configPath: .data.password")
+    };
+    let copy = |data| {
+        with(
+            s.template_of("ClusterConfigTemplate", "copy", config_map(data), "configPath: .data"),
+            "configs: [{name: c, resource: secret}]",
+        )
+    };
+    s.chain(&[secret("stringData: {password: correct-horse}"), copy("copy: $(config)$")]);
+    let workload = s.workload("workload", "");
+    s.holds("copy: Y29ycmVjdC1ob3JzZQ==");
+    s.ready(&workload);
+    s.sees(&workload, "/status/resources/1/outputs/0/preview", "<masked>");
+    s.rest();
+    assert_untold(&s, &operator, &workload);
+    let (operator, mark) = s.restart(operator, "configmaps");
+    assert_eq!(s.calls(mark, ""), NOTHING);
+
+    secret("stringData: {password: correct-horse-2}");
+    s.event(&workload, "[secret] found a new output");
+    copy("copy: ['$(config)$']");
+    s.event(&workload, ".data.copy");
+    for (mistake, cause) in
+        [("stringData: {pin: 31415926}", ".stringData.pin"), ("data: {key: [correct-horse]}", ".data.key")]
+    {
+        secret(mistake);
+        s.event(&workload, cause);
+    }
+    assert_untold(&s, &operator, &workload);
+}
+
+#[test]
+fn a_run_that_is_a_secret_leaves_no_digest_and_no_output_in_the_status() {
+    let (s, operator) = Scene::running();
+    let body =
+        object("v1", "Secret", "{metadata: {name: null, generateName: run-}, stringData: {password: correct-horse}}");
+    s.template_of("ClusterRunTemplate", "run", body, "outputs: {password: .data.password}");
+    let runnable = s.carto("Runnable", "job", json!({ "runTemplateRef": { "name": s.named("run") } }));
+    s.sees(&runnable, "/status/outputs/password", "<masked>");
+    assert_eq!(s.fresh(&runnable)["status"]["run"]["digest"], Value::Null);
+    assert_untold(&s, &operator, &runnable);
+    s.rest();
+    let (_operator, mark) = s.restart(operator, "secrets");
+    assert_eq!((s.calls(mark, ""), s.names("Secret").len()), (vec![], 1));
+}
