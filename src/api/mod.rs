@@ -16,7 +16,7 @@ pub use blueprint::*;
 pub use crds::crds;
 pub use kinds::{API_VERSION, GROUP, OwnerKind, TemplateKind};
 pub use owner::*;
-pub use rules::MAX_RESOURCES;
+pub use rules::{MAX_RESOURCES, pattern_hint};
 pub use runnable::*;
 pub use status::*;
 pub use template::*;

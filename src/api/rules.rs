@@ -227,6 +227,11 @@ fn pattern_with_hint(hint: &str, pattern: &str) -> String {
     format!("({hint}){{0}}{pattern}")
 }
 
+/// The hint of a pattern that was made by `pattern_with_hint`.
+pub fn pattern_hint(pattern: &str) -> &str {
+    pattern.strip_prefix('(').and_then(|rest| rest.split_once("){0}")).map_or(pattern, |(hint, _)| hint)
+}
+
 fn filled(field: &str) -> String {
     filled_in("self", field)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::print;
+use super::output::print;
 use crate::object::meta;
 use crate::{api, yaml};
 

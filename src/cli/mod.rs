@@ -1,19 +1,31 @@
 //! The command line. This is the edge: errors end here, as text and an exit status.
 
+mod diff;
+mod files;
 mod install;
+mod lint;
+mod offline;
+mod output;
+mod render;
 mod run;
+mod test;
+mod tree;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::cluster::Client;
+use crate::blueprint::Catalog;
+use crate::cache::Source;
+use crate::cluster::{Client, Query};
 use crate::duration;
+use crate::object::{Detail, Kind, Snapshot, Version};
+use crate::template::Ytt;
 
 /// The exit status of an error. 1 is for a verdict: findings, failed tests, differences.
 const ERROR: u8 = 2;
@@ -24,10 +36,23 @@ const ERROR: u8 = 2;
 enum Command {
     /// Run the operator
     Run(Box<run::Args>),
+    /// Print the objects that would be stamped, with no cluster
+    Render(render::Args),
+    /// Find mistakes in blueprints, templates and owners, with no cluster
+    Lint(lint::Args),
+    /// Run folders of template tests
+    Test(test::Args),
+    /// Show what applying files would make the operator write, or with none, what it would write now
+    Diff(diff::Args),
+    /// Show an owner's chain, and what blocks it
+    Tree(tree::Args),
     /// Print the CustomResourceDefinitions
     Crds(install::CrdsArgs),
     /// Print a complete install: the CRDs, the operator and its rights
     Manifests(install::ManifestsArgs),
+    /// Print a script of shell completions
+    #[command(alias = "completions")]
+    Completion { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
@@ -51,6 +76,13 @@ struct YttArgs {
     ytt_path: PathBuf,
 }
 
+impl YttArgs {
+    fn start(&self) -> Arc<Ytt> {
+        const PROCESSES: usize = 4;
+        Ytt::new(self.ytt_path.clone(), PROCESSES)
+    }
+}
+
 impl ClusterArgs {
     async fn connect(&self) -> Result<Client> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
@@ -72,6 +104,16 @@ pub async fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match Command::parse() {
         Command::Run(args) => run::run(*args).await.map(done),
+        Command::Render(args) => render::run(args).await,
+        Command::Lint(args) => lint::run(args).await,
+        Command::Test(args) => test::run(args).await,
+        Command::Diff(args) => diff::run(args).await,
+        Command::Tree(args) => tree::run(args).await.map(done),
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "platen", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(done)
+        }
         Command::Crds(args) => install::crds(&args).map(done),
         Command::Manifests(args) => install::manifests(&args).map(done),
     };
@@ -79,18 +121,25 @@ pub async fn main() -> ExitCode {
         // As under `| head`.
         Some(error) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         _ => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", output::printable(&format!("{error:#}")));
             ExitCode::from(ERROR)
         }
     })
 }
 
-/// Like `print!`, which would panic on a closed pipe.
-fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())?)
+fn verdict(is_good: bool) -> ExitCode {
+    if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn allows_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+/// The objects of one of Platen's kinds, in one namespace or for an empty name in all.
+async fn list_own(client: &Client, kind: &str, namespace: &str) -> Result<Vec<Arc<Snapshot>>> {
+    let source = Source::Live(client.clone(), Query::all(Kind::own(kind), Detail::Content));
+    source.list(namespace, Version::ANY).await.with_context(|| format!("cannot list {}", source.kind().resource()))
+}
+
+async fn load_catalog(client: &Client) -> Result<Catalog> {
+    let mut catalog = Catalog::default();
+    let lists = futures::future::try_join_all(Catalog::kinds().map(|kind| list_own(client, kind, ""))).await?;
+    lists.iter().flatten().for_each(|object| catalog.insert(&object.value()));
+    Ok(catalog)
 }

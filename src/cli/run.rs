@@ -156,7 +156,7 @@ fn start_logging(level: Level, readable: bool) {
     let registry = tracing_subscriber::registry().with(Targets::new().with_target("platen", level));
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     if readable {
-        registry.with(lines.with_ansi(std::io::stderr().is_terminal() && super::allows_colour())).init();
+        registry.with(lines.with_ansi(std::io::stderr().is_terminal() && super::output::allows_colour())).init();
     } else {
         registry.with(lines.json().flatten_event(true)).init();
     }

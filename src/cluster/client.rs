@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -60,12 +60,6 @@ impl Client {
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
         let user = HeaderValue::try_from(user).map_err(|_| ApiError::BadName(account.to_string()))?;
         Ok(Self { identity: Some((HeaderName::from_static("impersonate-user"), user)), ..self.clone() })
-    }
-
-    /// A client that sends this `Authorization` header.
-    pub fn authorized_by(&self, mut authorization: HeaderValue) -> Self {
-        authorization.set_sensitive(true);
-        Self { identity: Some((AUTHORIZATION, authorization)), ..self.clone() }
     }
 
     pub fn identity(&self) -> &[u8] {
@@ -211,7 +205,11 @@ impl Call {
     }
 
     pub fn body(self, content_type: &'static str, body: &impl serde::Serialize) -> Self {
-        Self { body: Some((content_type, serde_json::to_vec(body).unwrap_or_default().into())), ..self }
+        self.text(content_type, serde_json::to_string(body).unwrap_or_default())
+    }
+
+    pub fn text(self, content_type: &'static str, body: String) -> Self {
+        Self { body: Some((content_type, body.into())), ..self }
     }
 }
 

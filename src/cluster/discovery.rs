@@ -27,42 +27,26 @@ struct Group {
 }
 
 impl Discovery {
-    pub async fn kind(&self, client: &Client, api_version: &str, kind: &str) -> Result<Arc<Kind>, ApiError> {
-        self.find(client, api_version, kind, |found| found.name == kind).await
-    }
-
-    pub async fn plural(&self, client: &Client, api_version: &str, plural: &str) -> Result<Arc<Kind>, ApiError> {
-        self.find(client, api_version, plural, |found| found.plural == plural).await
-    }
-
     /// Makes the next lookup ask again, as it must once a CRD is gone or replaced.
     pub fn forget(&self, api_version: &str) {
         self.groups.lock().remove(api_version);
     }
 
-    async fn find(
-        &self,
-        client: &Client,
-        api_version: &str,
-        name: &str,
-        wanted: impl Fn(&Kind) -> bool,
-    ) -> Result<Arc<Kind>, ApiError> {
+    pub async fn kind(&self, client: &Client, api_version: &str, name: &str) -> Result<Arc<Kind>, ApiError> {
         let group = self.group(api_version);
         let mut group = group.lock().await;
         let is_recent = group.last_answer.as_ref().is_some_and(|(at, _)| at.elapsed() < MISS_LIFETIME);
-        if !is_recent && !group.kinds.iter().any(|kind| wanted(kind)) {
+        if !is_recent && !group.kinds.iter().any(|kind| kind.name == name) {
             let error = match fetch(client, api_version).await {
                 Ok(kinds) => {
                     group.kinds = kinds;
                     None
                 }
-                // About the caller, so not for others to be told.
-                Err(error) if matches!(error.code(), Some(401 | 403)) => return Err(error),
                 Err(error) => Some(error).filter(|error| !error.is_not_found()),
             };
             group.last_answer = Some((Instant::now(), error));
         }
-        group.kinds.iter().find(|kind| wanted(kind)).cloned().ok_or_else(|| {
+        group.kinds.iter().find(|kind| kind.name == name).cloned().ok_or_else(|| {
             let unknown = || ApiError::UnknownKind { api_version: api_version.into(), kind: name.into() };
             group.last_answer.as_ref().and_then(|(_, error)| error.clone()).unwrap_or_else(unknown)
         })

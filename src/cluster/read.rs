@@ -111,21 +111,6 @@ impl Client {
         }
     }
 
-    /// One GET of a collection, or of the object `name` in it, with these query parameters.
-    pub async fn fetch(
-        &self,
-        kind: &Kind,
-        namespace: &str,
-        name: &str,
-        params: &[(&str, &str)],
-    ) -> Result<String, ApiError> {
-        let call = match name {
-            "" => Call::to_collection("list", Method::GET, kind, namespace)?,
-            name => Call::to_object("get", Method::GET, kind, &Key::new(namespace, name))?,
-        };
-        self.call(params.iter().fold(call, |call, (name, value)| call.param(name, value))).await
-    }
-
     pub async fn watch(&self, query: &Query, since: &str) -> Result<Watch, ApiError> {
         const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         let call = query.call("watch", METADATA)?.param("watch", "true").param("allowWatchBookmarks", "true");

@@ -16,7 +16,7 @@ impl Client {
     /// A forced server-side apply.
     pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
         let call = Call::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
-        self.write(call.body("application/apply-patch+yaml", object)).await
+        self.write(call.text("application/apply-patch+yaml", crate::yaml::to_json(object))).await
     }
 
     pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value) -> Result<String, ApiError> {

@@ -56,6 +56,13 @@ impl Memory {
         self.resources.push(resource);
     }
 
+    /// Forgets what was written, and keeps what was only worked out.
+    pub fn forget_writes(&mut self) {
+        for resource in &mut self.resources {
+            (resource.ledger, resource.run) = Default::default();
+        }
+    }
+
     /// Any edit of the owner is also a way to say "try again now".
     pub(super) fn hasten(&mut self) {
         self.orphans.hasten();

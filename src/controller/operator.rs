@@ -187,7 +187,7 @@ impl Operator {
         loop {
             self.fence.shut().await;
             // The other leader's status will know better.
-            self.memories.lock().values_mut().for_each(|memory| memory.resources.clear());
+            self.memories.lock().values_mut().for_each(|memory| memory.forget_writes());
             while !self.fence.is_open() {
                 let sources = self.sources_in_use().await;
                 drop(std::mem::replace(&mut warm, sources));

@@ -7,6 +7,8 @@ use crate::api::marks::annotation;
 use crate::api::{Outcome, RunRecord, SuccessRecord};
 use crate::object::{Key, Live, meta};
 
+pub const FIRST_RUN: &str = "it is the first run";
+
 pub struct History<'a> {
     pub series: &'a Series<'a>,
     /// Oldest first.
@@ -49,11 +51,11 @@ impl<'a> History<'a> {
 
     pub fn next(&self) -> Next {
         let Some(record) = &self.record else {
-            let has_candidates = !self.has_compared && self.unnumbered().next().is_some();
-            return if has_candidates {
-                Next::Recognise
-            } else {
-                Next::Start { sequence: 1, cause: "it is the first run" }
+            let has_candidates = self.unnumbered().next().is_some();
+            return match (has_candidates, self.has_compared) {
+                (true, false) => Next::Recognise,
+                (true, true) => Next::Start { sequence: 1, cause: "the last run is not what is rendered" },
+                (false, _) => Next::Start { sequence: 1, cause: FIRST_RUN },
             };
         };
         let start = |cause| Next::Start { sequence: record.sequence.saturating_add(1), cause };

@@ -8,7 +8,7 @@ mod prune;
 mod retention;
 mod runner;
 
-pub use history::{History, later_record};
+pub use history::{FIRST_RUN, History, later_record};
 pub use identity::{Series, is_run};
 
 pub use retention::{Policy, Settings};

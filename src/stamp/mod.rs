@@ -13,7 +13,7 @@ mod writer;
 
 pub use last_applied::LastApplied;
 pub use ownership::is_ours;
-pub use rendered::{Rendered, kind_of};
+pub use rendered::{Rendered, kind_of, normalise};
 pub use retry::{Backoff, Refusal, Retry};
 pub use writer::{Ledger, Writer};
 

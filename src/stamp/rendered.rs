@@ -47,7 +47,7 @@ pub fn kind_of(object: &Value) -> Result<(&str, &str), ShapeError> {
 impl Rendered {
     /// Gives a template's result its namespace, labels and owner.
     pub fn new(mut object: Value, assignment: &Assignment, kind: &Kind) -> Result<Self, ShapeError> {
-        drop_nulls(&mut object);
+        normalise(&mut object);
         // With no subresource, `status` is a field like any other, which a template may set.
         let status = object.get("status").filter(|_| !kind.has_status).cloned();
         let mut body = input_fields(object);
@@ -58,7 +58,6 @@ impl Rendered {
         }
         let mut secrets = assignment.secrets.clone();
         if kind.is_secret() {
-            fold_string_data(&mut body);
             secrets.add(&body["data"]);
             secrets.add(&body["stringData"]);
         }
@@ -152,6 +151,14 @@ fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
     }
     if label_value(&owner.name) != *owner.name {
         meta::annotate(body, annotation::OWNER_NAME, &*owner.name);
+    }
+}
+
+/// Gives an object the form in which it is submitted.
+pub fn normalise(object: &mut Value) {
+    drop_nulls(object);
+    if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
+        fold_string_data(object);
     }
 }
 

@@ -94,7 +94,7 @@ impl Ytt {
         {
             return last.clone();
         }
-        let (ytt, program, values) = (self.clone(), program.clone(), json_that_is_yaml(values));
+        let (ytt, program, values) = (self.clone(), program.clone(), crate::yaml::to_json(values));
         let output = async move {
             let share = ytt.share_of(program_digest);
             let _permits = (share.acquire().await, ytt.slots.acquire().await);
@@ -171,20 +171,6 @@ async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: usize) -> Result<String
     let mut bytes = Vec::new();
     pipe.take(limit as u64).read_to_end(&mut bytes).await.map_err(cannot_run)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// ytt reads its values as YAML, which forbids or folds a few characters that JSON leaves bare.
-fn json_that_is_yaml(values: &Value) -> String {
-    let mut text = String::new();
-    for c in values.to_string().chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-                text.push_str(&format!("\\u{:04x}", c as u32));
-            }
-            plain => text.push(plain),
-        }
-    }
-    text
 }
 
 fn cannot_run(error: std::io::Error) -> YttError {

@@ -5,4 +5,4 @@ mod scalar;
 mod write;
 
 pub use read::{Document, ReadError, decode, read};
-pub use write::{to_manifest, to_preview};
+pub use write::{to_json, to_manifest, to_preview};

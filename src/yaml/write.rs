@@ -15,6 +15,17 @@ pub fn to_manifest(value: &Value) -> String {
     Writer::write(value, 2)
 }
 
+/// JSON for a reader of YAML, such as ytt or an apply. YAML forbids or folds a few characters that JSON leaves bare.
+pub fn to_json(value: &Value) -> String {
+    let needs_escape =
+        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let json = serde_json::to_string(value).unwrap_or_default();
+    if !json.contains(needs_escape) {
+        return json;
+    }
+    json.chars().map(|c| if needs_escape(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
+}
+
 struct Writer {
     text: String,
     step: usize,

@@ -1,6 +1,6 @@
 //! Requests as the API server itself counts them.
 
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 
 use serde_json::Value;
 
@@ -38,7 +38,27 @@ impl Request {
     }
 }
 
+/// The audit log's text as it grows.
+pub struct Tail {
+    log: std::fs::File,
+    unfinished: String,
+}
+
+impl Tail {
+    pub fn new_lines(&mut self) -> String {
+        self.log.read_to_string(&mut self.unfinished).unwrap();
+        let rest = self.unfinished.split_off(self.unfinished.rfind('\n').map_or(0, |end| end + 1));
+        std::mem::replace(&mut self.unfinished, rest)
+    }
+}
+
 impl ControlPlane {
+    pub fn tail(&self, since: Mark) -> Tail {
+        let mut log = std::fs::File::open(self.folder().join("audit.log")).unwrap();
+        log.seek(SeekFrom::Start(since.0)).unwrap();
+        Tail { log, unfinished: String::new() }
+    }
+
     pub fn mark(&self) -> Mark {
         Mark(std::fs::metadata(self.folder().join("audit.log")).map_or(0, |file| file.len()))
     }

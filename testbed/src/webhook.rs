@@ -107,6 +107,7 @@ impl Tls {
     async fn bind(plane: &ControlPlane) -> Self {
         let certificate = CertificateDer::from_pem_file(plane.folder().join("tls.crt")).unwrap();
         let key = PrivateKeyDer::from_pem_file(plane.folder().join("tls.key")).unwrap();
+        #[expect(deprecated, reason = "ring is the provider that kube brings")]
         let config = ServerConfig::builder_with_provider(tokio_rustls::rustls::crypto::ring::default_provider().into());
         let config = config
             .with_safe_default_protocol_versions()

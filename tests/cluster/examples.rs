@@ -1,17 +1,46 @@
 //! Each folder of `examples/` does what it says, with only the rights of `examples/tenant.yaml`.
 
+use crate::cli_cluster::{predict, written};
 use crate::scene::*;
 
-/// Applies an example, and returns its owner.
+/// Applies an example, and returns its owner. On the way it shows that `lint` finds nothing, that
+/// `diff` predicts the writes, and that `render` gives the objects.
 fn apply(folder: &str) -> (Scene, Operator, Value) {
     let s = Scene::new();
     s.delete(&s.bind(&s.ns, "default", "cluster-admin"));
     let folder = format!("examples/{folder}");
-    let applied = s.plane.kubectl(&["apply", "-n", &s.ns, "-f", "examples/tenant.yaml", "-f", &folder]);
-    assert!(applied.status.success(), "{applied:?}");
+    let kubectl = |path| assert!(s.plane.kubectl(&["apply", "-n", &s.ns, "-f", path]).status.success());
+    kubectl("examples/tenant.yaml");
+    assert_has(&platen(&repository(""), &["lint", "-f", &folder]).stdout, "0 errors, 0 warnings");
+    let predicted = eventually(|| predict(&s, &["-f", &folder]));
+    kubectl(&folder);
     let owner = s.find(manifests(&repository(&folder)).last().unwrap());
     let operator = s.start(&[]);
+    s.observed(&owner);
+    s.rest();
+    assert_eq!(written(&s, s.began), predicted);
+
+    let rendered = documents(&platen(&repository(""), &["render", "-n", &s.ns, "-f", &folder]).stdout);
+    assert_eq!(rendered.len(), predicted.len());
+    for (mut object, resource) in rendered.into_iter().zip(0..) {
+        let status = &s.fresh(&owner)["status"];
+        let reference = status.get("stampedRef").unwrap_or(&status["resources"][resource]["stampedRef"]);
+        object["metadata"]["name"] = reference["name"].clone();
+        let live = s.fresh(&object);
+        assert!(contains(&live, &object), "{object}\nis not within\n{live}");
+    }
     (s, operator, owner)
+}
+
+/// The server adds defaults, so the live object has more.
+fn contains(live: &Value, rendered: &Value) -> bool {
+    match rendered {
+        Value::Object(fields) => fields.iter().all(|(name, field)| contains(&live[name], field)),
+        Value::Array(items) => {
+            live.get(items.len()).is_none() && items.iter().zip(0..).all(|(item, index)| contains(&live[index], item))
+        }
+        scalar => live == scalar,
+    }
 }
 
 #[test]

@@ -49,7 +49,10 @@ fn the_shipped_manifest_grants_enough_for_its_own_arguments_and_no_write_of_its_
     exercise(&s);
     assert_eq!(s.plane.kubectl(&["auth", "can-i", "create", "pods", "--as", &s.user.name]).stdout, b"no\n");
     let shown = |args: &[&str]| String::from_utf8(s.plane.kubectl(args).stdout).unwrap();
-    assert_has(&shown(&["explain", "csc.spec.resources.templateRef"]), "The template to stamp");
+    becomes(
+        || shown(&["explain", "clustersupplychains.spec.resources.templateRef"]).contains("The template to stamp"),
+        true,
+    );
     let table: Vec<String> = shown(&["get", "wld", "-n", &s.ns]).split_whitespace().map(String::from).collect();
     assert_eq!(
         table[..11].join(" "),

@@ -8,6 +8,8 @@ mod scene;
 mod availability;
 mod cache;
 mod chains;
+mod cli_cluster;
+mod cli_offline;
 mod errors;
 mod examples;
 mod faults;

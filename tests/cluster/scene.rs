@@ -356,6 +356,28 @@ pub fn open_crd(kind: &str) -> Value {
     })
 }
 
+/// What a run of the command line gave.
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs the command line in `folder`, with no cluster unless the arguments name one.
+pub fn platen(folder: &Path, args: &[&str]) -> Ran {
+    let mut command = std::process::Command::new(BINARY);
+    command.current_dir(folder).env("KUBECONFIG", "/dev/null").env("PATH", tool("ytt").parent().unwrap());
+    let output = command.args(args).output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+impl std::fmt::Display for Ran {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}[exit {}]", self.stdout, self.stderr, self.code)
+    }
+}
+
 /// The body of a GET from the operator's metrics port, if the answer is 200.
 pub fn fetch(port: u16, path: &str) -> Result<String, String> {
     use std::io::{Read, Write};

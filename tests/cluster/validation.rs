@@ -116,7 +116,11 @@ fn objects_stored_under_looser_crds_load_and_one_that_does_not_parse_stops_nothi
     }
     plane.api.install_crds(&crds);
     let s = Scene::on(plane.into());
-    let unreadable = s.carto("ClusterSupplyChain", "unreadable", yaml("{selector: {a: b}, resources: [{name: 7}]}"));
+    let unreadable = s.carto(
+        "ClusterSupplyChain",
+        "unreadable",
+        yaml("{selectorMatchExpressions: [{key: a, operator: Like}], resources: []}"),
+    );
     let both = s.template_of("ClusterTemplate", "both", config_map(""), "ytt: 'a: b'");
     s.chain(&[both, s.template(config_map("a: b"))]);
     let workload = s.workload("workload", "");

@@ -125,6 +125,16 @@ fn with_nothing_remembered_a_dry_run_decides_and_the_status_comes_back() {
     s.ready(&workload);
 }
 
+/// An apply is read as YAML, which folds or forbids some of what JSON leaves bare.
+#[test]
+fn every_character_is_stamped_as_it_is() {
+    let (s, _operator) = Scene::running();
+    let value: String = ('\0'..='\u{200}').chain("\u{2028} \u{2029} \u{feff}\u{fffe}\u{ffff}😀".chars()).collect();
+    s.chain(&[s.template(config_map("value: $(params.p)$"))]);
+    s.merge(&s.workload("workload", ""), json!({ "spec": { "params": [{ "name": "p", "value": value }] } }));
+    s.sees(&config_map(""), "/data/value", value);
+}
+
 #[test]
 fn a_resync_sends_nothing() {
     let (s, port) = (Scene::new(), free_port());

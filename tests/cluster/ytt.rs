@@ -35,7 +35,7 @@ fn any_key_and_any_value_of_any_size_come_through() {
     let (s, _operator) = Scene::running();
     ytt_chain(&s, "yes: a\n  8080: b\n  1.5: c\n  value: #@ data.values.params.p");
     let value = format!("#@ $(p)$ \"q\" \\ \u{85}\u{2028}é😀\n  on {}", "x".repeat(200_000));
-    s.carto("Workload", "stamped", json!({ "params": [{ "name": "p", "value": value }] }));
+    s.merge(&s.workload("stamped", ""), json!({ "spec": { "params": [{ "name": "p", "value": value }] } }));
     s.sees(&config_map(""), "/data", json!({ "true": "a", "8080": "b", "1.5": "c", "value": value }));
 }
 

@@ -1,0 +1,3 @@
+#@data/values
+---
+team: payments

@@ -1,0 +1,95 @@
+//! The cluster as it would be with the files applied, and the owners that this concerns.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::api::{OwnerKind, TemplateKind};
+use crate::blueprint::{Catalog, Owner};
+use crate::cli::files::Manifest;
+use crate::cli::{list_own, load_catalog};
+use crate::cluster::Client;
+use crate::object::{Kind, OwnerKey, Version, meta};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// For an owner that does not exist yet.
+const PLACEHOLDER_UID: &str = "00000000-0000-0000-0000-000000000000";
+
+/// With no files, every owner is concerned.
+pub async fn affected(
+    client: &Client,
+    files: Option<&[Manifest]>,
+    namespace: Option<&str>,
+) -> Result<(Catalog, Vec<(OwnerKind, Value)>)> {
+    let before = load_catalog(client).await?;
+    let mut after = before.clone();
+    let (owners, edits): (Vec<&Manifest>, Vec<_>) =
+        files.unwrap_or_default().iter().partition(|manifest| manifest.owner_kind().is_some());
+    edits.iter().for_each(|manifest| after.insert(&manifest.value));
+
+    let mut concerned = BTreeMap::new();
+    for kind in OwnerKind::ALL.into_iter().filter(|_| files.is_none() || !edits.is_empty()) {
+        for snapshot in list_own(client, kind.name(), namespace.unwrap_or_default()).await? {
+            let owner = Owner::new(kind, snapshot.value());
+            let is_concerned =
+                files.is_none() || [&before, &after].iter().any(|catalog| uses_any(&owner, catalog, &edits));
+            if is_concerned && snapshot.whole && !meta::is_deleting(owner.object()) {
+                concerned.insert(owner.id, snapshot.value());
+            }
+        }
+    }
+    for (manifest, kind) in owners.into_iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
+        let edited = manifest.within(namespace.unwrap_or(client.default_namespace()));
+        let id = OwnerKey { kind, key: meta::key(&edited) };
+        let live = client
+            .get(&Kind::own(kind.name()), &id.key, Version::ANY)
+            .await
+            .with_context(|| format!("cannot read {id}"))?;
+        concerned.insert(id, applied_over(edited, live.and_then(|json| serde_json::from_str(&json).ok())));
+    }
+    Ok((after, concerned.into_iter().map(|(id, object)| (id.kind, object)).collect()))
+}
+
+fn uses_any(owner: &Owner, catalog: &Catalog, edits: &[&Manifest]) -> bool {
+    let mut named = edits.iter().map(|edit| (edit.kind(), meta::name(&edit.value)));
+    if owner.id.kind == OwnerKind::Runnable {
+        return named.any(|edit| {
+            edit == (TemplateKind::Run.name(), meta::text(&owner.object()["spec"]["runTemplateRef"]["name"]))
+        });
+    }
+    let blueprints = catalog.select(owner).map_or_else(|unselected| unselected.involved, |blueprint| vec![blueprint]);
+    named.any(|(kind, name)| {
+        blueprints.iter().any(|blueprint| match TemplateKind::named(kind) {
+            Some(kind) => blueprint.uses(kind, name),
+            None => (kind, name) == (owner.id.kind.blueprint_kind(), &*blueprint.name),
+        })
+    })
+}
+
+/// As by `kubectl apply`: the file's spec, and its labels and annotations beside those that others set.
+fn applied_over(mut edited: Value, live: Option<Value>) -> Value {
+    let Some(mut live) = live else {
+        meta::set(&mut edited, "uid", PLACEHOLDER_UID);
+        meta::set(&mut edited, "generation", 1);
+        edited["status"] = Value::Null;
+        return edited;
+    };
+    let last: Value =
+        meta::annotation(&live, LAST_APPLIED).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    for field in ["labels", "annotations"] {
+        let mut entries = live["metadata"][field].as_object().cloned().unwrap_or_default();
+        entries.retain(|key, _| last["metadata"][field].get(key).is_none());
+        entries.extend(edited["metadata"][field].as_object().cloned().unwrap_or_default());
+        meta::take(&mut live, field);
+        if !entries.is_empty() {
+            meta::set(&mut live, field, entries);
+        }
+    }
+    if live["spec"] != edited["spec"] {
+        let generation = meta::generation(&live).unwrap_or_default() + 1;
+        meta::set(&mut live, "generation", generation);
+        live["spec"] = edited["spec"].take();
+    }
+    live
+}

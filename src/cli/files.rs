@@ -1,0 +1,154 @@
+//! `-f`: objects from files, folders and standard input, each with the place that it came from.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::api::{GROUP, OwnerKind};
+use crate::blueprint::Catalog;
+use crate::object::meta;
+use crate::yaml::{self, Document, ReadError};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+#[derive(clap::Args)]
+pub struct FileArgs {
+    /// A file, a folder, or - for standard input. Repeatable
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Read the folders within folders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("{0}: {1}")]
+    Unreadable(String, std::io::Error),
+    #[error("{0}: it is larger than the limit of {max} MiB", max = MAX_FILE_BYTES >> 20)]
+    TooLarge(String),
+    #[error("{0}:{line}: {1}", line = .1.line)]
+    Broken(String, ReadError),
+    #[error("give a file, a folder or - with -f")]
+    NoneGiven,
+}
+
+/// One object of a file.
+#[derive(Clone)]
+pub struct Manifest {
+    pub value: Value,
+    pub file: Arc<str>,
+    document: Arc<Document>,
+    /// Where it is in its document, which may be a List.
+    root: String,
+}
+
+impl Manifest {
+    pub fn line(&self, pointer: &str) -> usize {
+        self.document.line(&format!("{}{pointer}", self.root))
+    }
+
+    pub fn kind(&self) -> &str {
+        meta::kind(&self.value)
+    }
+
+    pub fn is_ours(&self) -> bool {
+        meta::text(&self.value["apiVersion"]).split('/').next() == Some(GROUP)
+    }
+
+    pub fn owner_kind(&self) -> Option<OwnerKind> {
+        OwnerKind::named(self.kind()).filter(|_| self.is_ours())
+    }
+
+    /// The object, in `namespace` unless it names one.
+    pub fn within(&self, namespace: &str) -> Value {
+        let mut object = self.value.clone();
+        if meta::namespace(&object).is_empty() {
+            meta::set(&mut object, "namespace", namespace);
+        }
+        object
+    }
+}
+
+impl FileArgs {
+    /// Each file's objects, or why it could not be read.
+    pub fn each(&self) -> Vec<Result<Vec<Manifest>, FileError>> {
+        if self.paths.is_empty() {
+            return vec![Err(FileError::NoneGiven)];
+        }
+        self.paths.iter().flat_map(|path| self.visit(path)).collect()
+    }
+
+    pub fn load(&self) -> Result<Vec<Manifest>, FileError> {
+        Ok(self.each().into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    fn visit(&self, path: &Path) -> Vec<Result<Vec<Manifest>, FileError>> {
+        if !path.is_dir() {
+            return vec![load_file(path)];
+        }
+        let is_wanted =
+            |entry: &PathBuf| if entry.is_dir() { self.recursive && !entry.is_symlink() } else { is_manifest(entry) };
+        match entries(path) {
+            Ok(entries) => entries.into_iter().filter(is_wanted).flat_map(|entry| self.visit(&entry)).collect(),
+            Err(error) => vec![Err(error)],
+        }
+    }
+}
+
+/// What a folder holds, in order, but for what is hidden.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
+    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = listed.map_err(|error| FileError::Unreadable(folder.display().to_string(), error))?;
+    paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    Ok(paths)
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+pub fn load_file(path: &Path) -> Result<Vec<Manifest>, FileError> {
+    let is_stdin = path == Path::new("-");
+    let file: Arc<str> = if is_stdin { "<stdin>".into() } else { path.display().to_string().into() };
+    let unreadable = |error| FileError::Unreadable(file.to_string(), error);
+    let input: Box<dyn Read> =
+        if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).map_err(unreadable)?) };
+    let mut bytes = Vec::new();
+    if input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_BYTES {
+        return Err(FileError::TooLarge(file.to_string()));
+    }
+    let documents = yaml::decode(&bytes).and_then(|text| yaml::read(&text));
+    let mut manifests = Vec::new();
+    for mut document in documents.map_err(|error| FileError::Broken(file.to_string(), error))? {
+        let value = document.value.take();
+        unpack(
+            Manifest { value, file: file.clone(), document: Arc::new(document), root: String::new() },
+            &mut manifests,
+        );
+    }
+    Ok(manifests)
+}
+
+fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) {
+    let step = if manifest.kind().ends_with("List") && manifest.value["items"].is_array() { "/items" } else { "" };
+    match manifest.value.pointer_mut(step) {
+        Some(Value::Array(items)) => {
+            for (index, value) in std::mem::take(items).into_iter().enumerate() {
+                unpack(Manifest { value, root: format!("{}{step}/{index}", manifest.root), ..manifest.clone() }, found);
+            }
+        }
+        Some(Value::Object(_)) => found.push(manifest),
+        _ => {}
+    }
+}
+
+pub fn catalog(manifests: &[Manifest]) -> Catalog {
+    let mut catalog = Catalog::default();
+    manifests.iter().filter(|manifest| manifest.is_ours()).for_each(|manifest| catalog.insert(&manifest.value));
+    catalog
+}

@@ -1,0 +1,149 @@
+//! `platen lint`: what the CRDs would refuse and the reconciler would report, with file and line.
+
+mod references;
+mod schema;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+pub use schema::Schemas;
+
+use super::files::{self, FileArgs, FileError, Manifest};
+use super::offline::Offline;
+use super::output::{Colour, Format, plural, print, printable};
+use super::{YttArgs, verdict};
+use crate::blueprint::{Owner, Reason};
+use crate::object::meta;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: FileArgs,
+    /// The namespace of owners that name none
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    /// Print the findings as data
+    #[arg(short, long)]
+    output: Option<Format>,
+    #[command(flatten)]
+    ytt: YttArgs,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    file: String,
+    line: usize,
+    severity: Severity,
+    message: String,
+    suggestion: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Severity {
+    Error,
+    /// It may be right, given files that were not read.
+    Warning,
+}
+
+impl Finding {
+    fn new(manifest: &Manifest, pointer: &str, message: impl AsRef<str>, suggestion: impl Into<String>) -> Self {
+        let message = format!("{} [{}]: {}", manifest.kind(), meta::name(&manifest.value), message.as_ref());
+        Self {
+            file: manifest.file.to_string(),
+            line: manifest.line(pointer),
+            severity: Severity::Error,
+            message,
+            suggestion: suggestion.into(),
+        }
+    }
+
+    fn mild_if(self, is_mild: bool) -> Self {
+        Self { severity: if is_mild { Severity::Warning } else { self.severity }, ..self }
+    }
+
+    pub fn describe(&self) -> String {
+        let severity = match self.severity {
+            Severity::Error => Colour::Red.paint("error"),
+            Severity::Warning => Colour::Yellow.paint("warning"),
+        };
+        let place = Colour::Bold.paint(&format!("{}:{}", self.file, self.line));
+        format!("{place}: {severity}: {}\n    {}\n", printable(&self.message), printable(&self.suggestion))
+    }
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (mut manifests, mut findings) = (Vec::new(), Vec::new());
+    for file in args.files.each() {
+        match file {
+            Ok(objects) => manifests.extend(objects),
+            Err(FileError::Broken(file, error)) => {
+                let suggestion = "mend the YAML: nothing else in this file was checked".into();
+                findings.push(Finding {
+                    file,
+                    line: error.line,
+                    severity: Severity::Error,
+                    message: error.problem,
+                    suggestion,
+                });
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    let (schemas, catalog) = (Schemas::new(), files::catalog(&manifests));
+    findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
+    findings.extend(references::check(&manifests, &catalog, &schemas));
+    // Rendering finds the rest, but would repeat in other words what has been found already.
+    if findings.iter().all(|finding| finding.severity != Severity::Error) {
+        let offline =
+            Offline { catalog: &catalog, ytt: args.ytt.start(), manifests: &manifests, supplied: Default::default() };
+        findings.extend(render_all(&offline, &args.namespace).await);
+    }
+    findings.sort();
+    findings.dedup();
+
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    let checked = plural(manifests.iter().filter(|manifest| manifest.is_ours()).count(), "object");
+    let summary =
+        format!("{checked} checked: {}, {}\n", plural(errors, "error"), plural(findings.len() - errors, "warning"));
+    print(&match args.output {
+        Some(format) => format.write(&json!({ "findings": findings })),
+        None => findings.iter().map(Finding::describe).chain([summary]).collect(),
+    })?;
+    Ok(verdict(errors == 0))
+}
+
+async fn render_all(offline: &Offline<'_>, namespace: &str) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (manifest, kind) in offline.manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
+        let owner = Owner::new(kind, manifest.within(namespace));
+        for step in offline.walk(&owner).await {
+            let Some(failure) = step.object.err().filter(|failure| failure.warns) else { continue };
+            let template =
+                step.template.and_then(|(kind, name)| references::find(offline.manifests, kind.name(), &name));
+            findings.push(match template {
+                Some(template) => {
+                    let field = failure.message.split_once(": at /").and_then(|(_, rest)| rest.split_once(": "));
+                    let pointer = field.map_or("/spec/ytt".into(), |(field, _)| format!("/spec/template/{field}"));
+                    Finding::new(
+                        template,
+                        &pointer,
+                        &failure.message,
+                        format!("it fails for {}: change the one or the other", owner.id),
+                    )
+                }
+                None => {
+                    let is_alone = failure.reason != Reason::RunTemplateNotFound
+                        && offline.catalog.blueprints(kind).next().is_none();
+                    let suggestion =
+                        format!("check it against its {}, which has to be among the files", kind.blueprint_kind());
+                    Finding::new(manifest, "/metadata/labels", &failure.message, suggestion).mild_if(is_alone)
+                }
+            });
+        }
+    }
+    findings
+}

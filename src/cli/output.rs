@@ -1,0 +1,95 @@
+//! Text for terminals and pipes.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::yaml;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+impl Format {
+    pub fn write(self, value: &Value) -> String {
+        match self {
+            Self::Yaml => yaml::to_manifest(value),
+            Self::Json => format!("{value:#}\n"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+impl Colour {
+    /// Text for standard output. Whatever it came from, it cannot steer the terminal.
+    pub fn paint(self, text: &str) -> String {
+        let text = printable(text);
+        if std::io::stdout().is_terminal() && allows_colour() {
+            format!("\x1b[{}m{text}\x1b[0m", self as u8)
+        } else {
+            text
+        }
+    }
+}
+
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() && c != '\n' && c != '\t' { char::REPLACEMENT_CHARACTER } else { c })
+        .collect()
+}
+
+pub fn allows_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Like `print!`, which would panic on a closed pipe.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())?)
+}
+
+/// The lines of a unified diff of two objects as YAML. Null stands for no object.
+pub fn diff(before: &Value, after: &Value) -> String {
+    let [before, after] =
+        [before, after].map(|value| if value.is_null() { String::new() } else { yaml::to_manifest(value) });
+    TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(&before, &after)
+        .unified_diff()
+        .to_string()
+}
+
+pub fn paint_diff(diff: &str) -> String {
+    let paint = |line: &str| match line.chars().next() {
+        Some('-') => Colour::Red.paint(line),
+        Some('+') => Colour::Green.paint(line),
+        Some('@') => Colour::Dim.paint(line),
+        _ => printable(line),
+    };
+    diff.lines().map(|line| format!("    {}\n", paint(line))).collect()
+}
+
+/// "Did you mean", if one of the known names is close to `typed`.
+pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let distance = |name: &str| strsim::osa_distance(&typed.to_lowercase(), &name.to_lowercase());
+    let nearby =
+        known.into_iter().filter(|name| name.len().abs_diff(typed.len()) <= 8).map(|name| (distance(name), name));
+    let (distance, name) = nearby.min()?;
+    (distance <= (typed.len() / 3).max(1)).then(|| format!("did you mean [{name}]?"))
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,108 @@
+//! `platen render`: the objects that would be stamped.
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+
+use super::files::{self, FileArgs};
+use super::offline::Offline;
+use super::output::{Format, print, printable, suggest};
+use super::{YttArgs, verdict};
+use crate::api::OwnerKind;
+use crate::blueprint::{Catalog, Owner};
+use crate::object::meta;
+use crate::yaml;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    files: FileArgs,
+    /// What a live object would have produced: RESOURCE.url=VALUE, or revision, image or config. Repeatable
+    #[arg(long, value_name = "RESOURCE.OUTPUT=VALUE", value_parser = parse_output)]
+    output_of: Vec<(String, String, Value)>,
+    /// The namespace of owners that name none
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    /// How to print the objects
+    #[arg(short, long, default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    ytt: YttArgs,
+}
+
+fn parse_output(text: &str) -> Result<(String, String, Value), &'static str> {
+    let named = text.split_once('=').and_then(|(name, value)| Some((name.rsplit_once('.')?, value)));
+    let Some(((resource, output @ ("url" | "revision" | "image" | "config")), value)) = named else {
+        return Err("expected RESOURCE.OUTPUT=VALUE, where OUTPUT is url, revision, image or config");
+    };
+    // A revision such as 1234567 stays text. Only a config can be a map or a list.
+    let structured = yaml::read(value).ok().and_then(|mut documents| documents.pop()).map(|document| document.value);
+    let structured = structured.filter(|value| output == "config" && (value.is_object() || value.is_array()));
+    Ok((resource.into(), output.into(), structured.unwrap_or_else(|| value.into())))
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let manifests = args.files.load()?;
+    let catalog = files::catalog(&manifests);
+    let offline = Offline {
+        catalog: &catalog,
+        ytt: args.ytt.start(),
+        manifests: &manifests,
+        supplied: supplied(args.output_of, &catalog)?,
+    };
+    let owners: Vec<_> = manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))).collect();
+    if owners.is_empty() {
+        bail!("the files have no Workload, Deliverable or Runnable to render for");
+    }
+    let (mut objects, mut is_complete) = (Vec::new(), true);
+    for (manifest, kind) in owners {
+        let owner = Owner::new(kind, manifest.within(&args.namespace));
+        let report =
+            |text: String| eprintln!("{}:{}: {}: {}", manifest.file, manifest.line(""), owner.id, printable(&text));
+        for step in offline.walk(&owner).await {
+            match step.object {
+                Ok(mut object) => {
+                    // The server refuses a reference to an owner that has no UID yet.
+                    if owner.uid().is_empty() {
+                        meta::take(&mut object, "ownerReferences");
+                    }
+                    objects.push(object);
+                }
+                Err(failure) => {
+                    is_complete = false;
+                    report(failure.message);
+                }
+            }
+            for (resource, output) in step.awaited {
+                let revision =
+                    if output == "url" { format!(" --output-of {resource}.revision=VALUE") } else { String::new() };
+                report(format!(
+                    "an input has no value: supply it with --output-of {resource}.{output}=VALUE{revision}"
+                ));
+            }
+        }
+    }
+    match args.output {
+        Format::Yaml => objects.iter().try_for_each(|object| print(&format!("---\n{}", yaml::to_manifest(object))))?,
+        Format::Json => print(&Format::Json.write(&json!({ "apiVersion": "v1", "kind": "List", "items": objects })))?,
+    }
+    Ok(verdict(is_complete))
+}
+
+fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<HashMap<String, Map<String, Value>>> {
+    let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| catalog.blueprints(kind));
+    let known: Vec<&str> =
+        blueprints.flat_map(|blueprint| &blueprint.spec.resources).map(|resource| &*resource.name).collect();
+    let mut supplied: HashMap<String, Map<String, Value>> = HashMap::new();
+    for (resource, output, value) in flags {
+        if !known.contains(&&*resource) {
+            let help = suggest(&resource, known.iter().copied())
+                .unwrap_or_else(|| format!("there are [{}]", known.join(", ")));
+            bail!("--output-of: no blueprint has a resource [{resource}]: {help}");
+        }
+        supplied.entry(resource).or_default().insert(output, value);
+    }
+    Ok(supplied)
+}

@@ -1,0 +1,124 @@
+//! Renders the one object of a test case.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Map, Value};
+
+use super::case::{Case, RealChain};
+use crate::api::marks::label;
+use crate::api::{OwnerKind, TemplateKind};
+use crate::blueprint::{Assignment, Catalog, Chain, Choice, Outputs, Owner, Site};
+use crate::cli::files::{entries, load_file};
+use crate::cli::offline::Offline;
+use crate::object::{label_value, meta};
+use crate::template::{Ytt, resolve_params};
+
+pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
+    let template_file = case.template.as_ref().context("it has no template.yaml")?;
+    let templates = load(template_file, case.template_values.as_deref(), ytt).await?;
+    let first =
+        templates.iter().find_map(|object| Some((TemplateKind::named(meta::kind(object))?, meta::name(object))));
+    let (kind, name) = first.with_context(|| format!("{} has no template", template_file.display()))?;
+    let owner_file = case.workload.as_ref().context("it has no workload.yaml")?;
+    let owner = load(owner_file, None, ytt)
+        .await?
+        .into_iter()
+        .find_map(|object| Some(Owner::new(OwnerKind::named(meta::kind(&object))?, object)));
+    let owner = owner.with_context(|| format!("{} has no Workload", owner_file.display()))?;
+
+    let mut catalog = Catalog::default();
+    for path in chain_files(&case.chain)? {
+        load(&path, case.chain.ytt_path.as_deref(), ytt).await?.iter().for_each(|object| catalog.insert(object));
+    }
+    templates.iter().for_each(|object| catalog.insert(object));
+    let template = catalog.template(kind, name)?;
+    let assignment = match (kind, case.chain.paths.is_empty()) {
+        (TemplateKind::Run, _) => Assignment::of_runnable(&owner, template),
+        (_, true) => mock(
+            case,
+            Assignment::new(&owner, Site { owner_kind: owner.id.kind, blueprint: "mock", resource: "mock" }, template),
+        ),
+        (_, false) => real(&case.chain, &owner, &catalog)?,
+    };
+    let offline = Offline { catalog: &catalog, ytt: ytt.clone(), manifests: &[], supplied: Default::default() };
+    let mut object = offline.step(&assignment).await.object?;
+    if owner.namespace().is_empty() {
+        meta::take(&mut object, "namespace");
+    }
+    Ok(object)
+}
+
+/// A file's objects, after ytt has rendered it if there are values to do so with.
+async fn load(path: &Path, values: Option<&Path>, ytt: &Ytt) -> Result<Vec<Value>> {
+    match values {
+        Some(values) => ytt.render_files(&[path, values]).await.with_context(|| path.display().to_string()),
+        None => Ok(load_file(path)?.into_iter().map(|manifest| manifest.value).collect()),
+    }
+}
+
+fn chain_files(chain: &RealChain) -> Result<Vec<PathBuf>> {
+    let expand = |path: &PathBuf| if path.is_dir() { entries(path) } else { Ok(vec![path.clone()]) };
+    Ok(chain
+        .paths
+        .iter()
+        .map(expand)
+        .collect::<Result<Vec<_>, _>>()?
+        .concat()
+        .into_iter()
+        .filter(|path| !path.is_dir())
+        .collect())
+}
+
+fn mock<'a>(case: &Case, mut assignment: Assignment<'a>) -> Assignment<'a> {
+    let (owner, template) = (assignment.owner, assignment.template);
+    let labels = [
+        (owner.id.kind.name_label(), &*owner.id.key.name),
+        (owner.id.kind.namespace_label(), owner.namespace()),
+        (label::TEMPLATE_KIND, template.kind.name()),
+        (label::TEMPLATE_NAME, &template.name),
+    ];
+    assignment.labels = labels.into_iter().map(|(key, value)| (key.into(), label_value(value).into())).collect();
+    assignment.set("labels", assignment.labels.clone().into());
+    assignment.set(
+        "params",
+        resolve_params(&template.params, case.mock.blueprint_params.iter().flatten(), &owner.params).into(),
+    );
+    let inputs = case.mock.blueprint_inputs.as_ref().unwrap_or(&Value::Null);
+    for sort in ["source", "image", "config"] {
+        let mut entries = inputs[format!("{sort}s")].as_object().cloned().unwrap_or_default();
+        for (name, entry) in &mut entries {
+            entry.as_object_mut().map(|fields| fields.entry("name").or_insert(name.as_str().into()));
+        }
+        assignment.set_inputs(sort, entries);
+    }
+    if let Some(deployment) = inputs.get("deployment") {
+        assignment.set("deployment", deployment.clone());
+    }
+    assignment
+}
+
+fn real<'a>(given: &'a RealChain, owner: &'a Owner, catalog: &'a Catalog) -> Result<Assignment<'a>> {
+    let blueprint = catalog.select(owner).map_err(|unselected| unselected.failure)?;
+    let resources = &blueprint.spec.resources;
+    let index = match &given.target_resource_name {
+        Some(name) => resources
+            .iter()
+            .position(|resource| resource.name == *name)
+            .ok_or_else(|| anyhow!("[{}] has no resource [{name}]", blueprint.name))?,
+        None if resources.len() == 1 => 0,
+        None => bail!("set given.supplyChain.targetResourceName in info.yaml"),
+    };
+    let mut chain = Chain::new(owner, blueprint, catalog);
+    for (resource, output) in &given.previous_outputs {
+        let values: Map<String, Value> = output.get("source").and_then(Value::as_object).unwrap_or(output).clone();
+        chain.provide(resource, Outputs::new(values));
+    }
+    match chain.choose(index)? {
+        Choice::Stamp(assignment) => Ok(*assignment),
+        Choice::PassThrough(_) => {
+            bail!("resource [{}] passes an input through, and stamps nothing", resources[index].name)
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A tree as text, or as a Mermaid diagram.
+
+use super::gather::{Node, Tree};
+use crate::api::Truth;
+use crate::cli::output::{Colour, printable};
+
+const MAX_PREVIEW: usize = 80;
+
+fn mark(state: Truth) -> String {
+    match state {
+        Truth::True => Colour::Green.paint("✓"),
+        Truth::False => Colour::Red.paint("✗"),
+        Truth::Unknown => Colour::Yellow.paint("…"),
+    }
+}
+
+pub fn text(tree: &Tree) -> String {
+    let blocked =
+        tree.blocker.as_ref().map(|blocker| format!("{} {}\n\n", Colour::Red.paint("Blocked by"), printable(blocker)));
+    blocked.unwrap_or_default() + &lines(tree).join("\n") + "\n"
+}
+
+fn lines(tree: &Tree) -> Vec<String> {
+    let blueprint = tree.blueprint.as_ref().map(|blueprint| format!(", by {blueprint}")).unwrap_or_default();
+    let selectors = tree.selectors.iter().map(|report| {
+        let verdict =
+            if report.ties { format!("ties, with {} matching", report.terms.len()) } else { "does not match".into() };
+        let terms = report.terms.iter().map(|(term, holds)| {
+            format!("{} {}", mark(if *holds { Truth::True } else { Truth::False }), printable(term))
+        });
+        [printable(&format!("[{}] {verdict}", report.blueprint))]
+            .into_iter()
+            .chain(terms.map(|term| format!("  {term}")))
+            .collect()
+    });
+    let branches: Vec<Vec<String>> = selectors.chain(tree.resources.iter().map(node_lines)).collect();
+    let mut lines = vec![format!("{} {}{}", mark(tree.ready), Colour::Bold.paint(&tree.owner), printable(&blueprint))];
+    for (index, branch) in branches.iter().enumerate() {
+        let (first, rest) = if index + 1 == branches.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+        lines.extend(
+            branch
+                .iter()
+                .enumerate()
+                .map(|(position, line)| format!("{}{line}", if position == 0 { first } else { rest })),
+        );
+    }
+    lines
+}
+
+fn node_lines(node: &Node) -> Vec<String> {
+    let object = printable(node.object.as_deref().unwrap_or("(no object)"));
+    let head = format!(
+        "{} {}  {object}  {}",
+        mark(node.ready),
+        Colour::Bold.paint(&node.name),
+        Colour::Dim.paint(&node.health)
+    );
+    let inputs = (!node.inputs.is_empty()).then(|| printable(&format!("reads {}", node.inputs.join(", "))));
+    let outputs = node.outputs.iter().map(|(name, preview)| {
+        let line = preview.lines().map(str::trim).collect::<Vec<_>>().join(" · ");
+        let cut = if line.chars().count() > MAX_PREVIEW { "…" } else { "" };
+        printable(&format!("{name}: {line:.MAX_PREVIEW$}{cut}"))
+    });
+    let runs = node.runs.iter().map(|(name, state)| format!("{} run {}", mark(*state), printable(name)));
+    let details = inputs.into_iter().chain(outputs).chain(runs).chain(node.stamps.iter().flat_map(|tree| lines(tree)));
+    [head].into_iter().chain(details.map(|line| format!("  {line}"))).collect()
+}
+
+pub fn mermaid(tree: &Tree) -> String {
+    // As character codes, no text can end a label or become markup.
+    let label = |text: &str| -> String {
+        text.chars()
+            .map(|c| if c.is_alphanumeric() || " -./".contains(c) { c.into() } else { format!("#{};", c as u32) })
+            .collect()
+    };
+    let class = |state: Truth| state.to_string().to_lowercase();
+    let mut lines = vec![format!("owner([\"{}\"]):::is_{}", label(&tree.owner), class(tree.ready))];
+    for (index, node) in tree.resources.iter().enumerate() {
+        let object = label(node.object.as_deref().unwrap_or("no object"));
+        lines.push(format!("r{index}[\"{}<br/>{object}\"]:::is_{}", label(&node.name), class(node.ready)));
+        let sources =
+            node.inputs.iter().filter_map(|input| tree.resources.iter().position(|other| other.name == *input));
+        lines.extend(sources.map(|source| format!("r{source} --> r{index}")));
+        lines.extend(node.inputs.is_empty().then(|| format!("owner --> r{index}")));
+    }
+    let colours = [("true", "#d3f2dc"), ("false", "#fbd5d5"), ("unknown", "#fdf0c8")];
+    lines.extend(colours.map(|(state, colour)| format!("classDef is_{state} fill:{colour},color:#222")));
+    lines.iter().fold("flowchart LR\n".into(), |text, line| text + "  " + line + "\n")
+}

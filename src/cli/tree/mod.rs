@@ -1,0 +1,110 @@
+//! `platen tree`: an owner's chain as it stands, and first of all what blocks it.
+
+mod draw;
+mod gather;
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+
+use super::ClusterArgs;
+use super::output::{Format, print, suggest};
+use crate::api::OwnerKind;
+use crate::cache::{Change, Source};
+use crate::cluster::{Client, Discovery, Query};
+use crate::object::{Detail, Key, Kind, OwnerKey, Version};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Workload's name, or KIND/NAME for a Workload, Deliverable or Runnable
+    #[arg(value_name = "[KIND/]NAME")]
+    target: String,
+    /// The owner's namespace [default: that of the context]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Show it again whenever it changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Print a diagram, or data
+    #[arg(short, long)]
+    output: Option<Output>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Mermaid,
+    Yaml,
+    Json,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (kind, name) = parse_target(&args.target)?;
+    let (client, discovery) = (args.cluster.connect().await?, Discovery::default());
+    let id = OwnerKey { kind, key: Key::new(args.namespace.as_deref().unwrap_or(client.default_namespace()), name) };
+    let show = async || {
+        let tree = gather::tree(&client, &discovery, &id).await?;
+        anyhow::Ok(match args.output {
+            None => draw::text(&tree),
+            Some(Output::Mermaid) => draw::mermaid(&tree),
+            Some(Output::Yaml) => Format::Yaml.write(&json!(tree)),
+            Some(Output::Json) => Format::Json.write(&json!(tree)),
+        })
+    };
+    if !args.watch {
+        return print(&show().await?);
+    }
+    follow(&client, &id, show).await
+}
+
+async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<String>) -> Result<()> {
+    // The whole namespace, since the owners that this one stamps are shown too.
+    let changed = std::sync::Arc::new(tokio::sync::Notify::new());
+    let mut informers = Vec::new();
+    for kind in OwnerKind::ALL {
+        let (source, changed) = (
+            Source::Live(
+                client.clone(),
+                Query::all(Kind::own(kind.name()), Detail::Metadata).within(&id.key.namespace),
+            ),
+            changed.clone(),
+        );
+        match source.watch(Version::ANY, Box::new(move |_: Change| changed.notify_one())).await {
+            Err(error) if kind == id.kind => return Err(error).context("cannot follow it"),
+            other => informers.extend(other),
+        }
+    }
+    let mut shown = String::new();
+    loop {
+        let text = show().await?;
+        if text != shown {
+            print(if std::io::stdout().is_terminal() {
+                "\x1b[H\x1b[2J"
+            } else if shown.is_empty() {
+                ""
+            } else {
+                "---\n"
+            })?;
+            print(&text)?;
+            shown = text;
+        }
+        changed.notified().await;
+    }
+}
+
+fn parse_target(target: &str) -> Result<(OwnerKind, &str)> {
+    let Some((typed, name)) = target.split_once('/') else { return Ok((OwnerKind::Workload, target)) };
+    let lower = typed.to_lowercase();
+    let word = lower.trim_end_matches(".carto.run");
+    match OwnerKind::ALL.into_iter().find(|kind| word.trim_end_matches('s') == kind.noun() || word == kind.short_name())
+    {
+        Some(kind) => Ok((kind, name)),
+        None => bail!(
+            "[{typed}] is no kind of owner: {}",
+            suggest(word, OwnerKind::ALL.map(OwnerKind::noun))
+                .unwrap_or("use workload, deliverable or runnable".into())
+        ),
+    }
+}
