@@ -1,6 +1,7 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= platen:$(VERSION)
 ENGINE ?= docker
+TARGET := $(or $(CARGO_TARGET_DIR),target)
 DIST := platen-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
 # Tests mostly wait for the control plane, so more of them can run at once than there are cores.
 TEST_THREADS ?= 4
@@ -15,11 +16,12 @@ help: ## List the targets
 build: ## Build target/release/platen
 	cargo build --locked --release
 
-demo: tools ## Run the operator on a private control plane, and show what it does
+demo: tools ## Run the operator on a private control plane, and show what it does. STAY=1 opens the dashboard
 	cargo build --locked --bin platen --example demo
-	target/debug/examples/demo target/debug/platen
+	$(TARGET)/debug/examples/demo $(TARGET)/debug/platen $(if $(STAY),--stay)
 
 test: tools ## Run every test. TEST=name picks some
+	@hack/tools.sh chromium chromedriver
 	cargo test --locked --no-fail-fast -- --test-threads=$(TEST_THREADS) $(TEST)
 
 lint: ## Check format and lints
@@ -27,9 +29,10 @@ lint: ## Check format and lints
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	hack/tools.sh shellcheck
 	.tools/bin/shellcheck hack/*.sh .ci/run
+	cd web && npm ci --silent && npm run --silent lint
 
 bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes
-	cargo bench --locked --bench scale -- $(BENCH)
+	cargo bench --locked --bench scale --bench read_cache -- $(BENCH)
 
 generate: tools ## Write crds/ and deploy/platen.yaml again
 	{ echo '# Generated from config/ by `make generate`.'; .tools/bin/kubectl kustomize config; } > deploy/platen.yaml
@@ -41,7 +44,7 @@ image: ## Build the container image. IMAGE names it, and ENGINE may be podman or
 dist: build ## Pack the binary and the manifests into dist/
 	rm -rf dist/$(DIST)
 	mkdir -p dist/$(DIST)
-	cp -R target/release/platen crds deploy docs README.md LICENSE dist/$(DIST)
+	cp -R $(TARGET)/release/platen crds deploy docs README.md LICENSE dist/$(DIST)
 	ln -s platen dist/$(DIST)/kubectl-platen
 	tar -czf dist/$(DIST).tar.gz -C dist $(DIST)
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes the named programs available in .tools/bin. One that is in KUBEBUILDER_ASSETS or on PATH is
-# linked; any other is installed at a pinned version.
+# linked; any other is installed: at a pinned version, but for the browser, which is the system's.
 set -euo pipefail
 
 KUBERNETES=1.34.3
@@ -56,14 +56,24 @@ install_ytt() {
   fi
 }
 
+install_browser() {
+  local as_root=()
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  command -v apt-get >/dev/null || fail "the dashboard's tests need chromium and chromedriver on PATH: install them with your package manager"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq chromium chromium-driver
+  ln -sf "$(command -v "$1")" "$bin/$1"
+}
+
 for program in "$@"; do
   [ -x "$bin/$program" ] && continue
   if found=$(PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH command -v "$program"); then
     ln -sf "$found" "$bin/$program"
     continue
   fi
-  echo "Installing $program into .tools"
+  echo "Installing $program"
   case $program,${conda:+conda} in
+    chromium,* | chromedriver,*) install_browser "$program" ;;
     ytt,*) install_ytt ;;
     shellcheck,conda) from_conda shellcheck shellcheck "shellcheck=$SHELLCHECK" ;;
     shellcheck,) fail "shellcheck is missing: install it with your package manager" ;;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use testbed::{ControlPlane, Mark, User, eventually};
+use testbed::{ControlPlane, Mark, Process, User, eventually};
 
 struct Demo {
     plane: ControlPlane,
 }
 
 fn main() {
-    let binary = std::fs::canonicalize(std::env::args().nth(1).expect("usage: demo PLATEN_BINARY")).unwrap();
+    let binary = std::fs::canonicalize(std::env::args().nth(1).expect("usage: demo PLATEN_BINARY [--stay]")).unwrap();
     heading("Starting a private etcd and kube-apiserver");
     let demo = Demo { plane: ControlPlane::start() };
     demo.kubectl("apply -f crds/ -f deploy/platen.yaml");
@@ -47,6 +47,26 @@ fn main() {
         has_listed.then_some(()).ok_or("the operator has not started".into())
     });
     demo.count(&account, mark, 0);
+
+    if std::env::args().any(|arg| arg == "--stay") {
+        let (admin, log) = (demo.plane.new_user().kubeconfig, demo.plane.folder().join("dashboard.log"));
+        let args = [
+            "dashboard".into(),
+            "--open".into(),
+            "--listen=127.0.0.1:0".into(),
+            format!("--kubeconfig={}", admin.display()),
+        ];
+        let dashboard = Process::spawn(&binary, &args, &log, None);
+        heading("Staying up, with the dashboard");
+        print!(
+            "{}",
+            eventually(|| Some(dashboard.log()).filter(|said| said.contains("#code=")).ok_or(dashboard.log()))
+        );
+        println!("For kubectl and platen: export KUBECONFIG={}\nPress Enter to stop.", admin.display());
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+    } else {
+        println!("\n`make demo STAY=1` stays up, and opens the dashboard.");
+    }
     heading("Cleaning up");
 }
 

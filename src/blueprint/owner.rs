@@ -45,6 +45,14 @@ impl Owner {
         self.object()["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty())
     }
 
+    /// The supply chain or delivery that its status names, or its run template.
+    pub fn blueprint_name(&self) -> Option<&str> {
+        self.status
+            .blueprint_ref()
+            .map(|blueprint| &*blueprint.name)
+            .or(self.object()["spec"]["runTemplateRef"]["name"].as_str())
+    }
+
     pub fn is_paused(&self) -> bool {
         meta::annotation(self.object(), annotation::PAUSED) == Some("true")
     }

@@ -1,5 +1,6 @@
 //! The command line. This is the edge: errors end here, as text and an exit status.
 
+mod dashboard;
 mod diff;
 mod files;
 mod install;
@@ -8,6 +9,7 @@ mod offline;
 mod output;
 mod render;
 mod run;
+mod server;
 mod test;
 mod tree;
 
@@ -19,12 +21,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use tokio::signal::unix::{SignalKind, signal};
 
-use crate::blueprint::Catalog;
-use crate::cache::Source;
-use crate::cluster::{Client, Query};
+use crate::cluster::Client;
 use crate::duration;
-use crate::object::{Detail, Kind, Snapshot, Version};
 use crate::template::Ytt;
 
 /// The exit status of an error. 1 is for a verdict: findings, failed tests, differences.
@@ -46,6 +46,8 @@ enum Command {
     Diff(diff::Args),
     /// Show an owner's chain, and what blocks it
     Tree(tree::Args),
+    /// Serve a read-only web page and JSON API
+    Dashboard(dashboard::Args),
     /// Print the CustomResourceDefinitions
     Crds(install::CrdsArgs),
     /// Print a complete install: the CRDs, the operator and its rights
@@ -85,8 +87,12 @@ impl YttArgs {
 
 impl ClusterArgs {
     async fn connect(&self) -> Result<Client> {
+        Client::new(self.config().await?, self.request_timeout).context("cannot set up a client for the cluster")
+    }
+
+    async fn config(&self) -> Result<kube::Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config = match (&self.kubeconfig, &self.context) {
+        Ok(match (&self.kubeconfig, &self.context) {
             (Some(path), _) => {
                 let file = Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?;
                 kube::Config::from_custom_kubeconfig(file, &options).await?
@@ -95,8 +101,7 @@ impl ClusterArgs {
             (None, None) => {
                 kube::Config::infer().await.context("cannot find a cluster: set KUBECONFIG or --kubeconfig")?
             }
-        };
-        Client::new(config, self.request_timeout).context("cannot set up a client for the cluster")
+        })
     }
 }
 
@@ -109,6 +114,7 @@ pub async fn main() -> ExitCode {
         Command::Test(args) => test::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Tree(args) => tree::run(args).await.map(done),
+        Command::Dashboard(args) => dashboard::run(args).await.map(done),
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "platen", &mut script);
@@ -131,15 +137,11 @@ fn verdict(is_good: bool) -> ExitCode {
     if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// The objects of one of Platen's kinds, in one namespace or for an empty name in all.
-async fn list_own(client: &Client, kind: &str, namespace: &str) -> Result<Vec<Arc<Snapshot>>> {
-    let source = Source::Live(client.clone(), Query::all(Kind::own(kind), Detail::Content));
-    source.list(namespace, Version::ANY).await.with_context(|| format!("cannot list {}", source.kind().resource()))
-}
-
-async fn load_catalog(client: &Client) -> Result<Catalog> {
-    let mut catalog = Catalog::default();
-    let lists = futures::future::try_join_all(Catalog::kinds().map(|kind| list_own(client, kind, ""))).await?;
-    lists.iter().flatten().for_each(|object| catalog.insert(&object.value()));
-    Ok(catalog)
+/// Ends when the process is asked to stop.
+async fn terminated() -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
+    tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        interrupt = tokio::signal::ctrl_c() => Ok(interrupt?),
+    }
 }

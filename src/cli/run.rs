@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tracing::{Level, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::{ClusterArgs, YttArgs};
+use super::{ClusterArgs, YttArgs, terminated};
 use crate::cache::{DeclaredKind, MissPolicy};
 use crate::cluster::Fence;
 use crate::controller::{self, Election, Operator, Settings};
@@ -89,7 +88,6 @@ pub async fn run(mut args: Args) -> Result<()> {
     if args.pprof_port.is_some() {
         warn!("--pprof-port does nothing: Platen has no Go profiler");
     }
-    let mut terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
     args.namespaces.sort();
     args.namespaces.dedup();
     let client = args.cluster.connect().await?;
@@ -120,8 +118,7 @@ pub async fn run(mut args: Args) -> Result<()> {
     tokio::select! {
         () = operator.run() => {}
         () = contend => {}
-        _ = terminate.recv() => {}
-        _ = tokio::signal::ctrl_c() => {}
+        signal = terminated() => signal?,
     }
     info!("stopping");
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, operator.drain()).await;

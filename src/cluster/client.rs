@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -60,6 +60,19 @@ impl Client {
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
         let user = HeaderValue::try_from(user).map_err(|_| ApiError::BadName(account.to_string()))?;
         Ok(Self { identity: Some((HeaderName::from_static("impersonate-user"), user)), ..self.clone() })
+    }
+
+    /// A client that sends this bearer token.
+    pub fn bearing(&self, token: &str) -> Result<Self, ApiError> {
+        let mut value =
+            HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| ApiError::BadName("the token".into()))?;
+        value.set_sensitive(true);
+        Ok(Self { identity: Some((AUTHORIZATION, value)), ..self.clone() })
+    }
+
+    /// A GET of an address outside the Kubernetes API.
+    pub async fn get_text(&self, path: &http::uri::PathAndQuery) -> Result<String, ApiError> {
+        self.call(Call { verb: "get", method: Method::GET, uri: path.to_string(), accept: "*/*", body: None }).await
     }
 
     pub fn identity(&self) -> &[u8] {

@@ -33,20 +33,36 @@ impl Discovery {
     }
 
     pub async fn kind(&self, client: &Client, api_version: &str, name: &str) -> Result<Arc<Kind>, ApiError> {
+        self.find(client, api_version, name, |kind| &kind.name).await
+    }
+
+    pub async fn plural(&self, client: &Client, api_version: &str, plural: &str) -> Result<Arc<Kind>, ApiError> {
+        self.find(client, api_version, plural, |kind| &kind.plural).await
+    }
+
+    async fn find(
+        &self,
+        client: &Client,
+        api_version: &str,
+        name: &str,
+        name_of: fn(&Kind) -> &str,
+    ) -> Result<Arc<Kind>, ApiError> {
         let group = self.group(api_version);
         let mut group = group.lock().await;
         let is_recent = group.last_answer.as_ref().is_some_and(|(at, _)| at.elapsed() < MISS_LIFETIME);
-        if !is_recent && !group.kinds.iter().any(|kind| kind.name == name) {
+        if !is_recent && !group.kinds.iter().any(|kind| name_of(kind) == name) {
             let error = match fetch(client, api_version).await {
                 Ok(kinds) => {
                     group.kinds = kinds;
                     None
                 }
+                // About the caller, so not for others to be told.
+                Err(error) if matches!(error.code(), Some(401 | 403)) => return Err(error),
                 Err(error) => Some(error).filter(|error| !error.is_not_found()),
             };
             group.last_answer = Some((Instant::now(), error));
         }
-        group.kinds.iter().find(|kind| kind.name == name).cloned().ok_or_else(|| {
+        group.kinds.iter().find(|kind| name_of(kind) == name).cloned().ok_or_else(|| {
             let unknown = || ApiError::UnknownKind { api_version: api_version.into(), kind: name.into() };
             group.last_answer.as_ref().and_then(|(_, error)| error.clone()).unwrap_or_else(unknown)
         })

@@ -11,4 +11,4 @@ pub use client::Client;
 pub use discovery::Discovery;
 pub use error::ApiError;
 pub use fence::Fence;
-pub use read::{Query, WatchEvent};
+pub use read::{Page, Query, WatchEvent};

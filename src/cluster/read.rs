@@ -14,8 +14,10 @@ use super::{ApiError, Client};
 use crate::object::{Detail, Key, Kind, Version};
 
 const PAGE_SIZE: &str = "500";
-/// The server sends a bookmark about once a minute, so a longer silence is a dead connection.
-const WATCH_SILENCE: Duration = Duration::from_secs(150);
+/// The server ends each watch after a time in this range, as it does for Go clients. One that outlasts
+/// its time is a dead connection. Silence alone says nothing: not every server sends bookmarks.
+const WATCH_SECONDS: std::ops::Range<u64> = 300..600;
+const WATCH_GRACE: Duration = Duration::from_secs(10);
 
 /// A set of objects to list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -111,11 +113,23 @@ impl Client {
         }
     }
 
+    /// One GET with these query parameters: of an object, or for an empty name, of its collection.
+    pub async fn fetch(&self, kind: &Kind, key: &Key, params: &[(&str, &str)]) -> Result<String, ApiError> {
+        let call = match &*key.name {
+            "" => Call::to_collection("list", Method::GET, kind, &key.namespace)?,
+            _ => Call::to_object("get", Method::GET, kind, key)?,
+        };
+        self.call(params.iter().fold(call, |call, (name, value)| call.param(name, value))).await
+    }
+
     pub async fn watch(&self, query: &Query, since: &str) -> Result<Watch, ApiError> {
         const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         let call = query.call("watch", METADATA)?.param("watch", "true").param("allowWatchBookmarks", "true");
-        let call = call.param("resourceVersion", since).param("timeoutSeconds", &fastrand::u32(1800..3600).to_string());
-        Ok(Watch { body: self.stream(call).await?, buffer: Vec::new(), start: 0, searched: 0 })
+        let seconds = fastrand::u64(WATCH_SECONDS);
+        let body =
+            self.stream(call.param("resourceVersion", since).param("timeoutSeconds", &seconds.to_string())).await?;
+        let deadline = Box::pin(tokio::time::sleep(Duration::from_secs(seconds) + WATCH_GRACE));
+        Ok(Watch { body, deadline, buffer: Vec::new(), start: 0, searched: 0 })
     }
 }
 
@@ -125,6 +139,7 @@ fn minimum(version: Version) -> String {
 
 pub struct Watch {
     body: Body,
+    deadline: std::pin::Pin<Box<tokio::time::Sleep>>,
     buffer: Vec<u8>,
     /// Where the next line starts in `buffer`, and how far its end has been looked for.
     start: usize,
@@ -159,8 +174,11 @@ impl Watch {
             }
             self.buffer.drain(..self.start);
             (self.start, self.searched) = (0, self.buffer.len());
-            let frame = tokio::time::timeout(WATCH_SILENCE, self.body.frame()).await;
-            let Some(frame) = frame.map_err(|_| ApiError::TimedOut(WATCH_SILENCE))? else { return Ok(None) };
+            let frame = tokio::select! {
+                frame = self.body.frame() => frame,
+                () = &mut self.deadline => None,
+            };
+            let Some(frame) = frame else { return Ok(None) };
             let frame = frame.map_err(|error| ApiError::unreachable(&error))?;
             self.buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
         }

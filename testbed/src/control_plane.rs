@@ -21,7 +21,7 @@ pub struct ControlPlane {
     pub apiserver: Mutex<Process>,
     _etcd: Process,
     apiserver_args: Vec<String>,
-    url: String,
+    pub url: String,
     secret: u64,
     users: AtomicUsize,
     folder: TempDir,
@@ -30,6 +30,7 @@ pub struct ControlPlane {
 #[derive(Clone)]
 pub struct User {
     pub name: String,
+    pub token: String,
     pub kubeconfig: PathBuf,
 }
 
@@ -93,19 +94,21 @@ impl ControlPlane {
     /// An administrator whose requests the audit log tells from everyone else's.
     pub fn new_user(&self) -> User {
         let name = format!("user-{}", self.users.fetch_add(1, Relaxed));
-        User { kubeconfig: write_kubeconfig(self.folder(), &name, &self.url, &token(&name, self.secret)), name }
+        self.user(name.clone(), &token(&name, self.secret))
     }
 
     pub fn service_account(&self, namespace: &str, name: &str) -> User {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
         let reply = self.api.call("POST", &path, Some(&json!({ "spec": {} }))).unwrap();
-        let kubeconfig = write_kubeconfig(
-            self.folder(),
-            &format!("{namespace}-{name}"),
-            &self.url,
-            reply["status"]["token"].as_str().unwrap(),
-        );
-        User { name: format!("system:serviceaccount:{namespace}:{name}"), kubeconfig }
+        self.user(format!("system:serviceaccount:{namespace}:{name}"), reply["status"]["token"].as_str().unwrap())
+    }
+
+    fn user(&self, name: String, token: &str) -> User {
+        User {
+            kubeconfig: write_kubeconfig(self.folder(), &name.replace(':', "-"), &self.url, token),
+            name,
+            token: token.into(),
+        }
     }
 
     /// Runs kubectl as the administrator, in the repository's root.

@@ -8,6 +8,7 @@ mod audit;
 mod control_plane;
 mod process;
 mod proxy;
+mod web;
 mod webhook;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use control_plane::{ControlPlane, User};
 pub use process::Process;
 pub use proxy::{Fault, Proxy};
 use serde_json::Value;
+pub use web::{Answer, Browser, Web};
 pub use webhook::Webhook;
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());

@@ -60,7 +60,7 @@ impl Proxy {
             &format!("http://{address}"),
             "unused",
         );
-        Self { user: User { name: user.name.clone(), kubeconfig }, shared, server }
+        Self { user: User { kubeconfig, ..user.clone() }, shared, server }
     }
 
     /// Strikes the next requests whose `METHOD URI` holds every word of `pattern`.

@@ -10,10 +10,14 @@ mod cache;
 mod chains;
 mod cli_cluster;
 mod cli_offline;
+mod dashboard_cache;
+mod dashboard_page;
 mod errors;
 mod examples;
 mod faults;
 mod health;
+#[cfg(target_os = "linux")]
+mod image;
 mod install;
 mod limits;
 mod observability;

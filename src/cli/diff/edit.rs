@@ -8,8 +8,9 @@ use serde_json::Value;
 use crate::api::{OwnerKind, TemplateKind};
 use crate::blueprint::{Catalog, Owner};
 use crate::cli::files::Manifest;
-use crate::cli::{list_own, load_catalog};
+use crate::cli::server::Server;
 use crate::cluster::Client;
+use crate::inspect::{self, Objects};
 use crate::object::{Kind, OwnerKey, Version, meta};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -22,7 +23,8 @@ pub async fn affected(
     files: Option<&[Manifest]>,
     namespace: Option<&str>,
 ) -> Result<(Catalog, Vec<(OwnerKind, Value)>)> {
-    let before = load_catalog(client).await?;
+    let server = Server::new(client);
+    let before = inspect::catalog(&server).await.context("cannot list blueprints and templates")?;
     let mut after = before.clone();
     let (owners, edits): (Vec<&Manifest>, Vec<_>) =
         files.unwrap_or_default().iter().partition(|manifest| manifest.owner_kind().is_some());
@@ -30,12 +32,13 @@ pub async fn affected(
 
     let mut concerned = BTreeMap::new();
     for kind in OwnerKind::ALL.into_iter().filter(|_| files.is_none() || !edits.is_empty()) {
-        for snapshot in list_own(client, kind.name(), namespace.unwrap_or_default()).await? {
-            let owner = Owner::new(kind, snapshot.value());
+        let listed = server.list(&Kind::own(kind.name()), namespace.unwrap_or_default(), "").await;
+        for object in listed.with_context(|| format!("cannot list {kind}s"))? {
+            let owner = Owner::new(kind, object.clone());
             let is_concerned =
                 files.is_none() || [&before, &after].iter().any(|catalog| uses_any(&owner, catalog, &edits));
-            if is_concerned && snapshot.whole && !meta::is_deleting(owner.object()) {
-                concerned.insert(owner.id, snapshot.value());
+            if is_concerned && object.get("spec").is_some() && !meta::is_deleting(owner.object()) {
+                concerned.insert(owner.id, object);
             }
         }
     }

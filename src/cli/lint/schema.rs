@@ -79,7 +79,12 @@ impl Schemas {
                 )];
             }
             (None, true) => {
-                return vec![Finding::new(manifest, "/kind", "there is no such kind", choose(manifest.kind(), kinds()))];
+                return vec![Finding::new(
+                    manifest,
+                    "/kind",
+                    "there is no such kind",
+                    choose(manifest.kind(), kinds()),
+                )];
             }
             (_, false) => return Vec::new(),
         };

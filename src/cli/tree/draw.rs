@@ -1,8 +1,8 @@
 //! A tree as text, or as a Mermaid diagram.
 
-use super::gather::{Node, Tree};
 use crate::api::Truth;
 use crate::cli::output::{Colour, printable};
+use crate::inspect::{Node, Tree};
 
 const MAX_PREVIEW: usize = 80;
 

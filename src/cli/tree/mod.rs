@@ -1,7 +1,6 @@
 //! `platen tree`: an owner's chain as it stands, and first of all what blocks it.
 
 mod draw;
-mod gather;
 
 use std::io::IsTerminal;
 
@@ -10,9 +9,11 @@ use serde_json::json;
 
 use super::ClusterArgs;
 use super::output::{Format, print, suggest};
+use super::server::Server;
 use crate::api::OwnerKind;
 use crate::cache::{Change, Source};
-use crate::cluster::{Client, Discovery, Query};
+use crate::cluster::{Client, Query};
+use crate::inspect;
 use crate::object::{Detail, Key, Kind, OwnerKey, Version};
 
 #[derive(clap::Args)]
@@ -42,10 +43,11 @@ enum Output {
 
 pub async fn run(args: Args) -> Result<()> {
     let (kind, name) = parse_target(&args.target)?;
-    let (client, discovery) = (args.cluster.connect().await?, Discovery::default());
+    let client = args.cluster.connect().await?;
+    let server = Server::new(&client);
     let id = OwnerKey { kind, key: Key::new(args.namespace.as_deref().unwrap_or(client.default_namespace()), name) };
     let show = async || {
-        let tree = gather::tree(&client, &discovery, &id).await?;
+        let tree = inspect::tree(&server, &id).await.with_context(|| format!("cannot read {id}"))?;
         anyhow::Ok(match args.output {
             None => draw::text(&tree),
             Some(Output::Mermaid) => draw::mermaid(&tree),

@@ -1,17 +1,15 @@
-//! Reads what the tree shows.
+//! Gathers an owner's resources, outputs and runs, and the one thing that blocks it.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::{Objects, Reading};
 use crate::api::marks::{annotation, label};
 use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, StampedRef, Truth};
 use crate::blueprint::{Owner, run_condition};
-use crate::cache::Source;
-use crate::cli::load_catalog;
-use crate::cluster::{Client, Discovery, Query};
-use crate::object::{Detail, Key, Kind, Live, OwnerKey, Version, label_value, meta};
+use crate::cluster::ApiError;
+use crate::object::{Key, Kind, OwnerKey, label_value, meta};
 use crate::template::as_text;
 
 /// How far to follow owners that owners stamp.
@@ -20,6 +18,7 @@ const MAX_DEPTH: usize = 3;
 #[derive(Serialize)]
 pub struct Tree {
     pub owner: String,
+    pub uid: String,
     pub blueprint: Option<String>,
     pub ready: Truth,
     pub blocker: Option<String>,
@@ -40,8 +39,12 @@ pub struct SelectorReport {
 pub struct Node {
     pub name: String,
     pub object: Option<String>,
+    pub reference: Option<StampedRef>,
+    /// `Kind/name`.
+    pub template: Option<String>,
     pub ready: Truth,
     pub health: String,
+    pub message: String,
     pub inputs: Vec<String>,
     pub outputs: BTreeMap<String, String>,
     /// Newest first, each with how it ended.
@@ -50,21 +53,20 @@ pub struct Node {
     pub stamps: Option<Box<Tree>>,
 }
 
-pub async fn tree(client: &Client, discovery: &Discovery, id: &OwnerKey) -> Result<Tree> {
-    Reader { client, discovery }.tree(id, 0).await
+pub async fn tree(objects: &dyn Objects, id: &OwnerKey) -> Result<Tree, ApiError> {
+    Reader(objects).tree(id, 0).await
 }
 
-struct Reader<'a> {
-    client: &'a Client,
-    discovery: &'a Discovery,
-}
+struct Reader<'a>(&'a dyn Objects);
 
 impl Reader<'_> {
-    async fn tree(&self, id: &OwnerKey, depth: usize) -> Result<Tree> {
-        let kind = Kind::own(id.kind.name());
-        let json =
-            self.client.get(&kind, &id.key, Version::ANY).await?.with_context(|| format!("{id} does not exist"))?;
-        let owner = Owner::new(id.kind, Live::parse(&json, &kind, Detail::Content).value);
+    /// Boxed, since an owner's tree holds those of the owners that it stamps.
+    fn subtree<'a>(&'a self, id: &'a OwnerKey, depth: usize) -> Reading<'a, Tree> {
+        Box::pin(self.tree(id, depth))
+    }
+
+    async fn tree(&self, id: &OwnerKey, depth: usize) -> Result<Tree, ApiError> {
+        let owner = Owner::new(id.kind, self.0.get(&Kind::own(id.kind.name()), &id.key).await?);
         let status = &owner.status;
         let mut resources = Vec::new();
         for resource in &status.resources {
@@ -78,27 +80,32 @@ impl Reader<'_> {
             let outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
             resources.push(Node { name: "run".into(), outputs, ..node });
         }
-        let named = status
-            .blueprint_ref()
-            .map(|blueprint| &*blueprint.name)
-            .or(owner.object()["spec"]["runTemplateRef"]["name"].as_str());
+        let named = owner.blueprint_name();
         Ok(Tree {
             owner: id.to_string(),
+            uid: owner.uid().into(),
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
             ready: status.conditions.last().map(|ready| ready.status).unwrap_or_default(),
             blocker: blocker(&owner),
-            selectors: if named.is_none() { self.selectors(&owner).await? } else { Vec::new() },
+            selectors: if named.is_none() { self.selectors(&owner).await.unwrap_or_default() } else { Vec::new() },
             resources,
         })
     }
 
     async fn node(&self, owner: &Owner, resource: &ResourceStatus, depth: usize) -> Node {
-        let shown = resource.conditions.iter().rev().nth(1);
+        let shown = resource.conditions.iter().find(|condition| condition.status != Truth::True);
+        let shown = shown.or(resource.conditions.iter().rev().nth(1));
         let mut node = Node {
             name: resource.name.clone(),
             object: resource.stamped_ref.as_ref().map(ToString::to_string),
             ready: resource.conditions.last().map(|ready| ready.status).unwrap_or_default(),
             health: shown.map(|condition| condition.reason.clone()).unwrap_or_default(),
+            message: resource.conditions.last().map(|ready| ready.message.clone()).unwrap_or_default(),
+            reference: resource.stamped_ref.clone(),
+            template: resource
+                .template_ref
+                .as_ref()
+                .map(|template| format!("{}/{}", template.to.kind, template.to.name)),
             inputs: resource.inputs.iter().map(|input| input.name.clone()).collect(),
             outputs: resource
                 .outputs
@@ -116,20 +123,24 @@ impl Reader<'_> {
             OwnerKind::named(&named.kind).filter(|_| named.api_version == API_VERSION && depth < MAX_DEPTH)
         {
             let id = OwnerKey { kind, key: Key::new(&named.namespace, &named.name) };
-            node.stamps = Box::pin(self.tree(&id, depth + 1)).await.ok().map(Box::new);
+            node.stamps = self.subtree(&id, depth + 1).await.ok().map(Box::new);
         }
         node
     }
 
-    async fn runs(&self, owner: &Owner, resource: &str, current: &StampedRef) -> Result<Vec<(String, Truth)>> {
-        let kind = self.discovery.kind(self.client, &current.object.to.api_version, &current.object.to.kind).await?;
-        let term = if resource.is_empty() {
-            String::new()
-        } else {
-            format!("{}={}", label::RESOURCE_NAME, label_value(resource))
-        };
-        let source = Source::Live(self.client.clone(), Query::all(kind.clone(), Detail::Stamped).labelled(&term));
-        let mut runs: Vec<_> = source.owned_by(&owner.id).await?.iter().map(|run| run.value()).collect();
+    async fn runs(
+        &self,
+        owner: &Owner,
+        resource: &str,
+        current: &StampedRef,
+    ) -> Result<Vec<(String, Truth)>, ApiError> {
+        let kind = self.0.kind(&current.object.to.api_version, &current.object.to.kind).await?;
+        let selector = format!("{}={}", owner.id.kind.name_label(), label_value(&owner.id.key.name));
+        let mut runs = self.0.list(&kind, owner.namespace(), &selector).await?;
+        runs.retain(|run| {
+            meta::owner(run).as_ref() == Some(&owner.id)
+                && (resource.is_empty() || meta::label(run, label::RESOURCE_NAME) == Some(&label_value(resource)))
+        });
         runs.sort_by_cached_key(|run| {
             let sequence: Option<i64> =
                 meta::annotation(run, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok());
@@ -143,8 +154,8 @@ impl Reader<'_> {
             .collect())
     }
 
-    async fn selectors(&self, owner: &Owner) -> Result<Vec<SelectorReport>> {
-        let catalog = load_catalog(self.client).await?;
+    async fn selectors(&self, owner: &Owner) -> Result<Vec<SelectorReport>, ApiError> {
+        let catalog = super::catalog(self.0).await?;
         let Err(unselected) = catalog.select(owner) else { return Ok(Vec::new()) };
         let ties = unselected.involved.len() > 1;
         let shown = if unselected.involved.is_empty() {

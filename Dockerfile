@@ -1,0 +1,15 @@
+FROM golang:1.25-bookworm AS ytt
+RUN CGO_ENABLED=0 go install -ldflags='-s -w' carvel.dev/ytt/cmd/ytt@v0.52.0
+
+FROM rust:1.95-bookworm AS platen
+WORKDIR /source
+COPY . .
+RUN cargo build --locked --release
+
+# glibc and certificate authorities, with no shell and no package manager.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=ytt /go/bin/ytt /usr/local/bin/ytt
+COPY --from=platen /source/target/release/platen /usr/local/bin/platen
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/platen"]
+CMD ["run"]

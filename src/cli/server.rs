@@ -1,0 +1,40 @@
+//! The API server itself, as the commands read it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::cluster::{Client, Discovery, Query};
+use crate::inspect::{Objects, Reading};
+use crate::object::{Detail, Key, Kind, Live, Version};
+
+pub struct Server {
+    client: Client,
+    discovery: Discovery,
+}
+
+impl Server {
+    pub fn new(client: &Client) -> Self {
+        Self { client: client.clone(), discovery: Discovery::default() }
+    }
+}
+
+impl Objects for Server {
+    fn kind<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Reading<'a, Arc<Kind>> {
+        Box::pin(self.discovery.kind(&self.client, api_version, kind))
+    }
+
+    fn get<'a>(&'a self, kind: &'a Arc<Kind>, key: &'a Key) -> Reading<'a, Value> {
+        Box::pin(async { Ok(Live::parse(&self.client.fetch(kind, key, &[]).await?, kind, Detail::Content).value) })
+    }
+
+    fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>> {
+        Box::pin(async {
+            let (query, mut objects) =
+                (Query::all(kind.clone(), Detail::Content).within(namespace).labelled(selector), Vec::new());
+            let parse = |json: &str| Live::parse(json, kind, Detail::Content).value;
+            self.client.list(&query, Version::ANY, |page| objects.extend(page.items().map(parse))).await?;
+            Ok(objects)
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! A read-only page and JSON API, on a cache that all users share.
+//!
+//! The server has no rights of its own. `Visitor::read` is the only way to the cache, and it asks
+//! the API server first, every time, whether this user may.
+
+mod assets;
+mod credentials;
+mod exchange;
+mod read_cache;
+mod reply;
+mod resources;
+mod rows;
+mod secrets;
+mod views;
+mod visitor;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+pub use credentials::LocalUser;
+pub use exchange::Exchange;
+pub use read_cache::ReadCacheSettings;
+use tokio::net::TcpListener;
+
+use crate::cluster::{Client, Discovery};
+
+pub struct Dashboard {
+    /// Has the API server's address, and no credentials.
+    anonymous: Client,
+    local: Option<LocalUser>,
+    exchange: Option<Exchange>,
+    cache: read_cache::ReadCache,
+    /// By cluster context, since each cluster has its own kinds.
+    discoveries: moka::future::Cache<Arc<str>, Arc<Discovery>>,
+}
+
+impl Dashboard {
+    pub fn new(
+        anonymous: Client,
+        local: Option<LocalUser>,
+        exchange: Option<Exchange>,
+        cache: ReadCacheSettings,
+    ) -> Self {
+        const CONTEXTS: u64 = 1000;
+        const KINDS_LAST: Duration = Duration::from_secs(300);
+        let discoveries = moka::future::Cache::builder().max_capacity(CONTEXTS).time_to_live(KINDS_LAST).build();
+        Self { anonymous, local, exchange, cache: read_cache::ReadCache::new(cache), discoveries }
+    }
+}
+
+pub async fn serve(listener: TcpListener, dashboard: Dashboard) -> std::io::Result<()> {
+    let routes = Router::new()
+        .route("/api/v1/resources/{group}/{version}/{plural}", get(resources::json))
+        .route("/api/v1/resources/{group}/{version}/{plural}/{name}", get(resources::json))
+        .route("/api/v1/views/yaml/{group}/{version}/{plural}/{name}", get(resources::yaml))
+        .route("/api/v1/views/owners", get(views::owners))
+        .route("/api/v1/views/owners/{kind}/{namespace}/{name}", get(views::owner))
+        .route("/api/v1/views/blueprints", get(views::blueprints))
+        .route("/api/v1/session", post(credentials::redeem))
+        .route("/healthz", get("ok\n"))
+        .fallback(get(assets::serve))
+        .layer(axum::middleware::map_response(reply::harden));
+    // Without this, the end of a reply can wait 40 ms for an acknowledgement.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    axum::serve(listener, routes.with_state(Arc::new(dashboard))).await
+}

@@ -1,0 +1,160 @@
+//! Replies of the API server, shared by all users. It checks no one's rights: `Visitor` does.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use moka::future::Cache;
+use moka::ops::compute::Op;
+use moka::policy::EvictionPolicy;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::rows::Row;
+use super::secrets;
+use crate::cluster::{ApiError, Client};
+use crate::object::{Digest, Identity, Key, Kind, Version};
+
+/// A list that takes long is refreshed less often, so that it keeps the server busy a tenth of the time at most.
+const REST_FOR_EACH_SECOND: u32 = 10;
+
+pub struct ReadCacheSettings {
+    /// 0 turns the cache off.
+    pub entries: u32,
+    pub bytes: u32,
+    pub ttl: Duration,
+    pub debounce: Duration,
+}
+
+/// A get, or with an empty name a list.
+#[derive(Clone)]
+pub struct Read {
+    pub kind: Arc<Kind>,
+    pub key: Key,
+    /// Selectors and paging, in a fixed order.
+    pub options: Vec<(&'static str, String)>,
+    pub at_least: Version,
+}
+
+pub struct Entry {
+    pub json: Bytes,
+    /// The reply is not older than this.
+    version: Version,
+    refresh_due: Mutex<Instant>,
+    /// Of a list of owners, once someone has asked.
+    pub rows: OnceCell<Vec<Row>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Served {
+    Hit,
+    Miss,
+    Bypass,
+}
+
+#[derive(Clone)]
+pub struct ReadCache {
+    entries: Option<Cache<Digest, Arc<Entry>>>,
+    debounce: Duration,
+}
+
+impl ReadCache {
+    pub fn new(settings: ReadCacheSettings) -> Self {
+        // With each entry weighing at least its share of the bytes, one bound serves for both.
+        let entries = settings.bytes.checked_div(settings.entries).map(|share| {
+            let weigh = move |_: &Digest, entry: &Arc<Entry>| {
+                u32::try_from(entry.json.len()).unwrap_or(u32::MAX).max(share).max(1)
+            };
+            let builder =
+                Cache::builder().max_capacity(settings.bytes.into()).weigher(weigh).time_to_live(settings.ttl);
+            builder.eviction_policy(EvictionPolicy::lru()).build()
+        });
+        Self { entries, debounce: settings.debounce }
+    }
+
+    /// Whatever has to be fetched is fetched with `client`, which is the asking user's.
+    pub async fn read(
+        &self,
+        client: &Client,
+        context: &str,
+        read: Read,
+        bypass: bool,
+    ) -> Result<(Arc<Entry>, Served), ApiError> {
+        let Some(entries) = self.entries.as_ref().filter(|_| !bypass) else {
+            return Ok((self.fetch(client, &read).await?, Served::Bypass));
+        };
+        let Read { kind, key, options, .. } = &read;
+        let id = Digest::of(&(context, &kind.api_version, &kind.name, &key.namespace, &key.name, options));
+        let (mut entry, mut served) = match entries.get(&id).await {
+            Some(entry) => (entry, Served::Hit),
+            // Misses at the same time share one call, unless that would make them wait for a version from the future.
+            None if read.at_least == Version::ANY => {
+                (entries.try_get_with(id, self.fetch(client, &read)).await.map_err(Arc::unwrap_or_clone)?, Served::Miss)
+            }
+            None => (store(entries, id, self.fetch(client, &read).await?).await, Served::Miss),
+        };
+        if entry.version < read.at_least {
+            (entry, served) = (store(entries, id, self.fetch(client, &read).await?).await, Served::Miss);
+        }
+        match served {
+            Served::Hit => self.refresh_if_due(entries, id, &entry, client, read),
+            _ => entries.run_pending_tasks().await,
+        }
+        Ok((entry, served))
+    }
+
+    fn refresh_if_due(
+        &self,
+        entries: &Cache<Digest, Arc<Entry>>,
+        id: Digest,
+        entry: &Arc<Entry>,
+        client: &Client,
+        read: Read,
+    ) {
+        /// Longer than any request, so that there is one refresh at a time.
+        const UNDER_WAY: Duration = Duration::from_secs(3600);
+        let mut due = entry.refresh_due.lock();
+        if Instant::now() < *due {
+            return;
+        }
+        *due = Instant::now() + UNDER_WAY;
+        let (cache, entries, entry, client) = (self.clone(), entries.clone(), entry.clone(), client.clone());
+        tokio::spawn(async move {
+            match cache.fetch(&client, &Read { at_least: Version::ANY, ..read }).await {
+                Ok(fresh) => drop(store(&entries, id, fresh).await),
+                Err(error) if matches!(error.code(), Some(404 | 410)) => entries.invalidate(&id).await,
+                Err(_) => {}
+            }
+            *entry.refresh_due.lock() = Instant::now() + cache.debounce;
+        });
+    }
+
+    async fn fetch(&self, client: &Client, read: &Read) -> Result<Arc<Entry>, ApiError> {
+        let (began, minimum) = (Instant::now(), read.at_least.to_string());
+        let mut params: Vec<(&str, &str)> = read.options.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        if read.at_least != Version::ANY {
+            params.push(("resourceVersion", &minimum));
+            params.extend(read.key.name.is_empty().then_some(("resourceVersionMatch", "NotOlderThan")));
+        }
+        let json = client.fetch(&read.kind, &read.key, &params).await?;
+        let json = if read.kind.is_secret() { secrets::mask(&json)? } else { json };
+        let rest = self.debounce.max(began.elapsed() * REST_FOR_EACH_SECOND);
+        let version = Identity::of(&json).version().max(read.at_least);
+        Ok(Arc::new(Entry {
+            json: json.into_bytes().into_boxed_slice().into(),
+            version,
+            refresh_due: Mutex::new(Instant::now() + rest),
+            rows: OnceCell::new(),
+        }))
+    }
+}
+
+/// Keeps the entry, unless a newer reply got there first.
+async fn store(entries: &Cache<Digest, Arc<Entry>>, id: Digest, entry: Arc<Entry>) -> Arc<Entry> {
+    let decide = async |held: Option<moka::Entry<Digest, Arc<Entry>>>| match held {
+        Some(held) if held.value().version > entry.version && held.value().json != entry.json => Op::Nop,
+        _ => Op::Put(entry.clone()),
+    };
+    entries.entry(id).and_compute_with(decide).await;
+    entry
+}

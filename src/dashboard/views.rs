@@ -1,0 +1,125 @@
+//! What the page shows, put together here so that a browser never has to load 10,000 objects.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use super::read_cache::Entry;
+use super::reply;
+use super::rows::{Filter, Row};
+use super::visitor::Visitor;
+use crate::api::{API_VERSION, OwnerKind, TemplateKind, Truth};
+use crate::cluster::ApiError;
+use crate::inspect;
+use crate::object::{Key, Kind, OwnerKey, meta};
+
+const PAGE_SIZE: usize = 50;
+const RECENT_EVENTS: usize = 30;
+
+pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
+    let (lists, hidden) = owner_lists(&visitor, &filter.namespace).await?;
+    let mut found: Vec<&Row> = rows(&lists).filter(filter.test()).collect();
+    let states = [Truth::True, Truth::False, Truth::Unknown];
+    let counts: Value = states
+        .iter()
+        .map(|state| (state.to_string(), found.iter().filter(|row| row.state == *state).count()))
+        .collect();
+    if let Some(state) = states.iter().find(|state| state.to_string() == filter.state) {
+        found.retain(|row| row.state == *state);
+    }
+    found.sort_by_key(|row| (&row.namespace, &row.name));
+    let pages = found.len().div_ceil(PAGE_SIZE).max(1);
+    let page = filter.page.clamp(1, pages);
+    let shown = found.chunks(PAGE_SIZE).nth(page - 1).unwrap_or_default();
+    let is_empty = rows(&lists).next().is_none();
+    Ok(reply::json(
+        json!({ "rows": shown, "page": page, "pages": pages, "counts": counts, "hidden": hidden, "isEmpty": is_empty })
+            .to_string(),
+    ))
+}
+
+pub async fn owner(
+    visitor: Visitor,
+    Path((kind, namespace, name)): Path<(String, String, String)>,
+) -> Result<Response, ApiError> {
+    let kind = OwnerKind::named(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })?;
+    let tree = inspect::tree(&visitor, &OwnerKey { kind, key: Key::new(&namespace, &name) }).await?;
+    let (kind, selector) = (Kind::event(), format!("involvedObject.uid={}", tree.uid));
+    let events = visitor.read_plainly(&kind, Key::new(&namespace, ""), ("fieldSelector", &selector)).await.map(|list| {
+        let mut events: Vec<Value> = list.items(&kind).collect();
+        events.sort_by(|a, b| meta::text(&a["lastTimestamp"]).cmp(meta::text(&b["lastTimestamp"])));
+        let brief = |event: &Value| json!({ "type": event["type"], "reason": event["reason"], "message": event["message"], "time": event["lastTimestamp"] });
+        events.iter().rev().take(RECENT_EVENTS).map(brief).collect::<Value>()
+    });
+    let events_error = events.as_ref().err().map(ToString::to_string);
+    Ok(reply::json(json!({ "tree": tree, "events": events.ok(), "eventsError": events_error }).to_string()))
+}
+
+pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
+    let catalog = inspect::catalog(&visitor).await?;
+    // Without the right to list owners, the blueprints are still worth showing.
+    let lists = owner_lists(&visitor, &filter.namespace).await.ok().map(|(lists, _)| lists);
+    let mut users: HashMap<&str, usize> = HashMap::new();
+    lists
+        .iter()
+        .flat_map(|lists| rows(lists))
+        .flat_map(|row| &row.uses)
+        .for_each(|used| *users.entry(used).or_default() += 1);
+    let entry = |kind: &str, name: &str, related: Vec<&str>, problem: Option<String>| {
+        let owners = lists.as_ref().map(|_| users.get(&*format!("{kind}/{name}")).copied().unwrap_or_default());
+        json!({ "kind": kind, "name": name, "owners": owners, "related": related, "problem": problem })
+    };
+    let all = || OwnerKind::CHAINED.into_iter().flat_map(|kind| catalog.blueprints(kind));
+    let blueprints = all().map(|blueprint| {
+        let problem =
+            catalog.check_templates(blueprint).err().or_else(|| blueprint.mistake()).map(|failure| failure.message);
+        entry(
+            blueprint.owner_kind.blueprint_kind(),
+            &blueprint.name,
+            blueprint.templates().map(|(.., name)| name).collect(),
+            problem,
+        )
+    });
+    let templates = TemplateKind::ALL
+        .into_iter()
+        .flat_map(|kind| catalog.template_names(kind).map(move |name| (kind, name)))
+        .map(|(kind, name)| {
+            let used_by = all().filter(|blueprint| blueprint.uses(kind, name)).map(|blueprint| &*blueprint.name);
+            entry(
+                kind.name(),
+                name,
+                used_by.collect(),
+                catalog.template(kind, name).err().map(|failure| failure.message),
+            )
+        });
+    Ok(reply::json(
+        json!({ "blueprints": blueprints.collect::<Value>(), "templates": templates.collect::<Value>() }).to_string(),
+    ))
+}
+
+/// The lists that the user may see, with their rows worked out, and why the others are hidden.
+async fn owner_lists(visitor: &Visitor, namespace: &str) -> Result<(Vec<Arc<Entry>>, Vec<String>), ApiError> {
+    let results = join_all(OwnerKind::ALL.map(|kind| owner_list(visitor, kind, namespace))).await;
+    let errors: Vec<&ApiError> = results.iter().filter_map(|result| result.as_ref().err()).collect();
+    match errors.first() {
+        Some(first) if errors.len() == results.len() => Err((*first).clone()),
+        _ => Ok((results.iter().flatten().cloned().collect(), errors.iter().map(ToString::to_string).collect())),
+    }
+}
+
+async fn owner_list(visitor: &Visitor, owner_kind: OwnerKind, namespace: &str) -> Result<Arc<Entry>, ApiError> {
+    let kind = Kind::own(owner_kind.name());
+    let list = visitor.read_plainly(&kind, Key::new(namespace, ""), ("", "")).await?;
+    let source = list.clone();
+    let work_out = move || source.items(&kind).map(|object| Row::new(owner_kind, object)).collect();
+    list.rows.get_or_init(|| async { tokio::task::spawn_blocking(work_out).await.unwrap_or_default() }).await;
+    Ok(list)
+}
+
+fn rows(lists: &[Arc<Entry>]) -> impl Iterator<Item = &Row> {
+    lists.iter().filter_map(|list| list.rows.get()).flatten()
+}

@@ -1,0 +1,117 @@
+//! One user's request, and the access review that stands between it and the cache.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use http::StatusCode;
+use http::header::CACHE_CONTROL;
+use http::request::Parts;
+use serde_json::{Value, json};
+
+use super::Dashboard;
+use super::read_cache::{Entry, Read, Served};
+use super::reply::refusal;
+use crate::cluster::{ApiError, Client, Discovery, Page};
+use crate::inspect::{Objects, Reading};
+use crate::object::{Detail, Key, Kind, Live, Version};
+
+pub struct Visitor {
+    dashboard: Arc<Dashboard>,
+    client: Client,
+    context: Arc<str>,
+    discovery: Arc<Discovery>,
+    bypasses: bool,
+}
+
+impl FromRequestParts<Arc<Dashboard>> for Visitor {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, ApiError> {
+        let (client, context) = dashboard.identify(&request.headers).await?;
+        let discovery = dashboard.discoveries.get_with(context.clone(), async { Arc::default() }).await;
+        let directives = request
+            .headers
+            .get_all(CACHE_CONTROL)
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(|value| value.split(','));
+        let bypasses = directives.map(str::trim).any(|directive| directive.eq_ignore_ascii_case("no-cache"));
+        Ok(Self { dashboard: dashboard.clone(), client, context, discovery, bypasses })
+    }
+}
+
+impl Visitor {
+    pub async fn kind_by_plural(&self, api_version: &str, plural: &str) -> Result<Arc<Kind>, ApiError> {
+        self.discovery.plural(&self.client, api_version, plural).await
+    }
+
+    pub async fn read(&self, mut read: Read) -> Result<(Arc<Entry>, Served), ApiError> {
+        // Asked about a namespace, the server would let its admin read a cluster-scoped kind.
+        read.key.namespace = read.kind.scope(&read.key.namespace).into();
+        self.review(&read).await?;
+        self.dashboard.cache.read(&self.client, &self.context, read, self.bypasses).await
+    }
+
+    /// A get, or with an empty name a list, with at most one selector.
+    pub async fn read_plainly(
+        &self,
+        kind: &Arc<Kind>,
+        key: Key,
+        selector: (&'static str, &str),
+    ) -> Result<Arc<Entry>, ApiError> {
+        let options = (!selector.1.is_empty()).then(|| (selector.0, selector.1.to_owned())).into_iter().collect();
+        Ok(self.read(Read { kind: kind.clone(), key, options, at_least: Version::ANY }).await?.0)
+    }
+
+    async fn review(&self, Read { kind, key, .. }: &Read) -> Result<(), ApiError> {
+        let verb = if key.name.is_empty() { "list" } else { "get" };
+        let attributes = json!({
+            "verb": verb, "group": kind.group(), "version": kind.api_version.rsplit('/').next(), "resource": kind.plural,
+            "namespace": key.namespace, "name": key.name,
+        });
+        let reviews =
+            Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
+        let reply = self.client.create(&reviews, "", &json!({ "spec": { "resourceAttributes": attributes } })).await?;
+        if serde_json::from_str::<Value>(&reply).is_ok_and(|review| review["status"]["allowed"] == true) {
+            return Ok(());
+        }
+        let scope = if key.namespace.is_empty() {
+            "across the cluster".into()
+        } else {
+            format!("in namespace [{}]", key.namespace)
+        };
+        Err(refusal(StatusCode::FORBIDDEN, format!("you may not {verb} {} {scope}", kind.resource())))
+    }
+}
+
+impl Entry {
+    pub fn object(&self, kind: &Kind) -> Value {
+        Live::parse(&String::from_utf8_lossy(&self.json), kind, Detail::Content).value
+    }
+
+    pub fn items(&self, kind: &Kind) -> impl Iterator<Item = Value> {
+        let items: Vec<&str> =
+            serde_json::from_slice::<Page>(&self.json).map(|page| page.items().collect()).unwrap_or_default();
+        items.into_iter().map(|json| Live::parse(json, kind, Detail::Content).value)
+    }
+}
+
+impl Objects for Visitor {
+    fn kind<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Reading<'a, Arc<Kind>> {
+        Box::pin(self.discovery.kind(&self.client, api_version, kind))
+    }
+
+    fn get<'a>(&'a self, kind: &'a Arc<Kind>, key: &'a Key) -> Reading<'a, Value> {
+        Box::pin(async { Ok(self.read_plainly(kind, key.clone(), ("", "")).await?.object(kind)) })
+    }
+
+    fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>> {
+        Box::pin(async move {
+            Ok(self
+                .read_plainly(kind, Key::new(namespace, ""), ("labelSelector", selector))
+                .await?
+                .items(kind)
+                .collect())
+        })
+    }
+}

@@ -1,0 +1,33 @@
+//! An owner's chain as people want to see it, for `platen tree` and the dashboard. It only reads.
+
+mod tree;
+
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, try_join_all};
+use serde_json::Value;
+pub use tree::{Node, Tree, tree};
+
+use crate::blueprint::Catalog;
+use crate::cluster::ApiError;
+use crate::object::{Key, Kind};
+
+pub type Reading<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
+
+/// Where objects come from: the API server, or the dashboard's cache.
+pub trait Objects: Sync {
+    fn kind<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Reading<'a, Arc<Kind>>;
+
+    /// An object that does not exist is an error, in the server's words.
+    fn get<'a>(&'a self, kind: &'a Arc<Kind>, key: &'a Key) -> Reading<'a, Value>;
+
+    fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>>;
+}
+
+pub async fn catalog(objects: &dyn Objects) -> Result<Catalog, ApiError> {
+    let kinds: Vec<_> = Catalog::kinds().map(Kind::own).collect();
+    let mut catalog = Catalog::default();
+    let lists = try_join_all(kinds.iter().map(|kind| objects.list(kind, "", "")).collect::<Vec<_>>()).await?;
+    lists.iter().flatten().for_each(|object| catalog.insert(object));
+    Ok(catalog)
+}

@@ -1,0 +1,51 @@
+// Requests to the dashboard's server, and the credentials that go with them.
+
+import { address } from "./dom.js";
+
+const KEY = "platen-credentials";
+
+export class Refusal extends Error {
+  /**
+   * @param {number} code
+   * @param {string} message
+   */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+// A cluster's token lasts as long as the tab. The secret of `--open` is worthless once that process
+// has ended, so other tabs may share it.
+const credentials = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+
+export const isSignedIn = () => credentials() !== null;
+
+/** @type {(token: string) => void} */
+export const signIn = (token) => sessionStorage.setItem(KEY, token);
+
+export function signOut() {
+  sessionStorage.removeItem(KEY);
+  localStorage.removeItem(KEY);
+}
+
+/**
+ * With no token it is sent all the same: an authenticating proxy may add one.
+ * @type {(method: string, path: string, token: string | null) => Promise<any>}
+ */
+async function request(method, path, token) {
+  const response = await fetch(`api/v1/${path}`, { method, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  const body = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Refusal(response.status, body.message ?? response.statusText);
+  return body;
+}
+
+/** @type {(path: string[], params?: Record<string, string>) => Promise<any>} */
+export const view = (path, params) => request("GET", address(["views", ...path], params), credentials());
+
+/** @type {(code: string) => Promise<void>} */
+export async function redeem(code) {
+  const { session } = await request("POST", "session", code);
+  signOut();
+  localStorage.setItem(KEY, session);
+}

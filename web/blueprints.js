@@ -1,0 +1,31 @@
+// Blueprints and templates, and who uses each.
+
+import { view } from "./api.js";
+import { badge, card, h, link, notice, table } from "./dom.js";
+
+/** @typedef {{ kind: string, name: string, owners: number | null, related: string[], problem: string | null }} Entry */
+
+/** @type {() => import("./app.js").Page} */
+export const blueprintsPage = () => ({ title: "Blueprints", load: (params) => view(["blueprints"], params), draw });
+
+/** @type {(all: { blueprints: Entry[], templates: Entry[] }, params: Record<string, string>) => Node} */
+function draw({ blueprints, templates }, { namespace }) {
+  if (!blueprints.length && !templates.length) return notice("No blueprints yet", "Apply a ClusterSupplyChain and its templates, and they appear here.");
+  /** @type {(entry: Entry) => import("./dom.js").Child[]} */
+  const row = ({ kind, name, owners, related, problem }) => [
+    h("span", {}, h("strong", {}, name), problem && h("p", {}, badge("False"), ` ${problem}`)),
+    kind,
+    [...new Set(related)].join(", "),
+    h(
+      "a",
+      { href: link([], { uses: `${kind}/${name}`, namespace }), "data-key": `${kind}/${name}` },
+      owners === null ? "See who" : `${owners.toLocaleString()} ${owners === 1 ? "owner" : "owners"}`,
+    ),
+  ];
+  return h(
+    "div",
+    {},
+    card("Blueprints", table(["Name", "Kind", "Templates", "Used by"], blueprints.map(row))),
+    card("Templates", table(["Name", "Kind", "In blueprints", "Used by"], templates.map(row))),
+  );
+}

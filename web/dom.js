@@ -1,0 +1,80 @@
+// Builds the page. Text only ever becomes a text node, so nothing from a cluster can be markup.
+
+/** @typedef {Node | string | null | undefined | false} Child */
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+/** @typedef {"True" | "False" | "Unknown"} State */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ * @returns {E}
+ */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false && value !== null && value !== undefined) element.setAttribute(name, String(value));
+  }
+  for (const child of children) if (child) element.append(child);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} T
+ * @param {T} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[T]}
+ */
+export function h(tag, attributes, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/** @type {(tag: string, attributes: Attributes, ...children: Child[]) => SVGElement} */
+export const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** Each state has a sign and a word as well as a colour. */
+export const STATES = {
+  True: { sign: "✓", word: "Ready" },
+  False: { sign: "✕", word: "Failing" },
+  Unknown: { sign: "…", word: "Waiting" },
+};
+
+/** @type {(state: State, word?: string) => HTMLElement} */
+export const badge = (state, word = STATES[state].word) =>
+  h("span", { class: `badge is-${state}` }, h("span", { "aria-hidden": "true" }, STATES[state].sign), word);
+
+/** @type {(title: string, ...advice: Child[]) => HTMLElement} */
+export const notice = (title, ...advice) => h("div", { class: "notice" }, h("h2", {}, title), h("p", {}, ...advice));
+
+/** @type {(title: string, ...content: Child[]) => HTMLElement} */
+export const card = (title, ...content) => h("section", { class: "card" }, h("h2", {}, title), ...content);
+
+/** @type {(headings: string[], rows: Child[][]) => HTMLElement} */
+export const table = (headings, rows) =>
+  h(
+    "table",
+    {},
+    h("thead", {}, h("tr", {}, ...headings.map((heading) => h("th", { scope: "col" }, heading)))),
+    h("tbody", {}, ...rows.map((cells) => h("tr", {}, ...cells.map((cell) => h("td", {}, cell))))),
+  );
+
+/** @type {(time: string | null) => HTMLElement} */
+export function age(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time ?? "")) / 60000);
+  const text = minutes >= 2880 ? `${Math.floor(minutes / 1440)} d` : minutes >= 120 ? `${Math.floor(minutes / 60)} h` : `${minutes} min`;
+  return h("time", { class: "dim", datetime: time, title: time }, minutes >= 1 ? text : time && "just now");
+}
+
+/**
+ * The address of a view. Empty parameters are left out.
+ * @type {(path: string[], params?: Record<string, string>) => string}
+ */
+export function address(path, params = {}) {
+  const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value)).toString();
+  return path.map(encodeURIComponent).join("/") + (query && `?${query}`);
+}
+
+/** @type {(path: string[], params?: Record<string, string>) => string} */
+export const link = (path, params) => `#/${address(path, params)}`;

@@ -1,0 +1,82 @@
+// The list of Workloads, Deliverables and Runnables.
+
+import { view } from "./api.js";
+import { STATES, age, badge, h, link, notice, table } from "./dom.js";
+
+/** @typedef {import("./dom.js").State} State */
+/** @typedef {{ kind: string, namespace: string, name: string, state: State, reason: string, blueprint: string, created: string }} Row */
+/** @typedef {{ rows: Row[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean }} Owners */
+
+const TYPING_PAUSE_MS = 150;
+
+/** @type {(params: Record<string, string>, refresh: () => void) => import("./app.js").Page} */
+export function ownersPage(params, refresh) {
+  const kinds = ["Workload", "Deliverable", "Runnable"].map((kind) => h("option", { value: kind, selected: kind === params.kind }, `${kind}s`));
+  const controls = h(
+    "form",
+    { class: "controls", role: "search" },
+    h("input", { id: "search", name: "q", type: "search", value: params.q, "aria-label": "Search", placeholder: "Search by name, blueprint or reason   /" }),
+    h("input", { name: "namespace", value: params.namespace, "aria-label": "Namespace", placeholder: "All namespaces" }),
+    h("select", { name: "kind", "aria-label": "Kind" }, h("option", { value: "" }, "All kinds"), ...kinds),
+  );
+  let pause = 0;
+  controls.addEventListener("submit", (event) => event.preventDefault());
+  controls.addEventListener("input", () => {
+    const others = Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
+    const typed = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(controls)));
+    history.replaceState(null, "", link([], { ...others, ...typed, page: "" }));
+    clearTimeout(pause);
+    pause = setTimeout(refresh, TYPING_PAUSE_MS);
+  });
+  return { title: "Owners", controls, load: (params) => view(["owners"], params), draw };
+}
+
+/** @type {(owners: Owners, params: Record<string, string>) => Node} */
+function draw(owners, params) {
+  const rows = owners.rows.map((row) => [
+    h("a", { href: link(["owners", row.kind, row.namespace, row.name]), "data-key": `${row.kind}/${row.namespace}/${row.name}` }, row.name),
+    row.namespace,
+    row.kind,
+    row.blueprint,
+    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${row.reason}`)),
+    age(row.created),
+  ]);
+  const none = owners.isEmpty
+    ? notice("Nothing here yet", "Apply a Workload, and it appears here by itself.")
+    : notice("Nothing matches", "Try fewer words, or ", h("a", { href: "#/" }, "clear the filters"), ".");
+  return h(
+    "div",
+    {},
+    tallies(owners.counts, params),
+    ...owners.hidden.map((why) => h("p", { class: "banner is-Unknown" }, `Some owners are not shown: ${why}.`)),
+    rows.length ? h("div", { class: "card flush" }, table(["Name", "Namespace", "Kind", "Blueprint", "State", "Age"], rows)) : none,
+    owners.pages > 1 && pager(owners, params),
+  );
+}
+
+/** @type {(counts: Record<State, number>, params: Record<string, string>) => Node} */
+function tallies(counts, params) {
+  /** @type {(state: string, word: string, count: number) => Node} */
+  const tally = (state, word, count) =>
+    h(
+      "a",
+      { class: `tally is-${state}`, href: link([], { ...params, state, page: "" }), "aria-current": (params.state ?? "") === state, "data-key": `tally-${state}` },
+      h("strong", {}, count.toLocaleString()),
+      word,
+    );
+  const states = /** @type {State[]} */ (Object.keys(STATES));
+  return h(
+    "nav",
+    { class: "tallies", "aria-label": "States" },
+    tally("", "All", counts.True + counts.False + counts.Unknown),
+    ...states.map((state) => tally(state, STATES[state].word, counts[state])),
+    params.uses && h("a", { class: "tally", href: link([], { ...params, uses: "" }), title: "Remove this filter" }, `Uses ${params.uses} ✕`),
+  );
+}
+
+/** @type {(owners: Owners, params: Record<string, string>) => Node} */
+function pager({ page, pages }, params) {
+  /** @type {(to: number, word: string) => Node} */
+  const step = (to, word) => h("a", { href: to >= 1 && to <= pages && link([], { ...params, page: String(to) }), "data-key": word }, word);
+  return h("nav", { class: "pager", "aria-label": "Pages of the list" }, step(page - 1, "← Previous"), `Page ${page} of ${pages}`, step(page + 1, "Next →"));
+}
