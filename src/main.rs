@@ -21,9 +21,13 @@ mod template;
 mod testing;
 mod yaml;
 
-// Reconciles mostly wait for the network. Two threads keep a slow render from stalling the watches,
-// and more would only add heaps.
-#[tokio::main(worker_threads = 2)]
+// Most of the work is making and dropping JSON values, a fifth of it in glibc's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+// Reconciles mostly wait for the network, and every step between waits is bounded. Further threads
+// would spend their time waking each other.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> std::process::ExitCode {
     cli::main().await
 }

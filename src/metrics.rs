@@ -72,10 +72,10 @@ impl Metrics {
         self.informer_objects.clear();
         self.informer_bytes.clear();
         for (resource, state, (objects, bytes)) in informers {
-            let resource = ("resource", resource);
-            self.informers.get_or_create(&[resource.clone(), ("state", state.into())]).inc();
-            self.informer_objects.get_or_create(&[resource.clone()]).inc_by(objects as i64);
-            self.informer_bytes.get_or_create(&[resource]).inc_by(bytes as i64);
+            let resource = [("resource", resource)];
+            self.informers.get_or_create(&[resource[0].clone(), ("state", state.into())]).inc();
+            self.informer_objects.get_or_create(&resource).inc_by(objects as i64);
+            self.informer_bytes.get_or_create(&resource).inc_by(bytes as i64);
         }
         let mut text = String::new();
         // Writing to a string cannot fail.

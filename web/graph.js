@@ -5,7 +5,7 @@ import { STATES, svg } from "./dom.js";
 /** @typedef {import("./owner.js").Resource} Resource */
 /** @typedef {{ resource: Resource, column: number, x: number, y: number }} Placed */
 
-const [WIDTH, HEIGHT, GAP_X, GAP_Y, MARGIN] = [224, 78, 56, 20, 6];
+const [WIDTH, HEIGHT, GAP_X, GAP_Y, MARGIN] = [222, 78, 42, 20, 6];
 
 /** @type {(text: string, length: number) => string} */
 const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);

@@ -1,6 +1,6 @@
 //! A set of objects that is kept current by a watch, and read from memory.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,6 +66,37 @@ pub(super) struct Inner {
     pub listeners: Vec<Listener>,
     /// The owners whose objects `keep` turned away.
     pub skipped: HashSet<Digest>,
+    /// Objects that are being written, and whether a change to each has been kept from the listeners.
+    pub writing: HashMap<Key, bool>,
+}
+
+/// A write that is under way. Its watch event often overtakes its reply, and is no news to the
+/// writer, so listeners hear of the object only afterwards, and only if it is not that reply.
+pub struct Writing<'a> {
+    shared: &'a Shared,
+    /// `None` if another write to the object has this duty.
+    key: Option<Key>,
+    reply: Option<Arc<Snapshot>>,
+}
+
+impl Writing<'_> {
+    /// Takes the reply, so that the writer never reads an older copy.
+    pub fn record(mut self, reply: Arc<Snapshot>) {
+        self.reply = Some(reply);
+    }
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        let mut inner = self.shared.inner.lock();
+        let written = self.reply.take().inspect(|reply| inner.store.record(reply.clone())).map(|reply| reply.version);
+        if let Some(key) = &self.key
+            && inner.writing.remove(key) == Some(true)
+            && let Some(new) = inner.store.get(key).filter(|held| Some(held.version) != written)
+        {
+            inner.tell(Change::Put { old: None, new });
+        }
+    }
 }
 
 pub(super) fn skip_mark(owner: &OwnerKey) -> Digest {
@@ -142,9 +173,12 @@ impl Informer {
         self.shared.inner.lock().store.within(namespace).cloned().collect()
     }
 
-    /// Takes the reply to a write, so that the writer never reads an older copy.
-    pub fn record(&self, reply: Arc<Snapshot>) {
-        self.shared.inner.lock().store.record(reply);
+    /// To be called before a write is sent.
+    pub fn writing(&self, key: &Key) -> Writing<'_> {
+        let writing = &mut self.shared.inner.lock().writing;
+        let key = (!writing.contains_key(key)).then(|| key.clone());
+        writing.extend(key.clone().map(|key| (key, false)));
+        Writing { shared: &self.shared, key, reply: None }
     }
 
     /// Drops an object that was just deleted, unless another has taken its name.

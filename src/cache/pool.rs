@@ -56,8 +56,10 @@ pub struct CacheSettings {
     pub per_namespace: bool,
     /// Which owners' stamped objects to keep, if not all.
     pub keep: Option<Keep>,
-    pub on_change: Arc<dyn Fn(&Query, Change) + Send + Sync>,
+    pub on_change: OnChange,
 }
+
+type OnChange = Arc<dyn Fn(&Query, Change) + Send + Sync>;
 
 pub struct Cache {
     client: Client,
@@ -76,7 +78,7 @@ impl Cache {
     pub fn source(&self, query: Query, namespace: &str, reader: &Client) -> Result<Source, ReadError> {
         let query = if self.settings.per_namespace { query.within(namespace) } else { query };
         match (self.settings.policy, self.is_declared(&query.kind)) {
-            (MissPolicy::Direct, _) | (MissPolicy::Live, false) => Ok(Source::Live(reader.clone(), query)),
+            (MissPolicy::Direct, _) | (MissPolicy::Live, false) => Ok(Source::Live(Box::new(reader.clone()), query)),
             (MissPolicy::Fail, false) => Err(ReadError::NotCached(query.kind.to_string())),
             (MissPolicy::Backfill, _) | (_, true) => Ok(Source::Cached(self.informer(query))),
         }

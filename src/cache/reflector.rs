@@ -119,8 +119,11 @@ impl Shared {
         if !is_wanted {
             inner.skipped.extend(new.owner.as_ref().map(skip_mark));
         }
-        if is_news && (is_wanted || old.is_some()) {
-            inner.tell(Change::Put { old: old.as_ref(), new: &new });
+        let has_same_owner = is_wanted && old.as_ref().is_none_or(|old| old.owner == new.owner);
+        match inner.writing.get_mut(&new.key) {
+            Some(is_withheld) if has_same_owner => *is_withheld = true,
+            _ if is_news && (is_wanted || old.is_some()) => inner.tell(Change::Put { old: old.as_ref(), new: &new }),
+            _ => {}
         }
     }
 
@@ -152,7 +155,7 @@ impl Shared {
 }
 
 impl Inner {
-    fn tell(&self, change: Change) {
+    pub fn tell(&self, change: Change) {
         self.listeners.iter().for_each(|listener| listener(change));
     }
 }

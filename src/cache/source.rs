@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::informer::owned_query;
 use super::{Informer, Listener, ReadError};
-use crate::cluster::{Client, Query};
-use crate::object::{Key, Kind, Live, OwnerKey, Snapshot, Version};
+use crate::cluster::{ApiError, Client, Query};
+use crate::object::{Detail, Key, Kind, Live, OwnerKey, Snapshot, Version, meta};
 
 #[derive(Clone)]
 pub enum Source {
     Cached(Arc<Informer>),
-    Live(Client, Query),
+    Live(Box<Client>, Query),
 }
 
 impl Source {
@@ -49,7 +49,7 @@ impl Source {
     pub async fn watch(&self, at_least: Version, listener: Listener) -> Result<Arc<Informer>, ReadError> {
         let informer = match self {
             Self::Cached(informer) => informer.clone(),
-            Self::Live(client, query) => Informer::start(client.clone(), query.clone(), at_least, None, None),
+            Self::Live(client, query) => Informer::start(Client::clone(client), query.clone(), at_least, None, None),
         };
         informer.tried().await;
         informer.watch(at_least, listener).await.map(|()| informer)
@@ -73,11 +73,25 @@ impl Source {
         informer.backfill(owner).await
     }
 
-    /// Takes the reply to a write.
-    pub fn record(&self, reply: &Live) {
-        if let Self::Cached(informer) = self {
-            informer.record(reply.snapshot.clone());
+    /// Sends a write, and keeps its reply until the watch has caught up.
+    pub async fn write(
+        &self,
+        key: &Key,
+        request: impl Future<Output = Result<String, ApiError>>,
+    ) -> Result<Live, ApiError> {
+        let writing = match self {
+            Self::Cached(informer) => Some(informer.writing(key)),
+            Self::Live(..) => None,
+        };
+        let (reply, query) = (request.await?, self.query());
+        let reply = Live::parse(&reply, &query.kind, query.detail);
+        // An object that has lost the label is one that the watch will never tell of.
+        if let Some(writing) =
+            writing.filter(|_| query.detail != Detail::Stamped || meta::label(&reply.value, &query.selector).is_some())
+        {
+            writing.record(reply.snapshot.clone());
         }
+        Ok(reply)
     }
 
     pub fn forget(&self, deleted: &Snapshot) {

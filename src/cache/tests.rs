@@ -45,7 +45,7 @@ fn a_minimum_version_means_the_same_from_the_cache_and_from_the_server() {
     let (cached, live) = RUNTIME.block_on(async {
         let informer = Informer::start(client(&proxy.user).await, query.clone(), Version::ANY, None, None);
         informer.filled().await;
-        (Arc::new(Source::Cached(informer)), Source::Live(client(&user).await, query))
+        (Arc::new(Source::Cached(informer)), Source::Live(Box::new(client(&user).await), query))
     });
     proxy.hold_watches("configmaps");
     let new = write("new");

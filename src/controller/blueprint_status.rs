@@ -4,7 +4,7 @@ use super::operator::Operator;
 use crate::api::{OwnerKind, Status};
 use crate::blueprint::{Verdict, conditions, timestamp};
 use crate::cluster::ApiError;
-use crate::object::{Detail, Key, Live, meta};
+use crate::object::{Key, meta};
 
 impl Operator {
     pub(super) async fn reconcile_blueprint(&self, kind: OwnerKind, key: &Key) -> Result<(), ApiError> {
@@ -27,9 +27,7 @@ impl Operator {
             ..Status::default()
         };
         if status != previous {
-            let kind = &informer.query().kind;
-            let reply = self.services.client.replace_status(kind, key, snapshot.version, &status).await?;
-            informer.record(Live::parse(&reply, kind, Detail::Content).snapshot);
+            self.services.client.replace_status(&informer.query().kind, key, snapshot.version, &status).await?;
         }
         Ok(())
     }

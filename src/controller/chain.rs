@@ -26,7 +26,7 @@ impl<'a> Pass<'a> {
             }
         };
         let mut chain = Chain::new(self.owner, blueprint, self.catalog);
-        let mut claims = Claims::default();
+        let mut claims = Claims::of(blueprint);
         for (index, resource) in blueprint.spec.resources.iter().enumerate() {
             let mut memory = self.memory.take(&resource.name);
             let realized = self.realize(chain.choose(index), blueprint, &tenant, &mut memory, &mut claims).await;

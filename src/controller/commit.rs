@@ -1,5 +1,6 @@
 //! Reconciles one owner: a pass, then its events and, if it changed, its status.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracing::{debug, warn};
@@ -9,11 +10,11 @@ use super::memory::Memory;
 use super::operator::Operator;
 use super::pass::{Interruption, Pass};
 use super::queue::Priority;
-use crate::api::Status;
+use crate::api::{Status, Truth};
 use crate::blueprint::{Owner, Reason, conditions, timestamp};
-use crate::cache::Informer;
+use crate::cache::{Informer, Source};
 use crate::cluster::ApiError;
-use crate::object::{Detail, Live, OwnerKey, Snapshot, meta};
+use crate::object::{OwnerKey, Snapshot, Version, meta};
 
 /// Well within etcd's limit, which the status shares with the spec.
 const MAX_STATUS_BYTES: usize = 512 << 10;
@@ -53,7 +54,7 @@ impl Operator {
         &self,
         id: &OwnerKey,
         snapshot: &Snapshot,
-        informer: &Informer,
+        informer: &Arc<Informer>,
         memory: &mut Memory,
     ) -> &'static str {
         let owner = Owner::new(id.kind, snapshot.value());
@@ -68,7 +69,7 @@ impl Operator {
         let (journal, notices) = (pass.journal, pass.report.notices);
         publish(&self.services.client, &owner, account_for(&owner, journal)).await;
         // The blueprint may have changed before the pass could say that it depends on it.
-        if !std::sync::Arc::ptr_eq(&catalog, &self.triggers.catalog()) {
+        if !Arc::ptr_eq(&catalog, &self.triggers.catalog()) {
             queue.add(&id.key, Priority::Bulk);
         }
         let mut soon = || {
@@ -108,25 +109,23 @@ impl Operator {
             memory.backoff = Default::default();
         }
         match status.conditions.last().map(|ready| ready.status) {
-            Some(crate::api::Truth::False) => "failing",
+            Some(Truth::False) => "failing",
             _ => "done",
         }
     }
 
+    /// Returns the owner's version afterwards.
     async fn write_status(
         &self,
         owner: &Owner,
         status: &Status,
-        informer: &Informer,
-    ) -> Result<crate::object::Version, ApiError> {
+        informer: &Arc<Informer>,
+    ) -> Result<Version, ApiError> {
         if *status == owner.status {
             return Ok(owner.version);
         }
-        let kind = &informer.query().kind;
-        let reply = self.services.client.replace_status(kind, &owner.id.key, owner.version, status).await?;
-        let written = Live::parse(&reply, kind, Detail::Content).snapshot;
-        informer.record(written.clone());
-        Ok(written.version)
+        let request = self.services.client.replace_status(&informer.query().kind, &owner.id.key, owner.version, status);
+        Ok(Source::Cached(informer.clone()).write(&owner.id.key, request).await?.snapshot.version)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What this process remembers of an owner between passes. Losing it costs requests, never correctness.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -23,7 +24,8 @@ pub struct Memory {
     /// The last state of runs that were seen being deleted.
     pub(super) departed: Vec<Arc<Snapshot>>,
     pub(super) selected: Option<Arc<Snapshot>>,
-    pub(super) orphans: Retry,
+    /// For deleting orphans, by their kind.
+    pub(super) orphans: BTreeMap<String, Retry>,
     /// For trouble that no one request is to blame for.
     pub(super) backoff: Backoff,
     /// Since when something that the owner needs has been missing.
@@ -65,7 +67,7 @@ impl Memory {
 
     /// Any edit of the owner is also a way to say "try again now".
     pub(super) fn hasten(&mut self) {
-        self.orphans.hasten();
+        self.orphans.values_mut().for_each(Retry::hasten);
         for resource in &mut self.resources {
             resource.writes.hasten();
             resource.pruning.hasten();

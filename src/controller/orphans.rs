@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::pass::{Interruption, Pass, settle};
 use crate::api::marks::{annotation, label};
 use crate::api::{Orphan, ResourceStatus, StampedRef};
-use crate::blueprint::Reason;
+use crate::blueprint::{Blueprint, Reason};
 use crate::cache::Source;
 use crate::cluster::{ApiError, Client};
 use crate::object::{Detail, Digest, Key, Kind, Live, label_value, meta};
@@ -24,9 +26,26 @@ pub struct Claims {
     spared: Vec<String>,
     /// A resource that failed and has no object yet. It may be an old one under a new name.
     undecided: Option<String>,
+    /// The labels of the blueprint, and of all its resources.
+    blueprint: Option<(&'static str, String)>,
+    resources: Vec<String>,
 }
 
 impl Claims {
+    pub fn of(blueprint: &Blueprint) -> Self {
+        let resources = blueprint.spec.resources.iter().map(|resource| label_value(&resource.name).into()).collect();
+        let label = (blueprint.owner_kind.blueprint_label(), label_value(&blueprint.name).into());
+        Self { blueprint: Some(label), resources, ..Self::default() }
+    }
+
+    /// The failing resource that this orphan's resource may have been renamed to.
+    fn possible_heir(&self, orphan: &Value) -> Option<&str> {
+        let (key, name) = self.blueprint.as_ref()?;
+        let has_lost_its_resource =
+            !self.resources.iter().any(|resource| meta::label(orphan, label::RESOURCE_NAME) == Some(resource));
+        self.undecided.as_deref().filter(|_| has_lost_its_resource && meta::label(orphan, key) == Some(name))
+    }
+
     /// Fails with the resource that rendered this object first.
     pub fn name(&mut self, kind: &Kind, key: &Key, resource: &str) -> Result<(), String> {
         let first = self.names.entry((kind.resource(), key.clone())).or_insert_with(|| resource.into());
@@ -128,25 +147,25 @@ impl Pass<'_> {
         tenant: &Client,
     ) -> Result<Vec<Orphan>, Interruption> {
         let reference = |orphan: &Live| source.kind().stamped_ref(&orphan.snapshot.key);
-        if let Some(resource) = &claims.undecided {
-            let message = format!("it is kept until resource [{resource}] has been stamped");
-            return Ok(orphans
-                .iter()
-                .map(|orphan| Orphan { stamped_ref: reference(orphan), message: message.clone() })
-                .collect());
-        }
-        for (done, orphan) in orphans.iter().enumerate() {
-            let mut writer = Writer { tenant, source, journal: &mut self.journal };
-            let deletion = async { Ok(writer.delete(orphan, "no resource stamps it any more").await?) };
-            if let Err(refusal) = self.memory.orphans.attempt(|| Digest::of(&tenant.identity()), deletion).await {
-                // The others of its kind would be refused too.
-                return orphans[done..]
-                    .iter()
-                    .map(|orphan| self.left_behind(reference(orphan), refusal.clone()))
-                    .collect();
+        let (mut left, mut refused) = (Vec::new(), None);
+        for orphan in &orphans {
+            if let Some(heir) = claims.possible_heir(&orphan.value) {
+                let message = format!("it is kept until resource [{heir}] has been stamped");
+                left.push(Orphan { stamped_ref: reference(orphan), message });
+                continue;
+            }
+            // After one refusal, the others of its kind would be refused too.
+            if refused.is_none() {
+                let mut writer = Writer { tenant, source, journal: &mut self.journal };
+                let deletion = async { Ok(writer.delete(orphan, "no resource stamps it any more").await?) };
+                let retry = self.memory.orphans.entry(source.kind().resource()).or_default();
+                refused = retry.attempt(|| Digest::of(&tenant.identity()), deletion).await.err();
+            }
+            if let Some(refusal) = &refused {
+                left.push(self.left_behind(reference(orphan), refusal.clone())?);
             }
         }
-        Ok(Vec::new())
+        Ok(left)
     }
 
     fn left_behind(&mut self, stamped_ref: StampedRef, refusal: Refusal) -> Result<Orphan, Interruption> {

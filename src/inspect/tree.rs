@@ -7,13 +7,14 @@ use serde::Serialize;
 use super::{Objects, Reading};
 use crate::api::marks::{annotation, label};
 use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, StampedRef, Truth};
-use crate::blueprint::{Owner, run_condition};
+use crate::blueprint::{Owner, Reason, run_condition};
 use crate::cluster::ApiError;
 use crate::object::{Key, Kind, OwnerKey, label_value, meta};
 use crate::template::as_text;
 
 /// How far to follow owners that owners stamp.
 const MAX_DEPTH: usize = 3;
+const WAITING: &str = "WaitingForInput";
 
 #[derive(Serialize)]
 pub struct Tree {
@@ -70,7 +71,15 @@ impl Reader<'_> {
         let status = &owner.status;
         let mut resources = Vec::new();
         for resource in &status.resources {
-            resources.push(self.node(&owner, resource, depth).await);
+            let mut node = self.node(&owner, resource, depth).await;
+            // To the operator it cannot be stamped. To a person it is waiting its turn.
+            let is_pending = |earlier: &Node| {
+                node.inputs.contains(&earlier.name) && (earlier.outputs.is_empty() || earlier.health == WAITING)
+            };
+            if node.health == Reason::TemplateStampFailure.to_string() && resources.iter().any(is_pending) {
+                (node.ready, node.health) = (Truth::Unknown, WAITING.into());
+            }
+            resources.push(node);
         }
         if id.kind == OwnerKind::Runnable && status.stamped_ref.is_some() {
             let (stamped_ref, run, conditions) =

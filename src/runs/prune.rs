@@ -44,8 +44,10 @@ struct Standing<'a> {
     now: Timestamp,
 }
 
-/// Each says why a prunable run should go, if it should.
-const STRATEGIES: [(&str, fn(&Standing) -> Option<String>); 2] = [("count", by_count), ("age", by_age)];
+/// Says why a prunable run should go, if it should.
+type Strategy = fn(&Standing) -> Option<String>;
+
+const STRATEGIES: [(&str, Strategy); 2] = [("count", by_count), ("age", by_age)];
 
 pub fn prunable(run: &Candidate) -> bool {
     !(run.outcome == Outcome::Unfinished || run.is_current || run.is_latest_success || run.is_kept)

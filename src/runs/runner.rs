@@ -45,11 +45,10 @@ async fn start(
     // Removing the annotation asks for nothing, so its last value is carried on.
     let rerun = series.rerun().or(history.record.as_ref().and_then(|record| record.rerun.as_deref()));
     let key = series.key(sequence);
-    let run = match writer.tenant.create(series.kind, &key.namespace, &series.body(sequence, rerun)).await {
-        Ok(reply) => {
-            let run = writer.parse(&reply);
+    let body = series.body(sequence, rerun);
+    let run = match writer.write(&key, writer.tenant.create(series.kind, &key.namespace, &body)).await {
+        Ok(run) => {
             METRICS.runs_created.inc();
-            writer.record(&run);
             writer.note(Verb::Created, cause, None, Some(&run), series.rendered.is_secret());
             run
         }

@@ -119,9 +119,10 @@ impl Writer<'_> {
         let mut body = rendered.body.clone();
         // A version that no object has makes the apply create-only.
         meta::set(&mut body, "resourceVersion", "1");
-        let created = match self.tenant.apply(self.source.kind(), &rendered.key, &body).await {
+        let created = match self.write(&rendered.key, self.tenant.apply(self.source.kind(), &rendered.key, &body)).await
+        {
             Err(error) if error.is_conflict() => return Ok(None),
-            reply => self.parse(&reply?),
+            reply => reply?,
         };
         count("created");
         self.note(Verb::Created, "it did not exist", None, Some(&created), rendered.is_secret());
@@ -190,8 +191,8 @@ impl Writer<'_> {
     ) -> Result<(Live, Vec<String>), StampError> {
         let handed_over = self.take_over(rendered, live).await?;
         let body = rendered.over(&handed_over.as_ref().unwrap_or(live).value);
-        let reply = self.tenant.apply(self.source.kind(), &rendered.key, &body).await;
-        let applied = self.parse(&reply.map_err(stale_on_conflict)?);
+        let request = self.tenant.apply(self.source.kind(), &rendered.key, &body);
+        let applied = self.write(&rendered.key, request).await.map_err(stale_on_conflict)?;
         let paths = changed_paths(&live.value, &applied.value);
         count(if paths.is_empty() { "applied_equal" } else { "patched" });
         // A rehearsed handover does not last, so the rehearsed apply cannot show what it would remove.
@@ -226,7 +227,6 @@ impl Writer<'_> {
         if meta::label(&reply.value, label).is_none() {
             return Err(StampError::LabelRemoved(label));
         }
-        self.record(&reply);
         ledger.last = Some(LastApplied::owned(rendered, &reply));
         ledger.written = Some((self.source.kind().clone(), reply.snapshot.version));
         if let Some(drift) = drift {
@@ -261,10 +261,13 @@ impl Writer<'_> {
         Live::parse(reply, self.source.kind(), Detail::Stamped)
     }
 
-    pub fn record(&self, reply: &Live) {
-        if !self.tenant.rehearses() {
-            self.source.record(reply);
-        }
+    /// Sends a request that changes the object, unless it is only rehearsed.
+    pub async fn write(
+        &self,
+        key: &Key,
+        request: impl Future<Output = Result<String, ApiError>>,
+    ) -> Result<Live, ApiError> {
+        if self.tenant.rehearses() { Ok(self.parse(&request.await?)) } else { self.source.write(key, request).await }
     }
 
     pub fn note(&mut self, verb: Verb, cause: &str, before: Option<&Live>, after: Option<&Live>, is_secret: bool) {

@@ -84,7 +84,7 @@ impl Browser {
         );
         // Over a pipe, the browser ends when the driver does.
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
-            --disable-sync --remote-debugging-pipe --window-size=1280,1000";
+            --disable-sync --remote-debugging-pipe --hide-scrollbars --window-size=1280,1000";
         let mut args: Vec<String> = flags.split_whitespace().map(String::from).collect();
         args.push(format!("--user-data-dir={}", folder.join(format!("profile-{port}")).display()));
         let is_root = std::os::unix::fs::MetadataExt::uid(&folder.metadata().unwrap()) == 0;

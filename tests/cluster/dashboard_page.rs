@@ -56,7 +56,7 @@ fn a_user_signs_in_finds_a_workload_by_keyboard_and_sees_its_graph_change() {
     browser.shows("#blocker", "[image] MissingValueAtPath");
     browser.shows("#yaml", "name: shop-image");
     let states = || browser.evaluate("[...document.querySelectorAll('.node')].map(node => node.ariaLabel).join()");
-    assert_eq!(states(), "source: Ready,image: Waiting,config: Failing,deployment: Failing");
+    assert_eq!(states(), "source: Ready,image: Waiting,config: Waiting,deployment: Waiting");
     screenshot(&browser, "blocked");
     s.annotate(&s.get("v1", "ConfigMap", "payments", "shop-image"), "built", "registry.example.com/shop:v1.0.0");
     becomes(states, "source: Ready,image: Ready,config: Ready,deployment: Ready");

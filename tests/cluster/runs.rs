@@ -263,8 +263,8 @@ fn switching_between_mutable_and_immutable_leaves_no_orphan() {
     let (s, _operator) = Scene::running();
     immutable_chain(&s, "lifecycle: mutable");
     let workload = s.workload("workload", "image: a");
-    let mutable = finish(&s, "a", "True");
-    s.ready(&workload);
+    let mutable = unfinished(&s, "a");
+    s.observed(&workload);
     immutable_chain(&s, "lifecycle: immutable");
     becomes(|| s.fresh(&mutable), Value::Null);
     s.workload("workload", "image: b");

@@ -26,8 +26,9 @@ struct Wanted {
 
 impl Wanted {
     fn random(rng: &mut Rng) -> Self {
-        let mut entries =
-            || KEYS.into_iter().filter_map(|key| rng.bool().then(|| (key, rng.u8(..2).to_string()))).collect();
+        let mut entries = || {
+            KEYS.into_iter().filter_map(|key| Some((key, rng.choice([None, Some("0"), Some("1")])??.into()))).collect()
+        };
         Self { labels: entries(), env: entries(), replicas: rng.u32(1..3), version: rng.u32(1..3) }
     }
 

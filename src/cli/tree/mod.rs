@@ -68,7 +68,7 @@ async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<S
     for kind in OwnerKind::ALL {
         let (source, changed) = (
             Source::Live(
-                client.clone(),
+                Box::new(client.clone()),
                 Query::all(Kind::own(kind.name()), Detail::Metadata).within(&id.key.namespace),
             ),
             changed.clone(),
