@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value, json};
 use testbed::*;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_platen");
 const CARTO: &str = "carto.run/v1alpha1";
 const PARTS: [&str; 3] = ["source", "image", "config"];
 /// Of the operator, and of the plain client.
@@ -81,6 +82,10 @@ impl Bench {
         let peak = peak.max(operator.memory_mib("VmHWM"));
         drop(operator);
 
+        self.step("handing over to a standby");
+        let handover_seconds = self.hand_over(&workloads[0]);
+        let page_seconds = self.search_the_dashboard();
+
         self.step("the plain client");
         let baseline = self.plain_client(&api.fresh(&workloads[0])["status"]);
         let calls = |requests: &[Request]| {
@@ -98,6 +103,8 @@ impl Bench {
             ("Operator's CPU time, in percent of the API server's", 100.0 * cpu_share),
             ("MiB resident when empty", empty_memory),
             ("MiB resident at the peak, the restart included", peak),
+            ("Seconds from SIGTERM until the standby has handled an edit", handover_seconds),
+            ("Milliseconds for a search of the dashboard's cached list", 1000.0 * page_seconds),
             ("Watches", created.iter().filter(|request| request.verb == "watch").count() as f64),
         ];
         figures.map(|(name, figure)| (name, (figure * 100.0).round() / 100.0)).to_vec()
@@ -108,11 +115,7 @@ impl Bench {
     }
 
     fn start(&self) -> Process {
-        self.plane.operator(
-            Path::new(env!("CARGO_BIN_EXE_platen")),
-            &self.user,
-            &[&format!("--max-concurrent-workloads={CONCURRENCY}")],
-        )
+        self.plane.operator(Path::new(BINARY), &self.user, &[&format!("--max-concurrent-workloads={CONCURRENCY}")])
     }
 
     fn install_chain(&self, edition: &str) {
@@ -158,18 +161,56 @@ impl Bench {
 
     /// Edits a Workload that the fan-out has not reached yet, and waits for its object to follow.
     fn edit_during_backlog(&self, workloads: &[Value]) -> f64 {
-        let api = &self.plane.api;
-        let value = |workload: &Value| {
-            api.get("v1", "ConfigMap", workload["metadata"]["namespace"].as_str().unwrap(), "app-config")["data"]["value"].to_string()
-        };
-        let waiting =
-            workloads.iter().find(|workload| value(workload).contains("one")).expect("the backlog is over already");
+        let waiting = workloads.iter().find(|workload| self.stamped_value(workload).contains("one"));
+        let waiting = waiting.expect("the backlog is over already");
+        self.edit(waiting, "edited")
+    }
+
+    /// Seconds until a Workload's object follows an edit.
+    fn edit(&self, workload: &Value, image: &str) -> f64 {
         let began = Instant::now();
-        api.merge(waiting, json!({ "spec": { "image": "edited" } }));
-        while !value(waiting).contains("edited") {
+        self.plane.api.merge(workload, json!({ "spec": { "image": image } }));
+        while !self.stamped_value(workload).contains(image) {
             assert!(began.elapsed() < Duration::from_secs(600));
             std::thread::sleep(Duration::from_millis(10));
         }
+        began.elapsed().as_secs_f64()
+    }
+
+    fn stamped_value(&self, workload: &Value) -> String {
+        let namespace = workload["metadata"]["namespace"].as_str().unwrap();
+        self.plane.api.get("v1", "ConfigMap", namespace, "app-config")["data"]["value"].to_string()
+    }
+
+    fn hand_over(&self, workload: &Value) -> f64 {
+        let replica = || {
+            let (mark, replica) =
+                (self.plane.mark(), self.plane.operator(Path::new(BINARY), &self.user, &["--leader-elect"]));
+            self.rest(mark, "watch", "configmaps");
+            replica
+        };
+        let (mut leader, _standby, began) = (replica(), replica(), Instant::now());
+        leader.signal("TERM");
+        assert!(leader.wait().success());
+        self.edit(workload, "handed-over");
+        began.elapsed().as_secs_f64()
+    }
+
+    fn search_the_dashboard(&self) -> f64 {
+        let port = free_port();
+        let args = [
+            "dashboard".into(),
+            format!("--listen=127.0.0.1:{port}"),
+            format!("--kubeconfig={}", self.user.kubeconfig.display()),
+        ];
+        let _dashboard = Process::spawn(Path::new(BINARY), &args, &self.plane.folder().join("dashboard.log"), None);
+        let web = Web::at(port);
+        let search = |words| {
+            web.get(&format!("/api/v1/views/owners?q={words}"), &self.user.token).json()["counts"]["True"].clone()
+        };
+        search("first");
+        let began = Instant::now();
+        assert_eq!(search("team"), self.count);
         began.elapsed().as_secs_f64()
     }
 
@@ -226,7 +267,7 @@ impl Bench {
         eventually(|| {
             let quiet = self.plane.mark();
             std::thread::sleep(Duration::from_secs(4));
-            let is_quiet = self.plane.requests(&self.user, quiet).is_empty();
+            let is_quiet = self.plane.requests(&self.user, quiet).iter().all(|request| request.resource == "leases");
             let all = if is_quiet { self.plane.requests(&self.user, mark) } else { Vec::new() };
             all.iter()
                 .any(|request| request.verb == verb && request.resource == resource)

@@ -1,7 +1,7 @@
 //! The pass of a Workload or a Deliverable.
 
+use super::claims::Claims;
 use super::memory::ResourceMemory;
-use super::orphans::Claims;
 use super::pass::{Interruption, Pass, settle};
 use super::report::Realized;
 use super::watchlist::Dependency;
@@ -63,7 +63,7 @@ impl<'a> Pass<'a> {
         blueprint: &Blueprint,
         tenant: &Client,
         memory: &mut ResourceMemory,
-        claims: &mut Claims,
+        claims: &mut Claims<'_>,
     ) -> Result<Realized<'a>, Interruption> {
         let mut realized = match choice {
             Err(failure) => Realized::failed(None, failure),

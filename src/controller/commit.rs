@@ -1,7 +1,7 @@
 //! Reconciles one owner: a pass, then its events and, if it changed, its status.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tracing::{debug, warn};
 
@@ -18,99 +18,120 @@ use crate::object::{OwnerKey, Snapshot, Version, meta};
 
 /// Well within etcd's limit, which the status shares with the spec.
 const MAX_STATUS_BYTES: usize = 512 << 10;
-/// Long enough for a watch to bring what a guard has shown to be new.
-const CATCH_UP: Duration = Duration::from_millis(50);
+
+/// How a reconcile ended.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Done,
+    Failing,
+    Retry,
+    Waiting,
+    Gone,
+}
+
+impl Ending {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failing => "failing",
+            Self::Retry => "retry",
+            Self::Waiting => "waiting",
+            Self::Gone => "gone",
+        }
+    }
+}
 
 impl Operator {
-    /// Returns the result, as the metrics name it.
-    pub(super) async fn reconcile(&self, id: &OwnerKey) -> &'static str {
-        let memory = self.memories.lock().remove(id);
-        let departed = self.triggers.take_departed(id);
+    pub(super) async fn reconcile(&self, id: &OwnerKey) -> Ending {
         let found = self.triggers.owners(id).and_then(|informer| Some((informer.peek(&id.key)?, informer)));
-        let (mut memory, snapshot, informer) = match (memory, found) {
-            (Some(memory), Some((snapshot, informer))) if memory.uid == snapshot.uid => (memory, snapshot, informer),
-            (stale, found) => {
-                stale
-                    .iter()
-                    .flat_map(|memory| &memory.dependencies)
-                    .for_each(|held| self.services.watchlist.remove(*held, id));
-                let Some((snapshot, informer)) = found else {
-                    self.services.cache.informers().iter().for_each(|informer| informer.evict(id));
-                    return "gone";
-                };
-                (Box::new(Memory { uid: snapshot.uid.clone(), ..Memory::default() }), snapshot, informer)
-            }
+        let mut memory = self.recall(id, found.as_ref().map(|(snapshot, _)| &**snapshot));
+        let Some((snapshot, informer)) = found else {
+            self.services.cache.informers().iter().for_each(|informer| informer.evict(id));
+            return Ending::Gone;
         };
-        memory.add_departed(departed);
-        if std::mem::replace(&mut memory.version, snapshot.version) != snapshot.version {
-            memory.hasten();
-        }
-        let result = self.reconcile_with(id, &snapshot, &informer, &mut memory).await;
+        let owner = Owner::new(id.kind, snapshot.value());
+        // Whatever is written for it now would hold up a foreground deletion for ever.
+        let ending = match meta::is_deleting(owner.object()) {
+            true => Ending::Gone,
+            false => self.take_through(&owner, snapshot.whole, &informer, &mut memory).await,
+        };
         self.memories.lock().insert(id.clone(), memory);
-        result
+        ending
     }
 
-    async fn reconcile_with(
+    async fn take_through(
         &self,
-        id: &OwnerKey,
-        snapshot: &Snapshot,
+        owner: &Owner,
+        is_whole: bool,
         informer: &Arc<Informer>,
         memory: &mut Memory,
-    ) -> &'static str {
-        let owner = Owner::new(id.kind, snapshot.value());
-        // Whatever is written now would hold up a foreground deletion for ever.
-        if meta::is_deleting(owner.object()) {
-            return "gone";
-        }
+    ) -> Ending {
+        let (id, client) = (&owner.id, &self.services.client);
         let (catalog, queue) = (self.triggers.catalog(), self.triggers.queue(id.kind));
-        let mut pass = Pass::new(&self.services, &catalog, &owner, memory);
-        let outcome = if snapshot.whole { pass.run().await } else { Ok(unreadable(&owner)) };
-        let (due, was_smooth) = (pass.due, pass.was_smooth());
-        let (journal, notices) = (pass.journal, pass.report.notices);
-        publish(&self.services.client, &owner, account_for(&owner, journal)).await;
+        let mut pass = Pass::new(&self.services, &catalog, owner, memory);
+        let outcome = if is_whole { pass.run().await } else { Ok(unreadable(owner)) };
+        let (due, was_smooth, notices) = (pass.due, pass.was_smooth(), std::mem::take(&mut pass.report.notices));
+        publish(client, owner, account_for(owner, pass.journal)).await;
         // The blueprint may have changed before the pass could say that it depends on it.
         if !Arc::ptr_eq(&catalog, &self.triggers.catalog()) {
             queue.add(&id.key, Priority::Bulk);
         }
-        let mut soon = || {
-            Instant::now()
-                + if memory.backoff.failures == 0 { memory.backoff.fail().min(CATCH_UP) } else { memory.backoff.fail() }
-        };
         let status = match outcome {
-            Ok(status) => within_limit(status, &owner),
-            Err(Interruption::Wait(work)) => {
-                let (queue, key) = (queue.clone(), id.key.clone());
-                tokio::spawn(async move {
-                    work.await;
-                    queue.add(&key, Priority::Bulk);
-                });
-                return "waiting";
-            }
-            Err(Interruption::Retry { at, .. }) => {
-                debug!(owner = %id, "beginning again shortly");
-                queue.add_at(&id.key, at.unwrap_or_else(soon));
-                return "retry";
-            }
+            Ok(status) => within_limit(status, owner),
+            Err(interruption) => return self.postpone(id, interruption, memory),
         };
         due.into_iter().for_each(|at| queue.add_at(&id.key, at));
-        match self.write_status(&owner, &status, informer).await {
-            Ok(written) => memory.version = written,
+        memory.version = match self.write_status(owner, &status, informer).await {
+            Ok(version) => version,
             Err(error) => {
                 if !(error.is_conflict() || error.is_not_found()) {
                     warn!(owner = %id, %error, "the status could not be written");
                 }
-                queue.add_at(&id.key, soon());
-                return "retry";
+                return self.postpone(id, Interruption::Retry { at: None, cause: error.to_string() }, memory);
             }
-        }
-        publish(&self.services.client, &owner, notices).await;
+        };
+        publish(client, owner, notices).await;
         memory.missing_since = None;
         if was_smooth {
             memory.backoff = Default::default();
         }
-        match status.conditions.last().map(|ready| ready.status) {
-            Some(Truth::False) => "failing",
-            _ => "done",
+        if status.conditions.last().is_some_and(|ready| ready.status == Truth::False) {
+            Ending::Failing
+        } else {
+            Ending::Done
+        }
+    }
+
+    /// What is remembered of this very owner. That of one which is gone, or was made again, is dropped.
+    fn recall(&self, id: &OwnerKey, owner: Option<&Snapshot>) -> Box<Memory> {
+        let mut memory = self.memories.lock().remove(id).unwrap_or_default();
+        let (uid, version) = owner.map(|owner| (&*owner.uid, owner.version)).unwrap_or_default();
+        if *memory.uid != *uid {
+            memory.dependencies.iter().for_each(|held| self.services.watchlist.remove(*held, id));
+            *memory = Memory { uid: uid.into(), ..Memory::default() };
+        }
+        memory.add_departed(self.triggers.take_departed(id));
+        if std::mem::replace(&mut memory.version, version) != version {
+            memory.hasten();
+        }
+        memory
+    }
+
+    fn postpone(&self, id: &OwnerKey, interruption: Interruption, memory: &mut Memory) -> Ending {
+        let (queue, key) = (self.triggers.queue(id.kind).clone(), id.key.clone());
+        match interruption {
+            Interruption::Wait(work) => {
+                tokio::spawn(async move {
+                    work.await;
+                    queue.add(&key, Priority::Bulk);
+                });
+                Ending::Waiting
+            }
+            Interruption::Retry { at, cause } => {
+                debug!(owner = %id, cause, "beginning again shortly");
+                queue.add_at(&key, at.unwrap_or_else(|| Instant::now() + memory.backoff.fail()));
+                Ending::Retry
+            }
         }
     }
 

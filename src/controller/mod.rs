@@ -9,7 +9,9 @@
 
 mod blueprint_status;
 mod chain;
+mod claims;
 mod commit;
+mod confirm;
 mod endpoints;
 mod events;
 mod leader;

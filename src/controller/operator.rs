@@ -164,7 +164,7 @@ impl Operator {
     async fn serve_owner(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
         let began = Instant::now();
         let result = self.reconcile(&OwnerKey { kind, key: ticket.key.clone() }).await;
-        METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result)]).inc();
+        METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result.name())]).inc();
         METRICS.reconcile_duration.get_or_create(&[("kind", kind.name())]).observe(began.elapsed().as_secs_f64());
     }
 

@@ -1,84 +1,22 @@
 //! Deleting what an owner no longer stamps.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
-
+use super::claims::Claims;
 use super::pass::{Interruption, Pass, settle};
-use crate::api::marks::{annotation, label};
-use crate::api::{Orphan, ResourceStatus, StampedRef};
-use crate::blueprint::{Blueprint, Reason};
+use crate::api::{Orphan, StampedRef};
+use crate::blueprint::Reason;
 use crate::cache::Source;
 use crate::cluster::{ApiError, Client};
-use crate::object::{Detail, Digest, Key, Kind, Live, label_value, meta};
-use crate::runs::is_run;
+use crate::object::{Detail, Digest, Kind, Live, meta};
 use crate::stamp::{Refusal, Writer, is_ours};
-
-/// What the resources of one pass have laid claim to.
-#[derive(Default)]
-pub struct Claims {
-    /// Objects are known by UID, so that a new `apiVersion` is the same object.
-    uids: HashSet<Box<str>>,
-    kinds: Vec<Arc<Kind>>,
-    names: HashMap<(String, Key), String>,
-    /// The labels of resources that could not be stamped, whose objects stay.
-    spared: Vec<String>,
-    /// A resource that failed and has no object yet. It may be an old one under a new name.
-    undecided: Option<String>,
-    /// The labels of the blueprint, and of all its resources.
-    blueprint: Option<(&'static str, String)>,
-    resources: Vec<String>,
-}
-
-impl Claims {
-    pub fn of(blueprint: &Blueprint) -> Self {
-        let resources = blueprint.spec.resources.iter().map(|resource| label_value(&resource.name).into()).collect();
-        let label = (blueprint.owner_kind.blueprint_label(), label_value(&blueprint.name).into());
-        Self { blueprint: Some(label), resources, ..Self::default() }
-    }
-
-    /// The failing resource that this orphan's resource may have been renamed to.
-    fn possible_heir(&self, orphan: &Value) -> Option<&str> {
-        let (key, name) = self.blueprint.as_ref()?;
-        let has_lost_its_resource =
-            !self.resources.iter().any(|resource| meta::label(orphan, label::RESOURCE_NAME) == Some(resource));
-        self.undecided.as_deref().filter(|_| has_lost_its_resource && meta::label(orphan, key) == Some(name))
-    }
-
-    /// Fails with the resource that rendered this object first.
-    pub fn name(&mut self, kind: &Kind, key: &Key, resource: &str) -> Result<(), String> {
-        let first = self.names.entry((kind.resource(), key.clone())).or_insert_with(|| resource.into());
-        if key.name.is_empty() || first == resource { Ok(()) } else { Err(first.clone()) }
-    }
-
-    pub fn keep<'a>(&mut self, kind: &Arc<Kind>, uids: impl IntoIterator<Item = &'a Box<str>>) {
-        self.uids.extend(uids.into_iter().cloned());
-        if !self.kinds.contains(kind) {
-            self.kinds.push(kind.clone());
-        }
-    }
-
-    pub fn spare(&mut self, resource: &str, previous: Option<&ResourceStatus>) {
-        self.spared.push(label_value(resource).into());
-        if previous.is_none_or(|previous| previous.stamped_ref.is_none()) {
-            self.undecided.get_or_insert_with(|| resource.into());
-        }
-    }
-
-    fn has_name(&self, reference: &StampedRef) -> bool {
-        self.names.contains_key(&(
-            reference.resource.clone(),
-            Key::new(&reference.object.to.namespace, &reference.object.to.name),
-        ))
-    }
-}
 
 impl Pass<'_> {
     /// Returns the orphans that are still there.
     pub(super) async fn delete_orphans(
         &mut self,
-        claims: &Claims,
+        claims: &Claims<'_>,
         tenant: &Client,
     ) -> Result<Vec<Orphan>, Interruption> {
         let (mut left, mut kinds) = (Vec::new(), claims.kinds.clone());
@@ -119,7 +57,7 @@ impl Pass<'_> {
     async fn find_orphans(
         &mut self,
         kind: Arc<Kind>,
-        claims: &Claims,
+        claims: &Claims<'_>,
         tenant: &Client,
         is_suspect: bool,
     ) -> Result<(Source, Vec<Live>), Refusal> {
@@ -128,22 +66,20 @@ impl Pass<'_> {
         if matches!(source, Source::Live(..)) && !is_suspect {
             return Ok((source, Vec::new()));
         }
-        let unclaimed =
-            source.owned_by(&self.owner.id).await?.into_iter().filter(|object| !claims.uids.contains(&object.uid));
-        let orphans = unclaimed.map(Live::from).filter(|Live { value, .. }| {
-            let is_spared = meta::label(value, label::RESOURCE_NAME)
-                .is_some_and(|name| claims.spared.iter().any(|spared| spared == name));
-            let is_kept = is_run(value) && meta::annotation(value, annotation::KEEP) == Some("true");
-            is_ours(value, &self.owner.id, self.owner.uid()) && !(is_spared || is_kept || meta::is_deleting(value))
+        let objects = source.owned_by(&self.owner.id).await?;
+        let unclaimed = objects.into_iter().filter(|object| !claims.has(source.kind(), object)).map(Live::from);
+        let orphans = unclaimed.filter(|Live { value, .. }| {
+            is_ours(value, &self.owner.id, self.owner.uid()) && !claims.spares(value) && !meta::is_deleting(value)
         });
-        Ok((source, orphans.collect()))
+        let orphans = orphans.collect();
+        Ok((source, orphans))
     }
 
     async fn delete_all(
         &mut self,
         source: &Source,
         orphans: Vec<Live>,
-        claims: &Claims,
+        claims: &Claims<'_>,
         tenant: &Client,
     ) -> Result<Vec<Orphan>, Interruption> {
         let reference = |orphan: &Live| source.kind().stamped_ref(&orphan.snapshot.key);
@@ -157,7 +93,10 @@ impl Pass<'_> {
             // After one refusal, the others of its kind would be refused too.
             if refused.is_none() {
                 let mut writer = Writer { tenant, source, journal: &mut self.journal };
-                let deletion = async { Ok(writer.delete(orphan, "no resource stamps it any more").await?) };
+                let deletion = async {
+                    self.services.confirm_owner(self.owner, claims.blueprint).await?;
+                    Ok(writer.delete(orphan, "no resource stamps it any more").await?)
+                };
                 let retry = self.memory.orphans.entry(source.kind().resource()).or_default();
                 refused = retry.attempt(|| Digest::of(&tenant.identity()), deletion).await.err();
             }

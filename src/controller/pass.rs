@@ -186,13 +186,14 @@ impl<'a> Pass<'a> {
     /// Decides whether a refusal is reported, in the words of `describe`, or only waited out.
     pub(super) fn halt(&mut self, refusal: Refusal, describe: impl FnOnce(&StampError) -> Failure) -> Halt {
         let Refusal { error, failures, retry_at } = refusal;
-        let retry = |at| Halt::Interrupted(Interruption::Retry { at, cause: error.to_string() });
+        let failure = describe(&error);
+        let retry = |at| Halt::Interrupted(Interruption::Retry { at, cause: failure.message.clone() });
         let is_outage = match &error {
             StampError::Read(ReadError::Filling(filling)) => {
                 return Halt::Interrupted(Interruption::Wait(filling.clone().ended().boxed()));
             }
             StampError::Stale | StampError::Api(ApiError::Fenced) => return retry(None),
-            StampError::Contested(_) => return describe(&error).into(),
+            StampError::Contested(_) => return failure.into(),
             StampError::Read(ReadError::VersionTooLarge(_)) => true,
             StampError::Api(cause) | StampError::Read(ReadError::Api(cause) | ReadError::Unwatchable { cause, .. }) => {
                 cause.is_outage()
@@ -205,7 +206,7 @@ impl<'a> Pass<'a> {
         if is_outage && failures <= QUIET_TRIES {
             return retry(Some(at));
         }
-        Halt::Failed(Failure { is_repeat: failures > 1, ..describe(&error) })
+        Halt::Failed(Failure { is_repeat: failures > 1, ..failure })
     }
 
     /// Things that are applied together arrive by separate watches. Before something is reported

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::claims::Claims;
 use super::memory::ResourceMemory;
-use super::orphans::Claims;
 use super::pass::{Halt, Interruption, Pass, settle};
 use super::report::{Realized, Stamping};
 use super::watchlist::Dependency;
@@ -29,7 +29,7 @@ impl<'a> Pass<'a> {
         blueprint: Option<&Blueprint>,
         tenant: &Client,
         memory: &mut ResourceMemory,
-        claims: &mut Claims,
+        claims: &mut Claims<'_>,
     ) -> Result<Realized<'a>, Interruption> {
         let work = async {
             let (rendered, source) = self.render(assignment, tenant, memory).await?;
@@ -78,7 +78,7 @@ impl<'a> Pass<'a> {
         &mut self,
         job: &Job<'a, '_>,
         memory: &mut ResourceMemory,
-        claims: &mut Claims,
+        claims: &mut Claims<'_>,
     ) -> Result<Realized<'a>, Halt> {
         let Job { assignment, rendered, source, tenant, .. } = job;
         if memory.ledger.last.is_none() {

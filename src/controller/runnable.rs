@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::orphans::Claims;
+use super::claims::Claims;
 use super::pass::{Halt, Interruption, Pass, settle};
 use super::report::Realized;
 use super::watchlist::Dependency;

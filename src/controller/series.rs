@@ -5,15 +5,14 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::claims::Claims;
 use super::memory::ResourceMemory;
-use super::orphans::Claims;
-use super::pass::{Halt, Pass, Services, settle};
+use super::pass::{Halt, Pass, settle};
 use super::report::{Realized, Stamping};
 use super::resource::Job;
 use crate::api::{Outcome, OwnerKind, RetentionPolicy, RunRecord, StampedRef, TemplateKind, Truth};
-use crate::blueprint::{Failure, Reason, Revision, Verdict, run_condition};
-use crate::cluster::Client;
-use crate::object::{Detail, Digest, Identity, Key, Kind, Live, Version};
+use crate::blueprint::{Failure, Reason, Verdict, run_condition};
+use crate::object::{Digest, Key, Kind, Live};
 use crate::runs::{self, History, Policy, Series, Settings};
 use crate::stamp::{StampError, Writer};
 
@@ -25,7 +24,7 @@ impl<'a> Pass<'a> {
         &mut self,
         job: &Job<'a, '_>,
         memory: &mut ResourceMemory,
-        claims: &mut Claims,
+        claims: &mut Claims<'_>,
     ) -> Result<Realized<'a>, Halt> {
         let series = Series::new(job.assignment, &job.rendered, job.kind());
         let objects = job.source.owned_by(&self.owner.id).await;
@@ -43,17 +42,17 @@ impl<'a> Pass<'a> {
         let changes = self.journal.changes.len();
         let (services, mut writer) =
             (self.services, Writer { tenant: job.tenant, source: &job.source, journal: &mut self.journal });
+        let confirm = || services.confirm_inputs(job.assignment, job.blueprint, job.tenant);
         let subject = Digest::of(&(series.digest, series.rerun(), job.tenant.identity(), history.runs.len()));
-        let advanced = memory
-            .writes
-            .attempt(|| subject, runs::advance(&mut history, &mut writer, || confirm(services, job)))
-            .await;
+        let advanced = memory.writes.attempt(|| subject, runs::advance(&mut history, &mut writer, confirm)).await;
         memory.run = history.record.clone().map(Box::new);
         let next = history.record.as_ref().map_or(0, |record| record.sequence).saturating_add(1);
         advanced.map_err(|refusal| self.refuse_job(refusal, job, &series.key(next)))?;
 
         let own = history.runs.iter().filter(|run| !series.has_left(&run.live.value));
         claims.keep(job.kind(), own.map(|run| &run.live.snapshot.uid));
+        claims
+            .keep_runs_after(job.assignment.site.resource, history.record.as_ref().map_or(0, |record| record.sequence));
         self.memory.departed.retain(|departed| !history.runs.iter().any(|run| run.live.snapshot.uid == departed.uid));
         let outputs = outputs(job, &mut history);
         let pruning_error = settle(self.prune(job, &history, memory).await).map_err(Halt::Interrupted)?.err();
@@ -104,36 +103,6 @@ impl<'a> Pass<'a> {
         }
         Ok(())
     }
-}
-
-/// Runs are rare and may be costly, so all that one is rendered from is first read from the server itself.
-async fn confirm(services: &Services, job: &Job<'_, '_>) -> Result<(), StampError> {
-    if services.client.rehearses() {
-        return Ok(());
-    }
-    let (owner, template) = (job.assignment.owner, job.assignment.template);
-    let blueprint =
-        job.blueprint.map(|blueprint| (owner.id.kind.blueprint_kind(), &blueprint.name, &blueprint.revision));
-    for (kind, name, revision) in
-        blueprint.into_iter().chain([(template.kind.name(), &template.name, &template.revision)])
-    {
-        let kind = Kind::own(kind);
-        let live =
-            services.client.get(&kind, &Key::cluster_scoped(name), Version::ANY).await?.ok_or(StampError::Stale)?;
-        if Revision::of(&Live::parse(&live, &kind, Detail::Content).value) != *revision {
-            return Err(StampError::Stale);
-        }
-    }
-    let is_at = async |reader: &Client, kind: &Kind, key: &Key, version| match reader.get(kind, key, Version::ANY).await
-    {
-        Ok(live) if live.as_deref().is_some_and(|live| Identity::of(live).version() == version) => Ok(()),
-        Ok(_) => Err(StampError::Stale),
-        Err(error) => Err(error.into()),
-    };
-    for origin in &job.assignment.origins {
-        is_at(job.tenant, &origin.kind, &origin.key, origin.version).await?;
-    }
-    is_at(&services.client, &Kind::own(owner.id.kind.name()), &owner.id.key, owner.version).await
 }
 
 fn reference(job: &Job, name: &str) -> StampedRef {

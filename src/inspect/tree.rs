@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Objects, Reading};
-use crate::api::marks::{annotation, label};
+use crate::api::marks::label;
 use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, StampedRef, Truth};
 use crate::blueprint::{Owner, Reason, run_condition};
 use crate::cluster::ApiError;
 use crate::object::{Key, Kind, OwnerKey, label_value, meta};
+use crate::runs::sequence_of;
 use crate::template::as_text;
 
 /// How far to follow owners that owners stamp.
@@ -150,11 +151,7 @@ impl Reader<'_> {
             meta::owner(run).as_ref() == Some(&owner.id)
                 && (resource.is_empty() || meta::label(run, label::RESOURCE_NAME) == Some(&label_value(resource)))
         });
-        runs.sort_by_cached_key(|run| {
-            let sequence: Option<i64> =
-                meta::annotation(run, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok());
-            (sequence, meta::text(&run["metadata"]["creationTimestamp"]).to_owned())
-        });
+        runs.sort_by_cached_key(|run| (sequence_of(run), meta::text(&run["metadata"]["creationTimestamp"]).to_owned()));
         let without_a_condition = if kind.has_status { Truth::Unknown } else { Truth::True };
         Ok(runs
             .iter()

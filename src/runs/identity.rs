@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::Outcome;
 use crate::api::marks::{annotation, label};
+use crate::api::{Outcome, OwnerKind, Truth};
 use crate::blueprint::{Assignment, run_condition};
 use crate::object::{Digest, Key, Kind, Live, label_value, meta};
 use crate::stamp::{Rendered, is_ours};
@@ -46,18 +46,23 @@ impl Run {
     pub fn settled_outcome(&self, kind: &Kind) -> Outcome {
         let is_pod_or_job = matches!((&*kind.api_version, &*kind.name), ("v1", "Pod") | ("batch/v1", "Job"));
         match (self.outcome, run_condition(&self.live.value)) {
-            (_, Some((crate::api::Truth::Unknown, _))) if is_pod_or_job => Outcome::Unfinished,
+            (_, Some((Truth::Unknown, _))) if is_pod_or_job => Outcome::Unfinished,
             (Outcome::Unfinished, _) if !kind.has_status => Outcome::Succeeded,
             (outcome, _) => outcome,
         }
     }
 }
 
+/// 0 for what Platen did not number.
+pub fn sequence_of(run: &Value) -> i64 {
+    meta::annotation(run, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok()).unwrap_or(0)
+}
+
 pub fn is_run(object: &Value) -> bool {
     meta::annotation(object, annotation::RUN_SEQUENCE).is_some()
         || match meta::label(object, label::TEMPLATE_LIFECYCLE) {
             Some(lifecycle) if lifecycle != "mutable" => true,
-            _ => meta::owner(object).is_some_and(|owner| owner.kind == crate::api::OwnerKind::Runnable),
+            _ => meta::owner(object).is_some_and(|owner| owner.kind == OwnerKind::Runnable),
         }
 }
 
@@ -117,10 +122,9 @@ impl<'a> Series<'a> {
     }
 
     pub fn run(&self, live: Live, exists: bool) -> Run {
-        let sequence = meta::annotation(&live.value, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok());
         let created = meta::text(&live.value["metadata"]["creationTimestamp"]).parse().map(jiff::Timestamp::as_second);
         let outcome = self.assignment.template.outcome(&live.value, self.kind);
-        Run { live, sequence: sequence.unwrap_or(0), created: created.unwrap_or(0), outcome, exists }
+        Run { sequence: sequence_of(&live.value), live, created: created.unwrap_or(0), outcome, exists }
     }
 
     /// Whether a run that has no digest has what `expected` has, in every field that is rendered.

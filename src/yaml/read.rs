@@ -63,7 +63,18 @@ pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
 pub fn read(text: &str) -> Result<Vec<Document>, ReadError> {
     // Files that were joined with `cat` have a byte-order mark at the start of each.
     let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
-    read_yaml(&text).or_else(|error| read_json(&text).ok_or(error))
+    read_yaml(&text).or_else(|error| read_json(&text).ok_or_else(|| explain(error, &text)))
+}
+
+/// Text that was pasted from a web page has spaces that only look like spaces.
+fn explain(error: ReadError, text: &str) -> ReadError {
+    let mut nearby = text.lines().zip(1..).skip(error.line.saturating_sub(3)).take(3);
+    match nearby.find(|(line, _)| line.contains('\u{a0}')) {
+        Some((_, line)) => {
+            ReadError { problem: format!("{}; line {line} has a no-break space", error.problem), ..error }
+        }
+        None => error,
+    }
 }
 
 /// Several JSON values in a row, or one with an escape that YAML lacks.
@@ -280,6 +291,7 @@ mod tests {
         let cases = [
             ("a: 1\na: 2", 2, "already set"),
             ("a: 1\nb: .inf", 2, "quote it"),
+            ("a:\u{a0}1\nb: 2", 2, "line 1 has a no-break space"),
             (&bomb, 7, "4 MiB"),
             (&deep, 1, "nested"),
         ];

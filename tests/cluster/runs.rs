@@ -153,6 +153,22 @@ fn a_replica_with_a_stale_owner_does_not_run_old_inputs_again() {
 }
 
 #[test]
+fn a_replica_with_a_stale_chain_deletes_nothing_that_the_other_has_stamped() {
+    let s = Scene::new();
+    let proxy = Proxy::start(&s.plane, &s.user);
+    let _operators = [s.start_as(&proxy.user, &[]), s.start(&[])];
+    let first = s.template(task("spec: {input: mutable}"));
+    s.chain(std::slice::from_ref(&first));
+    s.ready(&s.workload("workload", ""));
+    s.rest();
+    proxy.hold_watches("/clustersupplychains?");
+    let run = task("{metadata: {name: null, generateName: run-}, spec: {input: run}}");
+    s.chain(&[first, s.template_of("ClusterTemplate", "r1", run, "lifecycle: tekton")]);
+    remain(&s, ["mutable", "run"]);
+    assert!(s.requests(s.began).iter().all(|request| request.verb != "delete"));
+}
+
+#[test]
 fn a_deleted_success_keeps_its_outputs_and_a_deleted_failure_is_retried() {
     let (s, operator) = Scene::running();
     run_template(&s, "");

@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Forecast;
-use crate::api::marks::annotation;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
-use crate::object::{MASKED, OwnerKey, changed_paths, input_fields, meta};
+use crate::object::{MASKED, OwnerKey, changed_paths, input_fields};
+use crate::runs::{FIRST_RUN, sequence_of};
 use crate::stamp::{Change, Verb};
 
 const ACTIONS: [&str; 4] = ["create", "patch", "rerun", "delete"];
 
 fn action(change: &Change) -> &'static str {
-    let is_run = change.after.as_ref().is_some_and(|after| meta::annotation(after, annotation::RUN_SEQUENCE).is_some());
+    let is_run = change.after.as_ref().is_some_and(|after| sequence_of(after) > 0);
     match change.verb {
-        Verb::Created if is_run && change.cause != crate::runs::FIRST_RUN => "rerun",
+        Verb::Created if is_run && change.cause != FIRST_RUN => "rerun",
         Verb::Created => "create",
         Verb::Patched => "patch",
         Verb::Deleted => "delete",
