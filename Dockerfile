@@ -4,10 +4,14 @@ RUN CGO_ENABLED=0 go install -ldflags='-s -w' carvel.dev/ytt/cmd/ytt@v0.52.0
 FROM rust:1.95-bookworm AS platen
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release
+RUN cargo build --locked --release \
+ && mkdir /base && mkdir -m 1777 /base/tmp \
+ && cp --parents --dereference /etc/ssl/certs/ca-certificates.crt $(ldd target/release/platen | grep -o '/[^ ]*') /base
 
-# glibc and certificate authorities, with no shell and no package manager.
-FROM gcr.io/distroless/cc-debian12:nonroot
+# Two programs, their libraries and the certificate authorities: no shell, and no package manager.
+FROM scratch
+COPY --from=platen /base /
+ENV PATH=/usr/local/bin
 COPY --from=ytt /go/bin/ytt /usr/local/bin/ytt
 COPY --from=platen /source/target/release/platen /usr/local/bin/platen
 USER 65532:65532

@@ -35,7 +35,7 @@ bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the siz
 	cargo bench --locked --bench scale --bench read_cache -- $(BENCH)
 
 generate: tools ## Write crds/ and deploy/platen.yaml again
-	{ echo '# Generated from config/ by `make generate`.'; .tools/bin/kubectl kustomize config; } > deploy/platen.yaml
+	{ echo '# Generated from config/ by `make generate`.'; KUBECONFIG=/dev/null .tools/bin/kubectl kustomize config; } > deploy/platen.yaml
 	cargo run --locked -- crds --output-dir crds
 
 image: ## Build the container image. IMAGE names it, and ENGINE may be podman or buildah

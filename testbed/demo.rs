@@ -13,7 +13,7 @@ fn main() {
     heading("Starting a private etcd and kube-apiserver");
     let demo = Demo { plane: ControlPlane::start() };
     demo.kubectl("apply -f crds/ -f deploy/platen.yaml");
-    demo.kubectl("wait --for=condition=Established crd --all --output=go-template={{\"\"}}");
+    demo.kubectl("wait --for=condition=Established crd --all --output=name");
     demo.kubectl("apply -f examples/tenant.yaml");
 
     heading("There is no kubelet here, so the operator runs beside it, with the token of its own account");

@@ -218,7 +218,7 @@ pub struct RunRecord {
     pub name: String,
     /// Its place among the resource's runs, from 1. A run that Cartographer made has 0.
     pub sequence: i64,
-    /// The digest of what was rendered for it. Absent where it holds Secret data.
+    /// The digest of what was rendered for it, or where that is Secret data, of the versions of its sources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
     /// The last value of the owner's annotation `carto.run/rerun` that was acted on.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::selector::best_matches;
@@ -13,7 +13,7 @@ use crate::object::{Key, meta};
 use crate::template::as_text;
 
 /// Tells one state of an object's `spec` from another.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Revision {
     uid: String,
     generation: Option<i64>,

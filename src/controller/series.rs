@@ -11,13 +11,14 @@ use super::pass::{Halt, Pass, settle};
 use super::report::{Realized, Stamping};
 use super::resource::Job;
 use crate::api::{Outcome, OwnerKind, RetentionPolicy, RunRecord, StampedRef, TemplateKind, Truth};
-use crate::blueprint::{Failure, Reason, Verdict, run_condition};
+use crate::blueprint::{Assignment, Failure, Reason, Verdict, run_condition};
 use crate::object::{Digest, Key, Kind, Live};
 use crate::runs::{self, History, Policy, Series, Settings};
 use crate::stamp::{StampError, Writer};
 
 /// Larger outputs are remembered by this process only.
 const MAX_RECORDED_OUTPUTS: usize = 32 << 10;
+const PROVENANCE: &str = "from:";
 
 impl<'a> Pass<'a> {
     pub(super) async fn run_series(
@@ -35,7 +36,12 @@ impl<'a> Pass<'a> {
             Some(resource) => resource.run.as_ref(),
             None => self.owner.status.run.as_ref(),
         };
-        let record = runs::later_record(memory.run.as_deref().cloned(), reported);
+        let mut record = runs::later_record(memory.run.as_deref().cloned(), reported);
+        if let Some(record) =
+            record.as_mut().filter(|record| record.digest.as_ref().is_some_and(|it| it.starts_with(PROVENANCE)))
+        {
+            record.digest = (record.digest == Some(provenance(job))).then(|| series.digest.to_string());
+        }
         let mut history =
             History::new(&series, objects.into_iter().map(Live::from).collect(), departed.collect(), record);
 
@@ -157,10 +163,21 @@ fn health(job: &Job, current: Option<&Live>, record: &RunRecord, has_outputs: bo
     }
 }
 
+/// Stands in for the digest of Secret data. It is of the versions of all that was read, so it gives
+/// nothing away, and while it stays the same, so does what is rendered.
+fn provenance(job: &Job) -> String {
+    let Assignment { owner, template, origins, .. } = job.assignment;
+    let versions: Vec<String> = origins.iter().map(|origin| origin.version.to_string()).collect();
+    let blueprint = job.blueprint.map(|blueprint| &blueprint.revision);
+    format!("{PROVENANCE}{}", Digest::of(&(owner.object(), blueprint, &template.revision, versions)))
+}
+
 /// The record without what must not, or need not, be in a status.
 fn publishable(mut record: RunRecord, job: &Job) -> RunRecord {
     let is_secret = job.rendered.is_secret();
-    record.digest.take_if(|_| is_secret);
+    if is_secret {
+        record.digest = Some(provenance(job));
+    }
     if let Some(success) = &mut record.latest_success {
         let is_in_status = job.assignment.site.owner_kind == OwnerKind::Runnable;
         success.outputs.take_if(|outputs| is_secret || is_in_status || outputs.len() > MAX_RECORDED_OUTPUTS);

@@ -15,6 +15,7 @@ pub fn serve(s: &Scene, admin: &User, flags: &[&str]) -> Served {
     let port = free_port();
     let own = [
         "BROWSER=true",
+        "TMPDIR=.",
         BINARY,
         "dashboard",
         &format!("--listen=127.0.0.1:{port}"),

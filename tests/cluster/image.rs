@@ -13,17 +13,16 @@ fn file_tree(root: &Path) {
         std::fs::create_dir_all(to.parent().unwrap()).unwrap();
         std::fs::copy(from, to).unwrap();
     };
-    for destination in
-        dockerfile.lines().filter(|line| line.starts_with("COPY --from")).filter_map(|line| line.split(' ').next_back())
-    {
+    let copied = dockerfile
+        .lines()
+        .filter(|line| line.starts_with("COPY --from"))
+        .filter_map(|line| line.split(' ').next_back());
+    for destination in copied.filter(|destination| destination.starts_with("/usr/local/bin/")) {
         let program = if destination.ends_with("/ytt") { tool("ytt") } else { BINARY.into() };
         copy(&program, destination);
         let linked =
             String::from_utf8(std::process::Command::new("ldd").arg(&program).output().unwrap().stdout).unwrap();
         for library in linked.split_whitespace().filter(|word| word.starts_with('/')) {
-            let in_the_base_image =
-                ["ld-linux", "libc.", "libm.", "libgcc_s.", "libpthread.", "libdl.", "librt.", "libresolv."];
-            assert!(in_the_base_image.iter().any(|name| library.contains(name)), "the base image lacks {library}");
             copy(Path::new(library), library);
         }
     }

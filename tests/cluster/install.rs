@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::scene::*;
 
 fn printed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
+    let output = command.env("KUBECONFIG", "/dev/null").output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }

@@ -4,7 +4,7 @@ use crate::scene::*;
 
 fn assert_untold(s: &Scene, operator: &Operator, owner: &Value) {
     let told = format!("{} {:?} {}", s.fresh(owner)["status"], s.events(owner), operator.0.log());
-    for secret in ["correct-horse", "Y29ycmVjdC1ob3JzZQ", "31415926", "lastApplied", "sha256:", r#""digest":"0"#] {
+    for secret in ["correct-horse", "Y29ycmVjdC1ob3JzZQ", "31415926", "lastApplied", "sha256:"] {
         assert!(!told.contains(secret), "[{secret}] is in: {told}");
     }
 }
@@ -58,16 +58,20 @@ fn neither_a_secret_nor_what_is_rendered_from_it_is_told() {
 }
 
 #[test]
-fn a_run_that_is_a_secret_leaves_no_digest_and_no_output_in_the_status() {
+fn a_run_that_is_a_secret_leaves_nothing_to_guess_by_and_is_still_not_repeated() {
     let (s, operator) = Scene::running();
     let body =
         object("v1", "Secret", "{metadata: {name: null, generateName: run-}, stringData: {password: correct-horse}}");
     s.template_of("ClusterRunTemplate", "run", body, "outputs: {password: .data.password}");
     let runnable = s.carto("Runnable", "job", json!({ "runTemplateRef": { "name": s.named("run") } }));
     s.sees(&runnable, "/status/outputs/password", "<masked>");
-    assert_eq!(s.fresh(&runnable)["status"]["run"]["digest"], Value::Null);
+    let run = s.list("v1", "Secret", &s.ns).remove(0);
+    let of_its_content = text(&run["metadata"]["annotations"]["carto.run/run-digest"]);
+    assert!(!s.fresh(&runnable).to_string().contains(&of_its_content));
+    s.delete(&run);
+    s.ready(&runnable);
     assert_untold(&s, &operator, &runnable);
     s.rest();
     let (_operator, mark) = s.restart(operator, "secrets");
-    assert_eq!((s.calls(mark, ""), s.names("Secret").len()), (vec![], 1));
+    assert_eq!((s.calls(mark, ""), s.names("Secret").len()), (vec![], 0));
 }
