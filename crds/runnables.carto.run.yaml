@@ -252,7 +252,7 @@ spec:
                   description: What is remembered of the current run, so that it is never repeated.
                   properties:
                     digest:
-                      description: The digest of what was rendered for it. Absent where it holds Secret data.
+                      description: The digest of what was rendered for it, or where that is Secret data, of the versions of its sources.
                       type: string
                     expires:
                       description: Whether it has a TTL, so that its deletion is no request to retry it.
