@@ -33,7 +33,8 @@ spec:
             periodSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 1Gi}
+            # Room for four ytt processes of 512 MiB, so that one which runs away fails alone.
+            limits: {memory: 2560Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

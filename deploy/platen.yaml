@@ -222,7 +222,7 @@ spec:
           periodSeconds: 5
         resources:
           limits:
-            memory: 1Gi
+            memory: 2560Mi
           requests:
             cpu: 100m
             memory: 256Mi

@@ -1,4 +1,4 @@
-//! Runs the real `ytt`, with a cap on its time, its output and how many run at once.
+//! Runs the real `ytt`, with a cap on its time, its memory, its output and how many run at once.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,17 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::sync::Semaphore;
 
 use super::interpolate::MAX_BYTES;
 use crate::object::Digest;
 
 const TIME_LIMIT: Duration = Duration::from_secs(4);
+const MEMORY_MIB: u64 = 512;
 const MAX_STDERR: usize = 16 << 10;
+/// How Go's runtime exits when it gives up. ytt's own errors exit with 1.
+const GO_CRASH: i32 = 2;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum YttError {
@@ -26,6 +29,8 @@ pub enum YttError {
     Failed(String),
     #[error("ytt did not finish within the limit of {} s", TIME_LIMIT.as_secs())]
     TimedOut,
+    #[error("ytt crashed, perhaps at the limit of {MEMORY_MIB} MiB of memory: {0}")]
+    Crashed(String),
     #[error("ytt's output is larger than the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
     #[error("cannot run ytt: {0}. Put it on PATH, or give --ytt-path")]
@@ -132,7 +137,10 @@ impl Ytt {
 
 async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Go does not see the memory cap: it has to be told to collect garbage in time, and to start few threads.
+    command.env("GOMEMLIMIT", format!("{}MiB", MEMORY_MIB * 3 / 4)).env("GOMAXPROCS", "2");
     let mut child = command.kill_on_drop(true).spawn().map_err(cannot_run)?;
+    cap_memory(&child);
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -157,6 +165,8 @@ async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError>
         match child.wait().await.map_err(cannot_run)? {
             status if status.success() => Ok(output),
             status if errors.trim().is_empty() => Err(YttError::Failed(format!("ytt ended with {status}"))),
+            // The other lines are Go's stacks.
+            status if status.code() == Some(GO_CRASH) => Err(YttError::Crashed(errors.lines().take(1).collect())),
             _ => Err(YttError::Failed(errors.trim_end().into())),
         }
     };
@@ -166,6 +176,22 @@ async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError>
     let documents = documents.map_err(|error| YttError::CannotRun(error.to_string()))?;
     Ok(documents.map_err(|error| YttError::Unreadable(error.to_string()))?.into_iter().map(|one| one.value).collect())
 }
+
+/// Keeps a program that runs away from having the whole container killed. It is in time, since ytt
+/// evaluates nothing before it has read its values.
+#[cfg(target_os = "linux")]
+fn cap_memory(child: &Child) {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let bytes = Some(MEMORY_MIB << 20);
+    if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        // This fails only where the process has ended, or has a lower cap already.
+        let _ = prlimit(Some(pid), Resource::Data, Rlimit { current: bytes, maximum: bytes });
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cap_memory(_: &Child) {}
 
 async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: usize) -> Result<String, YttError> {
     let mut bytes = Vec::new();

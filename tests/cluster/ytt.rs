@@ -49,7 +49,8 @@ fn its_errors_and_its_limits_reach_the_condition() {
         ("a: #@ 'x' * 3000000", "larger than the limit of 2 MiB"),
         ("a: #@ str([0 for a in range(100000) for b in range(100000) if a < 0])", "within the limit of 4 s"),
     ];
-    for (data, cause) in mistakes {
+    let hoard = ("a: #@ str(len(['x' * 100000000 for a in range(8)]))", "the limit of 512 MiB of memory");
+    for (data, cause) in mistakes.into_iter().chain(cfg!(target_os = "linux").then_some(hoard)) {
         ytt_chain(&s, data);
         s.event(&workload, cause);
         assert_has(&s.reports(&workload, "False", "TemplateStampFailure"), "unable to apply ytt template: ");
