@@ -4,6 +4,7 @@
 
 mod decide;
 mod fight;
+mod handover;
 mod last_applied;
 mod ownership;
 mod rendered;

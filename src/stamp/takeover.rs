@@ -15,12 +15,12 @@ fn predecessor_entry(entries: &[Value]) -> Option<&Value> {
     entries.iter().find(|entry| FieldSet::of(entry).has_stamp_label())
 }
 
-/// The live object without the predecessor's fields that are not in `ours`, if there are any.
-/// They are either the server's defaults, or were removed from the template.
-pub fn without_leftovers(live: &Live, ours: FieldSet) -> Option<Value> {
-    let mut stripped = live.value.clone();
+/// `object` without the fields that the predecessor has in `live` and that are not in `ours`, if there
+/// are any. They are either the server's defaults, or were removed from the template.
+pub fn without_leftovers(object: &Value, live: &Live, ours: FieldSet) -> Option<Value> {
+    let mut stripped = object.clone();
     predecessor(live)?.remove_from(&mut stripped, ours);
-    (stripped != live.value).then_some(stripped)
+    (stripped != *object).then_some(stripped)
 }
 
 /// The JSON patch that makes the predecessor's entry Platen's. `object` has all of its `managedFields`.

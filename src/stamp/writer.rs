@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::decide::{Cause, Preview, Step, describe_drift, next_step, rivals};
 use super::fight::Fight;
-use super::{Change, Journal, LastApplied, Refusal, Rendered, Retry, StampError, Verb, takeover};
+use super::{Change, Journal, LastApplied, Refusal, Rendered, Retry, StampError, Verb};
 use crate::cache::{ReadError, Source};
 use crate::cluster::{ApiError, Client};
 use crate::metrics::METRICS;
@@ -146,7 +146,7 @@ impl Writer<'_> {
             preview.drop_volatile(&self.dry_run(rendered, &live).await?, &mut paths);
         }
         if paths.is_empty() {
-            if self.has_leftovers(rendered, &live, &preview).await? {
+            if self.has_leftovers(&live, &preview).await? {
                 return Ok((live, true));
             }
             count("dry_run_equal");
@@ -164,22 +164,10 @@ impl Writer<'_> {
         Ok((live, false))
     }
 
-    async fn dry_run(&self, rendered: &Rendered, live: &Live) -> Result<Preview, StampError> {
+    pub(super) async fn dry_run(&self, rendered: &Rendered, live: &Live) -> Result<Preview, StampError> {
         let reply =
             self.tenant.rehearsing().apply(self.source.kind(), &rendered.key, &rendered.over(&live.value)).await;
         Ok(Preview::new(parse_value(&reply.map_err(stale_on_conflict)?)?, self.source.kind()))
-    }
-
-    /// Whether Cartographer set fields that the template no longer has. A dry run that removes
-    /// the candidates tells them from defaults, which come back.
-    async fn has_leftovers(&self, rendered: &Rendered, live: &Live, preview: &Preview) -> Result<bool, StampError> {
-        let Some(stripped) = takeover::without_leftovers(live, preview.ours()) else { return Ok(false) };
-        let removal = json_patch::diff(&live.value, &stripped);
-        let result = match self.tenant.rehearsing().patch(self.source.kind(), &rendered.key, &removal).await {
-            Err(error) if !error.is_outage() => return Ok(false),
-            reply => parse_value(&reply?)?,
-        };
-        Ok(changed_paths(&live.value, &stripped).iter().any(|path| result.pointer(path) != live.value.pointer(path)))
     }
 
     /// Returns the object as it now is, and the paths that changed.
@@ -192,28 +180,16 @@ impl Writer<'_> {
         let handed_over = self.take_over(rendered, live).await?;
         let body = rendered.over(&handed_over.as_ref().unwrap_or(live).value);
         let request = self.tenant.apply(self.source.kind(), &rendered.key, &body);
-        let applied = self.write(&rendered.key, request).await.map_err(stale_on_conflict)?;
+        let mut applied = self.write(&rendered.key, request).await.map_err(stale_on_conflict)?;
+        if self.tenant.rehearses() && handed_over.is_some() {
+            applied = self.foresee_takeover(rendered, live).await?;
+        }
         let paths = changed_paths(&live.value, &applied.value);
         count(if paths.is_empty() { "applied_equal" } else { "patched" });
-        // A rehearsed handover does not last, so the rehearsed apply cannot show what it would remove.
-        if !paths.is_empty() || (self.tenant.rehearses() && handed_over.is_some()) {
+        if !paths.is_empty() {
             self.note(Verb::Patched, cause.words(), Some(live), Some(&applied), rendered.is_secret());
         }
         Ok((applied, paths))
-    }
-
-    async fn take_over(&self, rendered: &Rendered, live: &Live) -> Result<Option<Live>, StampError> {
-        if takeover::predecessor(live).is_none() {
-            return Ok(None);
-        }
-        // The informer's copy lacks some of `managedFields`, and the list is replaced whole.
-        let whole = self.tenant.get(self.source.kind(), &rendered.key, Version::ANY).await?.ok_or(StampError::Stale)?;
-        let whole = parse_value(&whole)?;
-        let Some(patch) = takeover::handover(&whole).filter(|_| meta::uid(&whole) == &*live.snapshot.uid) else {
-            return Ok(None);
-        };
-        let reply = self.tenant.patch(self.source.kind(), &rendered.key, &patch).await;
-        Ok(Some(self.parse(&reply.map_err(stale_on_conflict)?)))
     }
 
     fn remember(
@@ -293,12 +269,12 @@ fn is_all_drift(live: &Live, paths: &[String]) -> bool {
     live.snapshot.stored.is_some() && paths.chunks(1).all(|path| !rivals(live, path).is_empty())
 }
 
-fn parse_value(reply: &str) -> Result<Value, ApiError> {
+pub(super) fn parse_value(reply: &str) -> Result<Value, ApiError> {
     serde_json::from_str(reply).map_err(|error| ApiError::BadReply(error.to_string()))
 }
 
 /// A guard failed: the object was deleted, replaced or edited since it was read.
-fn stale_on_conflict(error: ApiError) -> StampError {
+pub(super) fn stale_on_conflict(error: ApiError) -> StampError {
     let is_replaced = error.code() == Some(422) && error.to_string().contains("metadata.uid");
     if error.is_conflict() || is_replaced { StampError::Stale } else { error.into() }
 }

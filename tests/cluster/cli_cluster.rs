@@ -28,12 +28,18 @@ fn template(s: &Scene, kind: &str, name: &str, body: Value) -> Value {
     json!({ "apiVersion": CARTO, "kind": kind, "metadata": { "name": s.named(name) }, "spec": { "template": body } })
 }
 
-/// The resource of each write that `diff` predicts, in order.
-pub fn predict(s: &Scene, args: &[&str]) -> Result<Vec<String>, String> {
+/// The changes that `diff` predicts, in order.
+pub fn forecast(s: &Scene, args: &[&str]) -> Result<Vec<Value>, String> {
     let ran = command(s, &[&["diff", "-o", "json"], args].concat());
     let data: Value = serde_json::from_str(&ran.stdout).ok().filter(|_| ran.code < 2).ok_or(ran.to_string())?;
     let changes = data["owners"].as_array().unwrap().iter().flat_map(|owner| owner["changes"].as_array().unwrap());
-    Ok(changes.map(|change| text(&change["object"]["resource"]).split('.').next().unwrap().into()).collect())
+    Ok(changes.cloned().collect())
+}
+
+/// The resource of each of them.
+pub fn predict(s: &Scene, args: &[&str]) -> Result<Vec<String>, String> {
+    let resource = |change: &Value| text(&change["object"]["resource"]).split('.').next().unwrap().into();
+    Ok(forecast(s, args)?.iter().map(resource).collect())
 }
 
 /// The resource of each write to a stamped object, in order.

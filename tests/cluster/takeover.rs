@@ -69,6 +69,38 @@ fn a_field_removed_between_the_two_operators_goes_too() {
 }
 
 #[test]
+fn diff_foresees_the_paths_that_a_takeover_changes_and_no_defaults() {
+    let s = Scene::new();
+    let theirs = [
+        config_map("kept: a, dropped: b"),
+        with(deployment("app:1"), "{metadata: {annotations: {dropped: b}}, spec: {minReadySeconds: 5}}"),
+        object("v1", "Service", "spec: {ports: [{name: a, port: 1}, {name: b, port: 2}]}"),
+    ];
+    let ours =
+        [config_map("kept: a"), deployment("app:2"), object("v1", "Service", "spec: {ports: [{name: b, port: 2}]}")];
+    let names = ["r0", "r1", "r2"];
+    s.chain(&[0, 1, 2].map(|index| s.template_of("ClusterTemplate", names[index], ours[index].clone(), "")));
+    let workload = s.workload("workload", "");
+    for (body, name) in theirs.iter().zip(names) {
+        made_by_cartographer(&s, &workload, body, name, "mutable");
+    }
+    let foreseen: Vec<String> = crate::cli_cluster::forecast(&s, &[])
+        .unwrap()
+        .iter()
+        .map(|change| change["paths"].as_array().unwrap().iter().map(text).collect::<Vec<_>>().join(" "))
+        .collect();
+    assert_eq!(foreseen[0], "/data/dropped");
+    assert_eq!(foreseen[1], "/metadata/annotations /spec/minReadySeconds /spec/template/spec/containers/0/image");
+
+    let operator = s.start(&[]);
+    s.ready(&workload);
+    let log = operator.0.log();
+    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let patches = lines.filter(|line| line["paths"].is_string() && text(&line["owner"]).contains(&s.ns));
+    assert_eq!(patches.map(|line| text(&line["paths"])).collect::<Vec<_>>(), foreseen);
+}
+
+#[test]
 fn an_unchanged_runnable_starts_no_run_and_a_changed_one_does() {
     let s = Scene::new();
     run_template(&s, "");
