@@ -31,9 +31,10 @@ from_conda() {
 
 # download URL FILE BITS CHECKSUMS_URL
 download() {
-  local actual
+  local actual sum=("sha$3sum")
+  command -v "${sum[0]}" >/dev/null || sum=(shasum -a "$3")
   curl --fail --silent --show-error --location --output "$2" "$1"
-  actual=$({ command -v "sha$3sum" >/dev/null && "sha$3sum" "$2" || shasum -a "$3" "$2"; } | cut -d' ' -f1)
+  actual=$("${sum[@]}" "$2" | cut -d' ' -f1)
   curl --fail --silent --show-error --location "$4" | grep "$actual" >/dev/null || fail "$1 does not match its checksum"
 }
 
@@ -61,7 +62,7 @@ install_browser() {
   [ "$(id -u)" = 0 ] || as_root=(sudo)
   command -v apt-get >/dev/null || fail "the dashboard's tests need chromium and chromedriver on PATH: install them with your package manager"
   "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" apt-get install -y -qq chromium chromium-driver
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends chromium chromium-driver
   ln -sf "$(command -v "$1")" "$bin/$1"
 }
 
