@@ -12,6 +12,7 @@ use crate::object::meta;
 use crate::yaml::{self, Document, ReadError};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+const STDIN: &str = "-";
 
 #[derive(clap::Args)]
 pub struct FileArgs {
@@ -112,17 +113,27 @@ fn is_manifest(path: &Path) -> bool {
         .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
-pub fn load_file(path: &Path) -> Result<Vec<Manifest>, FileError> {
-    let is_stdin = path == Path::new("-");
-    let file: Arc<str> = if is_stdin { "<stdin>".into() } else { path.display().to_string().into() };
-    let unreadable = |error| FileError::Unreadable(file.to_string(), error);
-    let input: Box<dyn Read> =
-        if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).map_err(unreadable)?) };
+fn name(path: &Path) -> String {
+    if path == STDIN { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// A file's text, however it was encoded.
+pub fn read_text(path: &Path) -> Result<String, FileError> {
+    let unreadable = |error| FileError::Unreadable(name(path), error);
+    let input: Box<dyn Read> = if path == STDIN {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).map_err(unreadable)?)
+    };
     let mut bytes = Vec::new();
     if input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_BYTES {
-        return Err(FileError::TooLarge(file.to_string()));
+        return Err(FileError::TooLarge(name(path)));
     }
-    let documents = yaml::decode(&bytes).and_then(|text| yaml::read(&text));
+    yaml::decode(&bytes).map_err(|error| FileError::Broken(name(path), error))
+}
+
+pub fn load_file(path: &Path) -> Result<Vec<Manifest>, FileError> {
+    let (file, documents): (Arc<str>, _) = (name(path).into(), yaml::read(&read_text(path)?));
     let mut manifests = Vec::new();
     for mut document in documents.map_err(|error| FileError::Broken(file.to_string(), error))? {
         let value = document.value.take();

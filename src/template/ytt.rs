@@ -1,7 +1,7 @@
 //! Runs the real `ytt`, with a cap on its time, its memory, its output and how many run at once.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::sync::Semaphore;
@@ -104,10 +105,9 @@ impl Ytt {
             let share = ytt.share_of(program_digest);
             let _permits = (share.acquire().await, ytt.slots.acquire().await);
             // The values go by pipe: as arguments they would be limited in size, and visible to `ps`.
-            let file = tempfile::NamedTempFile::new().map_err(cannot_run)?;
-            tokio::fs::write(file.path(), program.as_bytes()).await.map_err(cannot_run)?;
             let mut command = Command::new(&ytt.binary);
-            command.arg(format!("--file=template.yml={}", file.path().display())).arg("--data-values-file=-");
+            let _file = add_file(&mut command, "template.yml", &program).await?;
+            command.arg("--data-values-file=-");
             match &run(command, values.as_bytes()).await?[..] {
                 [only] => Ok(only.to_string().into()),
                 others => Err(YttError::NotOneDocument(others.len())),
@@ -116,12 +116,12 @@ impl Ytt {
         YttJob { inputs, expires: None, output: output.boxed().shared() }
     }
 
-    /// The documents that ytt makes of these files together.
-    pub async fn render_files(&self, files: &[&Path]) -> Result<Vec<Value>, YttError> {
+    /// The documents that ytt makes of a file and a file of data values. Both may have plain comments.
+    pub async fn preprocess(&self, template: &str, values: &str) -> Result<Vec<Value>, YttError> {
         let mut command = Command::new(&self.binary);
-        for file in files {
-            command.arg("--file").arg(file);
-        }
+        let _template = add_file(&mut command, "template.yml", template).await?;
+        let _values = add_file(&mut command, "values.yml", values).await?;
+        command.arg("--ignore-unknown-comments");
         run(command, b"").await
     }
 
@@ -133,6 +133,14 @@ impl Ytt {
         shares.insert(program, Arc::downgrade(&share));
         share
     }
+}
+
+/// Gives ytt this text under this name, for as long as the result is kept.
+async fn add_file(command: &mut Command, name: &str, text: &str) -> Result<NamedTempFile, YttError> {
+    let file = NamedTempFile::new().map_err(cannot_run)?;
+    tokio::fs::write(file.path(), text).await.map_err(cannot_run)?;
+    command.arg(format!("--file={name}={}", file.path().display()));
+    Ok(file)
 }
 
 async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError> {

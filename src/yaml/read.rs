@@ -42,28 +42,28 @@ impl Document {
     }
 }
 
-/// Text from UTF-8 or UTF-16, with or without a byte-order mark.
+/// Text from UTF-8 or UTF-16, without byte-order marks or CRLF.
 pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks();
         let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
         text.filter(|_| odd.is_empty()).ok_or(ReadError { line: 1, problem: "the file is not valid UTF-16".into() })
     };
-    match bytes {
+    let text = match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
         _ => str::from_utf8(bytes).map(String::from).map_err(|error| ReadError {
             line: 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count(),
             problem: "the file is neither UTF-8 nor UTF-16: save it as UTF-8".into(),
         }),
-    }
+    };
+    // Files that were joined with `cat` have a byte-order mark at the start of each.
+    Ok(text?.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n").replace("\r\n", "\n"))
 }
 
 /// The documents of a YAML or JSON text, without the empty ones.
 pub fn read(text: &str) -> Result<Vec<Document>, ReadError> {
-    // Files that were joined with `cat` have a byte-order mark at the start of each.
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
-    read_yaml(&text).or_else(|error| read_json(&text).ok_or_else(|| explain(error, &text)))
+    read_yaml(text).or_else(|error| read_json(text).ok_or_else(|| explain(error, text)))
 }
 
 /// Text that was pasted from a web page has spaces that only look like spaces.

@@ -125,6 +125,28 @@ fn the_template_tests_of_the_examples_pass() {
 }
 
 #[test]
+fn files_that_ytt_renders_first_read_like_clean_ones_too() {
+    let variants: [fn(String) -> Vec<u8>; 3] = [
+        |text| format!("# A licence.\n\n{text}# A remark.\n").into_bytes(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for save in variants {
+        let folder = folder(&[
+            ("case/workload.yaml", &example("hello/hello.yaml")),
+            ("case/expected.yaml", "{apiVersion: v1, kind: ConfigMap, data: {team: payments}}"),
+            ("case/info.yaml", "compareOptions: {ignoreMetadata: true}"),
+        ]);
+        for name in ["template.yaml", "template-ytt-values.yaml"] {
+            let saved = folder.path().join(name);
+            std::fs::write(&saved, save(example(&format!("template-tests/preprocessed/{name}")))).unwrap();
+            std::os::unix::fs::symlink(saved, folder.path().join("case").join(name)).unwrap();
+        }
+        assert_has(&platen(folder.path(), &["test", "case"]).to_string(), "1 passed, 0 failed");
+    }
+}
+
+#[test]
 fn a_failing_case_shows_a_diff_and_junit_and_update_mends_only_that_case() {
     let hello = example("hello/hello.yaml");
     let expected = "apiVersion: v1\nkind: ConfigMap\ndata: {message: 'hello, workload'}\n";

@@ -10,7 +10,7 @@ use super::case::{Case, RealChain};
 use crate::api::marks::label;
 use crate::api::{OwnerKind, TemplateKind};
 use crate::blueprint::{Assignment, Catalog, Chain, Choice, Outputs, Owner, Site};
-use crate::cli::files::{entries, load_file};
+use crate::cli::files::{entries, load_file, read_text};
 use crate::cli::offline::Offline;
 use crate::object::{label_value, meta};
 use crate::template::{Ytt, resolve_params};
@@ -53,7 +53,10 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
 /// A file's objects, after ytt has rendered it if there are values to do so with.
 async fn load(path: &Path, values: Option<&Path>, ytt: &Ytt) -> Result<Vec<Value>> {
     match values {
-        Some(values) => ytt.render_files(&[path, values]).await.with_context(|| path.display().to_string()),
+        Some(values) => {
+            let rendered = ytt.preprocess(&read_text(path)?, &read_text(values)?).await;
+            rendered.with_context(|| format!("{}, with {}", path.display(), values.display()))
+        }
         None => Ok(load_file(path)?.into_iter().map(|manifest| manifest.value).collect()),
     }
 }
