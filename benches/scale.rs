@@ -1,6 +1,7 @@
 //! `make bench`: the operator beside a plain client that sends only the unavoidable writes.
 //!
-//! Arguments are the numbers of Workloads to measure. Each size gets a control plane of its own.
+//! Arguments are the numbers of Workloads to measure. For each size, the operator and the plain
+//! client get a new control plane each, since a fuller server is a slower one.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -43,7 +44,7 @@ impl Bench {
         Self { user: plane.new_user(), plane, count }
     }
 
-    fn measure(&self) -> Vec<(&'static str, f64)> {
+    fn measure(self) -> Vec<(&'static str, f64)> {
         let (api, count) = (&self.plane.api, self.count);
         self.install_chain("one");
         let empty = self.start();
@@ -58,7 +59,7 @@ impl Bench {
         let operator = self.start();
         self.wait_for_statuses(mark, count);
         let seconds = began.elapsed().as_secs_f64();
-        let cpu_share = operator.cpu_seconds() / (self.plane.apiserver.lock().cpu_seconds() - server_cpu);
+        let (own_cpu, server_cpu) = (operator.cpu_seconds(), self.plane.apiserver.lock().cpu_seconds() - server_cpu);
         let created = self.rest(mark, "watch", "configmaps");
         assert!(
             api.list(CARTO, "Workload", "")
@@ -87,7 +88,9 @@ impl Bench {
         let page_seconds = self.search_the_dashboard();
 
         self.step("the plain client");
-        let baseline = self.plain_client(&api.fresh(&workloads[0])["status"]);
+        let status = api.fresh(&workloads[0])["status"].take();
+        drop(self);
+        let baseline = Self::new(count).plain_client(&status);
         let calls = |requests: &[Request]| {
             requests.iter().filter(|request| !request.is_upkeep() && !request.resource.starts_with("cluster")).count()
                 as f64
@@ -100,7 +103,9 @@ impl Bench {
             ("Requests for each Workload after a template edit", calls(&edited) / count as f64),
             ("Requests after a restart", calls(&restarted)),
             ("Seconds for a user's edit during that fan-out", edit_seconds),
-            ("Operator's CPU time, in percent of the API server's", 100.0 * cpu_share),
+            ("Operator's CPU milliseconds for each new Workload", 1000.0 * own_cpu / count as f64),
+            ("API server's CPU milliseconds for each new Workload", 1000.0 * server_cpu / count as f64),
+            ("The one in percent of the other", 100.0 * own_cpu / server_cpu),
             ("MiB resident when empty", empty_memory),
             ("MiB resident at the peak, the restart included", peak),
             ("Seconds from SIGTERM until the standby has handled an edit", handover_seconds),

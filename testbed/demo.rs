@@ -56,7 +56,7 @@ fn main() {
             "--listen=127.0.0.1:0".into(),
             format!("--kubeconfig={}", admin.display()),
         ];
-        let dashboard = Process::spawn(&binary, &args, &log, None);
+        let mut dashboard = Process::spawn(&binary, &args, &log, None);
         heading("Staying up, with the dashboard");
         print!(
             "{}",
@@ -64,6 +64,9 @@ fn main() {
         );
         println!("For kubectl and platen: export KUBECONFIG={}\nPress Enter to stop.", admin.display());
         std::io::stdin().read_line(&mut String::new()).unwrap();
+        // If it were killed, the file with its link would stay behind.
+        dashboard.signal("TERM");
+        dashboard.wait();
     } else {
         println!("\n`make demo STAY=1` stays up, and opens the dashboard.");
     }
