@@ -127,10 +127,18 @@ pub async fn main() -> ExitCode {
         // As under `| head`.
         Some(error) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         _ => {
-            eprintln!("error: {}", output::printable(&format!("{error:#}")));
+            eprintln!("error: {}", output::printable(&describe(&error)));
             ExitCode::from(ERROR)
         }
     })
+}
+
+/// An error and its causes, each once. Some libraries repeat the cause in their own message.
+fn describe(error: &anyhow::Error) -> String {
+    let parts = error.chain().map(ToString::to_string);
+    parts
+        .reduce(|said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") })
+        .unwrap_or_default()
 }
 
 fn verdict(is_good: bool) -> ExitCode {

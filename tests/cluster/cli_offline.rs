@@ -171,6 +171,24 @@ fn a_failing_case_shows_a_diff_and_junit_and_update_mends_only_that_case() {
 }
 
 #[test]
+fn every_command_names_a_missing_file_and_says_the_cause_once() {
+    let commands = [
+        "run --kubeconfig=absent",
+        "diff --kubeconfig=absent",
+        "tree app --kubeconfig=absent",
+        "dashboard --kubeconfig=absent",
+        "render -f absent",
+        "lint -f absent",
+        "test absent",
+    ];
+    for command in commands {
+        let ran = platen(folder(&[]).path(), &command.split(' ').collect::<Vec<_>>());
+        assert_has(&ran.stderr, "absent");
+        assert_eq!((ran.code, ran.stderr.matches("No such file").count()), (2, 1), "{ran}");
+    }
+}
+
+#[test]
 fn it_works_as_a_kubectl_plugin_and_offers_completions() {
     let folder = folder(&[]);
     std::os::unix::fs::symlink(BINARY, folder.path().join("kubectl-platen")).unwrap();
