@@ -40,7 +40,7 @@ pub struct Blueprint {
 
 impl Blueprint {
     fn compile(owner_kind: OwnerKind, object: &Value) -> Self {
-        let (spec, defect) = match BlueprintSpec::deserialize(&object["spec"]) {
+        let (spec, defect) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
             Ok(spec) if spec.resources.len() > MAX_RESOURCES => {
                 (spec, Some(format!("it has more than the limit of {MAX_RESOURCES} resources")))
             }

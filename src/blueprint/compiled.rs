@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
 use super::health::Health;
@@ -37,7 +37,7 @@ impl Template {
         let body = match (&spec.template, spec.ytt.is_empty()) {
             (Some(template), true) => Body::Tags(Compiled::new(template)),
             (None, false) => Body::Ytt(spec.ytt.into()),
-            _ => return Err(serde::de::Error::custom("give exactly one of template and ytt")),
+            _ => return Err(Error::custom("give exactly one of template and ytt")),
         };
         Ok(Self {
             kind,
@@ -101,26 +101,28 @@ fn parse(kind: TemplateKind, spec: &Value) -> Result<(TemplateSpec, OutputRule),
     let paths = |named: &[(&str, &str)]| {
         OutputRule::Paths(named.iter().map(|(name, path)| (name.to_string(), Path::parse(path))).collect())
     };
+    // Read as part of a kind's own spec, these fields would lose their names in an error.
+    read::<TemplateSpec>(spec)?;
     Ok(match kind {
-        TemplateKind::Plain => (PlainTemplateSpec::deserialize(spec)?.common, paths(&[])),
+        TemplateKind::Plain => (read::<PlainTemplateSpec>(spec)?.common, paths(&[])),
         TemplateKind::Source => {
-            let spec = SourceTemplateSpec::deserialize(spec)?;
+            let spec = read::<SourceTemplateSpec>(spec)?;
             (spec.common, paths(&[("url", &spec.url_path), ("revision", &spec.revision_path)]))
         }
         TemplateKind::Image => {
-            let spec = ImageTemplateSpec::deserialize(spec)?;
+            let spec = read::<ImageTemplateSpec>(spec)?;
             (spec.common, paths(&[("image", &spec.image_path)]))
         }
         TemplateKind::Config => {
-            let spec = ConfigTemplateSpec::deserialize(spec)?;
+            let spec = read::<ConfigTemplateSpec>(spec)?;
             (spec.common, paths(&[("config", &spec.config_path)]))
         }
         TemplateKind::Deployment => {
-            let spec = DeploymentTemplateSpec::deserialize(spec)?;
+            let spec = read::<DeploymentTemplateSpec>(spec)?;
             (spec.common, OutputRule::Deployment(Gate::new(spec.observed_completion, &spec.observed_matches)))
         }
         TemplateKind::Run => {
-            let RunTemplateSpec { template, outputs } = RunTemplateSpec::deserialize(spec)?;
+            let RunTemplateSpec { template, outputs } = read::<RunTemplateSpec>(spec)?;
             let named: Vec<_> = outputs.iter().map(|(name, path)| (&**name, &**path)).collect();
             (
                 TemplateSpec { template: Some(template), lifecycle: Lifecycle::Tekton, ..Default::default() },
@@ -128,4 +130,8 @@ fn parse(kind: TemplateKind, spec: &Value) -> Result<(TemplateSpec, OutputRule),
             )
         }
     })
+}
+
+fn read<T: DeserializeOwned>(spec: &Value) -> Result<T, serde_json::Error> {
+    serde_path_to_error::deserialize(spec).map_err(Error::custom)
 }

@@ -42,7 +42,7 @@ impl Document {
     }
 }
 
-/// Text from UTF-8 or UTF-16, without byte-order marks or CRLF.
+/// Text from UTF-8 or UTF-16, without byte-order marks or carriage returns.
 pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks();
@@ -58,7 +58,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
         }),
     };
     // Files that were joined with `cat` have a byte-order mark at the start of each.
-    Ok(text?.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n").replace("\r\n", "\n"))
+    Ok(text?.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n").replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The documents of a YAML or JSON text, without the empty ones.

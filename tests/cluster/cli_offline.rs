@@ -126,7 +126,8 @@ fn the_template_tests_of_the_examples_pass() {
 
 #[test]
 fn files_that_ytt_renders_first_read_like_clean_ones_too() {
-    let variants: [fn(String) -> Vec<u8>; 3] = [
+    let variants: [fn(String) -> Vec<u8>; 4] = [
+        |text| text.replace('\n', "\r").into_bytes(),
         |text| format!("# A licence.\n\n{text}# A remark.\n").into_bytes(),
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -144,6 +145,18 @@ fn files_that_ytt_renders_first_read_like_clean_ones_too() {
         }
         assert_has(&platen(folder.path(), &["test", "case"]).to_string(), "1 passed, 0 failed");
     }
+}
+
+#[test]
+fn an_empty_setting_is_absent_and_a_wrong_one_gives_its_line_and_field() {
+    let hello = example("hello/hello.yaml");
+    let test = |info| {
+        let folder = folder(&[("template.yaml", &hello), ("workload.yaml", &hello), ("info.yaml", info)]);
+        platen(folder.path(), &["test", ".", "--update"]).to_string()
+    };
+    assert_has(&test("metadata:\ngiven:\n  template:\n  supplyChain:\n    paths:\ncompareOptions:\n"), "[exit 0]");
+    let wrong = test("given:\n  supplyChain:\n    paths:\n      - a\n      - {b: c}\n");
+    assert_has(&wrong, "info.yaml:5: given.supplyChain.paths[1]: invalid type: map");
 }
 
 #[test]

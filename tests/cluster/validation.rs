@@ -122,11 +122,16 @@ fn objects_stored_under_looser_crds_load_and_one_that_does_not_parse_stops_nothi
         yaml("{selectorMatchExpressions: [{key: a, operator: Like}], resources: []}"),
     );
     let both = s.template_of("ClusterTemplate", "both", config_map(""), "ytt: 'a: b'");
-    s.chain(&[both, s.template(config_map("a: b"))]);
+    let mistyped = s.template_of("ClusterTemplate", "mistyped", config_map(""), "params: [{name: 1, default: a}]");
+    s.chain(&[both, mistyped, s.template(config_map("a: b"))]);
     let workload = s.workload("workload", "");
     assert!(s.plane.kubectl(&["apply", "-f", "crds/"]).status.success());
     let _operator = s.start(&[]);
-    assert_has(&s.reports(&unreadable, "False", "InvalidBlueprint"), "its spec cannot be read");
+    assert_has(
+        &s.reports(&unreadable, "False", "InvalidBlueprint"),
+        "cannot be read: selectorMatchExpressions[0].operator",
+    );
     assert_has(&s.reports(&workload, "False", "TemplateObjectRetrievalFailure"), "exactly one of template and ytt");
+    assert_has(&text(&s.fresh(&workload)["status"]["resources"][1]["conditions"][0]["message"]), "params[0].name");
     s.holds("a: b");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -110,14 +110,7 @@ fn read(folder: &Path, entries: &[PathBuf], parent: &Case) -> Result<Case> {
     let own = |named: Option<PathBuf>, usual: &str| {
         named.map(|path| folder.join(path)).or(Some(folder.join(usual)).filter(|path| path.is_file()))
     };
-    let info = match own(None, "info.yaml") {
-        Some(path) => load_file(&path)?
-            .first()
-            .map(|file| Info::deserialize(&file.value))
-            .transpose()
-            .with_context(|| path.display().to_string())?,
-        None => None,
-    };
+    let info = own(None, "info.yaml").map(|path| read_info(&path)).transpose()?;
     let Info { metadata, given, expected, focus, compare_options: compare } = info.unwrap_or_default();
     let parent = parent.clone();
     let mut chain = RealChain {
@@ -158,4 +151,23 @@ fn read(folder: &Path, entries: &[PathBuf], parent: &Case) -> Result<Case> {
             ..compare
         },
     })
+}
+
+fn read_info(path: &Path) -> Result<Info> {
+    /// Deeper than this, as in `given.mockSupplyChain.blueprintInputs`, the values are the user's data.
+    const SETTING_LEVELS: usize = 3;
+    let Some(mut file) = load_file(path)?.into_iter().next() else { return Ok(Info::default()) };
+    drop_empty_settings(&mut file.value, SETTING_LEVELS);
+    serde_path_to_error::deserialize(&file.value).map_err(|error| {
+        let steps = error.path().iter().map(|step| format!("/{}", step.to_string().trim_matches(['[', ']'])));
+        anyhow!("{}:{}: {error}", file.file, file.line(&steps.collect::<String>()))
+    })
+}
+
+/// A key with nothing after it is as good as absent.
+fn drop_empty_settings(settings: &mut Value, levels: usize) {
+    if let (Value::Object(fields), 1..) = (settings, levels) {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(|field| drop_empty_settings(field, levels - 1));
+    }
 }
