@@ -57,6 +57,12 @@ pub struct ObjectSelector {
     pub matching_labels: BTreeMap<String, String>,
 }
 
+impl ObjectSelector {
+    pub fn matches(&self, labels: &Value) -> bool {
+        self.matching_labels.iter().all(|(key, value)| labels[key] == *value)
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SelectedKind {

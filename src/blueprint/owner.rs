@@ -47,10 +47,11 @@ impl Owner {
 
     /// The supply chain or delivery that its status names, or its run template.
     pub fn blueprint_name(&self) -> Option<&str> {
-        self.status
-            .blueprint_ref()
-            .map(|blueprint| &*blueprint.name)
-            .or(self.object()["spec"]["runTemplateRef"]["name"].as_str())
+        self.status.blueprint_ref().map(|blueprint| &*blueprint.name).or(self.run_template_name())
+    }
+
+    pub fn run_template_name(&self) -> Option<&str> {
+        self.object()["spec"]["runTemplateRef"]["name"].as_str()
     }
 
     pub fn is_paused(&self) -> bool {

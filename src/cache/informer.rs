@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::store::{Change, Store};
 use super::{ReadError, VERSION_WAIT, reflector};
 use crate::cluster::{ApiError, Client, Query};
-use crate::object::{Digest, Identity, Key, Live, OwnerKey, Snapshot, Version, label_value};
+use crate::object::{Digest, Identity, Key, Live, OwnerKey, Snapshot, Version};
 
 /// For this long after it starts, readers wait for an informer to fill. Later ones are turned away
 /// with a way to wait, so that one slow kind cannot hold every worker.
@@ -275,6 +275,5 @@ impl Drop for Informer {
 
 /// The part of `query` that has an owner's label.
 pub(super) fn owned_query(query: &Query, owner: &OwnerKey) -> Query {
-    let term = format!("{}={}", owner.kind.name_label(), label_value(&owner.key.name));
-    query.clone().within(&owner.key.namespace).labelled(&term)
+    query.clone().within(&owner.key.namespace).labelled(&owner.selector())
 }

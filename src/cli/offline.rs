@@ -88,17 +88,16 @@ impl Offline<'_> {
     }
 
     async fn walk_runnable(&self, owner: &Owner) -> Result<Step, Failure> {
-        let spec = &owner.object()["spec"];
-        let template = self.catalog.template(TemplateKind::Run, meta::text(&spec["runTemplateRef"]["name"]))?;
+        let template = self.catalog.template(TemplateKind::Run, owner.run_template_name().unwrap_or_default())?;
         let mut assignment = Assignment::of_runnable(owner, template);
-        if let Ok(ObjectSelector { resource, matching_labels }) = ObjectSelector::deserialize(&spec["selector"]) {
+        if let Ok(selector) = ObjectSelector::deserialize(&owner.object()["spec"]["selector"]) {
+            let resource = &selector.resource;
             let of_kind = self
                 .manifests
                 .iter()
                 .filter(|one| one.kind() == resource.kind && one.value["apiVersion"] == resource.api_version);
             let found = of_kind.map(|one| one.within(owner.namespace())).filter(|object| {
-                meta::namespace(object) == owner.namespace()
-                    && matching_labels.iter().all(|(key, value)| meta::labels(object)[key] == *value)
+                meta::namespace(object) == owner.namespace() && selector.matches(meta::labels(object))
             });
             let [selected] = <[Value; 1]>::try_from(found.collect::<Vec<_>>()).map_err(|found| {
                 let cause = format!(

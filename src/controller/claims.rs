@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::api::marks::{annotation, label};
 use crate::api::{ResourceStatus, StampedRef};
 use crate::blueprint::Blueprint;
 use crate::object::{Key, Kind, Snapshot, label_value, meta};
-use crate::runs::{is_run, sequence_of};
+use crate::runs::{is_kept, is_run, sequence_of};
 
 #[derive(Default)]
 pub struct Claims<'a> {
@@ -69,11 +68,11 @@ impl<'a> Claims<'a> {
     /// Whether an object that nothing claims stays all the same.
     pub fn spares(&self, object: &Value) -> bool {
         let is_newer = |(resource, latest): &(String, i64)| {
-            (resource.is_empty() || is_of(object, resource)) && sequence_of(object) > *latest
+            (resource.is_empty() || meta::is_of_resource(object, resource)) && sequence_of(object) > *latest
         };
-        self.failed.iter().any(|resource| is_of(object, resource))
+        self.failed.iter().any(|resource| meta::is_of_resource(object, resource))
             || self.latest_runs.iter().any(is_newer)
-            || (is_run(object) && meta::annotation(object, annotation::KEEP) == Some("true"))
+            || (is_run(object) && is_kept(object))
     }
 
     /// The failing resource that this orphan's resource may have been renamed to.
@@ -81,13 +80,10 @@ impl<'a> Claims<'a> {
         let blueprint = self.blueprint?;
         let is_of_this_blueprint =
             meta::label(orphan, blueprint.owner_kind.blueprint_label()) == Some(&label_value(&blueprint.name));
-        let has_its_resource = blueprint.spec.resources.iter().any(|resource| is_of(orphan, &resource.name));
+        let has_its_resource =
+            blueprint.spec.resources.iter().any(|resource| meta::is_of_resource(orphan, &resource.name));
         self.undecided.as_deref().filter(|_| is_of_this_blueprint && !has_its_resource)
     }
-}
-
-fn is_of(object: &Value, resource: &str) -> bool {
-    meta::label(object, label::RESOURCE_NAME) == Some(&label_value(resource))
 }
 
 #[cfg(test)]
@@ -95,6 +91,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::api::marks::{annotation, label};
 
     #[test]
     fn a_run_that_appeared_during_the_pass_is_no_orphan() {

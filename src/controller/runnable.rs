@@ -10,7 +10,7 @@ use super::watchlist::Dependency;
 use crate::api::{ObjectSelector, OwnerKind, Status, TemplateKind};
 use crate::blueprint::{Assignment, Origin};
 use crate::cluster::{Client, Query};
-use crate::object::{Detail, Key, Live, Version, meta};
+use crate::object::{Detail, Key, Live, Version};
 use crate::stamp::StampError;
 
 impl<'a> Pass<'a> {
@@ -44,11 +44,10 @@ impl<'a> Pass<'a> {
     }
 
     async fn assign(&mut self, tenant: &Client) -> Result<Assignment<'a>, Halt> {
-        let spec = &self.owner.object()["spec"];
-        let name = meta::text(&spec["runTemplateRef"]["name"]);
+        let name = self.owner.run_template_name().unwrap_or_default();
         self.depend_on(Dependency::blueprint(OwnerKind::Runnable, name));
         let mut assignment = Assignment::of_runnable(self.owner, self.catalog.template(TemplateKind::Run, name)?);
-        if let Ok(selector) = ObjectSelector::deserialize(&spec["selector"]) {
+        if let Ok(selector) = ObjectSelector::deserialize(&self.owner.object()["spec"]["selector"]) {
             let wanted = format!("{}/{}", selector.resource.api_version, selector.resource.kind);
             let unresolved = |cause: &dyn std::fmt::Display| {
                 assignment.cannot_render(format!("unable to resolve selector for [{wanted}]: {cause}"))
@@ -83,10 +82,7 @@ impl<'a> Pass<'a> {
         self.depend_on(Dependency::any(&kind, namespace));
         let source = self.source(Query::all(kind.clone(), Detail::Metadata), namespace, tenant)?;
         let mut found = source.list(namespace, Version::ANY).await?;
-        found.retain(|object| {
-            let labels = object.labels();
-            selector.matching_labels.iter().all(|(key, value)| labels[key] == *value)
-        });
+        found.retain(|object| selector.matches(&object.labels()));
         let [only] = &found[..] else { return Ok(Err(found.len())) };
         let selected =
             match self.memory.selected.clone().filter(|held| held.uid == only.uid && held.version >= only.version) {

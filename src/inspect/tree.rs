@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Objects, Reading};
-use crate::api::marks::label;
 use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, StampedRef, Truth};
 use crate::blueprint::{Owner, Reason, run_condition};
 use crate::cluster::ApiError;
-use crate::object::{Key, Kind, OwnerKey, label_value, meta};
+use crate::object::{Key, Kind, OwnerKey, meta};
 use crate::runs::sequence_of;
 use crate::template::as_text;
 
@@ -145,11 +144,9 @@ impl Reader<'_> {
         current: &StampedRef,
     ) -> Result<Vec<(String, Truth)>, ApiError> {
         let kind = self.0.kind(&current.object.to.api_version, &current.object.to.kind).await?;
-        let selector = format!("{}={}", owner.id.kind.name_label(), label_value(&owner.id.key.name));
-        let mut runs = self.0.list(&kind, owner.namespace(), &selector).await?;
+        let mut runs = self.0.list(&kind, owner.namespace(), &owner.id.selector()).await?;
         runs.retain(|run| {
-            meta::owner(run).as_ref() == Some(&owner.id)
-                && (resource.is_empty() || meta::label(run, label::RESOURCE_NAME) == Some(&label_value(resource)))
+            meta::owner(run).as_ref() == Some(&owner.id) && (resource.is_empty() || meta::is_of_resource(run, resource))
         });
         runs.sort_by_cached_key(|run| (sequence_of(run), meta::text(&run["metadata"]["creationTimestamp"]).to_owned()));
         let without_a_condition = if kind.has_status { Truth::Unknown } else { Truth::True };

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Key, OwnerKey};
-use crate::api::marks::annotation;
+use crate::api::marks::{self, annotation};
 use crate::api::{GROUP, OwnerKind};
 
 pub fn text(value: &Value) -> &str {
@@ -48,6 +48,11 @@ pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
+}
+
+/// Whether its label says that this resource of a blueprint stamped it.
+pub fn is_of_resource(object: &Value, resource: &str) -> bool {
+    label(object, marks::label::RESOURCE_NAME) == Some(&super::label_value(resource))
 }
 
 pub fn is_deleting(object: &Value) -> bool {

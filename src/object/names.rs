@@ -35,6 +35,13 @@ pub struct OwnerKey {
     pub key: Key,
 }
 
+impl OwnerKey {
+    /// The label selector that finds its objects.
+    pub fn selector(&self) -> String {
+        format!("{}={}", self.kind.name_label(), label_value(&self.key.name))
+    }
+}
+
 impl fmt::Display for OwnerKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} [{}]", self.kind, self.key)

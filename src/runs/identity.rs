@@ -58,6 +58,11 @@ pub fn sequence_of(run: &Value) -> i64 {
     meta::annotation(run, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
+/// Whether a user has asked that it never be deleted.
+pub fn is_kept(run: &Value) -> bool {
+    meta::annotation(run, annotation::KEEP) == Some("true")
+}
+
 pub fn is_run(object: &Value) -> bool {
     meta::annotation(object, annotation::RUN_SEQUENCE).is_some()
         || match meta::label(object, label::TEMPLATE_LIFECYCLE) {
@@ -106,7 +111,7 @@ impl<'a> Series<'a> {
         let resource = self.assignment.site.resource;
         is_run(object)
             && is_ours(object, &self.rendered.owner, &self.rendered.owner_uid)
-            && (resource.is_empty() || meta::label(object, label::RESOURCE_NAME) == Some(&label_value(resource)))
+            && (resource.is_empty() || meta::is_of_resource(object, resource))
     }
 
     /// Whether one of its runs came from a template that the resource no longer uses.

@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 
 use super::history::{History, Next};
-use super::identity::Run;
+use super::identity::{Run, is_kept};
 use super::prune::{Candidate, plan};
 use super::retention::Policy;
-use crate::api::marks::annotation;
 use crate::cluster::ApiError;
 use crate::metrics::METRICS;
 use crate::object::meta;
@@ -102,7 +101,7 @@ pub async fn prune(
             created: Timestamp::from_second(run.created).unwrap_or_default(),
             is_current: current == Some(&run.live.snapshot.uid),
             is_latest_success: latest_success == Some(&run.live.snapshot.uid),
-            is_kept: meta::annotation(&run.live.value, annotation::KEEP) == Some("true"),
+            is_kept: is_kept(&run.live.value),
         })
         .collect();
     let plan = plan(&candidates, policy, Timestamp::now());

@@ -57,9 +57,7 @@ pub async fn affected(
 fn uses_any(owner: &Owner, catalog: &Catalog, edits: &[&Manifest]) -> bool {
     let mut named = edits.iter().map(|edit| (edit.kind(), meta::name(&edit.value)));
     if owner.id.kind == OwnerKind::Runnable {
-        return named.any(|edit| {
-            edit == (TemplateKind::Run.name(), meta::text(&owner.object()["spec"]["runTemplateRef"]["name"]))
-        });
+        return named.any(|edit| edit == (TemplateKind::Run.name(), owner.run_template_name().unwrap_or_default()));
     }
     let blueprints = catalog.select(owner).map_or_else(|unselected| unselected.involved, |blueprint| vec![blueprint]);
     named.any(|(kind, name)| {
