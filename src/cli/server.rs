@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::cluster::{Client, Discovery, Query};
 use crate::inspect::{Objects, Reading};
-use crate::object::{Detail, Key, Kind, Live, Version};
+use crate::object::{Detail, Key, Kind, Version, parse_content};
 
 pub struct Server {
     client: Client,
@@ -25,14 +25,14 @@ impl Objects for Server {
     }
 
     fn get<'a>(&'a self, kind: &'a Arc<Kind>, key: &'a Key) -> Reading<'a, Value> {
-        Box::pin(async { Ok(Live::parse(&self.client.fetch(kind, key, &[]).await?, kind, Detail::Content).value) })
+        Box::pin(async { Ok(parse_content(&self.client.fetch(kind, key, &[]).await?, kind)) })
     }
 
     fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>> {
         Box::pin(async {
             let (query, mut objects) =
                 (Query::all(kind.clone(), Detail::Content).within(namespace).labelled(selector), Vec::new());
-            let parse = |json: &str| Live::parse(json, kind, Detail::Content).value;
+            let parse = |json: &str| parse_content(json, kind);
             self.client.list(&query, Version::ANY, |page| objects.extend(page.items().map(parse))).await?;
             Ok(objects)
         })

@@ -4,7 +4,7 @@
 use super::pass::Services;
 use crate::blueprint::{Assignment, Blueprint, Owner, Revision};
 use crate::cluster::Client;
-use crate::object::{Detail, Identity, Key, Kind, Live, Version};
+use crate::object::{Identity, Key, Kind, Version, parse_content};
 use crate::stamp::StampError;
 
 impl Services {
@@ -34,7 +34,7 @@ impl Services {
     async fn confirm_revision(&self, kind: &str, name: &str, revision: &Revision) -> Result<(), StampError> {
         let kind = Kind::own(kind);
         confirm(&self.client, &kind, &Key::cluster_scoped(name), |json| {
-            Revision::of(&Live::parse(json, &kind, Detail::Content).value) == *revision
+            Revision::of(&parse_content(json, &kind)) == *revision
         })
         .await
     }

@@ -52,13 +52,12 @@ impl<'a> Pass<'a> {
         let subject = Digest::of(&(series.digest, series.rerun(), job.tenant.identity(), history.runs.len()));
         let advanced = memory.writes.attempt(|| subject, runs::advance(&mut history, &mut writer, confirm)).await;
         memory.run = history.record.clone().map(Box::new);
-        let next = history.record.as_ref().map_or(0, |record| record.sequence).saturating_add(1);
-        advanced.map_err(|refusal| self.refuse_job(refusal, job, &series.key(next)))?;
+        let latest = history.record.as_ref().map_or(0, |record| record.sequence);
+        advanced.map_err(|refusal| self.refuse_job(refusal, job, &series.key(latest.saturating_add(1))))?;
 
         let own = history.runs.iter().filter(|run| !series.has_left(&run.live.value));
         claims.keep(job.kind(), own.map(|run| &run.live.snapshot.uid));
-        claims
-            .keep_runs_after(job.assignment.site.resource, history.record.as_ref().map_or(0, |record| record.sequence));
+        claims.keep_runs_after(job.assignment.site.resource, latest);
         self.memory.departed.retain(|departed| !history.runs.iter().any(|run| run.live.snapshot.uid == departed.uid));
         let outputs = outputs(job, &mut history);
         let pruning_error = settle(self.prune(job, &history, memory).await).map_err(Halt::Interrupted)?.err();

@@ -13,7 +13,7 @@ use super::read_cache::{Entry, Read, Served};
 use super::reply::refusal;
 use crate::cluster::{ApiError, Client, Discovery, Page};
 use crate::inspect::{Objects, Reading};
-use crate::object::{Detail, Key, Kind, Live, Version};
+use crate::object::{Key, Kind, Version, parse_content};
 
 pub struct Visitor {
     dashboard: Arc<Dashboard>,
@@ -86,13 +86,13 @@ impl Visitor {
 
 impl Entry {
     pub fn object(&self, kind: &Kind) -> Value {
-        Live::parse(&String::from_utf8_lossy(&self.json), kind, Detail::Content).value
+        parse_content(&String::from_utf8_lossy(&self.json), kind)
     }
 
     pub fn items(&self, kind: &Kind) -> impl Iterator<Item = Value> {
         let items: Vec<&str> =
             serde_json::from_slice::<Page>(&self.json).map(|page| page.items().collect()).unwrap_or_default();
-        items.into_iter().map(|json| Live::parse(json, kind, Detail::Content).value)
+        items.into_iter().map(|json| parse_content(json, kind))
     }
 }
 

@@ -17,4 +17,4 @@ pub use input::{changed_paths, input_fields};
 pub use kind::Kind;
 pub use mask::{MASKED, Mask};
 pub use names::{Key, OwnerKey, Version, label_value};
-pub use snapshot::{Detail, Identity, Live, Snapshot};
+pub use snapshot::{Detail, Identity, Live, Snapshot, parse_content};

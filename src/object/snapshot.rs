@@ -75,10 +75,8 @@ impl From<Arc<Snapshot>> for Live {
 impl Live {
     /// Reads what the server sent. Nothing that a user can store makes this fail.
     pub fn parse(json: &str, kind: &Kind, detail: Detail) -> Self {
-        match serde_json::from_str(json) {
-            Ok(value) => Self::build(value, kind, detail, true),
-            Err(_) => Self::build(salvage(json, true), kind, detail, false),
-        }
+        let (value, whole) = read(json);
+        Self::build(value, kind, detail, whole)
     }
 
     pub fn new(value: Value, kind: &Kind, detail: Detail) -> Self {
@@ -86,12 +84,7 @@ impl Live {
     }
 
     fn build(mut value: Value, kind: &Kind, detail: Detail, whole: bool) -> Self {
-        if let Value::Object(fields) = &mut value {
-            // Items of a list come without these.
-            fields.insert("apiVersion".into(), kind.api_version.as_str().into());
-            fields.insert("kind".into(), kind.name.as_str().into());
-        }
-        let managed = meta::take(&mut value, "managedFields");
+        let managed = tidy(&mut value, kind);
         let (mut owner, mut stored) = (None, None);
         if let (Detail::Stamped, Some(Value::Array(mut entries))) = (detail, managed) {
             stored = FieldSet::ours(&entries).map(|ours| stored_digest(ours, &value));
@@ -115,6 +108,27 @@ impl Live {
         };
         Self { snapshot: Arc::new(snapshot), value }
     }
+}
+
+/// What `Detail::Content` keeps of an object, for a reader that needs no snapshot.
+pub fn parse_content(json: &str, kind: &Kind) -> Value {
+    let (mut value, _) = read(json);
+    tidy(&mut value, kind);
+    value
+}
+
+/// The object, and whether that is all of it.
+fn read(json: &str) -> (Value, bool) {
+    serde_json::from_str(json).map_or_else(|_| (salvage(json, true), false), |value| (value, true))
+}
+
+/// Gives the object its kind, which the items of a list come without, and takes out its `managedFields`.
+fn tidy(object: &mut Value, kind: &Kind) -> Option<Value> {
+    if let Value::Object(fields) = object {
+        fields.insert("apiVersion".into(), kind.api_version.as_str().into());
+        fields.insert("kind".into(), kind.name.as_str().into());
+    }
+    meta::take(object, "managedFields")
 }
 
 fn stored_digest(ours: FieldSet, object: &Value) -> Digest {

@@ -178,12 +178,13 @@ impl Writer<'_> {
         cause: Cause,
     ) -> Result<(Live, Vec<String>), StampError> {
         let handed_over = self.take_over(rendered, live).await?;
-        let body = rendered.over(&handed_over.as_ref().unwrap_or(live).value);
-        let request = self.tenant.apply(self.source.kind(), &rendered.key, &body);
-        let mut applied = self.write(&rendered.key, request).await.map_err(stale_on_conflict)?;
-        if self.tenant.rehearses() && handed_over.is_some() {
-            applied = self.foresee_takeover(rendered, live).await?;
-        }
+        let applied = if self.tenant.rehearses() && handed_over.is_some() {
+            self.foresee_takeover(rendered, live).await?
+        } else {
+            let body = rendered.over(&handed_over.as_ref().unwrap_or(live).value);
+            let request = self.tenant.apply(self.source.kind(), &rendered.key, &body);
+            self.write(&rendered.key, request).await.map_err(stale_on_conflict)?
+        };
         let paths = changed_paths(&live.value, &applied.value);
         count(if paths.is_empty() { "applied_equal" } else { "patched" });
         if !paths.is_empty() {
