@@ -18,15 +18,9 @@ fn main() {
     }
     // Not an administrator, whom the server would let through without consulting RBAC.
     plane.api.create_tenant("default");
-    let (user, port) = (plane.service_account("default", "default"), free_port());
-    let args = [
-        "dashboard".into(),
-        format!("--listen=127.0.0.1:{port}"),
-        format!("--kubeconfig={}", user.kubeconfig.display()),
-    ];
-    let _dashboard =
-        Process::spawn(Path::new(env!("CARGO_BIN_EXE_platen")), &args, &plane.folder().join("dashboard.log"), None);
-    let (server, cache) = (Web::from(Api::new(&user.kubeconfig).client), Web::at(port));
+    let user = plane.service_account("default", "default");
+    let dashboard = plane.dashboard(Path::new(env!("CARGO_BIN_EXE_platen")), &user, &[]);
+    let (server, cache) = (Web::from(Api::new(&user.kubeconfig).client), &dashboard.web);
     let direct = || server.send("GET", "/api/v1/namespaces/default/configmaps", &[], "");
     let cached = || cache.get("/api/v1/resources/core/v1/configmaps?namespace=default", &user.token);
     becomes(|| [direct(), cached()].map(|answer| answer.json()["items"].as_array().map(Vec::len)), [Some(OBJECTS); 2]);

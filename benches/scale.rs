@@ -53,7 +53,7 @@ impl Bench {
         drop(empty);
 
         self.step("submitting Workloads, each in a namespace of its own");
-        let workloads = self.submit("team");
+        let workloads = self.submit();
         self.step("stamping");
         let (mark, server_cpu, began) = (self.plane.mark(), self.plane.apiserver.lock().cpu_seconds(), Instant::now());
         let operator = self.start();
@@ -153,9 +153,9 @@ impl Bench {
         carto("ClusterSupplyChain", "chain", json!({ "selector": { "bench": "yes" }, "resources": resources }));
     }
 
-    fn submit(&self, prefix: &str) -> Vec<Value> {
+    fn submit(&self) -> Vec<Value> {
         self.in_parallel(|index| {
-            let namespace = format!("{prefix}-{index}");
+            let namespace = format!("team-{index}");
             self.plane.api.create_tenant(&namespace);
             let metadata = json!({ "namespace": namespace, "name": "app", "labels": { "bench": "yes" } });
             self.plane.api.apply(
@@ -202,14 +202,7 @@ impl Bench {
     }
 
     fn search_the_dashboard(&self) -> f64 {
-        let port = free_port();
-        let args = [
-            "dashboard".into(),
-            format!("--listen=127.0.0.1:{port}"),
-            format!("--kubeconfig={}", self.user.kubeconfig.display()),
-        ];
-        let _dashboard = Process::spawn(Path::new(BINARY), &args, &self.plane.folder().join("dashboard.log"), None);
-        let web = Web::at(port);
+        let Served { web, .. } = &self.plane.dashboard(Path::new(BINARY), &self.user, &[]);
         let search = |words| {
             web.get(&format!("/api/v1/views/owners?q={words}"), &self.user.token).json()["counts"]["True"].clone()
         };
@@ -221,10 +214,11 @@ impl Bench {
 
     /// Three applies, three events and one status for each Workload. It is audited, as the operator is.
     fn plain_client(&self, status: &Value) -> f64 {
-        let (workloads, api) = (self.submit("plain"), Api::new(&self.plane.new_user().kubeconfig));
+        let (workloads, api) = (self.submit(), Api::new(&self.plane.new_user().kubeconfig));
         let began = Instant::now();
         self.in_parallel(|index| {
-            let (workload, namespace) = (&workloads[index], format!("plain-{index}"));
+            let workload = &workloads[index];
+            let namespace = &workload["metadata"]["namespace"];
             let about = json!({ "apiVersion": CARTO, "kind": "Workload", "name": "app", "uid": workload["metadata"]["uid"] });
             for part in PARTS {
                 let mut object = config_map(&format!("app-{part}"), "url");

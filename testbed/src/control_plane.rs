@@ -8,7 +8,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{Api, Process, becomes, eventually, free_port, manifests, repository, tool};
+use crate::{Api, Process, Web, becomes, eventually, free_port, manifests, repository, tool};
 
 pub(crate) const ADMIN: &str = "admin";
 /// The server reads its users once, at start.
@@ -32,6 +32,12 @@ pub struct User {
     pub name: String,
     pub token: String,
     pub kubeconfig: PathBuf,
+}
+
+pub struct Served {
+    pub web: Web,
+    pub port: u16,
+    pub process: Process,
 }
 
 impl ControlPlane {
@@ -127,6 +133,22 @@ impl ControlPlane {
             .then(|| format!("--ytt-path={}", tool("ytt").display()));
         let args: Vec<String> = own.into_iter().chain(ytt).chain(flags.iter().map(|flag| flag.to_string())).collect();
         Process::spawn(binary, &args, &self.folder().join(format!("platen-{:x}.log", fastrand::u64(..))), None)
+    }
+
+    /// `platen dashboard` with this user's kubeconfig. Under `--open` it starts no browser.
+    pub fn dashboard(&self, binary: &Path, user: &User, flags: &[&str]) -> Served {
+        let port = free_port();
+        let own = [
+            "BROWSER=true",
+            "TMPDIR=.",
+            binary.to_str().unwrap(),
+            "dashboard",
+            &format!("--listen=127.0.0.1:{port}"),
+            &format!("--kubeconfig={}", user.kubeconfig.display()),
+        ];
+        let log = self.folder().join(format!("dashboard-{port}.log"));
+        let process = Process::spawn("env".as_ref(), &[&own, flags].concat(), &log, None);
+        Served { web: Web::at(port), port, process }
     }
 
     fn wait_until_ready(&self) {

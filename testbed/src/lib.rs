@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Api, Refused};
 pub use audit::{Mark, Request};
-pub use control_plane::{ControlPlane, User};
+pub use control_plane::{ControlPlane, Served, User};
 pub use process::Process;
 pub use proxy::{Fault, Proxy};
 use serde_json::Value;

@@ -4,30 +4,9 @@ use std::sync::Arc;
 
 use crate::scene::*;
 
-pub struct Served {
-    pub web: Web,
-    pub port: u16,
-    pub process: Process,
-}
-
 /// The dashboard, given an administrator's kubeconfig that it must not use.
 pub fn serve(s: &Scene, admin: &User, flags: &[&str]) -> Served {
-    let port = free_port();
-    let own = [
-        "BROWSER=true",
-        "TMPDIR=.",
-        BINARY,
-        "dashboard",
-        &format!("--listen=127.0.0.1:{port}"),
-        &format!("--kubeconfig={}", admin.kubeconfig.display()),
-    ];
-    let process = Process::spawn(
-        "env".as_ref(),
-        &[&own, flags].concat(),
-        &s.plane.folder().join(format!("dashboard-{port}.log")),
-        None,
-    );
-    Served { web: Web::at(port), port, process }
+    s.plane.dashboard(BINARY.as_ref(), admin, flags)
 }
 
 /// A user with a role's rights in the scene's namespace only.

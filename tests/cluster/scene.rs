@@ -256,6 +256,17 @@ impl Scene {
         (operator, mark)
     }
 
+    /// Likewise, but the new operator finds the owner without a status, and so remembers nothing.
+    #[track_caller]
+    pub fn restart_without_status(&self, operator: Operator, owner: &Value) -> (Operator, Mark) {
+        drop(operator);
+        self.set_status(owner, Value::Null);
+        let (mark, operator) = (self.plane.mark(), self.start(&[]));
+        self.ready(owner);
+        self.rest();
+        (operator, mark)
+    }
+
     /// The owner's events in order, each as `Type Reason: message`.
     pub fn events(&self, owner: &Value) -> Vec<String> {
         let all = self.list("v1", "Event", &self.ns);
@@ -380,17 +391,8 @@ impl std::fmt::Display for Ran {
 
 /// The body of a GET from the operator's metrics port, if the answer is 200.
 pub fn fetch(port: u16, path: &str) -> Result<String, String> {
-    use std::io::{Read, Write};
-    let mut stream = std::net::TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string())?;
-    let mut reply = String::new();
-    write!(stream, "GET {path} HTTP/1.0\r\n\r\n")
-        .and_then(|()| stream.read_to_string(&mut reply))
-        .map_err(|error| error.to_string())?;
-    reply
-        .split_once("\r\n\r\n")
-        .filter(|(head, _)| head.contains(" 200 "))
-        .map(|(_, body)| body.to_owned())
-        .ok_or(reply.clone())
+    let answer = Web::at(port).send("GET", path, &[], "");
+    if answer.code == 200 { Ok(answer.text()) } else { Err(format!("{} {}", answer.code, answer.text())) }
 }
 
 /// The value of one series, or 0 if there is none.

@@ -70,11 +70,7 @@ fn a_nonce_in_a_field_that_we_own_is_no_reason_to_write() {
     let _webhook = Webhook::start(&s.plane, &s.ns, |object, _| object["data"]["a"] = number().to_string().into());
     let operator = s.start(&[]);
     let workload = s.stamp(&[config_map("a: b")]);
-    drop(operator);
-    s.set_status(&workload, Value::Null);
-    let (mark, _operator) = (s.plane.mark(), s.start(&[]));
-    s.ready(&workload);
-    s.rest();
+    let (_operator, mark) = s.restart_without_status(operator, &workload);
     assert_eq!(s.calls(mark, "configmaps"), ["dry-run", "dry-run"]);
 }
 
@@ -118,11 +114,7 @@ fn defaults_and_normal_forms_are_not_drift_and_a_restart_is_silent() {
     let (operator, _) = s.restart(operator, "secrets");
     assert_eq!(s.calls(mark, ""), NOTHING);
 
-    drop(operator);
-    s.set_status(&workload, Value::Null);
-    let (mark, operator) = (s.plane.mark(), s.start(&[]));
-    s.ready(&workload);
-    s.rest();
+    let (operator, mark) = s.restart_without_status(operator, &workload);
     assert_eq!(s.writes(mark, ""), 1, "with nothing remembered, only the status is written");
 
     drop(operator);

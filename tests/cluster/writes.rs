@@ -115,11 +115,7 @@ fn a_field_that_another_manager_holds_with_our_value_is_still_watched() {
 fn with_nothing_remembered_a_dry_run_decides_and_the_status_comes_back() {
     let (s, operator) = Scene::running();
     let workload = s.stamp(&[deployment("app:1")]);
-    drop(operator);
-    s.set_status(&workload, Value::Null);
-    let (mark, _operator) = (s.plane.mark(), s.start(&[]));
-    s.ready(&workload);
-    s.rest();
+    let (_operator, mark) = s.restart_without_status(operator, &workload);
     assert_eq!(s.calls(mark, "deployments"), ["dry-run"]);
     s.set_status(&workload, Value::Null);
     s.ready(&workload);
