@@ -42,7 +42,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate, list, watch]

@@ -202,6 +202,30 @@ spec:
                         type: string
                     type: object
                   type: array
+                inventory:
+                  description: What else Platen wrote for this owner, such as earlier runs. It deletes nothing that the status does not name.
+                  items:
+                    properties:
+                      apiVersion:
+                        description: The object's group and version.
+                        type: string
+                      kind:
+                        description: The object's kind.
+                        type: string
+                      name:
+                        description: The object's name.
+                        type: string
+                      run:
+                        description: Whether it is a run.
+                        type: boolean
+                      secret:
+                        description: Whether it is a run that was rendered from Secret data.
+                        type: boolean
+                      uid:
+                        description: The object's UID. Absent where the reply to its creation was lost.
+                        type: string
+                    type: object
+                  type: array
                 observedGeneration:
                   description: The `metadata.generation` that this status describes.
                   format: int64
@@ -238,7 +262,7 @@ spec:
                             description: Not set by Platen.
                             type: string
                           uid:
-                            description: Not set by Platen.
+                            description: The UID of a stamped object.
                             type: string
                         type: object
                     type: object
@@ -273,6 +297,9 @@ spec:
                         outputs:
                           description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
                           type: string
+                        secret:
+                          description: Whether it was rendered from Secret data, so that its outputs are masked.
+                          type: boolean
                         sequence:
                           description: Its place among the resource's runs.
                           format: int64
@@ -327,7 +354,7 @@ spec:
                       description: Not set by Platen.
                       type: string
                     uid:
-                      description: Not set by Platen.
+                      description: The UID of a stamped object.
                       type: string
                   type: object
               type: object

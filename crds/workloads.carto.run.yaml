@@ -340,6 +340,41 @@ spec:
                         type: string
                     type: object
                   type: array
+                formerBlueprint:
+                  description: The blueprint that stamped this owner's objects, while that is not the one that selects it.
+                  properties:
+                    name:
+                      description: The blueprint's name.
+                      type: string
+                    replaceableSince:
+                      description: Where it was deleted, since when another one has been waiting to take the owner.
+                      format: date-time
+                      type: string
+                  type: object
+                inventory:
+                  description: What else Platen wrote for this owner, such as earlier runs. It deletes nothing that the status does not name.
+                  items:
+                    properties:
+                      apiVersion:
+                        description: The object's group and version.
+                        type: string
+                      kind:
+                        description: The object's kind.
+                        type: string
+                      name:
+                        description: The object's name.
+                        type: string
+                      run:
+                        description: Whether it is a run.
+                        type: boolean
+                      secret:
+                        description: Whether it is a run that was rendered from Secret data.
+                        type: boolean
+                      uid:
+                        description: The object's UID. Absent where the reply to its creation was lost.
+                        type: string
+                    type: object
+                  type: array
                 observedGeneration:
                   description: The `metadata.generation` that this status describes.
                   format: int64
@@ -376,7 +411,7 @@ spec:
                             description: Not set by Platen.
                             type: string
                           uid:
-                            description: Not set by Platen.
+                            description: The UID of a stamped object.
                             type: string
                         type: object
                     type: object
@@ -385,6 +420,9 @@ spec:
                   description: The blueprint's resources, in its order.
                   items:
                     properties:
+                      additions:
+                        description: What others have added within the list items that the template renders. It is left there.
+                        type: string
                       conditions:
                         description: '`ResourceSubmitted`, `Healthy` and `Ready`.'
                         items:
@@ -419,6 +457,9 @@ spec:
                         description: The resources whose outputs this one reads.
                         items:
                           properties:
+                            lost:
+                              description: Whether it has lost the value that this resource was stamped with, which therefore keeps its content.
+                              type: boolean
                             name:
                               description: The resource's name.
                               type: string
@@ -474,6 +515,9 @@ spec:
                               outputs:
                                 description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
                                 type: string
+                              secret:
+                                description: Whether it was rendered from Secret data, so that its outputs are masked.
+                                type: boolean
                               sequence:
                                 description: Its place among the resource's runs.
                                 format: int64
@@ -528,7 +572,7 @@ spec:
                             description: Not set by Platen.
                             type: string
                           uid:
-                            description: Not set by Platen.
+                            description: The UID of a stamped object.
                             type: string
                         type: object
                       templateRef:
@@ -553,7 +597,7 @@ spec:
                             description: Not set by Platen.
                             type: string
                           uid:
-                            description: Not set by Platen.
+                            description: The UID of a stamped object.
                             type: string
                         type: object
                     type: object

@@ -55,9 +55,19 @@ fn drop_serde_artifacts(schema: &mut Value) {
 
 fn status_fields(kind: &str) -> &'static [&'static str] {
     match kind {
-        "Workload" => &["observedGeneration", "conditions", "supplyChainRef", "resources", "orphans"],
-        "Deliverable" => &["observedGeneration", "conditions", "deliveryRef", "resources", "orphans"],
-        "Runnable" => &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans"],
+        "Workload" => &[
+            "observedGeneration",
+            "conditions",
+            "supplyChainRef",
+            "resources",
+            "orphans",
+            "inventory",
+            "formerBlueprint",
+        ],
+        "Deliverable" => {
+            &["observedGeneration", "conditions", "deliveryRef", "resources", "orphans", "inventory", "formerBlueprint"]
+        }
+        "Runnable" => &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory"],
         _ => &["observedGeneration", "conditions"],
     }
 }

@@ -113,7 +113,7 @@ impl TemplateKind {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Plain => "ClusterTemplate",
             Self::Source => "ClusterSourceTemplate",

@@ -18,6 +18,20 @@ pub mod label {
     pub const TEMPLATE_KIND: &str = "carto.run/template-kind";
     pub const TEMPLATE_NAME: &str = "carto.run/cluster-template-name";
     pub const TEMPLATE_LIFECYCLE: &str = "carto.run/template-lifecycle";
+
+    /// Those that say which owner's resource stamped an object.
+    pub const OF_A_RESOURCE: [&str; 10] = [
+        WORKLOAD_NAME,
+        WORKLOAD_NAMESPACE,
+        SUPPLY_CHAIN_NAME,
+        DELIVERABLE_NAME,
+        DELIVERABLE_NAMESPACE,
+        DELIVERY_NAME,
+        RESOURCE_NAME,
+        TEMPLATE_KIND,
+        TEMPLATE_NAME,
+        TEMPLATE_LIFECYCLE,
+    ];
 }
 
 pub mod annotation {
@@ -25,6 +39,9 @@ pub mod annotation {
     pub const ADOPT: &str = "carto.run/adopt";
     pub const DRIFT: &str = "carto.run/drift";
     pub const IGNORE_PATHS: &str = "carto.run/ignore-paths";
+    pub const SHARED: &str = "carto.run/shared";
+    /// Set by Platen on a cluster-scoped object that is shared.
+    pub const SHARED_BY: &str = "carto.run/shared-by";
     /// Set by Platen where the owner's name is too long for its label.
     pub const OWNER_NAME: &str = "carto.run/owner-name";
 

@@ -7,7 +7,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// What Platen last observed.
 // One type serves every kind; each CRD keeps the fields that its kind uses.
@@ -32,6 +32,12 @@ pub struct Status {
     /// Objects that nothing stamps any more, and that could not be deleted yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub orphans: Vec<Orphan>,
+    /// What else Platen wrote for this owner, such as earlier runs. It deletes nothing that the status does not name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<Written>,
+    /// The blueprint that stamped this owner's objects, while that is not the one that selects it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub former_blueprint: Option<FormerBlueprint>,
     /// The outputs of the latest successful run.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "super::map_of_any")]
@@ -45,6 +51,13 @@ pub struct Status {
 }
 
 impl Status {
+    /// Reads all of a stored status that can be read.
+    pub fn read(stored: Value) -> Self {
+        Self::deserialize(&stored).unwrap_or_else(|_| {
+            readable(stored, &|status| status).and_then(|status| Self::deserialize(status).ok()).unwrap_or_default()
+        })
+    }
+
     pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
         self.supply_chain_ref.as_ref().or(self.delivery_ref.as_ref())
     }
@@ -60,6 +73,56 @@ impl Status {
     }
 }
 
+/// What is sound of one part of a status. `alone` makes a status of nothing but that part.
+fn readable(part: Value, alone: &dyn Fn(Value) -> Value) -> Option<Value> {
+    let is_sound = |part: &Value| Status::deserialize(alone(part.clone())).is_ok();
+    let sound_parts = match part {
+        _ if is_sound(&part) => return Some(part),
+        Value::Object(fields) => {
+            let sound = |(name, field): (String, Value)| {
+                Some((name.clone(), readable(field, &|field| alone(json!({ &name: field })))?))
+            };
+            fields.into_iter().filter_map(sound).collect()
+        }
+        Value::Array(items) => {
+            items.into_iter().filter_map(|item| readable(item, &|item| alone(json!([item])))).collect()
+        }
+        _ => return None,
+    };
+    Some(sound_parts).filter(is_sound)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Written {
+    /// The object's group and version.
+    pub api_version: String,
+    /// The object's kind.
+    pub kind: String,
+    /// The object's name.
+    pub name: String,
+    /// The object's UID. Absent where the reply to its creation was lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// Whether it is a run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub run: bool,
+    /// Whether it is a run that was rendered from Secret data.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FormerBlueprint {
+    /// The blueprint's name.
+    pub name: String,
+    /// Where it was deleted, since when another one has been waiting to take the owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub replaceable_since: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Condition {
@@ -73,6 +136,7 @@ pub struct Condition {
     /// Why, for people.
     pub message: String,
     /// When the status or the reason last changed.
+    #[serde(skip_serializing_if = "String::is_empty")]
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: String,
     /// Not set by Platen: see `status.observedGeneration`.
@@ -118,6 +182,9 @@ pub struct ResourceStatus {
     /// Absent where the object holds Secret data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<String>,
+    /// What others have added within the list items that the template renders. It is left there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub additions: Option<String>,
     /// What is remembered of the current run, so that it is never repeated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunRecord>,
@@ -143,7 +210,7 @@ pub struct BlueprintRef {
 pub struct ObjectRef {
     #[serde(flatten)]
     pub to: BlueprintRef,
-    /// Not set by Platen.
+    /// The UID of a stamped object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     /// Not set by Platen.
@@ -186,6 +253,9 @@ impl fmt::Display for StampedRef {
 pub struct InputStatus {
     /// The resource's name.
     pub name: String,
+    /// Whether it has lost the value that this resource was stamped with, which therefore keeps its content.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -198,6 +268,7 @@ pub struct OutputStatus {
     /// The SHA-256 of the uncut YAML. Masked if it comes from a Secret.
     pub digest: String,
     /// When the value last changed.
+    #[serde(skip_serializing_if = "String::is_empty")]
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: String,
 }
@@ -259,7 +330,30 @@ pub struct SuccessRecord {
     pub created: i64,
     /// The template that it was made from.
     pub template: String,
+    /// Whether it was rendered from Secret data, so that its outputs are masked.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
     /// Its outputs, as a JSON object. Absent where they are Secret data or too large.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_bad_field_costs_only_itself() {
+        let status = Status::read(json!({
+            "observedGeneration": "two",
+            "conditions": [{ "type": "Ready", "status": "Maybe" }, 7],
+            "resources": [{ "name": "a", "stampedRef": { "name": "kept", "uid": 7 }, "run": { "sequence": 3, "outcome": "Lost" } }],
+        }));
+        assert_eq!(
+            (status.observed_generation, status.conditions.len(), &*status.conditions[0].kind),
+            (None, 1, "Ready")
+        );
+        assert_eq!(status.stamped_refs().map(|reference| &*reference.object.to.name).collect::<Vec<_>>(), ["kept"]);
+        assert_eq!(status.resources[0].run.as_ref().unwrap().sequence, 3);
+    }
 }

@@ -8,7 +8,7 @@ use super::outputs::NoOutput;
 use super::{Failure, Origin, Outputs, Owner, Reason, Site, Template, Verdict};
 use crate::api::{OwnerKind, StampedRef, Truth};
 use crate::object::{Mask, label_value};
-use crate::template::{Context, PathError, Ytt, YttJob, check_limits};
+use crate::template::{Context, PathError, Rendering, Ytt, YttJob, check_limits};
 
 pub struct Assignment<'a> {
     pub owner: &'a Owner,
@@ -18,6 +18,8 @@ pub struct Assignment<'a> {
     pub labels: Map<String, Value>,
     /// The inputs that have no value yet, as the resource and the output that is awaited.
     pub awaited: Vec<(&'a str, &'static str)>,
+    /// Those of the awaited resources whose values the object was stamped with.
+    pub lost: Vec<&'a str>,
     /// The objects that the inputs were read from.
     pub origins: Vec<Origin>,
     /// The inputs that are Secret data.
@@ -43,6 +45,7 @@ impl<'a> Assignment<'a> {
             template,
             labels: labels.into_iter().map(|(key, value)| (key.into(), label_value(value).into())).collect(),
             awaited: Vec::new(),
+            lost: Vec::new(),
             origins: Vec::new(),
             secrets: Mask::default(),
             deployment: None,
@@ -85,14 +88,16 @@ impl<'a> Assignment<'a> {
     }
 
     /// `memo` holds the last run of ytt, which serves again while its inputs are the same.
-    pub fn render(&self, ytt: &std::sync::Arc<Ytt>, memo: &mut Option<YttJob>) -> Result<Value, Unrendered> {
+    pub fn render(&self, ytt: &std::sync::Arc<Ytt>, memo: &mut Option<YttJob>) -> Result<Rendering, Unrendered> {
         let rendered = match &self.template.body {
             Body::Tags(compiled) => compiled.render(&self.context).map_err(|error| error.to_string()),
             Body::Ytt(program) => {
                 let job = ytt.job(program, &self.context.to_value(), memo.as_ref());
                 let job = memo.insert(job);
                 match job.result().ok_or_else(|| Unrendered::Pending(job.finished()))? {
-                    Ok(object) => check_limits(&object).map(|()| object).map_err(|error| error.to_string()),
+                    Ok(object) => check_limits(&object)
+                        .map(|()| Rendering { object, unset: Vec::new() })
+                        .map_err(|error| error.to_string()),
                     Err(error) => Err(format!("unable to apply ytt template: {error}")),
                 }
             }
@@ -106,8 +111,16 @@ impl<'a> Assignment<'a> {
         self.site.cannot_render(self.template.kind, &self.template.name, cause).warning_if(self.awaited.is_empty())
     }
 
+    /// Rendered without an input that it had, an object would lose that part of its content.
+    pub fn check_inputs(&self) -> Result<(), Failure> {
+        let Some(input) = self.lost.first() else { return Ok(()) };
+        let resource = self.site.resource;
+        Err(Reason::MissingValueAtPath
+            .because(format!("resource [{resource}] keeps its content until resource [{input}] has its output again")))
+    }
+
     pub fn health(&self, object: &Value, has_outputs: bool, is_secret: bool) -> Verdict {
-        let verdict = self.template.health.judge(object, has_outputs, is_secret);
+        let verdict = self.template.health.judge_current(object, has_outputs, is_secret);
         Verdict { message: self.secrets.apply(&verdict.message), ..verdict }
     }
 
@@ -146,7 +159,7 @@ impl<'a> Assignment<'a> {
             return Reason::OutputPathNotSatisfied
                 .because(format!("unable to read value [{path}] from {place}: {cause}"));
         }
-        let message = match (cause, self.template.health.judge(object, false, true).status) {
+        let message = match (cause, self.template.health.judge_current(object, false, true).status) {
             (PathError::Empty(_), Truth::Unknown) => format!("waiting to read value [{path}] from {place}"),
             (PathError::Empty(_), Truth::True) => format!(
                 "cannot read value [{path}] from healthy {place}: check the output path and the health rule of template [{}]",

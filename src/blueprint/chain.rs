@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use super::selector::best_matches;
 use super::{Assignment, Blueprint, Catalog, Failure, Outputs, Owner, Reason, Site, Template};
@@ -123,7 +123,9 @@ impl<'a> Chain<'a> {
         if let Some(input) = &resource.deployment
             && let Some(outputs) = assignment.read(&input.resource, "url", self.output_of(&input.resource, "url"))
         {
-            assignment.set("deployment", Value::Object(outputs.values.clone()));
+            let mut entry = outputs.values.clone();
+            entry.insert("name".into(), "".into());
+            assignment.set("deployment", entry.into());
             assignment.deployment = Some(outputs.clone());
         }
         assignment

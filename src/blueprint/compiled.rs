@@ -61,6 +61,14 @@ impl Template {
         self.lifecycle != Lifecycle::Mutable
     }
 
+    /// False only where the template spells out another kind.
+    pub fn may_render(&self, kind: &str) -> bool {
+        match &self.body {
+            Body::Tags(compiled) => compiled.constant("kind").is_none_or(|own| own == kind),
+            Body::Ytt(_) => true,
+        }
+    }
+
     pub fn has_outputs(&self) -> bool {
         !matches!(&self.outputs, OutputRule::Paths(paths) if paths.is_empty())
     }

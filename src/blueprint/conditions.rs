@@ -36,7 +36,9 @@ pub fn conditions(verdicts: Vec<(&str, Verdict)>, previous: &[Condition], now: &
     let ready = with(Truth::False).next_back().or_else(|| with(Truth::Unknown).next()).cloned();
     let all = verdicts.into_iter().chain([("Ready", ready.unwrap_or_else(|| Verdict::ok("Ready")))]);
     all.map(|(kind, Verdict { status, reason, message })| {
-        let unchanged = previous.iter().find(|old| old.kind == kind && old.status == status && old.reason == reason);
+        let unchanged = previous.iter().find(|old| {
+            old.kind == kind && old.status == status && old.reason == reason && !old.last_transition_time.is_empty()
+        });
         let last_transition_time = unchanged.map_or(now, |old| &old.last_transition_time).into();
         Condition { kind: kind.into(), status, reason, message, last_transition_time, observed_generation: None }
     })

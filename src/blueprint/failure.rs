@@ -16,6 +16,7 @@ pub enum Reason {
     MultipleSupplyChainMatches,
     MultipleDeliveryMatches,
     InvalidBlueprint,
+    BlueprintDeleted,
     TemplatesNotFound,
     RunTemplateNotFound,
     ServiceAccountError,
@@ -78,6 +79,11 @@ pub struct Failure {
 impl Failure {
     pub fn verdict(&self) -> Verdict {
         Verdict::new(self.reason.status(), self.reason.to_string(), &self.message)
+    }
+
+    /// Whether something is wrong, and not only waiting, or lacking an input.
+    pub fn is_real(&self) -> bool {
+        self.warns && self.reason.status() == Truth::False
     }
 
     pub fn warning_if(self, warns: bool) -> Self {

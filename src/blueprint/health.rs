@@ -53,6 +53,39 @@ impl Health {
         })
     }
 
+    /// The rule's verdict, unless the object is on its way out, or its status is about an earlier spec.
+    pub fn judge_current(&self, object: &Value, has_outputs: bool, is_secret: bool) -> Verdict {
+        let verdict = self.judge(object, has_outputs, is_secret);
+        let doubt = match (self.observed_generation(object), meta::generation(object)) {
+            _ if meta::is_deleting(object) => "the object is being deleted".into(),
+            (Some(observed), Some(current)) if observed < current => {
+                format!("the object's status is of generation {observed}, and its spec of generation {current}")
+            }
+            _ => return verdict,
+        };
+        Verdict::new(Truth::Unknown, verdict.reason, &doubt)
+    }
+
+    /// The oldest generation that anything which the rule reads describes.
+    fn observed_generation(&self, object: &Value) -> Option<i64> {
+        let of_status = object["status"]["observedGeneration"].as_i64();
+        let of_condition = |kind: &str| {
+            let own = meta::condition(object, kind)?.get("observedGeneration");
+            Some(own.map_or(of_status, Value::as_i64))
+        };
+        match self {
+            Self::OnceOutputsAreRead | Self::Always => of_status,
+            Self::Condition(kind) => of_condition(kind).unwrap_or(of_status),
+            Self::RunSucceeded => of_condition("Succeeded").unwrap_or(of_status),
+            Self::MultiMatch { healthy, unhealthy } => {
+                let conditions = healthy.conditions.iter().chain(&unhealthy.conditions);
+                let fields = healthy.fields.iter().chain(&unhealthy.fields).map(|_| of_status);
+                conditions.filter_map(|term| of_condition(&term.kind)).chain(fields).flatten().min()
+            }
+        }
+    }
+
+    /// What the rule makes of the status, whatever that describes.
     pub fn judge(&self, object: &Value, has_outputs: bool, is_secret: bool) -> Verdict {
         let by_condition = |kind: &str, found: Option<(Truth, &str)>| {
             let absent = format!("condition with type [{kind}] not found on resource status");
@@ -97,7 +130,7 @@ impl Terms {
             Some(("MatchedCondition", message))
         });
         let fields = self.fields.iter().map(move |(test, message_path)| {
-            test.holds(object, || false).ok().filter(|holds| *holds)?;
+            test.holds(test.path.one(object)).ok().filter(|holds| *holds)?;
             let shown = |path: &Path| match path.one(object) {
                 Ok(_) if is_secret => MASKED.into(),
                 found => found.map(as_text).unwrap_or_default(),
@@ -136,14 +169,6 @@ pub fn run_condition(run: &Value) -> Option<(Truth, &str)> {
     }
 }
 
-/// `ResourcesHealthy`: the first unhealthy resource decides, else the first whose health is unknown.
-pub fn overall_health(resources: &[Verdict]) -> Verdict {
-    let first = |status| resources.iter().find(|verdict| verdict.status == status);
-    let worst = first(Truth::False).or_else(|| first(Truth::Unknown));
-    let (status, message) = worst.map_or((Truth::True, ""), |verdict| (verdict.status, &verdict.message));
-    Verdict::new(status, "HealthyConditionRule", message)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -152,7 +177,7 @@ mod tests {
     fn judge(rule: &str, object: &str, is_secret: bool) -> String {
         let rule = serde_json::from_value(yaml(rule)).unwrap();
         let health = Health::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
-        let Verdict { status, reason, message } = health.judge(&yaml(object), false, is_secret);
+        let Verdict { status, reason, message } = health.judge_current(&yaml(object), false, is_secret);
         format!("{status} {reason} {message}")
     }
 
@@ -175,6 +200,28 @@ mod tests {
         let broken = format!("status: {{{ready}, url: u, phase: Broken, why: disk}}");
         assert_eq!(judge(MULTI, &broken, false), "False MatchedField field value: Broken, message: disk");
         assert_eq!(judge(MULTI, &broken, true), "False MatchedField field value: <masked>, message: <masked>");
+    }
+
+    #[test]
+    fn only_a_current_status_of_an_object_that_stays_is_believed() {
+        let cases = [
+            ("", "", "True"),
+            ("observedGeneration: 1,", "", "Unknown"),
+            ("observedGeneration: 2,", "", "True"),
+            ("observedGeneration: abc,", "", "True"),
+            ("observedGeneration: 1,", "observedGeneration: 2", "True"),
+            ("observedGeneration: 2,", "observedGeneration: 1", "Unknown"),
+        ];
+        let by_terms = "multiMatch: {healthy: {matchConditions: [{type: Ready, status: 'True'}]}, unhealthy: {}}";
+        for ((of_status, of_condition, expected), rule) in
+            cases.into_iter().flat_map(|case| [(case, "singleConditionType: Ready"), (case, by_terms)])
+        {
+            let status = format!("{{{of_status} conditions: [{{type: Ready, status: 'True', {of_condition}}}]}}");
+            let verdict = judge(rule, &format!("{{metadata: {{generation: 2}}, status: {status}}}"), false);
+            assert!(verdict.starts_with(expected), "{rule} on {status}: {verdict}");
+        }
+        let terminating = judge("alwaysHealthy: {}", "metadata: {deletionTimestamp: now}", false);
+        assert_eq!(terminating, "Unknown AlwaysHealthy the object is being deleted");
     }
 
     #[test]

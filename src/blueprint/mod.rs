@@ -19,7 +19,7 @@ pub use chain::{Chain, Choice};
 pub use compiled::Template;
 pub use conditions::{Verdict, conditions, timestamp};
 pub use failure::{Failure, Reason, Site};
-pub use health::{overall_health, run_condition};
+pub use health::run_condition;
 pub use outputs::{Origin, Outputs};
 pub use owner::Owner;
 pub use selector::{Selector, matches_labels};

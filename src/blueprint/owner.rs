@@ -24,7 +24,7 @@ impl Owner {
             id: OwnerKey { kind, key: meta::key(&object) },
             version: Version::parse(meta::text(&object["metadata"]["resourceVersion"])),
             params: params.collect(),
-            status: serde_json::from_value(status).unwrap_or_default(),
+            status: Status::read(status),
             view: OwnerView::new(kind, object),
         }
     }

@@ -26,11 +26,10 @@ impl FieldTest {
         Self { path: Path::parse(&term.key), term: term.clone() }
     }
 
-    /// An absent field is not even `NotIn` anything, unless `is_unset_field` says that the schema has it.
-    pub fn holds(&self, object: &Value, is_unset_field: impl FnOnce() -> bool) -> Result<bool, PathError> {
-        match (self.path.one(object), self.term.operator) {
+    /// Takes what its path found. An absent field is not even `NotIn` anything.
+    pub fn holds(&self, found: Result<&Value, PathError>) -> Result<bool, PathError> {
+        match (found, self.term.operator) {
             (Ok(value), operator) => Ok(holds(operator, &self.term.values, value)),
-            (Err(PathError::Empty(_)), Operator::NotIn) => Ok(is_unset_field()),
             (Err(PathError::Empty(_)), operator) => Ok(operator == Operator::DoesNotExist),
             (Err(error), _) => Err(error),
         }
@@ -64,7 +63,7 @@ impl Selector {
             return Ok(false);
         }
         for field in &self.fields {
-            if !field.holds(owner.stored(), || owner.is_unset_field(&field.path))? {
+            if !field.holds(owner.field(&field.path))? {
                 return Ok(false);
             }
         }
@@ -83,9 +82,9 @@ impl Selector {
             (words.to_string(), holds(term.operator, &term.values, value))
         });
         let fields = self.fields.iter().map(|field| {
-            let value = field.path.one(owner.stored()).unwrap_or(&Value::Null);
+            let value = owner.field(&field.path).unwrap_or(&Value::Null);
             let words = Words("field", &field.term.key, field.term.operator, &field.term.values, value);
-            (words.to_string(), field.holds(owner.stored(), || owner.is_unset_field(&field.path)) == Ok(true))
+            (words.to_string(), field.holds(owner.field(&field.path)) == Ok(true))
         });
         labels.chain(fields).collect()
     }
@@ -187,7 +186,8 @@ mod tests {
         let cases = [
             ("spec.image", "DoesNotExist", true),
             ("spec.image", "NotIn", true),
-            ("spec.serviceAccountName", "Exists", false),
+            ("spec.serviceAccountName", "Exists", true),
+            ("spec.build", "Exists", true),
             ("spec.source.git.url", "DoesNotExist", true),
             ("spec.source.git.url", "NotIn", false),
             ("metadata.labels.a", "In", true),

@@ -181,10 +181,10 @@ impl Informer {
         Writing { shared: &self.shared, key, reply: None }
     }
 
-    /// Drops an object that was just deleted, unless another has taken its name.
+    /// Drops an object that was just deleted, unless the watch has told of it since: it may be terminating.
     pub fn forget(&self, deleted: &Snapshot) {
         let store = &mut self.shared.inner.lock().store;
-        if store.get(&deleted.key).is_some_and(|held| held.uid == deleted.uid) {
+        if store.get(&deleted.key).is_some_and(|held| held.version == deleted.version) {
             store.remove(&deleted.key);
         }
     }

@@ -100,9 +100,12 @@ impl Shared {
             let mut inner = self.inner.lock();
             match (inner.store.accept_event(&key, identity.version()), event) {
                 (true, WatchEvent::Put(_)) => self.put(&mut inner, json, true),
-                (true, WatchEvent::Deleted(_)) if inner.store.remove(&key).is_some() => {
-                    inner.tell(Change::Deleted { last: &self.parse(json) });
-                }
+                (true, WatchEvent::Deleted(_)) => match (inner.store.remove(&key), &self.parse(json)) {
+                    (Some(_), last) => inner.tell(Change::Deleted { last }),
+                    // Platen deleted it, and may want its name again by now.
+                    (None, last) if self.wants(last) => inner.tell(Change::Missed { last }),
+                    (None, _) => {}
+                },
                 _ => {}
             }
             drop(inner);
@@ -114,17 +117,21 @@ impl Shared {
 
     fn put(&self, inner: &mut Inner, json: &str, is_news: bool) {
         let new = self.parse(json);
-        let is_wanted = self.keep.as_ref().is_none_or(|keep| new.owner.as_ref().is_some_and(|owner| keep(owner)));
+        let is_wanted = self.wants(&new);
         let old = if is_wanted { inner.store.put(new.clone()) } else { inner.store.remove(&new.key) };
         if !is_wanted {
             inner.skipped.extend(new.owner.as_ref().map(skip_mark));
         }
-        let has_same_owner = is_wanted && old.as_ref().is_none_or(|old| old.owner == new.owner);
+        let has_same_owner = is_wanted && !new.is_shared && old.as_ref().is_none_or(|old| old.owner == new.owner);
         match inner.writing.get_mut(&new.key) {
             Some(is_withheld) if has_same_owner => *is_withheld = true,
             _ if is_news && (is_wanted || old.is_some()) => inner.tell(Change::Put { old: old.as_ref(), new: &new }),
             _ => {}
         }
+    }
+
+    fn wants(&self, object: &Snapshot) -> bool {
+        object.is_shared || self.keep.as_ref().is_none_or(|keep| object.owner.as_ref().is_some_and(|owner| keep(owner)))
     }
 
     fn parse(&self, json: &str) -> Arc<Snapshot> {

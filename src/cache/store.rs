@@ -16,7 +16,7 @@ pub enum Change<'a> {
     Deleted {
         last: &'a Arc<Snapshot>,
     },
-    /// It went while no watch was running.
+    /// It went while no watch was running, or had been dropped already.
     Missed {
         last: &'a Arc<Snapshot>,
     },

@@ -4,14 +4,16 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::nulls::prune_nulls;
 use crate::api::{GROUP, OwnerKind};
 use crate::blueprint::Catalog;
 use crate::object::meta;
 use crate::yaml::{self, Document, ReadError};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const PLACEHOLDER_UID: &str = "00000000-0000-0000-0000-000000000000";
 const STDIN: &str = "-";
 
 #[derive(clap::Args)]
@@ -70,6 +72,27 @@ impl Manifest {
             meta::set(&mut object, "namespace", namespace);
         }
         object
+    }
+
+    /// The same, with stand-ins for the metadata that the server would give it, and templates may read.
+    pub fn as_if_stored(&self, namespace: &str) -> Value {
+        let mut object = self.within(namespace);
+        let stand_ins = [
+            ("uid", json!(PLACEHOLDER_UID)),
+            ("generation", json!(1)),
+            ("creationTimestamp", json!("1970-01-01T00:00:00Z")),
+        ];
+        for (field, value) in stand_ins {
+            if object["metadata"].get(field).is_none() {
+                meta::set(&mut object, field, value);
+            }
+        }
+        object
+    }
+
+    /// The keys that its document sets more than once, each with the line of the later one, which counts.
+    pub fn repeated_keys(&self) -> &[(String, usize)] {
+        &self.document.repeated_keys
     }
 }
 
@@ -153,7 +176,12 @@ fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) {
                 unpack(Manifest { value, root: format!("{}{step}/{index}", manifest.root), ..manifest.clone() }, found);
             }
         }
-        Some(Value::Object(_)) => found.push(manifest),
+        Some(Value::Object(_)) => {
+            if manifest.is_ours() {
+                prune_nulls(&mut manifest.value);
+            }
+            found.push(manifest);
+        }
         _ => {}
     }
 }

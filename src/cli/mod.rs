@@ -5,6 +5,7 @@ mod diff;
 mod files;
 mod install;
 mod lint;
+mod nulls;
 mod offline;
 mod output;
 mod render;

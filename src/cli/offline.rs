@@ -11,7 +11,7 @@ use crate::api::{ObjectSelector, OwnerKind, TemplateKind};
 use crate::blueprint::{Assignment, Catalog, Chain, Choice, Failure, Outputs, Owner, Unrendered};
 use crate::object::{Kind, meta};
 use crate::stamp::{Rendered, kind_of};
-use crate::template::Ytt;
+use crate::template::{Rendering, Ytt};
 
 /// Without discovery, these are the kinds known to be cluster-scoped, with any whose name starts with `Cluster`.
 const CLUSTER_SCOPED: [&str; 14] = [
@@ -125,8 +125,8 @@ impl Offline<'_> {
         Step { template: Some((assignment.template.kind, assignment.template.name.clone())), object, awaited }
     }
 
-    fn finish(&self, object: Value, assignment: &Assignment) -> Result<Value, Failure> {
-        let (api_version, name) = kind_of(&object).map_err(|error| assignment.cannot_render(error))?;
+    fn finish(&self, rendering: Rendering, assignment: &Assignment) -> Result<Value, Failure> {
+        let (api_version, name) = kind_of(&rendering.object).map_err(|error| assignment.cannot_render(error))?;
         let specs =
             self.manifests.iter().filter(|one| one.kind() == "CustomResourceDefinition").map(|crd| &crd.value["spec"]);
         let defined = specs
@@ -140,7 +140,7 @@ impl Offline<'_> {
             defined.map_or(!is_cluster_scoped, |spec| spec["scope"] == "Namespaced"),
             true,
         );
-        Rendered::new(object, assignment, &kind)
+        Rendered::new(rendering, assignment, &kind)
             .map(|rendered| rendered.body)
             .map_err(|error| assignment.cannot_render(error))
     }

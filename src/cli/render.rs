@@ -58,14 +58,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let (mut objects, mut is_complete) = (Vec::new(), true);
     for (manifest, kind) in owners {
-        let owner = Owner::new(kind, manifest.within(&args.namespace));
+        let owner = Owner::new(kind, manifest.as_if_stored(&args.namespace));
         let report =
             |text: String| eprintln!("{}:{}: {}: {}", manifest.file, manifest.line(""), owner.id, printable(&text));
         for step in offline.walk(&owner).await {
             match step.object {
                 Ok(mut object) => {
                     // The server refuses a reference to an owner that has no UID yet.
-                    if owner.uid().is_empty() {
+                    if owner.uid() == files::PLACEHOLDER_UID {
                         meta::take(&mut object, "ownerReferences");
                     }
                     objects.push(object);

@@ -38,6 +38,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", help_heading = "Scope")]
     leader_election_namespace: Option<String>,
 
+    /// How long an owner whose blueprint was deleted waits for it, before another blueprint may take it
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration::parse, help_heading = "Scope")]
+    blueprint_grace: Duration,
+
     /// What to do for a kind that --cache-kind does not declare
     #[arg(long, value_name = "POLICY", default_value = "backfill", help_heading = "Cache")]
     cache_miss_policy: MissPolicy,
@@ -141,6 +145,7 @@ impl Args {
             declared_kinds: self.cache_kinds,
             idle_timeout: self.cache_idle_timeout,
             live_interval: self.cache_live_interval,
+            blueprint_grace: self.blueprint_grace,
             resync_period: self.resync_period,
             ytt_path: self.ytt.ytt_path,
             ytt_processes: self.max_concurrent_ytt.get(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -22,6 +22,12 @@ pub struct Client {
     fence: Fence,
     identity: Option<(HeaderName, HeaderValue)>,
     rehearses: bool,
+}
+
+pub struct Reply {
+    pub body: String,
+    /// The paths of the fields that the server dropped, since their kind does not have them.
+    pub unknown_fields: Vec<String>,
 }
 
 impl Client {
@@ -80,8 +86,16 @@ impl Client {
     }
 
     /// The body of the reply.
-    pub(super) async fn call(&self, mut call: Call) -> Result<String, ApiError> {
-        let reply = async |call: &Call| text(self.send(call).await?).await;
+    pub(super) async fn call(&self, call: Call) -> Result<String, ApiError> {
+        self.exchange(call).await.map(|reply| reply.body)
+    }
+
+    pub(super) async fn exchange(&self, mut call: Call) -> Result<Reply, ApiError> {
+        let reply = async |call: &Call| {
+            let response = self.send(call).await?;
+            let unknown_fields = response.headers().get_all(WARNING).iter().filter_map(unknown_field).collect();
+            Ok(Reply { body: text(response).await?, unknown_fields })
+        };
         if call.method == Method::GET {
             return self.within_timeout(call.verb, reply(&call)).await;
         }
@@ -148,6 +162,12 @@ impl Client {
     }
 }
 
+/// The server tells of these only in words, as `299 - "unknown field \"spec.size\""`.
+fn unknown_field(warning: &HeaderValue) -> Option<String> {
+    let warning = String::from_utf8_lossy(warning.as_bytes());
+    Some(warning.strip_prefix(r#"299 - "unknown field \""#)?.trim_end_matches(['"', '\\']).into())
+}
+
 async fn text(response: Response<Body>) -> Result<String, ApiError> {
     let bytes = response.into_body().collect_bytes().await.map_err(|error| ApiError::unreachable(&error))?;
     String::from_utf8(bytes.into()).map_err(|error| ApiError::BadReply(error.to_string()))
@@ -185,6 +205,11 @@ impl Call {
             Some((group, version)) => call("/apis").segment(group)?.segment(version),
             None => call("/api").segment(api_version),
         }
+    }
+
+    pub fn to_versions(group: &str) -> Result<Self, ApiError> {
+        Self { verb: "discover", method: Method::GET, uri: "/apis".into(), accept: "application/json", body: None }
+            .segment(group)
     }
 
     pub fn to_collection(verb: &'static str, method: Method, kind: &Kind, namespace: &str) -> Result<Self, ApiError> {

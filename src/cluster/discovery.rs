@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use parking_lot::Mutex;
 
 use super::client::Call;
 use super::{ApiError, Client};
-use crate::object::Kind;
+use crate::object::{Kind, group_of};
 
 /// However many owners want a kind that is missing, its group is asked for at most this often.
 const MISS_LIFETIME: Duration = Duration::from_millis(500);
@@ -34,6 +34,30 @@ impl Discovery {
 
     pub async fn kind(&self, client: &Client, api_version: &str, name: &str) -> Result<Arc<Kind>, ApiError> {
         self.find(client, api_version, name, |kind| &kind.name).await
+    }
+
+    /// The kind in this version, or where its CRD no longer serves that, in another.
+    pub async fn kind_in_any_version(
+        &self,
+        client: &Client,
+        api_version: &str,
+        name: &str,
+    ) -> Result<Arc<Kind>, ApiError> {
+        let unknown = match self.kind(client, api_version, name).await {
+            Err(unknown @ ApiError::UnknownKind { .. }) if !group_of(api_version).is_empty() => unknown,
+            found => return found,
+        };
+        let group: APIGroup = match client.call(Call::to_versions(group_of(api_version))?).await {
+            Err(error) if error.is_not_found() => return Err(unknown),
+            reply => serde_json::from_str(&reply?).map_err(|error| ApiError::BadReply(error.to_string()))?,
+        };
+        for version in group.versions {
+            match self.kind(client, &version.group_version, name).await {
+                Err(ApiError::UnknownKind { .. }) => {}
+                found => return found,
+            }
+        }
+        Err(unknown)
     }
 
     pub async fn plural(&self, client: &Client, api_version: &str, plural: &str) -> Result<Arc<Kind>, ApiError> {

@@ -7,7 +7,7 @@ mod fence;
 mod read;
 mod write;
 
-pub use client::Client;
+pub use client::{Client, Reply};
 pub use discovery::Discovery;
 pub use error::ApiError;
 pub use fence::Fence;

@@ -89,6 +89,20 @@ impl Client {
         }
     }
 
+    /// A get that the right to list allows too.
+    pub async fn get_or_list(&self, kind: &Kind, key: &Key) -> Result<Option<String>, ApiError> {
+        match self.get(kind, key, Version::ANY).await {
+            Err(error) if error.code() == Some(403) => {
+                let name = key.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+                let selector = [("fieldSelector", &*format!("metadata.name={name}"))];
+                let reply = self.fetch(kind, &Key::new(&key.namespace, ""), &selector).await?;
+                let page: Page = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
+                Ok(page.items().next().map(String::from))
+            }
+            reply => reply,
+        }
+    }
+
     /// Lists page by page, so that the whole list is never in memory. Returns the list's version.
     pub async fn list(
         &self,

@@ -1,11 +1,11 @@
-//! Requests that change something. Each returns the server's reply as text.
+//! Requests that change something.
 
 use http::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::client::Call;
-use super::{ApiError, Client};
+use super::{ApiError, Client, Reply};
 use crate::api::marks::FIELD_MANAGER;
 use crate::object::{Key, Kind, Version};
 
@@ -14,22 +14,22 @@ const JSON_PATCH: &str = "application/json-patch+json";
 
 impl Client {
     /// A forced server-side apply.
-    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
+    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value) -> Result<Reply, ApiError> {
         let call = Call::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
         self.write(call.text("application/apply-patch+yaml", crate::yaml::to_json(object))).await
     }
 
-    pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value) -> Result<String, ApiError> {
-        let call = Call::to_collection("create", Method::POST, kind, namespace)?.param("fieldValidation", "Strict");
+    pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value) -> Result<Reply, ApiError> {
+        let call = Call::to_collection("create", Method::POST, kind, namespace)?;
         self.write(call.body(JSON, object)).await
     }
 
     pub async fn replace(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
-        self.write(Call::to_object("update", Method::PUT, kind, key)?.body(JSON, object)).await
+        self.write(Call::to_object("update", Method::PUT, kind, key)?.body(JSON, object)).await.map(|reply| reply.body)
     }
 
     /// A JSON patch.
-    pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<String, ApiError> {
+    pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<Reply, ApiError> {
         self.write(Call::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch)).await
     }
 
@@ -51,12 +51,22 @@ impl Client {
         let patch = (guard, Operation { op: "add", path: "/status", value: status });
         self.write(Call::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch))
             .await
+            .map(|reply| reply.body)
     }
 
-    /// Deletes the object, if it is still the one with this UID. What it owns goes too: a Job's
+    /// Deletes the object, if it is still the one with this UID, and at `version`. What it owns goes too: a Job's
     /// Pods would stay by default.
-    pub async fn delete(&self, kind: &Kind, key: &Key, uid: &str) -> Result<String, ApiError> {
+    pub async fn delete(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        uid: &str,
+        version: Option<Version>,
+    ) -> Result<String, ApiError> {
         let mut options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
+        if let Some(version) = version {
+            options["preconditions"]["resourceVersion"] = version.to_string().into();
+        }
         if self.rehearses() {
             // Where there is a body, the server does not read this from the address.
             options["dryRun"] = json!(["All"]);
@@ -64,7 +74,7 @@ impl Client {
         self.call(Call::to_object("delete", Method::DELETE, kind, key)?.body(JSON, &options)).await
     }
 
-    async fn write(&self, call: Call) -> Result<String, ApiError> {
-        self.call(call.param("fieldManager", FIELD_MANAGER)).await
+    async fn write(&self, call: Call) -> Result<Reply, ApiError> {
+        self.exchange(call.param("fieldManager", FIELD_MANAGER)).await
     }
 }

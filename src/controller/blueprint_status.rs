@@ -17,8 +17,7 @@ impl Operator {
         let (snapshot, catalog) = (informer.peek(key), self.triggers.catalog());
         let (Some(snapshot), Some(blueprint)) = (snapshot, catalog.blueprint(kind, &key.name)) else { return Ok(()) };
         let mut object = snapshot.value();
-        let previous: Status =
-            object.get_mut("status").and_then(|status| serde_json::from_value(status.take()).ok()).unwrap_or_default();
+        let previous = Status::read(object["status"].take());
         let failure = catalog.check_templates(blueprint).err().or_else(|| blueprint.mistake());
         let verdict = failure.map_or_else(|| Verdict::ok("Ready"), |failure| failure.verdict());
         let status = Status {

@@ -1,12 +1,15 @@
 //! The pass of a Workload or a Deliverable.
 
-use super::claims::Claims;
+use std::time::Instant;
+
+use super::grace;
 use super::memory::ResourceMemory;
 use super::pass::{Interruption, Pass, settle};
 use super::report::Realized;
+use super::wanted::{Failed, Wanted};
 use super::watchlist::Dependency;
 use crate::api::Status;
-use crate::blueprint::{Blueprint, Chain, Choice, Failure};
+use crate::blueprint::{Blueprint, Chain, Choice, Failure, Template};
 use crate::cluster::Client;
 
 impl<'a> Pass<'a> {
@@ -18,6 +21,13 @@ impl<'a> Pass<'a> {
                 return Ok(self.report.without_blueprint(chosen, &failure));
             }
         };
+        let (now, grace) = (jiff::Timestamp::now(), self.services.blueprint_grace);
+        if let Some((former, until)) = grace::wait(&self.owner.status, blueprint, self.catalog, grace, now) {
+            self.depend_on(Dependency::blueprint(blueprint.owner_kind, &former.name));
+            self.come_again(Instant::now() + until.duration_since(now).unsigned_abs());
+            let status = self.report.without_blueprint(None, &grace::explain(&former, blueprint, until));
+            return Ok(Status { former_blueprint: Some(former), ..status });
+        }
         let tenant = match settle(self.tenant(&blueprint.account(self.owner)).await)? {
             Ok(tenant) => tenant,
             Err(failure) => {
@@ -26,16 +36,27 @@ impl<'a> Pass<'a> {
             }
         };
         let mut chain = Chain::new(self.owner, blueprint, self.catalog);
-        let mut claims = Claims::of(blueprint);
+        let mut wanted = Wanted::of(blueprint);
         for (index, resource) in blueprint.spec.resources.iter().enumerate() {
             let mut memory = self.memory.take(&resource.name);
-            let realized = self.realize(chain.choose(index), blueprint, &tenant, &mut memory, &mut claims).await;
+            let mut choice = chain.choose(index);
+            if let Ok(Choice::Stamp(assignment)) = &mut choice {
+                assignment.lost = self.report.lost_inputs(resource, &assignment.awaited);
+            }
+            let lost = if let Ok(Choice::Stamp(assignment)) = &choice { assignment.lost.clone() } else { Vec::new() };
+            let realized = self.realize(choice, blueprint, &tenant, &mut memory, &mut wanted).await;
             self.memory.restore(memory);
             let realized = realized?;
             if realized.stamped.is_none() && !realized.passes_through {
-                claims.spare(&resource.name, self.owner.status.resource(&resource.name));
+                let previous =
+                    self.owner.status.resource(&resource.name).filter(|previous| previous.stamped_ref.is_some());
+                let had_template = |template: &Template| {
+                    previous.and_then(|it| it.template_ref.as_ref()).is_some_and(|it| it.to.name == template.name)
+                };
+                let is_new = previous.is_none() || !realized.template.is_none_or(had_template);
+                wanted.fail(Failed { resource: &resource.name, template: realized.template, is_new });
             }
-            self.report.add_resource(resource, &realized);
+            self.report.add_resource(resource, &realized, &lost);
             if let Ok(outputs) = realized.outputs {
                 chain.provide(&resource.name, outputs);
             }
@@ -43,7 +64,7 @@ impl<'a> Pass<'a> {
         self.memory
             .resources
             .retain(|memory| blueprint.spec.resources.iter().any(|resource| *resource.name == *memory.name));
-        let orphans = self.delete_orphans(&claims, &tenant).await?;
+        let orphans = self.delete_orphans(&wanted, &tenant).await?;
         Ok(self.report.of_chain(blueprint, orphans))
     }
 
@@ -63,12 +84,12 @@ impl<'a> Pass<'a> {
         blueprint: &Blueprint,
         tenant: &Client,
         memory: &mut ResourceMemory,
-        claims: &mut Claims<'_>,
+        wanted: &mut Wanted<'a>,
     ) -> Result<Realized<'a>, Interruption> {
         let mut realized = match choice {
             Err(failure) => Realized::failed(None, failure),
             Ok(Choice::PassThrough(outputs)) => Realized::passed_through(outputs),
-            Ok(Choice::Stamp(assignment)) => self.fulfil(&assignment, Some(blueprint), tenant, memory, claims).await?,
+            Ok(Choice::Stamp(assignment)) => self.fulfil(&assignment, Some(blueprint), tenant, memory, wanted).await?,
         };
         if let Some(outputs) = realized.outputs.as_ref().ok().filter(|outputs| outputs.is_secret) {
             let digest = crate::object::Digest::of(&outputs.values);

@@ -1,16 +1,18 @@
 //! Reconciles one owner: a pass, then its events and, if it changed, its status.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tracing::{debug, warn};
 
 use super::events::{account_for, publish};
+use super::inventory::Inventory;
 use super::memory::Memory;
 use super::operator::Operator;
 use super::pass::{Interruption, Pass};
 use super::queue::Priority;
-use crate::api::{Status, Truth};
+use crate::api::{Status, Truth, Written};
 use crate::blueprint::{Owner, Reason, conditions, timestamp};
 use crate::cache::{Informer, Source};
 use crate::cluster::ApiError;
@@ -18,6 +20,9 @@ use crate::object::{OwnerKey, Snapshot, Version, meta};
 
 /// Well within etcd's limit, which the status shares with the spec.
 const MAX_STATUS_BYTES: usize = 512 << 10;
+
+/// How long something that was written may stay out of the status.
+const RECORD_AFTER: Duration = Duration::from_secs(2);
 
 /// How a reconcile ended.
 #[derive(Clone, Copy)]
@@ -68,20 +73,39 @@ impl Operator {
     ) -> Ending {
         let (id, client) = (&owner.id, &self.services.client);
         let (catalog, queue) = (self.triggers.catalog(), self.triggers.queue(id.kind));
-        let mut pass = Pass::new(&self.services, &catalog, owner, memory);
-        let outcome = if is_whole { pass.run().await } else { Ok(unreadable(owner)) };
+        let unrecorded = Mutex::new(std::mem::take(&mut memory.unrecorded));
+        let (mut version, since) = (owner.version, memory.unrecorded_since.unwrap_or_else(Instant::now));
+        let mut pass = Pass::new(&self.services, &catalog, owner, memory, &unrecorded);
+        let outcome = tokio::select! {
+            outcome = async { if is_whole { pass.run().await } else { Ok(unreadable(owner)) } } => outcome,
+            never = self.record_meanwhile(owner, &mut version, &unrecorded, since, informer) => match never {},
+        };
         let (due, was_smooth, notices) = (pass.due, pass.was_smooth(), std::mem::take(&mut pass.report.notices));
-        publish(client, owner, account_for(owner, pass.journal)).await;
+        let changes = account_for(owner, pass.journal);
+        memory.unrecorded = unrecorded.into_inner();
+        memory.unrecorded_since = Some(since).filter(|_| !memory.unrecorded.is_empty());
+        publish(client, owner, &mut memory.events, changes).await;
         // The blueprint may have changed before the pass could say that it depends on it.
         if !Arc::ptr_eq(&catalog, &self.triggers.catalog()) {
             queue.add(&id.key, Priority::Bulk);
         }
         let status = match outcome {
             Ok(status) => within_limit(status, owner),
-            Err(interruption) => return self.postpone(id, interruption, memory),
+            Err(interruption) => {
+                if let Some(due) = memory.unrecorded_since.map(|since| since + RECORD_AFTER) {
+                    if Instant::now() < due {
+                        queue.add_at(&id.key, due);
+                    } else if self.record(owner, version, &memory.unrecorded, informer).await.is_ok() {
+                        (memory.unrecorded, memory.unrecorded_since) = Default::default();
+                    }
+                }
+                return self.postpone(id, interruption, memory);
+            }
         };
         due.into_iter().for_each(|at| queue.add_at(&id.key, at));
-        memory.version = match self.write_status(owner, &status, informer).await {
+        let is_current = version == owner.version && status == owner.status;
+        let written = if is_current { Ok(version) } else { self.write_status(owner, version, &status, informer).await };
+        memory.version = match written {
             Ok(version) => version,
             Err(error) => {
                 if !(error.is_conflict() || error.is_not_found()) {
@@ -90,7 +114,8 @@ impl Operator {
                 return self.postpone(id, Interruption::Retry { at: None, cause: error.to_string() }, memory);
             }
         };
-        publish(client, owner, notices).await;
+        (memory.unrecorded, memory.unrecorded_since) = Default::default();
+        publish(client, owner, &mut memory.events, notices).await;
         memory.missing_since = None;
         if was_smooth {
             memory.backoff = Default::default();
@@ -135,17 +160,48 @@ impl Operator {
         }
     }
 
+    /// While a pass drags on, puts what it has written into the status, so that a kill leaks nothing.
+    async fn record_meanwhile(
+        &self,
+        owner: &Owner,
+        version: &mut Version,
+        unrecorded: &Mutex<Vec<Written>>,
+        since: Instant,
+        informer: &Arc<Informer>,
+    ) -> std::convert::Infallible {
+        let mut recorded = 0;
+        tokio::time::sleep_until((since + RECORD_AFTER).into()).await;
+        loop {
+            let entries = unrecorded.lock().clone();
+            if entries.len() > recorded
+                && let Ok(after) = self.record(owner, *version, &entries, informer).await
+            {
+                (*version, recorded) = (after, entries.len());
+            }
+            tokio::time::sleep(RECORD_AFTER).await;
+        }
+    }
+
+    async fn record(
+        &self,
+        owner: &Owner,
+        version: Version,
+        entries: &[Written],
+        informer: &Arc<Informer>,
+    ) -> Result<Version, ApiError> {
+        let inventory = Inventory::new(&owner.status, entries).beyond(&owner.status);
+        self.write_status(owner, version, &Status { inventory, ..owner.status.clone() }, informer).await
+    }
+
     /// Returns the owner's version afterwards.
     async fn write_status(
         &self,
         owner: &Owner,
+        version: Version,
         status: &Status,
         informer: &Arc<Informer>,
     ) -> Result<Version, ApiError> {
-        if *status == owner.status {
-            return Ok(owner.version);
-        }
-        let request = self.services.client.replace_status(&informer.query().kind, &owner.id.key, owner.version, status);
+        let request = self.services.client.replace_status(&informer.query().kind, &owner.id.key, version, status);
         Ok(Source::Cached(informer.clone()).write(&owner.id.key, request).await?.snapshot.version)
     }
 }
@@ -159,9 +215,8 @@ fn within_limit(mut status: Status, owner: &Owner) -> Status {
     if status == owner.status || serde_json::to_vec(&status).is_ok_and(|json| json.len() <= MAX_STATUS_BYTES) {
         return status;
     }
-    const MAX_ORPHANS: usize = 100;
     status.outputs.clear();
-    status.orphans.truncate(MAX_ORPHANS);
+    status.orphans.iter_mut().for_each(|orphan| orphan.message.clear());
     for resource in &mut status.resources {
         resource.outputs.iter_mut().for_each(|output| output.preview.clear());
         resource.conditions.iter_mut().for_each(|condition| condition.message.clear());

@@ -2,22 +2,25 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use serde_json::json;
+use std::time::Instant;
+
+use serde_json::{Value, json};
 use tracing::{info, warn};
 
+use super::folding::{EventHistory, Folded};
 use crate::api::API_VERSION;
 use crate::blueprint::{Owner, timestamp};
-use crate::cluster::Client;
-use crate::object::{Kind, changed_paths};
+use crate::cluster::{ApiError, Client};
+use crate::object::{Key, Kind, changed_paths, meta};
 use crate::stamp::{Backoff, Change, Journal, Verb};
 
 const TRIES: u32 = 6;
 
 #[derive(Debug)]
 pub struct Notice {
-    is_warning: bool,
-    reason: String,
-    message: String,
+    pub is_warning: bool,
+    pub reason: String,
+    pub message: String,
 }
 
 impl Notice {
@@ -38,18 +41,22 @@ pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Notice> {
         info!(owner = %owner.id, cause, paths, "{message}");
         Notice::normal(if verb == Verb::Deleted { "StampedObjectRemoved" } else { "StampedObjectApplied" }, message)
     });
-    changes.chain(journal.drift.iter().map(|drift| Notice::warning("StampedObjectDrifted", drift))).collect()
+    changes.chain(journal.warnings.iter().map(|(reason, message)| Notice::warning(reason, message))).collect()
 }
 
-pub async fn publish(client: &Client, owner: &Owner, notices: Vec<Notice>) {
-    for Notice { is_warning, reason, message } in notices {
-        if is_warning {
-            warn!(owner = %owner.id, reason, "{message}");
+pub async fn publish(client: &Client, owner: &Owner, history: &mut EventHistory, notices: Vec<Notice>) {
+    for notice in notices {
+        if notice.is_warning {
+            warn!(owner = %owner.id, reason = notice.reason, "{}", notice.message);
         }
+        let Some(Folded { id, count, message }) = history.fold(&notice, Instant::now(), unique_time()) else {
+            continue;
+        };
+        let Notice { is_warning, reason, .. } = notice;
         let (key, now) = (owner.id.key.clone(), timestamp());
         let prefix = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
         let event = json!({
-            "metadata": { "name": format!("{prefix}.{:x}", unique_time()) },
+            "metadata": { "name": format!("{prefix}.{id:x}") },
             "involvedObject": {
                 "apiVersion": API_VERSION, "kind": owner.id.kind.name(), "namespace": key.namespace, "name": key.name, "uid": owner.uid(),
             },
@@ -57,18 +64,18 @@ pub async fn publish(client: &Client, owner: &Owner, notices: Vec<Notice>) {
             "reason": reason,
             "message": message,
             "source": { "component": owner.id.kind.name() },
-            "count": 1,
+            "count": count,
             "firstTimestamp": now,
             "lastTimestamp": now,
         });
-        if let Err(mut error) = client.create(&Kind::event(), &key.namespace, &event).await {
+        if let Err(mut error) = send(client, &key.namespace, &event).await {
             // Its name is fixed, so a retry cannot make it twice. No worker waits for that.
             let client = client.clone();
             tokio::spawn(async move {
                 let mut backoff = Backoff::default();
                 while error.is_outage() && backoff.failures < TRIES {
                     tokio::time::sleep(backoff.fail()).await;
-                    let Err(again) = client.create(&Kind::event(), &key.namespace, &event).await else { return };
+                    let Err(again) = send(&client, &key.namespace, &event).await else { return };
                     error = again;
                 }
                 if !error.is_conflict() {
@@ -77,6 +84,25 @@ pub async fn publish(client: &Client, owner: &Owner, notices: Vec<Notice>) {
             });
         }
     }
+}
+
+async fn send(client: &Client, namespace: &str, event: &Value) -> Result<(), ApiError> {
+    let (kind, mut event) = (Kind::event(), event.clone());
+    if event["count"] != 1 {
+        let set = |field| json!({ "op": "add", "path": format!("/{field}"), "value": event[field] });
+        let patch = ["count", "message", "lastTimestamp"].map(set);
+        match client.patch(&kind, &Key::new(namespace, meta::name(&event)), &patch).await {
+            Err(error) if error.is_not_found() => {}
+            // The role of the first release allows only new events.
+            Err(error) if error.code() == Some(403) => {
+                event["metadata"]["name"] =
+                    format!("{}{:x}", meta::name(&event), event["count"].as_u64().unwrap_or(0)).into();
+                event["count"] = 1.into();
+            }
+            reply => return reply.map(drop),
+        }
+    }
+    client.create(&kind, namespace, &event).await.map(drop)
 }
 
 /// Nanoseconds that never repeat in this process, so that events sort by name as they happened.

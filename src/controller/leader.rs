@@ -110,7 +110,7 @@ impl Election {
         });
         let reply = match lease.get("metadata") {
             Some(_) => self.client.replace(&self.kind, &self.key, &claim).await?,
-            None => self.client.create(&self.kind, &self.key.namespace, &claim).await?,
+            None => self.client.create(&self.kind, &self.key.namespace, &claim).await?.body,
         };
         self.seen = serde_json::from_str(&reply).ok().map(|lease| (lease, Instant::now()));
         Ok(true)

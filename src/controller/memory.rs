@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::folding::EventHistory;
 use super::watchlist::Dependency;
-use crate::api::RunRecord;
+use crate::api::{RunRecord, Written};
 use crate::cache::Informer;
 use crate::object::{Digest, Snapshot, Version};
 use crate::stamp::{Backoff, Ledger, Retry};
@@ -23,6 +24,10 @@ pub struct Memory {
     pub(super) dependencies: Vec<Dependency>,
     /// The last state of runs that were seen being deleted.
     pub(super) departed: Vec<Arc<Snapshot>>,
+    /// What was written and is in no status yet, and since when.
+    pub(super) unrecorded: Vec<Written>,
+    pub(super) unrecorded_since: Option<Instant>,
+    pub(super) events: EventHistory,
     pub(super) selected: Option<Arc<Snapshot>>,
     /// For deleting orphans, by their kind.
     pub(super) orphans: BTreeMap<String, Retry>,

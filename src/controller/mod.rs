@@ -9,11 +9,13 @@
 
 mod blueprint_status;
 mod chain;
-mod claims;
 mod commit;
 mod confirm;
 mod endpoints;
 mod events;
+mod folding;
+mod grace;
+mod inventory;
 mod leader;
 mod memory;
 mod operator;
@@ -25,6 +27,7 @@ mod resource;
 mod runnable;
 mod series;
 mod triggers;
+mod wanted;
 mod watchlist;
 
 pub use endpoints::serve;

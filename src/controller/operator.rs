@@ -36,6 +36,7 @@ pub struct Settings {
     pub idle_timeout: Duration,
     pub live_interval: Duration,
     pub resync_period: Duration,
+    pub blueprint_grace: Duration,
     pub ytt_path: PathBuf,
     pub ytt_processes: usize,
 }
@@ -71,6 +72,7 @@ impl Operator {
             ytt: Ytt::new(settings.ytt_path.clone(), settings.ytt_processes),
             watchlist: triggers.watchlist.clone(),
             live_interval: settings.live_interval,
+            blueprint_grace: settings.blueprint_grace,
             impersonates: true,
         };
         Arc::new(Self { services, triggers, memories: Mutex::default(), blueprints: OnceLock::new(), settings, fence })
@@ -203,7 +205,7 @@ impl Operator {
         let mut sources: HashMap<Query, Source> = HashMap::new();
         for kind in OwnerKind::ALL {
             for owner in self.triggers.all_owners(kind) {
-                let status: Status = serde_json::from_value(owner.value()["status"].take()).unwrap_or_default();
+                let status = Status::read(owner.value()["status"].take());
                 let mut queries = vec![Query::all(Kind::service_account(), Detail::Metadata)];
                 for named in status.stamped_refs().map(|reference| &reference.object.to) {
                     let stamped = discovery.kind(client, &named.api_version, &named.kind).await;

@@ -1,118 +1,147 @@
 //! Deleting what an owner no longer stamps.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::time::Instant;
 
-use super::claims::Claims;
+use super::inventory::ObjectId;
 use super::pass::{Interruption, Pass, settle};
-use crate::api::{Orphan, StampedRef};
+use super::wanted::{Fate, Wanted};
+use crate::api::{ObjectRef, Orphan, StampedRef, Written};
 use crate::blueprint::Reason;
 use crate::cache::Source;
 use crate::cluster::{ApiError, Client};
-use crate::object::{Detail, Digest, Kind, Live, meta};
-use crate::stamp::{Refusal, Writer, is_ours};
+use crate::object::{Detail, Digest, Key, Live, Version, meta};
+use crate::stamp::{Refusal, StampError, Writer};
 
 impl Pass<'_> {
     /// Returns the orphans that are still there.
     pub(super) async fn delete_orphans(
         &mut self,
-        claims: &Claims<'_>,
+        wanted: &Wanted<'_>,
         tenant: &Client,
     ) -> Result<Vec<Orphan>, Interruption> {
-        let (mut left, mut kinds) = (Vec::new(), claims.kinds.clone());
-        // What an earlier pass stamped may never have reached the status.
-        let held = self.memory.informers.iter().map(|informer| informer.query());
-        kinds.extend(held.filter(|query| query.detail == Detail::Stamped).map(|query| query.kind.clone()));
-        let former: Vec<&StampedRef> =
-            self.owner.status.stamped_refs().filter(|old| !claims.has_name(old) && !self.report.names(old)).collect();
-        for reference in &former {
-            let named = &reference.object.to;
-            match self.services.discovery.kind(&self.services.client, &named.api_version, &named.kind).await {
-                Ok(kind) => kinds.push(kind),
-                Err(ApiError::UnknownKind { .. }) => {}
-                Err(error) => left.push(self.left_behind((*reference).clone(), error.into())?),
-            }
-        }
-        let mut seen = HashSet::new();
-        for kind in kinds.into_iter().filter(|kind| seen.insert(kind.resource())) {
-            let named: Vec<_> = former.iter().filter(|reference| reference.object.to.kind == kind.name).collect();
-            let informers = self.informers.len();
-            let left_before = left.len();
-            match self.find_orphans(kind, claims, tenant, !named.is_empty()).await {
-                Ok((source, orphans)) => left.extend(self.delete_all(&source, orphans, claims, tenant).await?),
-                Err(refusal) => {
-                    for reference in named {
-                        left.push(self.left_behind((*reference).clone(), refusal.clone())?);
-                    }
-                }
+        let unwanted = self.inventory.entries().filter(|(id, _)| !wanted.has(id)).map(|(_, entry)| entry.clone());
+        let (mut left, mut is_confirmed) = (Vec::new(), false);
+        for entry in unwanted.collect::<Vec<_>>() {
+            let (id, informers) = (ObjectId::of(&entry), self.informers.len());
+            let is_reported = self.report.names(&id);
+            match self.dispose(&entry, is_reported, wanted, tenant, &mut is_confirmed).await {
+                Ok(orphan) => left.extend(orphan),
+                Err(_) if is_reported => {}
+                Err(refusal) => left.push(self.left_behind(self.reference(&entry).await, refusal)?),
             }
             // A kind that is done with is no longer in use.
-            if left.len() == left_before {
+            if self.inventory.get(&id).is_none() {
                 self.informers.truncate(informers);
             }
         }
         Ok(left)
     }
 
-    async fn find_orphans(
+    async fn dispose(
         &mut self,
-        kind: Arc<Kind>,
-        claims: &Claims<'_>,
+        entry: &Written,
+        is_reported: bool,
+        wanted: &Wanted<'_>,
         tenant: &Client,
-        is_suspect: bool,
-    ) -> Result<(Source, Vec<Live>), Refusal> {
-        let source = self.stamped_source(kind, tenant)?;
-        // Looking costs nothing in an informer, but a request without one.
-        if matches!(source, Source::Live(..)) && !is_suspect {
-            return Ok((source, Vec::new()));
+        is_confirmed: &mut bool,
+    ) -> Result<Option<Orphan>, Refusal> {
+        let id = ObjectId::of(entry);
+        let found = self.find(entry, entry.run || is_reported, tenant).await?;
+        let Some((source, live)) = found.filter(|(_, live)| self.inventory.vouches_for(&id, live, &self.owner.id))
+        else {
+            self.inventory.forget(&id);
+            return Ok(None);
+        };
+        self.inventory.record(Written { uid: Some(live.snapshot.uid.to_string()), ..entry.clone() });
+        let fate = if is_reported { Fate::Keep } else { wanted.fate(&live) };
+        let makes_way = fate != Fate::Forget && self.is_all_that_obstructs(&live, &source, wanted, tenant).await;
+        let cause = match fate {
+            _ if makes_way => "its successor needs what it holds",
+            Fate::Delete => "no resource stamps it any more",
+            Fate::Keep => return Ok(None),
+            Fate::Forget => {
+                self.inventory.forget(&id);
+                return Ok(None);
+            }
+            Fate::Await(heir) => {
+                let message = format!("it is kept until resource [{heir}] has been stamped");
+                self.journal.postponed.push((source.kind().stamped_ref(&live.snapshot.key), heir.into()));
+                return Ok(Some(Orphan { stamped_ref: source.kind().reference_to(&live), message }));
+            }
+        };
+        let (services, owner) = (self.services, self.owner);
+        let mut writer = Writer { tenant, operator: &services.client, source: &source, journal: &mut self.journal };
+        let deletion = async {
+            if !*is_confirmed {
+                services.confirm_wanted(self.catalog, wanted, tenant).await?;
+                *is_confirmed = true;
+            }
+            services.confirm_owner(owner, wanted.blueprint).await?;
+            writer.release(&live, owner.uid(), cause).await
+        };
+        // After one refusal, the others of its kind would be refused too.
+        let retry = self.memory.orphans.entry(source.kind().resource()).or_default();
+        retry.attempt(|| Digest::of(&tenant.identity()), deletion).await?;
+        self.inventory.forget(&id);
+        if makes_way {
+            self.memory.hasten();
+            self.come_again(Instant::now());
         }
-        let objects = source.owned_by(&self.owner.id).await?;
-        let unclaimed = objects.into_iter().filter(|object| !claims.has(source.kind(), object)).map(Live::from);
-        let orphans = unclaimed.filter(|Live { value, .. }| {
-            is_ours(value, &self.owner.id, self.owner.uid()) && !claims.spares(value) && !meta::is_deleting(value)
-        });
-        let orphans = orphans.collect();
-        Ok((source, orphans))
+        Ok(None)
     }
 
-    async fn delete_all(
+    /// An informer may not have heard of an object yet, or of one that has lost its labels.
+    async fn find(
         &mut self,
-        source: &Source,
-        orphans: Vec<Live>,
-        claims: &Claims<'_>,
+        entry: &Written,
+        trusts_absence: bool,
         tenant: &Client,
-    ) -> Result<Vec<Orphan>, Interruption> {
-        let reference = |orphan: &Live| source.kind().stamped_ref(&orphan.snapshot.key);
-        let (mut left, mut refused) = (Vec::new(), None);
-        for orphan in &orphans {
-            if let Some(heir) = claims.possible_heir(&orphan.value) {
-                let message = format!("it is kept until resource [{heir}] has been stamped");
-                left.push(Orphan { stamped_ref: reference(orphan), message });
-                continue;
+    ) -> Result<Option<(Source, Live)>, Refusal> {
+        let services = self.services;
+        let kind = match services.discovery.kind_in_any_version(&services.client, &entry.api_version, &entry.kind).await
+        {
+            Err(ApiError::UnknownKind { .. }) => return Ok(None),
+            kind => kind?,
+        };
+        let key = Key::new(kind.scope(self.owner.namespace()), &entry.name);
+        let source = self.stamped_source(kind.clone(), tenant)?;
+        source.include(&self.owner.id).await?;
+        let live = match source.get(&key, Version::ANY).await?.map(Live::from) {
+            None if !trusts_absence && matches!(source, Source::Cached(_)) => {
+                let reply = services.client.get_or_list(&kind, &key).await?;
+                reply.map(|json| Live::parse(&json, &kind, Detail::Stamped))
             }
-            // After one refusal, the others of its kind would be refused too.
-            if refused.is_none() {
-                let mut writer = Writer { tenant, source, journal: &mut self.journal };
-                let deletion = async {
-                    self.services.confirm_owner(self.owner, claims.blueprint).await?;
-                    Ok(writer.delete(orphan, "no resource stamps it any more").await?)
-                };
-                let retry = self.memory.orphans.entry(source.kind().resource()).or_default();
-                refused = retry.attempt(|| Digest::of(&tenant.identity()), deletion).await.err();
-            }
-            if let Some(refusal) = &refused {
-                left.push(self.left_behind(reference(orphan), refusal.clone())?);
-            }
-        }
-        Ok(left)
+            cached => cached,
+        };
+        Ok(live.map(|live| (source, live)))
+    }
+
+    /// Whether a renamed object would be valid under its old name, and so fails only for what that one holds.
+    async fn is_all_that_obstructs(&self, old: &Live, source: &Source, wanted: &Wanted<'_>, tenant: &Client) -> bool {
+        let Some(mut successor) = wanted.obstructed_by(&old.value).cloned() else { return false };
+        meta::set(&mut successor, "name", &*old.snapshot.key.name);
+        tenant.rehearsing().apply(source.kind(), &old.snapshot.key, &successor).await.is_ok()
+    }
+
+    async fn reference(&self, entry: &Written) -> StampedRef {
+        let kind = self.services.discovery.kind(&self.services.client, &entry.api_version, &entry.kind).await;
+        let mut reference = match kind {
+            Ok(kind) => kind.stamped_ref(&Key::new(kind.scope(self.owner.namespace()), &entry.name)),
+            Err(_) => StampedRef {
+                object: ObjectRef::new(&entry.api_version, &entry.kind, self.owner.namespace(), &entry.name),
+                resource: entry.kind.to_lowercase(),
+            },
+        };
+        reference.object.uid.clone_from(&entry.uid);
+        reference
     }
 
     fn left_behind(&mut self, stamped_ref: StampedRef, refusal: Refusal) -> Result<Orphan, Interruption> {
-        let halt = self.halt(refusal, |cause| {
+        let halt = self.halt(refusal, |cause: &StampError| {
             Reason::UnknownError.because(format!("unable to delete object [{stamped_ref}]: {cause}"))
         });
         let message = settle::<()>(Err(halt))?.err().map(|failure| failure.verdict().message).unwrap_or_default();
-        if !self.owner.status.orphans.iter().any(|known| known.stamped_ref == stamped_ref && known.message == message) {
+        if !self.owner.status.orphans.iter().any(|known| known.message == message) {
             self.report.warn("OrphanNotDeleted", &message);
         }
         Ok(Orphan { stamped_ref, message })

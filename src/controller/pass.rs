@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use parking_lot::Mutex;
+
+use super::inventory::Inventory;
 use super::memory::Memory;
 use super::report::Report;
 use super::watchlist::{Dependency, Watchlist};
-use crate::api::{OwnerKind, Status};
+use crate::api::{OwnerKind, Status, Written};
 use crate::blueprint::{Catalog, Failure, Owner, Reason, timestamp};
 use crate::cache::{Cache, Informer, ReadError, Source};
 use crate::cluster::{ApiError, Client, Discovery, Query};
@@ -29,6 +32,7 @@ pub struct Services {
     pub watchlist: Arc<Watchlist>,
     /// How often to look again at what was read live.
     pub live_interval: Duration,
+    pub blueprint_grace: Duration,
     /// False only where a person rehearses a pass with their own rights.
     pub impersonates: bool,
 }
@@ -68,6 +72,9 @@ pub struct Pass<'a> {
     pub(super) owner: &'a Owner,
     pub(super) memory: &'a mut Memory,
     pub(super) report: Report<'a>,
+    pub(super) inventory: Inventory,
+    /// What is written and in no status yet. Whoever waits for the pass may record it meanwhile.
+    unrecorded: &'a Mutex<Vec<Written>>,
     pub journal: Journal,
     /// When to come again, though nothing changes.
     pub(super) due: Option<Instant>,
@@ -78,13 +85,21 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(services: &'a Services, catalog: &'a Catalog, owner: &'a Owner, memory: &'a mut Memory) -> Self {
+    pub fn new(
+        services: &'a Services,
+        catalog: &'a Catalog,
+        owner: &'a Owner,
+        memory: &'a mut Memory,
+        unrecorded: &'a Mutex<Vec<Written>>,
+    ) -> Self {
         Self {
             services,
             catalog,
             owner,
             memory,
             report: Report::new(owner, timestamp()),
+            inventory: Inventory::new(&owner.status, &unrecorded.lock()),
+            unrecorded,
             journal: Journal::default(),
             due: None,
             informers: Vec::new(),
@@ -101,7 +116,13 @@ impl<'a> Pass<'a> {
             _ => self.run_chain().await,
         };
         self.hold_on(outcome.is_ok() && self.report.has_stamped_all());
-        outcome
+        outcome.map(|status| Status { inventory: self.inventory.beyond(&status), ..status })
+    }
+
+    pub(super) fn record(&mut self, entry: Written) {
+        if self.inventory.record(entry.clone()) {
+            self.unrecorded.lock().push(entry);
+        }
     }
 
     /// Keeps what this pass used. After a pass that did not get everywhere, what earlier ones used stays too.
@@ -194,7 +215,8 @@ impl<'a> Pass<'a> {
             }
             StampError::Stale | StampError::Api(ApiError::Fenced) => return retry(None),
             StampError::Contested(_) => return failure.into(),
-            StampError::Read(ReadError::VersionTooLarge(_)) => true,
+            // The owner that decides a shared object may be about to write the same.
+            StampError::Disagrees(_) | StampError::Read(ReadError::VersionTooLarge(_)) => true,
             StampError::Api(cause) | StampError::Read(ReadError::Api(cause) | ReadError::Unwatchable { cause, .. }) => {
                 cause.is_outage()
             }

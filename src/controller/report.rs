@@ -1,14 +1,17 @@
 //! Turns what a pass found into the owner's next status, and the events that the difference deserves. No I/O.
 
 use super::events::Notice;
+use super::grace::stamped_by;
+use super::inventory::ObjectId;
 use crate::api::marks::annotation;
 use crate::api::*;
-use crate::blueprint::{Blueprint, Failure, Outputs, Owner, Reason, Template, Verdict, conditions, overall_health};
+use crate::blueprint::{Blueprint, Failure, Outputs, Owner, Reason, Template, Verdict, conditions};
 use crate::object::MASKED;
 use crate::stamp::LastApplied;
 
 const SUBMITTED: &str = "ResourceSubmitted";
 const ALL_SUBMITTED: &str = "ResourcesSubmitted";
+const BY_HEALTH: &str = "HealthyConditionRule";
 const HEALTHY: &str = "Healthy";
 const RUN_CONDITION: &str = "StampedObjectCondition";
 
@@ -26,6 +29,7 @@ pub struct Stamping {
     pub health: Verdict,
     pub is_new: bool,
     pub last_applied: Option<LastApplied>,
+    pub additions: Option<String>,
     pub run: Option<RunRecord>,
     pub contested: Option<Failure>,
 }
@@ -58,8 +62,9 @@ pub struct Report<'a> {
     owner: &'a Owner,
     now: String,
     resources: Vec<ResourceStatus>,
-    healths: Vec<Verdict>,
-    first_failure: Option<Verdict>,
+    /// Each with its resource.
+    healths: Vec<(String, Verdict)>,
+    failures: Vec<(String, Failure)>,
     is_partial: bool,
     /// To be sent once the status is written, since the status is what keeps them from being sent twice.
     pub notices: Vec<Notice>,
@@ -72,7 +77,7 @@ impl<'a> Report<'a> {
             now,
             resources: Vec::new(),
             healths: Vec::new(),
-            first_failure: None,
+            failures: Vec::new(),
             is_partial: false,
             notices: Vec::new(),
         }
@@ -87,8 +92,28 @@ impl<'a> Report<'a> {
     }
 
     /// Whether some resource of the new status refers to this object.
-    pub fn names(&self, reference: &StampedRef) -> bool {
-        self.resources.iter().any(|resource| resource.stamped_ref.as_ref() == Some(reference))
+    pub fn names(&self, id: &ObjectId) -> bool {
+        self.resources
+            .iter()
+            .filter_map(|resource| resource.stamped_ref.as_ref())
+            .any(|it| ObjectId::of_reference(it) == *id)
+    }
+
+    /// Of the inputs that have no value, those that the resource's object was stamped with.
+    pub fn lost_inputs<'r>(&self, resource: &Resource, awaited: &[(&'r str, &str)]) -> Vec<&'r str> {
+        let status = &self.owner.status;
+        let Some(previous) = status.resource(&resource.name).filter(|it| it.stamped_ref.is_some()) else {
+            return Vec::new();
+        };
+        let is_lost = |provider: &&str| match previous.inputs.iter().find(|input| input.name == *provider) {
+            Some(input) => input.lost || status.resource(provider).is_some_and(|it| !it.outputs.is_empty()),
+            // It may be an input that the object had, under a new name.
+            None => {
+                previous.inputs.iter().any(|old| providers(resource).all(|name| *name != old.name))
+                    || self.failures.iter().any(|(name, failure)| name == provider && failure.is_real())
+            }
+        };
+        awaited.iter().map(|(provider, _)| *provider).filter(is_lost).collect()
     }
 
     pub fn warn(&mut self, reason: &str, message: &str) {
@@ -129,16 +154,14 @@ impl<'a> Report<'a> {
         self.with_blueprint(status, blueprint)
     }
 
-    pub fn add_resource(&mut self, resource: &Resource, realized: &Realized) {
+    pub fn add_resource(&mut self, resource: &Resource, realized: &Realized, lost: &[&str]) {
         let blank = ResourceStatus::default();
         let previous = self.owner.status.resource(&resource.name).unwrap_or(&blank);
         let submitted = match realized.failure() {
             Some(failure) => self.fail(failure, &previous.conditions, SUBMITTED),
             None => Verdict::ok(if realized.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" }),
         };
-        if submitted.status != Truth::True {
-            self.first_failure.get_or_insert_with(|| submitted.clone());
-        }
+        self.failures.extend(realized.failure().map(|failure| (resource.name.clone(), failure.clone())));
         let known_outputs = if realized.has_new_secret { &[] } else { &previous.outputs[..] };
         let outputs = realized.outputs.iter().flat_map(|outputs| outputs.statuses(known_outputs, &self.now)).collect();
         let (mut status, health) = match &realized.stamped {
@@ -146,7 +169,14 @@ impl<'a> Report<'a> {
                 let (stamped_ref, run) = (Some(stamping.reference.clone()), stamping.run.clone());
                 let last_applied = stamping.last_applied.map(|entry| entry.to_string());
                 (
-                    ResourceStatus { stamped_ref, outputs, last_applied, run, ..blank.clone() },
+                    ResourceStatus {
+                        stamped_ref,
+                        outputs,
+                        last_applied,
+                        additions: stamping.additions.clone(),
+                        run,
+                        ..blank.clone()
+                    },
                     Some(stamping.health.clone()),
                 )
             }
@@ -161,26 +191,51 @@ impl<'a> Report<'a> {
             }
         };
         status.name.clone_from(&resource.name);
-        status.inputs = inputs(resource);
+        let was_lost = |name: &String| {
+            realized.template.is_none() && previous.inputs.iter().any(|old| old.name == *name && old.lost)
+        };
+        let input = |name: &String| InputStatus { name: name.clone(), lost: lost.contains(&&**name) || was_lost(name) };
+        status.inputs = providers(resource).map(input).collect();
         if let Some(template) = realized.template {
             status.template_ref = Some(ObjectRef::new(API_VERSION, template.kind.name(), "", &template.name));
         }
         self.notice_changes(&status, previous, realized);
-        self.healths.extend(health.clone());
+        self.healths.extend(health.clone().map(|health| (resource.name.clone(), health)));
         let verdicts = [(SUBMITTED, submitted)].into_iter().chain(health.map(|health| (HEALTHY, health)));
         status.conditions = conditions(verdicts.collect(), &previous.conditions, &self.now);
+        if let (Some(refusal), [_, healthy, ready]) =
+            (realized.failure().filter(|it| it.is_real()), &mut status.conditions[..])
+            && healthy.status == Truth::False
+        {
+            ready.message = summary(Some(refusal), &healthy.message);
+        }
         self.resources.push(status);
     }
 
     pub fn of_chain(&mut self, blueprint: &Blueprint, orphans: Vec<Orphan>) -> Status {
-        let submitted = self.first_failure.take().unwrap_or_else(|| Verdict::ok("ResourceSubmissionComplete"));
-        let status = self.with_conditions(vec![
+        let failures = || self.failures.iter().map(|(_, failure)| failure);
+        let real = failures().find(|failure| failure.is_real());
+        let submitted =
+            real.or(failures().next()).map_or_else(|| Verdict::ok("ResourceSubmissionComplete"), Failure::verdict);
+        let first = |status| self.healths.iter().find(|(_, health)| health.status == status);
+        let worst = first(Truth::False).or_else(|| first(Truth::Unknown));
+        let (health, message) = worst.map_or((Truth::True, ""), |(_, health)| (health.status, &health.message));
+        let mut status = self.with_conditions(vec![
             (self.owner.id.kind.blueprint_condition(), Verdict::ok("Ready")),
             (ALL_SUBMITTED, submitted),
-            ("ResourcesHealthy", overall_health(&self.healths)),
+            ("ResourcesHealthy", Verdict::new(health, BY_HEALTH, message)),
         ]);
+        if let (Some((name, _)), Some(ready)) =
+            (worst, status.conditions.last_mut().filter(|ready| ready.reason == BY_HEALTH))
+        {
+            let state = if health == Truth::False { "is not healthy" } else { "is not known to be healthy" };
+            ready.message = summary(real, format!("resource [{name}] {state}: {message}").trim_end_matches(": "));
+        }
         let resources = std::mem::take(&mut self.resources);
-        self.with_blueprint(Status { resources, orphans, ..status }, Some(blueprint))
+        Status {
+            former_blueprint: None,
+            ..self.with_blueprint(Status { resources, orphans, ..status }, Some(blueprint))
+        }
     }
 
     /// Outputs stay through any failure, until a newer run has some.
@@ -223,6 +278,13 @@ impl<'a> Report<'a> {
         }
         let Some(stamping) = &realized.stamped else { return };
         self.notice_run(stamping, previous.run.as_ref());
+        if let Some(additions) = stamping.additions.as_ref().filter(|_| stamping.additions != previous.additions) {
+            let message = format!(
+                "Object [{}] has more than its template renders, and is left so: {additions}",
+                stamping.reference
+            );
+            self.warn("StampedObjectDrifted", &message);
+        }
         // For a new object, `Created object` says enough.
         if stamping.is_new || previous.stamped_ref.is_none() {
             return;
@@ -281,7 +343,9 @@ impl<'a> Report<'a> {
     }
 
     fn with_blueprint(&self, mut status: Status, blueprint: Option<&Blueprint>) -> Status {
-        let kind = self.owner.id.kind;
+        let (kind, former) = (self.owner.id.kind, stamped_by(&self.owner.status));
+        let former = former.filter(|former| blueprint.is_none_or(|blueprint| blueprint.name != *former));
+        status.former_blueprint = former.map(|name| FormerBlueprint { name: name.into(), replaceable_since: None });
         let reference = blueprint.map(|blueprint| ObjectRef::new("", kind.blueprint_kind(), "", &blueprint.name).to);
         match kind {
             OwnerKind::Workload => status.supply_chain_ref = reference,
@@ -292,9 +356,15 @@ impl<'a> Report<'a> {
     }
 }
 
-fn inputs(resource: &Resource) -> Vec<InputStatus> {
+/// Bad health, after a write that was refused: that is what someone can mend.
+fn summary(refusal: Option<&Failure>, health: &str) -> String {
+    let message =
+        refusal.map_or_else(|| health.into(), |refusal| format!("{}; and {health}", refusal.verdict().message));
+    Verdict::new(Truth::False, "", &message).message
+}
+
+fn providers(resource: &Resource) -> impl Iterator<Item = &String> {
     let before = resource.sources.iter().chain(&resource.images).map(|input| &input.resource);
     let names = before.chain(resource.deployment.iter().map(|input| &input.resource));
-    let names = names.chain(resource.configs.iter().map(|input| &input.resource));
-    names.map(|name| InputStatus { name: name.clone() }).collect()
+    names.chain(resource.configs.iter().map(|input| &input.resource))
 }

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::claims::Claims;
 use super::pass::{Halt, Interruption, Pass, settle};
 use super::report::Realized;
+use super::wanted::Wanted;
 use super::watchlist::Dependency;
 use crate::api::{ObjectSelector, OwnerKind, Status, TemplateKind};
 use crate::blueprint::{Assignment, Origin};
@@ -23,11 +23,11 @@ impl<'a> Pass<'a> {
                 return Ok(self.report.without_account(None, &failure));
             }
         };
-        let mut claims = Claims::default();
+        let mut wanted = Wanted::default();
         let realized = match settle(self.assign(&tenant).await)? {
             Ok(assignment) => {
                 let mut memory = self.memory.take("");
-                let realized = self.fulfil(&assignment, None, &tenant, &mut memory, &mut claims).await;
+                let realized = self.fulfil(&assignment, None, &tenant, &mut memory, &mut wanted).await;
                 self.memory.restore(memory);
                 realized?
             }
@@ -37,7 +37,7 @@ impl<'a> Pass<'a> {
             }
         };
         let orphans = match realized.stamped {
-            Some(_) => self.delete_orphans(&claims, &tenant).await?,
+            Some(_) => self.delete_orphans(&wanted, &tenant).await?,
             None => self.owner.status.orphans.clone(),
         };
         Ok(self.report.of_runnable(realized, orphans))
@@ -88,7 +88,7 @@ impl<'a> Pass<'a> {
             match self.memory.selected.clone().filter(|held| held.uid == only.uid && held.version >= only.version) {
                 Some(held) => held,
                 None => {
-                    let reply = tenant.get(&kind, &only.key, Version::ANY).await?.ok_or(StampError::Stale)?;
+                    let reply = tenant.get_or_list(&kind, &only.key).await?.ok_or(StampError::Stale)?;
                     self.memory.selected.insert(Live::parse(&reply, &kind, Detail::Content).snapshot).clone()
                 }
             };

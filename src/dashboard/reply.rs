@@ -28,6 +28,7 @@ pub fn json(body: impl Into<axum::body::Body>) -> Response {
 
 pub fn refusal(code: StatusCode, message: impl Into<String>) -> ApiError {
     ApiError::Refused {
+        causes: Vec::new(),
         code: code.as_u16(),
         reason: code.canonical_reason().unwrap_or_default().replace(' ', ""),
         message: message.into(),
@@ -40,7 +41,7 @@ impl IntoResponse for ApiError {
         let (code, reason) = match &self {
             Self::Refused { code, reason, .. } => (*code, reason.as_str()),
             Self::UnknownKind { .. } => (404, "NotFound"),
-            Self::BadName(_) => (400, "BadRequest"),
+            Self::BadName(_) | Self::Unfit(_) => (400, "BadRequest"),
             Self::TimedOut(_) => (504, "Timeout"),
             Self::Unreachable(_) | Self::BadReply(_) | Self::Fenced => (502, "ServiceUnavailable"),
         };

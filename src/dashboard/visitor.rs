@@ -72,7 +72,7 @@ impl Visitor {
         let reviews =
             Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
         let reply = self.client.create(&reviews, "", &json!({ "spec": { "resourceAttributes": attributes } })).await?;
-        if serde_json::from_str::<Value>(&reply).is_ok_and(|review| review["status"]["allowed"] == true) {
+        if serde_json::from_str::<Value>(&reply.body).is_ok_and(|review| review["status"]["allowed"] == true) {
             return Ok(());
         }
         let scope = if key.namespace.is_empty() {

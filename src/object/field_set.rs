@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use json_patch::jsonptr::Pointer;
 use serde_json::{Map, Value};
 
-use super::meta;
+use crate::api::OwnerKind;
 use crate::api::marks::{FIELD_MANAGER, label};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +26,26 @@ impl<'a> FieldSet<'a> {
         entries.iter().find(|entry| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply").map(Self::of)
     }
 
-    /// Whether the set has the label that marks a stamped object, and so belongs to whoever stamped it.
-    pub fn has_stamp_label(self) -> bool {
-        self.field("metadata").field("labels").field(label::RESOURCE_NAME).0.is_object()
+    /// Whether the set has the labels that name an owner and a blueprint, as that of whoever stamped the object does.
+    pub fn has_stamp_labels(self) -> bool {
+        let labels = self.field("metadata").field("labels");
+        let has = |label| labels.field(label).exists();
+        OwnerKind::ALL.into_iter().any(|kind| {
+            has(kind.name_label())
+                && [kind.namespace_label(), kind.blueprint_label(), label::RESOURCE_NAME].into_iter().any(has)
+        })
+    }
+
+    /// Whether the set has all of `value`.
+    pub fn covers(self, value: &Value) -> bool {
+        match value {
+            _ if self.is_whole() => true,
+            Value::Object(fields) => self.exists() && fields.iter().all(|(name, field)| self.field(name).covers(field)),
+            Value::Array(items) => {
+                self.exists() && items.iter().zip(self.items(items)).all(|(item, set)| set.covers(item))
+            }
+            _ => false,
+        }
     }
 
     /// The part of `value` that is in this set. Atomic lists and maps are taken whole.
@@ -65,37 +82,33 @@ impl<'a> FieldSet<'a> {
         set.exists()
     }
 
-    /// Removes from `value` what this set has and `keep` lacks. Returns whether nothing is left of it.
-    pub fn remove_from(self, value: &mut Value, keep: FieldSet) -> bool {
-        if !self.exists() || keep.is_whole() {
-            return false;
-        }
-        if self.is_whole() {
-            return !keep.exists();
-        }
-        match value {
-            Value::Object(fields) => {
-                fields.retain(|name, field| !self.field(name).remove_from(field, keep.field(name)));
-                fields.is_empty() && !keep.exists()
-            }
-            Value::Array(items) => {
-                let mut sets = self.items(items).into_iter().zip(keep.items(items));
-                items.retain_mut(|item| !sets.next().is_some_and(|(set, keep)| set.remove_from(item, keep)));
-                items.is_empty() && !keep.exists()
-            }
-            _ => false,
-        }
+    /// The fields that identify the items of a list, or none for a set of scalars.
+    pub fn key_names(self) -> Option<Vec<String>> {
+        let keyed = self.children("k:").find_map(|(json, _)| serde_json::from_str::<Map<String, Value>>(json).ok());
+        keyed
+            .map(|key| key.into_iter().map(|(name, _)| name).collect())
+            .or_else(|| self.children("v:").next().map(|_| Vec::new()))
     }
 
-    fn exists(self) -> bool {
+    /// Whether the set reaches into any list with keys.
+    pub fn has_items(self) -> bool {
+        self.children("k:").next().is_some() || self.fields().any(|(_, set)| set.has_items())
+    }
+
+    /// Whether the set has this node itself, and not only parts of it.
+    pub fn has_itself(self) -> bool {
+        self.is_whole() || self.0.get(".").is_some()
+    }
+
+    pub fn exists(self) -> bool {
         self.0.is_object()
     }
 
-    fn is_whole(self) -> bool {
+    pub fn is_whole(self) -> bool {
         self.0.as_object().is_some_and(Map::is_empty)
     }
 
-    fn field(self, name: &str) -> Self {
+    pub fn field(self, name: &str) -> Self {
         Self(&self.0[format!("f:{name}")])
     }
 
@@ -109,7 +122,7 @@ impl<'a> FieldSet<'a> {
     }
 
     /// The set of each item, found through a table so that long lists take linear time.
-    fn items(self, items: &[Value]) -> Vec<Self> {
+    pub fn items(self, items: &[Value]) -> Vec<Self> {
         let parsed = |prefix| {
             self.children(prefix).filter_map(|(json, set)| Some((serde_json::from_str::<Value>(json).ok()?, set)))
         };
@@ -126,11 +139,6 @@ impl<'a> FieldSet<'a> {
             keyed.or_else(|| by_value.get(item)).copied()
         };
         items.iter().map(|item| find(item).unwrap_or(FieldSet::EMPTY)).collect()
-    }
-
-    /// The entries of an object's `managedFields`.
-    pub fn entries(object: &Value) -> &[Value] {
-        meta::items(&object["metadata"]["managedFields"])
     }
 }
 
@@ -170,14 +178,5 @@ mod tests {
         let owned = |pointer| FieldSet(&ours()).touches(&pod(), pointer);
         assert!(owned("/containers/1/image") && owned("/args/1") && owned("/containers"));
         assert!(!owned("/containers/0/image") && !owned("/containers/1/pull") && !owned("/extra"));
-    }
-
-    #[test]
-    fn removal_spares_what_is_kept_and_what_is_foreign() {
-        let keep = json!({ "f:containers": { "k:{\"name\":\"app\"}": { ".": {}, "f:name": {} } } });
-        let mut value = pod();
-        FieldSet(&ours()).remove_from(&mut value, FieldSet(&keep));
-        let containers = json!([{ "name": "sidecar", "image": "s" }, { "name": "app", "pull": "Always" }]);
-        assert_eq!(value, json!({ "finalizers": ["theirs"], "containers": containers, "extra": 1 }));
     }
 }

@@ -1,10 +1,11 @@
-//! Fields that a template has given up, by the annotation `carto.run/ignore-paths`.
+//! Fields that a template has given up, by the annotation `carto.run/ignore-paths`, and those of a
+//! shared object that differ from one of its owners to the next.
 
 use json_patch::jsonptr::Pointer;
 use serde_json::{Map, Value};
 
 use super::meta;
-use crate::api::marks::annotation;
+use crate::api::marks::{annotation, label};
 
 #[derive(Clone, Debug, Default)]
 pub struct IgnoredPaths(Vec<Vec<String>>);
@@ -25,7 +26,14 @@ impl IgnoredPaths {
             let tokens: Vec<String> = pointer.tokens().map(|token| token.decoded().into_owned()).collect();
             if is_essential(&tokens) { Err(IgnoreError::Essential(path.into())) } else { Ok(tokens) }
         });
-        paths.collect::<Result<_, _>>().map(Self)
+        let mut paths: Vec<Vec<String>> = paths.collect::<Result<_, _>>()?;
+        if super::is_shared(object) {
+            let labels = label::OF_A_RESOURCE.map(|key| vec!["labels", key]);
+            let annotations = [annotation::SHARED_BY, annotation::OWNER_NAME].map(|key| vec!["annotations", key]);
+            let owners_own = labels.into_iter().chain(annotations).chain([vec!["ownerReferences"]]);
+            paths.extend(owners_own.map(|path| ["metadata"].into_iter().chain(path).map(String::from).collect()));
+        }
+        Ok(Self(paths))
     }
 
     pub fn is_empty(&self) -> bool {

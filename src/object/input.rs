@@ -16,6 +16,11 @@ const SERVER_MANAGED: [&str; 8] = [
     "deletionGracePeriodSeconds",
 ];
 
+/// Whether a manager can hold this field of `metadata`.
+pub fn is_content_of_metadata(field: &str) -> bool {
+    field != "name" && field != "namespace" && !SERVER_MANAGED.contains(&field)
+}
+
 pub fn input_fields(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.remove("status");
@@ -24,6 +29,38 @@ pub fn input_fields(mut object: Value) -> Value {
         meta::take(&mut object, field);
     }
     object
+}
+
+/// Null, or an empty text, list or map.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// Whether any field is null.
+pub fn has_nulls(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(|field| field.is_null() || has_nulls(field)),
+        Value::Array(items) => items.iter().any(has_nulls),
+        _ => false,
+    }
+}
+
+/// Removes every field that is null.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_nulls(field);
+            !field.is_null()
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
 }
 
 /// The JSON pointers of the input fields that differ. They hold no values, so they are safe to show.

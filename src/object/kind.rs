@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Key;
+use super::{Key, Live};
 use crate::api::{API_VERSION, ObjectRef, StampedRef};
 
 /// A kind at one version, as discovery describes it.
@@ -45,7 +45,7 @@ impl Kind {
     }
 
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        group_of(&self.api_version)
     }
 
     /// `plural.group`, or `plural` in the core group. It is the same for every version of a kind.
@@ -65,10 +65,22 @@ impl Kind {
         if self.namespaced { namespace } else { "" }
     }
 
+    /// A reference to this very object.
+    pub fn reference_to(&self, live: &Live) -> StampedRef {
+        let mut reference = self.stamped_ref(&live.snapshot.key);
+        reference.object.uid = Some(live.snapshot.uid.to_string());
+        reference
+    }
+
     pub fn stamped_ref(&self, key: &Key) -> StampedRef {
         let object = ObjectRef::new(&self.api_version, &self.name, &key.namespace, &key.name);
         StampedRef { object, resource: self.resource() }
     }
+}
+
+/// Empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 impl fmt::Display for Kind {

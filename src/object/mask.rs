@@ -33,6 +33,18 @@ impl Mask {
         }
     }
 
+    /// Hides the scalars of `value` that `public` does not have in the same place.
+    pub fn add_difference(&mut self, value: &Value, public: &Value) {
+        match value {
+            Value::Object(fields) => fields.iter().for_each(|(name, field)| self.add_difference(field, &public[name])),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(index, item)| self.add_difference(item, &public[index]))
+            }
+            scalar if scalar != public => self.add(scalar),
+            _ => {}
+        }
+    }
+
     pub fn apply(&self, text: &str) -> String {
         let Some(forms) = &self.0 else { return text.into() };
         // The server prints a mistyped value after this, in Go's syntax, which no search would find.

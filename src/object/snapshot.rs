@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, meta};
-use crate::api::marks::FIELD_MANAGER;
+use super::input::is_content_of_metadata;
+use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, is_shared, meta};
 
 /// How much of an object is worth keeping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub enum Detail {
     Metadata,
     /// All but `managedFields`.
     Content,
-    /// Also its owner, its stored digest, and which fields other managers have.
+    /// Also its owner, its stored digest, and which manager has which fields.
     Stamped,
 }
 
@@ -33,7 +33,11 @@ pub struct Snapshot {
     pub stored: Option<Digest>,
     /// False if parts were too deeply nested to parse, and were left out.
     pub whole: bool,
+    /// A shared object has no one owner.
+    pub is_shared: bool,
     json: Box<str>,
+    /// Those of its input fields, as JSON. Most objects are all Platen's, and need none kept.
+    managed_fields: Option<Box<str>>,
 }
 
 impl Snapshot {
@@ -54,8 +58,17 @@ impl Snapshot {
         self.metadata().get_mut("labels").map(Value::take).unwrap_or_default()
     }
 
+    pub fn managed_fields(&self) -> Vec<Value> {
+        self.managed_fields.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    /// Whether Platen's apply holds every input field, and no one else any.
+    pub fn is_wholly_applied(&self) -> bool {
+        self.stored.is_some() && self.managed_fields.is_none()
+    }
+
     pub fn bytes(&self) -> usize {
-        self.json.len()
+        self.json.len() + self.managed_fields.as_ref().map_or(0, |json| json.len())
     }
 }
 
@@ -85,17 +98,17 @@ impl Live {
 
     fn build(mut value: Value, kind: &Kind, detail: Detail, whole: bool) -> Self {
         let managed = tidy(&mut value, kind);
-        let (mut owner, mut stored) = (None, None);
+        let (mut stored, mut managed_fields) = (None, None);
         if let (Detail::Stamped, Some(Value::Array(mut entries))) = (detail, managed) {
-            stored = FieldSet::ours(&entries).map(|ours| stored_digest(ours, &value));
-            entries.retain(|entry| entry["manager"] != FIELD_MANAGER && entry["subresource"] != "status");
-            if !entries.is_empty() {
-                meta::set(&mut value, "managedFields", entries);
+            entries.retain(|entry| entry["subresource"] != "status");
+            let ours = FieldSet::ours(&entries);
+            stored = ours.map(|ours| stored_digest(ours, &value));
+            if !(entries.len() == 1 && ours.is_some_and(|ours| covers_input_fields(ours, &value))) {
+                managed_fields = Some(compact(&entries));
             }
         }
-        if detail == Detail::Stamped {
-            owner = meta::owner(&value);
-        }
+        let is_shared = detail == Detail::Stamped && is_shared(&value);
+        let owner = if detail == Detail::Stamped && !is_shared { meta::owner(&value) } else { None };
         let snapshot = Snapshot {
             key: meta::key(&value),
             uid: meta::uid(&value).into(),
@@ -103,11 +116,26 @@ impl Live {
             owner,
             stored,
             whole,
-            // A copy of the exact size, since shrinking the buffer in place would fragment the heap.
-            json: serde_json::to_string(&value).unwrap_or_default().as_str().into(),
+            is_shared,
+            json: compact(&value),
+            managed_fields,
         };
         Self { snapshot: Arc::new(snapshot), value }
     }
+}
+
+/// A copy of the exact size, since shrinking the buffer in place would fragment the heap.
+fn compact(value: &impl serde::Serialize) -> Box<str> {
+    serde_json::to_string(value).unwrap_or_default().as_str().into()
+}
+
+fn covers_input_fields(set: FieldSet, object: &Value) -> bool {
+    let fields = |parent| Value::as_object(parent).into_iter().flatten();
+    let content =
+        fields(object).filter(|(name, _)| !["apiVersion", "kind", "metadata", "status"].contains(&name.as_str()));
+    let metadata = fields(&object["metadata"]).filter(|(name, _)| is_content_of_metadata(name));
+    content.into_iter().all(|(name, field)| set.field(name).covers(field))
+        && metadata.into_iter().all(|(name, field)| set.field("metadata").field(name).covers(field))
 }
 
 /// What `Detail::Content` keeps of an object, for a reader that needs no snapshot.

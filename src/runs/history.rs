@@ -182,6 +182,7 @@ impl<'a> History<'a> {
                     sequence: run.sequence,
                     created: run.created,
                     template,
+                    secret: false,
                     outputs: None,
                 })
             }

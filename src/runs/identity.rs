@@ -3,13 +3,16 @@
 use serde_json::Value;
 
 use crate::api::marks::{annotation, label};
-use crate::api::{Outcome, OwnerKind, Truth};
+use crate::api::{Outcome, OwnerKind, RunRecord, Truth};
 use crate::blueprint::{Assignment, run_condition};
-use crate::object::{Digest, Key, Kind, Live, label_value, meta};
+use crate::object::{Digest, Key, Kind, Live, drop_nulls, label_value, meta};
 use crate::stamp::{Rendered, is_ours};
 
 /// A run's name may become a label's value, as a Job's does.
 const MAX_NAME: usize = 63;
+
+/// Starts what a record has in place of the digest of Secret data.
+pub const PROVENANCE: &str = "from:";
 
 /// The runs of one resource of one owner, and what the next one would be.
 pub struct Series<'a> {
@@ -58,6 +61,11 @@ pub fn sequence_of(run: &Value) -> i64 {
     meta::annotation(run, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
+/// Whether the record in a status is of a run that was rendered from Secret data.
+pub fn holds_secret(record: &RunRecord) -> bool {
+    record.digest.as_ref().is_some_and(|digest| digest.starts_with(PROVENANCE))
+}
+
 /// Whether a user has asked that it never be deleted.
 pub fn is_kept(run: &Value) -> bool {
     meta::annotation(run, annotation::KEEP) == Some("true")
@@ -75,6 +83,7 @@ impl<'a> Series<'a> {
     pub fn new(assignment: &'a Assignment<'a>, rendered: &'a Rendered, kind: &'a Kind) -> Self {
         let mut content = rendered.ignored.leave_out(rendered.body.clone());
         meta::take(&mut content, "ownerReferences");
+        drop_nulls(&mut content);
         Self { assignment, rendered, kind, digest: Digest::of(&(content, assignment.template.id())) }
     }
 
@@ -88,10 +97,28 @@ impl<'a> Series<'a> {
         if !self.rendered.key.name.is_empty() {
             return self.rendered.key.clone();
         }
+        Key::new(&self.rendered.key.namespace, &self.name(&self.rendered.body, sequence))
+    }
+
+    fn name(&self, run: &Value, sequence: i64) -> String {
         let suffix = Digest::of(&(&self.rendered.owner_uid, self.assignment.site.resource, sequence)).short();
-        let prefix = meta::text(&self.rendered.body["metadata"]["generateName"]);
-        let prefix = &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix.len())];
-        Key::new(&self.rendered.key.namespace, &format!("{prefix}{suffix}"))
+        let prefix = meta::text(&run["metadata"]["generateName"]);
+        format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix.len())])
+    }
+
+    /// Whether a run has the one name that Platen would give it, which no copy can have.
+    pub fn has_named(&self, run: &Value) -> bool {
+        let sequence = sequence_of(run);
+        sequence > 0 && [&*self.rendered.key.name, &self.name(run, sequence)].contains(&meta::name(run))
+    }
+
+    /// Whether a run's name may have come from its `generateName`: by the server, or by Platen for an
+    /// owner that has since been restored under another UID.
+    pub fn has_a_generated_name(run: &Value) -> bool {
+        let (name, prefix) = (meta::name(run), meta::text(&run["metadata"]["generateName"]));
+        let suffix = if sequence_of(run) > 0 { Digest::default().short().len() } else { 5 };
+        let prefix = &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix)];
+        !prefix.is_empty() && name.strip_prefix(prefix).is_some_and(|rest| rest.len() == suffix && !rest.contains('-'))
     }
 
     pub fn body(&self, sequence: i64, rerun: Option<&str>) -> Value {
@@ -145,6 +172,7 @@ impl<'a> Series<'a> {
             }
         }
         let mut shape = self.rendered.ignored.leave_out(self.rendered.body.clone());
+        drop_nulls(&mut shape);
         meta::take(&mut shape, "ownerReferences");
         meta::take(&mut shape, "generateName");
         if let Some(Value::Object(labels)) = shape.pointer_mut("/metadata/labels") {

@@ -9,7 +9,7 @@ mod retention;
 mod runner;
 
 pub use history::{FIRST_RUN, History, later_record};
-pub use identity::{Series, is_kept, is_run, sequence_of};
+pub use identity::{PROVENANCE, Series, holds_secret, is_kept, is_run, sequence_of};
 
 pub use retention::{Policy, Settings};
 pub use runner::{advance, prune};

@@ -6,7 +6,6 @@ use super::history::{History, Next};
 use super::identity::{Run, is_kept};
 use super::prune::{Candidate, plan};
 use super::retention::Policy;
-use crate::cluster::ApiError;
 use crate::metrics::METRICS;
 use crate::object::meta;
 use crate::stamp::{StampError, Verb, Writer};
@@ -45,7 +44,7 @@ async fn start(
     let rerun = series.rerun().or(history.record.as_ref().and_then(|record| record.rerun.as_deref()));
     let key = series.key(sequence);
     let body = series.body(sequence, rerun);
-    let run = match writer.write(&key, writer.tenant.create(series.kind, &key.namespace, &body)).await {
+    let run = match writer.send(&key, writer.tenant.create(series.kind, &key.namespace, &body)).await {
         Ok(run) => {
             METRICS.runs_created.inc();
             writer.note(Verb::Created, cause, None, Some(&run), series.rendered.is_secret());
@@ -76,18 +75,19 @@ async fn recognise(history: &History<'_>, writer: &Writer<'_>) -> Result<Option<
     let mut probe = series.body(1, None);
     meta::set(&mut probe, "name", format!("probe-{}", series.digest.short()));
     let mut expected = writer
-        .parse(&writer.tenant.rehearsing().create(series.kind, &series.rendered.key.namespace, &probe).await?)
+        .parse(&writer.tenant.rehearsing().create(series.kind, &series.rendered.key.namespace, &probe).await?.body)
         .value;
     meta::set(&mut expected, "name", &*series.rendered.key.name);
     Ok(find(&expected))
 }
 
-/// Deletes the runs that are past their limits. Returns when the next one expires.
+/// Deletes the runs that are past their limits, and tells `forget` of each. Returns when the next one expires.
 pub async fn prune(
     history: &History<'_>,
     writer: &mut Writer<'_>,
     policy: &Policy,
-) -> Result<Option<Timestamp>, ApiError> {
+    mut forget: impl FnMut(&Run),
+) -> Result<Option<Timestamp>, StampError> {
     let series = history.series;
     let counts = |run: &&Run| run.exists && !meta::is_deleting(&run.live.value) && !series.has_left(&run.live.value);
     let runs: Vec<&Run> = history.runs.iter().filter(counts).collect();
@@ -109,6 +109,7 @@ pub async fn prune(
         if writer.delete(&runs[doomed.index].live, &doomed.cause).await? {
             METRICS.runs_pruned.get_or_create(&[("limit", doomed.limit)]).inc();
         }
+        forget(runs[doomed.index]);
     }
     Ok(plan.next_expiry)
 }

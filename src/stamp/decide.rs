@@ -1,16 +1,25 @@
 //! The write decision. It is a value, so that the operator, its metrics and `platen diff` share it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
+use super::layout::{Holder, Layout};
 use super::ownership::{Ownership, ownership};
+use super::writer::Write;
 use super::{LastApplied, Rendered};
-use crate::object::{Detail, FieldSet, Kind, Live, changed_paths, meta};
+use crate::api::marks::FIELD_MANAGER;
+use crate::object::{Detail, FieldSet, Kind, Live, Manager, Role, changed_paths, managers, meta};
 
 /// What to do about one stamped object.
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Create,
-    Apply(Cause),
+    Edit(Cause),
+    /// Another owner decides what the shared object holds: ask the server whether that is what is rendered.
+    Follow {
+        has_joined: bool,
+    },
     /// Someone else changed it, or nothing is remembered: ask the server whether a write would matter.
     DryRun,
     Keep,
@@ -22,6 +31,7 @@ pub enum Cause {
     Rendered,
     Unclaimed,
     Differs,
+    Joined,
 }
 
 impl Cause {
@@ -29,6 +39,7 @@ impl Cause {
         match self {
             Self::Rendered => "what is rendered changed",
             Self::Unclaimed => "it lacked its owner's reference or labels",
+            Self::Joined => "another owner came to share it",
             Self::Differs => "the live object differed from what is rendered",
         }
     }
@@ -40,35 +51,40 @@ pub fn next_step(rendered: &Rendered, live: Option<&Live>, last: Option<&LastApp
         (Ownership::Theirs(holder), _) => Step::Refuse(holder),
         // It is made again once it has gone.
         _ if meta::is_deleting(&live.value) => Step::Keep,
-        (Ownership::Unclaimed, _) => Step::Apply(Cause::Unclaimed),
-        (_, Some(last)) if last.rendered != rendered.digest => Step::Apply(Cause::Rendered),
+        (Ownership::Follows { has_joined: true }, Some(last))
+            if last.rendered == rendered.digest && last.describes(rendered, live) =>
+        {
+            Step::Keep
+        }
+        (Ownership::Follows { has_joined }, _) => Step::Follow { has_joined },
+        (Ownership::Unclaimed, _) => Step::Edit(Cause::Unclaimed),
+        (_, Some(last)) if last.rendered != rendered.digest => Step::Edit(Cause::Rendered),
         (_, Some(last)) if last.describes(rendered, live) => Step::Keep,
         _ => Step::DryRun,
     }
 }
 
-/// The server's answer to a dry-run apply.
+/// The server's answer to a dry run.
 pub struct Preview {
     pub result: Live,
-    entries: Value,
+    /// Whether it left out fields that the kind does not have.
+    pub drops_fields: bool,
+    /// The `managedFields` that an apply would leave. A replacement's say nothing of what was rendered.
+    applied: Option<Value>,
 }
 
 impl Preview {
-    pub fn new(reply: Value, kind: &Kind) -> Self {
-        Self { entries: reply["metadata"]["managedFields"].clone(), result: Live::new(reply, kind, Detail::Stamped) }
-    }
-
-    /// The fields that Platen would own.
-    pub fn ours(&self) -> FieldSet<'_> {
-        FieldSet::ours(meta::items(&self.entries)).unwrap_or(FieldSet::EMPTY)
+    pub fn new(reply: Value, kind: &Kind, write: Write, drops_fields: bool) -> Self {
+        let applied = matches!(write, Write::Apply).then(|| reply["metadata"]["managedFields"].clone());
+        Self { applied, drops_fields, result: Live::new(reply, kind, Detail::Stamped) }
     }
 
     /// Whether an apply would leave our fields as they are, and ours.
     pub fn is_settled(&self, live: &Live) -> bool {
-        live.snapshot.stored.is_some() && live.snapshot.stored == self.result.snapshot.stored
+        self.applied.is_some() && live.snapshot.stored.is_some() && live.snapshot.stored == self.result.snapshot.stored
     }
 
-    /// The paths that an apply would change. What a webhook would add of its own accord is no reason to write.
+    /// The paths that the write would change. What a webhook would add of its own accord is no reason to write.
     pub fn differences(&self, rendered: &Rendered, live: &Live) -> Vec<String> {
         if self.is_settled(live) {
             return Vec::new();
@@ -76,8 +92,9 @@ impl Preview {
         let compared = |object: &Live| rendered.ignored.leave_out(object.value.clone());
         let mut paths = changed_paths(&compared(live), &compared(&self.result));
         // A first apply removes nothing, so only the fields that it sets can matter.
-        if live.snapshot.stored.is_none() {
-            paths.retain(|path| self.ours().touches(&self.result.value, path));
+        if let (Some(entries), None) = (&self.applied, live.snapshot.stored) {
+            let ours = FieldSet::ours(meta::items(entries)).unwrap_or(FieldSet::EMPTY);
+            paths.retain(|path| ours.touches(&self.result.value, path));
         }
         paths
     }
@@ -98,23 +115,58 @@ impl Preview {
 }
 
 /// The other managers that hold any of these paths.
-pub fn rivals(live: &Live, paths: &[String]) -> Vec<String> {
-    let holds_any = |entry: &&Value| paths.iter().any(|path| FieldSet::of(entry).touches(&live.value, path));
-    let holders = FieldSet::entries(&live.value).iter().filter(holds_any);
-    let mut names: Vec<String> = holders.map(|entry| meta::text(&entry["manager"]).into()).collect();
-    names.sort();
-    names.dedup();
-    names
+fn rivals<'a>(live: &Live, managers: &[Manager<'a>], paths: &[String]) -> BTreeSet<&'a str> {
+    let holds_any = |manager: &&Manager| paths.iter().any(|path| manager.fields.touches(&live.value, path));
+    managers
+        .iter()
+        .filter(|manager| manager.role == Role::Other)
+        .filter(holds_any)
+        .map(|manager| manager.name)
+        .collect()
+}
+
+/// With nothing remembered, a difference is drift only if another manager made it.
+pub fn is_all_drift(live: &Live, paths: &[String]) -> bool {
+    let entries = live.snapshot.managed_fields();
+    let managers = managers(&entries);
+    managers.iter().any(|manager| manager.name == FIELD_MANAGER)
+        && paths.chunks(1).all(|path| !rivals(live, &managers, path).is_empty())
 }
 
 /// Who changed what, such as `manager [hpa] changed [/spec/replicas]`. It has no values.
 pub fn describe_drift(live: &Live, paths: &[String]) -> String {
+    let entries = live.snapshot.managed_fields();
+    match Vec::from_iter(rivals(live, &managers(&entries), paths)) {
+        // Removing a field leaves no trace of who did it.
+        managers if managers.is_empty() => format!("another manager changed or removed {}", listed(paths)),
+        managers => format!("manager [{}] changed {}", managers.join(", "), listed(paths)),
+    }
+}
+
+/// Who added what within the rendered items of lists, such as a `command` to a container. It stays, since it
+/// may be a controller's, but the template's author would not expect it there.
+pub fn describe_additions(rendered: &Rendered, live: &Live) -> Option<String> {
+    let entries = live.snapshot.managed_fields();
+    let is_by_hand = |manager: &str, applies: bool| !applies || manager.starts_with("kubectl");
+    let may_have_added = |manager: &Manager| manager.role == Role::Other && manager.fields.has_items();
+    if !managers(&entries).iter().any(may_have_added) {
+        return None;
+    }
+    let (mut names, mut paths) = (BTreeSet::new(), Vec::new());
+    for extra in Layout::new(rendered.over(&live.value), live, None).extras {
+        if let Holder::Other { manager, applies } = extra.holder
+            && is_by_hand(&manager, applies)
+            && extra.place.is_within_an_item()
+        {
+            names.insert(manager);
+            paths.push(extra.pointer);
+        }
+    }
+    (!paths.is_empty()).then(|| format!("manager [{}] added {}", Vec::from_iter(names).join(", "), listed(&paths)))
+}
+
+fn listed(paths: &[String]) -> String {
     const LISTED: usize = 8;
     let more = if paths.len() > LISTED { format!(" and {} more", paths.len() - LISTED) } else { String::new() };
-    let fields = format!("[{}]{more}", paths[..paths.len().min(LISTED)].join(", "));
-    match rivals(live, paths) {
-        // Removing a field leaves no trace of who did it.
-        managers if managers.is_empty() => format!("another manager changed or removed {fields}"),
-        managers => format!("manager [{}] changed {fields}", managers.join(", ")),
-    }
+    format!("[{}]{more}", paths[..paths.len().min(LISTED)].join(", "))
 }

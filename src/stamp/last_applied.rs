@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{Rendered, takeover};
+use super::Rendered;
+use super::layout::{Holder, Layout};
 use crate::object::{Digest, Live, input_fields, meta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,40 +22,37 @@ pub struct LastApplied {
 enum Basis {
     /// Those that `managedFields` gives to Platen.
     Owned,
-    /// Those that the template renders. Another manager holds some of them, with values that needed
-    /// no write, so a further edit would not show in what Platen owns.
+    /// Those that the template renders. Some of them are not Platen's by an apply, so a
+    /// further edit would not show in what it owns.
     Rendered,
 }
 
 impl LastApplied {
-    /// For an object in which Platen owns all that it rendered, as it does after an apply.
-    pub fn owned(rendered: &Rendered, live: &Live) -> Self {
-        match live.snapshot.stored {
+    /// `is_applied` says that Platen owns all that it rendered, as it does after an apply.
+    pub fn new(rendered: &Rendered, live: &Live, is_applied: bool) -> Self {
+        match live.snapshot.stored.filter(|_| is_applied) {
             Some(stored) => Self { rendered: rendered.digest, stored, basis: Basis::Owned },
-            None => Self::shared(rendered, live),
+            None => Self { rendered: rendered.digest, stored: rendered_part(rendered, live), basis: Basis::Rendered },
         }
     }
 
-    pub fn shared(rendered: &Rendered, live: &Live) -> Self {
-        Self { rendered: rendered.digest, stored: rendered_part(rendered, live), basis: Basis::Rendered }
-    }
-
-    /// An entry for Secret data, which has none in the status: possible if the live fields are
-    /// exactly the rendered ones.
+    /// An entry for Secret data, which has none in the status: possible if our live fields are exactly the rendered ones.
     pub fn by_comparison(rendered: &Rendered, live: &Live) -> Option<Self> {
         let mut submitted = input_fields(rendered.body.clone());
+        let has_all = rendered_part(rendered, live) == Digest::of(&rendered.ignored.leave_out(submitted.clone()));
         submitted.as_object_mut()?.retain(|field, _| field != "apiVersion" && field != "kind");
         meta::take(&mut submitted, "name");
         meta::take(&mut submitted, "namespace");
-        let stored = live.snapshot.stored.or_else(|| {
-            let mut theirs = takeover::predecessor(live)?.project(&live.value);
-            if submitted.get("type").is_none() {
-                // Whoever creates a Secret owns its defaulted type.
-                theirs.as_object_mut()?.remove("type");
-            }
-            Some(Digest::of(&rendered.ignored.leave_out(theirs)))
-        });
-        (stored == Some(Digest::of(&rendered.ignored.leave_out(submitted)))).then(|| Self::owned(rendered, live))
+        let is_applied = live.snapshot.stored == Some(Digest::of(&rendered.ignored.leave_out(submitted)));
+        let has_no_leftovers = || {
+            // Whoever creates a Secret owns its defaulted type.
+            Layout::new(rendered.over(&live.value), live, None).extras.iter().all(|extra| match extra.holder {
+                Holder::Applied | Holder::Stamped => extra.pointer == "/type",
+                Holder::Nobody | Holder::Other { .. } => true,
+            })
+        };
+        ((is_applied || (has_all && !live.snapshot.is_wholly_applied())) && has_no_leftovers())
+            .then(|| Self::new(rendered, live, is_applied))
     }
 
     /// Whether the live object is still what the server made of the last write.

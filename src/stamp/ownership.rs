@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Rendered;
-use crate::api::marks::annotation;
-use crate::object::{OwnerKey, meta};
+use crate::api::marks::{annotation, label};
+use crate::object::{OwnerKey, is_shared, meta, sharers};
 
 #[derive(Debug, PartialEq)]
 pub enum Ownership {
@@ -12,11 +12,20 @@ pub enum Ownership {
     /// Ours to have, but it lacks our reference or our label: restored from a backup, left by an
     /// earlier owner of the same name, stripped, or to be adopted.
     Unclaimed,
+    /// Shared, and another owner came first.
+    Follows {
+        has_joined: bool,
+    },
     /// Says who has it.
     Theirs(String),
 }
 
 pub fn ownership(rendered: &Rendered, live: &Value) -> Ownership {
+    if is_shared(live)
+        && let Some(ownership) = of_shared(rendered, live)
+    {
+        return ownership;
+    }
     let controller = meta::controller(live);
     match (meta::owner(live), controller) {
         (Some(owner), _) if owner == rendered.owner => {
@@ -39,6 +48,22 @@ pub fn ownership(rendered: &Rendered, live: &Value) -> Ownership {
             annotation::ADOPT
         )),
     }
+}
+
+/// `None` if no owner shares it any more, and this one does not want to.
+fn of_shared(rendered: &Rendered, live: &Value) -> Option<Ownership> {
+    let sharers = sharers(live);
+    let is_us = |sharer: &crate::object::Sharer| sharer.owner == rendered.owner;
+    let has_joined = sharers.iter().any(|sharer| sharer.uid == rendered.owner_uid);
+    let has_our_labels =
+        || label::OF_A_RESOURCE.iter().all(|key| meta::label(live, key) == meta::label(&rendered.body, key));
+    Some(match sharers.iter().find(|sharer| !is_us(sharer)) {
+        Some(other) if !rendered.is_shared() => Ownership::Theirs(format!("is shared by {}", other.owner)),
+        None if !rendered.is_shared() => return sharers.first().map(|_| Ownership::Unclaimed),
+        Some(_) if !sharers.first().is_some_and(is_us) => Ownership::Follows { has_joined },
+        _ if has_joined && has_our_labels() => Ownership::Ours,
+        _ => Ownership::Unclaimed,
+    })
 }
 
 /// Whether an object is this very owner's, and not that of an earlier one of the same name.

@@ -3,10 +3,15 @@
 use base64::prelude::*;
 use serde_json::{Map, Value, json};
 
-use crate::api::marks::annotation;
+use super::layout::Extra;
+use crate::api::marks::{annotation, label};
 use crate::api::{API_VERSION, StampedRef};
 use crate::blueprint::Assignment;
-use crate::object::{Digest, IgnoreError, IgnoredPaths, Key, Kind, Mask, OwnerKey, input_fields, label_value, meta};
+use crate::object::{
+    Digest, IgnoreError, IgnoredPaths, Key, Kind, Mask, OwnerKey, Sharer, drop_nulls, has_nulls, input_fields,
+    is_blank, is_shared, label_value, meta, set_sharers, sharers,
+};
+use crate::template::Rendering;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ShapeError {
@@ -20,6 +25,8 @@ pub enum ShapeError {
     Namespace(String),
     #[error("{name}: [{0}] is not known: the one value is warn", name = annotation::DRIFT)]
     Drift(String),
+    #[error("{name}: a run cannot be shared", name = annotation::SHARED)]
+    SharedRun,
     #[error(transparent)]
     Ignore(#[from] IgnoreError),
 }
@@ -32,6 +39,10 @@ pub struct Rendered {
     /// Of every field that is submitted, but for the ignored ones.
     pub digest: Digest,
     pub ignored: IgnoredPaths,
+    /// An apply cannot send a null as a create or an update does.
+    pub has_nulls: bool,
+    /// The JSON pointers of the fields whose tag yielded null.
+    unset: Vec<String>,
     pub owner: OwnerKey,
     pub owner_uid: String,
     /// Active if the object is a Secret, or was rendered from one.
@@ -46,7 +57,11 @@ pub fn kind_of(object: &Value) -> Result<(&str, &str), ShapeError> {
 
 impl Rendered {
     /// Gives a template's result its namespace, labels and owner.
-    pub fn new(mut object: Value, assignment: &Assignment, kind: &Kind) -> Result<Self, ShapeError> {
+    pub fn new(
+        Rendering { mut object, unset }: Rendering,
+        assignment: &Assignment,
+        kind: &Kind,
+    ) -> Result<Self, ShapeError> {
         normalise(&mut object);
         // With no subresource, `status` is a field like any other, which a template may set.
         let status = object.get("status").filter(|_| !kind.has_status).cloned();
@@ -66,6 +81,8 @@ impl Rendered {
         let owner = assignment.owner;
         Ok(Self {
             key: meta::key(&body),
+            has_nulls: has_nulls(&body),
+            unset,
             body,
             digest,
             ignored,
@@ -91,15 +108,59 @@ impl Rendered {
         kind.stamped_ref(&self.key)
     }
 
-    /// The body to apply over `live`. It cannot bring back an object that was deleted meanwhile.
+    pub fn is_shared(&self) -> bool {
+        is_shared(&self.body)
+    }
+
+    /// What is rendered, with the values of `live` where it has given fields up or shares them.
     pub fn over(&self, live: &Value) -> Value {
         let mut body = self.body.clone();
+        self.ignored.keep_live_values(&mut body, live);
+        if self.is_shared() {
+            let (us, mut all) = (Sharer { owner: self.owner.clone(), uid: self.owner_uid.clone() }, sharers(live));
+            match all.iter_mut().find(|sharer| sharer.owner == us.owner) {
+                Some(earlier) => *earlier = us,
+                None => all.push(us),
+            }
+            if all.first().is_some_and(|leader| leader.owner == self.owner) {
+                copy_labels(&self.body, &mut body);
+            }
+            meta::take(&mut body, "ownerReferences");
+            set_sharers(&mut body, &all);
+        }
+        body
+    }
+
+    /// It cannot bring back an object that was deleted meanwhile. A null would claim its field, and is left out.
+    pub fn to_apply_over(&self, live: &Value) -> Value {
+        let mut body = self.over(live);
+        drop_nulls(&mut body);
         meta::set(&mut body, "uid", meta::uid(live));
         if !self.ignored.is_empty() {
-            self.ignored.keep_live_values(&mut body, live);
             meta::set(&mut body, "resourceVersion", live["metadata"]["resourceVersion"].clone());
         }
         body
+    }
+
+    /// Whether Cartographer stored this for the same template, so that it is no leftover of an earlier one.
+    pub fn spares(&self, extra: &Extra) -> bool {
+        // Its CRD filled this in, and the server counts it among the fields of whoever sent the Runnable.
+        let is_old_default = self.body["apiVersion"] == API_VERSION
+            && extra.pointer.starts_with("/spec/retentionPolicy/")
+            && self.body["spec"].get("retentionPolicy").is_none()
+            && extra.value == 10;
+        is_old_default || (is_blank(&extra.value) && self.unset.contains(&extra.pointer))
+    }
+}
+
+fn copy_labels(from: &Value, to: &mut Value) {
+    let Some(metadata) = meta::metadata_mut(to) else { return };
+    let labels = meta::map_mut(metadata, "labels");
+    for key in label::OF_A_RESOURCE {
+        match meta::label(from, key) {
+            Some(value) => labels.insert(key.into(), value.into()),
+            None => labels.remove(key),
+        };
     }
 }
 
@@ -108,6 +169,9 @@ fn check(body: &Value, assignment: &Assignment) -> Result<(), ShapeError> {
         if body["metadata"].get(field).is_some_and(|map| !map.is_object()) {
             return Err(ShapeError::NotAMap(name));
         }
+    }
+    if assignment.template.makes_runs() && meta::annotation(body, annotation::SHARED) == Some("true") {
+        return Err(ShapeError::SharedRun);
     }
     let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
     match (meta::name(body), has_prefix, assignment.template.makes_runs()) {
@@ -149,28 +213,24 @@ fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
         metadata.remove("namespace");
         metadata.remove("ownerReferences");
     }
-    if label_value(&owner.name) != *owner.name {
+    if meta::annotation(body, annotation::SHARED) == Some("true") {
+        meta::take(body, "ownerReferences");
+        set_sharers(body, &[Sharer { owner: assignment.owner.id.clone(), uid: assignment.owner.uid().into() }]);
+    } else if label_value(&owner.name) != *owner.name {
         meta::annotate(body, annotation::OWNER_NAME, &*owner.name);
     }
 }
 
 /// Gives an object the form in which it is submitted.
 pub fn normalise(object: &mut Value) {
-    drop_nulls(object);
+    // These are never free-form, so a null among them can only mean that there is nothing to set.
+    for pointer in ["", "/metadata", "/metadata/labels"] {
+        if let Some(Value::Object(fields)) = object.pointer_mut(pointer) {
+            fields.retain(|_, field| !field.is_null());
+        }
+    }
     if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
         fold_string_data(object);
-    }
-}
-
-/// In an apply a null would claim its field. In a template it means that there is nothing to set.
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => fields.retain(|_, field| {
-            drop_nulls(field);
-            !field.is_null()
-        }),
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use serde_json::{Map, Value};
 
 use super::path::Fuel;
-use super::{Path, PathError, unset};
+use super::typed::{Blanks, typed};
+use super::{Path, PathError};
 use crate::api::OwnerKind;
 use crate::object::meta;
 
@@ -18,6 +19,7 @@ use crate::object::meta;
 pub struct OwnerView {
     kind: OwnerKind,
     stored: Value,
+    written: OnceLock<Value>,
     filled: OnceLock<Value>,
 }
 
@@ -28,30 +30,31 @@ impl OwnerView {
         }
         meta::take(&mut owner, "resourceVersion");
         meta::take(&mut owner, "managedFields");
-        Self { kind, stored: owner, filled: OnceLock::new() }
+        Self { kind, stored: owner, written: OnceLock::new(), filled: OnceLock::new() }
     }
 
     pub fn stored(&self) -> &Value {
         &self.stored
     }
 
-    /// Whether `path`, which is absent from the owner, is a field of its schema.
-    pub fn is_unset_field(&self, path: &Path) -> bool {
-        path.one(self.filled()).is_ok()
+    /// What a field term reads.
+    pub fn field(&self, path: &Path) -> Result<&Value, PathError> {
+        self.read(0, path, &Fuel::default())
     }
 
-    fn filled(&self) -> &Value {
-        self.filled.get_or_init(|| unset::fill(self.kind, &self.stored))
+    /// The owner as a template that copies it gets it.
+    fn written(&self) -> &Value {
+        self.written.get_or_init(|| typed(self.kind, &self.stored, Blanks::Omitted))
     }
 
-    fn read(&self, path: &Path, fuel: &Fuel) -> Result<Cow<'_, Value>, PathError> {
-        match path.one_from(1, &self.stored, fuel) {
-            Err(PathError::Empty(_)) => match path.one_from(1, self.filled(), fuel)? {
-                // A parent that always exists: what was filled into it is not the user's.
-                Value::Object(_) => Ok(Cow::Owned(Map::new().into())),
-                blank => Ok(Cow::Borrowed(blank)),
-            },
-            found => found.map(Cow::Borrowed),
+    /// The first `depth` steps of `path` lead to the owner.
+    fn read(&self, depth: usize, path: &Path, fuel: &Fuel) -> Result<&Value, PathError> {
+        let is_as_stored = path.field(depth) == Some("metadata") && path.field(depth + 1).is_some();
+        match path.one_from(depth, if is_as_stored { &self.stored } else { self.written() }, fuel) {
+            Err(PathError::Empty(_)) => {
+                path.one_from(depth, self.filled.get_or_init(|| typed(self.kind, &self.stored, Blanks::Filled)), fuel)
+            }
+            found => found,
         }
     }
 }
@@ -66,7 +69,8 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(owner: &'a OwnerView) -> Self {
-        Self { owner, values: Map::new().into(), fuel: Fuel::default() }
+        let always_there = if owner.kind == OwnerKind::Runnable { "selected" } else { "deployment" };
+        Self { owner, values: Map::from_iter([(always_there.into(), Value::Null)]).into(), fuel: Fuel::default() }
     }
 
     pub fn set(&mut self, name: &str, value: Value) {
@@ -75,7 +79,7 @@ impl<'a> Context<'a> {
 
     pub fn read(&self, path: &Path) -> Result<Cow<'_, Value>, PathError> {
         match path.field(0) {
-            Some(name) if self.owner_names().contains(&name) => self.owner.read(path, &self.fuel),
+            Some(name) if self.owner_names().contains(&name) => self.owner.read(1, path, &self.fuel).map(Cow::Borrowed),
             Some(_) => path.one_from(0, &self.values, &self.fuel).map(Cow::Borrowed),
             None => path.one_from(0, &self.to_value(), &self.fuel).cloned().map(Cow::Owned),
         }
@@ -85,7 +89,7 @@ impl<'a> Context<'a> {
     pub fn to_value(&self) -> Value {
         let mut all = self.values.clone();
         for name in self.owner_names() {
-            all[name] = self.owner.stored.clone();
+            all[name] = self.owner.written().clone();
         }
         all
     }
@@ -105,7 +109,7 @@ mod tests {
     use super::*;
 
     fn read(path: &str) -> Option<Value> {
-        let spec = json!({ "source": { "git": { "url": "u" } }, "env": [{ "name": "A" }] });
+        let spec = json!({ "source": { "git": { "url": "u" } }, "env": [{ "name": "A", "value": "" }], "params": [], "resources": { "limits": { "cpu": "0.5" }, "requests": {} } });
         let owner = json!({ "metadata": { "name": "w", "resourceVersion": "1" }, "spec": spec, "status": {} });
         let view = OwnerView::new(OwnerKind::Workload, owner);
         Context::new(&view).read(&Path::parse(path)).ok().map(Cow::into_owned)
@@ -124,6 +128,9 @@ mod tests {
     #[test]
     fn blanks_never_show_within_a_value_that_is_copied() {
         assert_eq!(read("deliverable.spec.source"), Some(json!({ "git": { "url": "u" } })));
+        assert_eq!(read("workload.spec.env"), Some(json!([{ "name": "A" }])));
+        assert_eq!(read("workload.spec.resources"), Some(json!({ "limits": { "cpu": "500m" } })));
+        assert_eq!(read("workload.spec.params"), Some(json!([])), "named, an empty field is there");
     }
 
     #[test]

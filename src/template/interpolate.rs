@@ -23,6 +23,14 @@ pub enum RenderError {
     TooDeep,
 }
 
+/// What a template yields.
+#[derive(Debug, Default)]
+pub struct Rendering {
+    pub object: Value,
+    /// The JSON pointers of the fields that were left out because their tag yielded null.
+    pub unset: Vec<String>,
+}
+
 #[derive(Debug)]
 pub struct Compiled(Node);
 
@@ -46,8 +54,18 @@ impl Compiled {
         Self(compile(template, &mut String::new()))
     }
 
-    pub fn render(&self, context: &Context) -> Result<Value, RenderError> {
-        render(&self.0, context, &mut Budget(MAX_BYTES), 0)
+    pub fn render(&self, context: &Context) -> Result<Rendering, RenderError> {
+        let mut unset = Vec::new();
+        Ok(Rendering { object: render(&self.0, context, &mut Budget(MAX_BYTES), 0, &mut unset)?, unset })
+    }
+
+    /// The value of a top-level field that has no tag.
+    pub fn constant(&self, name: &str) -> Option<&Value> {
+        let Node::Map(fields) = &self.0 else { return None };
+        match fields.iter().find(|(key, _)| key == name)? {
+            (_, Node::Constant(value)) => Some(value),
+            _ => None,
+        }
     }
 
     /// Every tag, with the JSON pointer of the field that it is in.
@@ -110,18 +128,28 @@ fn split(mut text: &str) -> Vec<Part> {
     parts
 }
 
-fn render(node: &Node, context: &Context, budget: &mut Budget, depth: usize) -> Result<Value, RenderError> {
+fn render(
+    node: &Node,
+    context: &Context,
+    budget: &mut Budget,
+    depth: usize,
+    unset: &mut Vec<String>,
+) -> Result<Value, RenderError> {
     budget.spend(1, depth)?;
     match node {
         Node::Constant(value) => budget.spend_on(value, depth).map(|()| value.clone()),
         Node::Text(parts, field) => interpolate(parts, field, context, budget, depth),
-        Node::List(items) => items.iter().map(|item| render(item, context, budget, depth + 1)).collect(),
+        Node::List(items) => items.iter().map(|item| render(item, context, budget, depth + 1, unset)).collect(),
         Node::Map(fields) => {
-            let rendered = fields.iter().map(|(key, field)| {
+            let mut rendered = Map::new();
+            for (key, field) in fields {
                 budget.spend(key.len(), depth)?;
-                Ok((key.clone(), render(field, context, budget, depth + 1)?))
-            });
-            rendered.collect::<Result<Map<_, _>, _>>().map(Value::Object)
+                match (field, render(field, context, budget, depth + 1, unset)?) {
+                    (Node::Text(_, pointer), Value::Null) => unset.push(pointer.clone()),
+                    (_, value) => drop(rendered.insert(key.clone(), value)),
+                }
+            }
+            Ok(rendered.into())
         }
     }
 }
@@ -204,13 +232,22 @@ mod tests {
         let owner = OwnerView::new(OwnerKind::Workload, json!({}));
         let mut context = Context::new(&owner);
         context.set("p", p);
-        Compiled::new(&template).render(&context)
+        Compiled::new(&template).render(&context).map(|rendering| rendering.object)
     }
 
     #[test]
     fn keys_and_unclosed_tags_stay_as_text() {
         let template = json!({ "$(p)$": "$(p)$$(p)$ and $(date)", "shell": "$(date) $(id" });
         assert_eq!(render_with(template, json!(1)), Ok(json!({ "$(p)$": "11 and $(date)", "shell": "$(date) $(id" })));
+    }
+
+    #[test]
+    fn only_a_whole_tag_that_yields_null_leaves_its_field_out() {
+        let template = json!({ "literal": null, "tag": "$(p.a)$", "copied": "$(p)$" });
+        assert_eq!(
+            render_with(template, json!({ "a": null })),
+            Ok(json!({ "literal": null, "copied": { "a": null } }))
+        );
     }
 
     #[test]

@@ -6,11 +6,12 @@ mod context;
 mod interpolate;
 mod params;
 mod path;
-mod unset;
+mod quantity;
+mod typed;
 mod ytt;
 
 pub use context::{Context, OwnerView};
-pub use interpolate::{Compiled, as_text, check_limits};
+pub use interpolate::{Compiled, Rendering, as_text, check_limits};
 pub use params::resolve_params;
 pub use path::{Path, PathError};
 pub use ytt::{Ytt, YttJob};

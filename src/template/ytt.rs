@@ -104,11 +104,7 @@ impl Ytt {
         let output = async move {
             let share = ytt.share_of(program_digest);
             let _permits = (share.acquire().await, ytt.slots.acquire().await);
-            // The values go by pipe: as arguments they would be limited in size, and visible to `ps`.
-            let mut command = Command::new(&ytt.binary);
-            let _file = add_file(&mut command, "template.yml", &program).await?;
-            command.arg("--data-values-file=-");
-            match &run(command, values.as_bytes()).await?[..] {
+            match &ytt.evaluate(&[("template.yml", &program)], "--data-values-file=-", values.as_bytes()).await?[..] {
                 [only] => Ok(only.to_string().into()),
                 others => Err(YttError::NotOneDocument(others.len())),
             }
@@ -118,11 +114,37 @@ impl Ytt {
 
     /// The documents that ytt makes of a file and a file of data values. Both may have plain comments.
     pub async fn preprocess(&self, template: &str, values: &str) -> Result<Vec<Value>, YttError> {
-        let mut command = Command::new(&self.binary);
-        let _template = add_file(&mut command, "template.yml", template).await?;
-        let _values = add_file(&mut command, "values.yml", values).await?;
-        command.arg("--ignore-unknown-comments");
-        run(command, b"").await
+        self.evaluate(&[("template.yml", template), ("values.yml", values)], "--ignore-unknown-comments", b"").await
+    }
+
+    /// Values go by pipe: as arguments they would be limited in size, and visible to `ps`.
+    async fn evaluate(&self, files: &[(&str, &str)], flag: &str, input: &[u8]) -> Result<Vec<Value>, YttError> {
+        let run_for = async |format| {
+            let (mut command, mut kept) = (Command::new(&self.binary), Vec::new());
+            for (name, text) in files {
+                kept.push(add_file(&mut command, name, text).await?);
+            }
+            command.args([flag, format]);
+            run(command, input).await
+        };
+        let unreadable = |error: &dyn std::fmt::Display| YttError::Unreadable(error.to_string());
+        // JSON has one meaning, but ytt cannot write it of a key that is not text, such as `yes` or `8080`.
+        match run_for("--output=json").await {
+            Err(YttError::Crashed(cause)) if cause.starts_with("panic") => {
+                let documents =
+                    crate::yaml::read(&run_for("--output=yaml").await?).map_err(|error| unreadable(&error))?;
+                Ok(documents.into_iter().map(|document| document.value).collect())
+            }
+            output => {
+                let documents: Result<Vec<Value>, _> =
+                    serde_json::Deserializer::from_str(&output?).into_iter().collect();
+                Ok(documents
+                    .map_err(|error| unreadable(&error))?
+                    .into_iter()
+                    .filter(|value| !value.is_null())
+                    .collect())
+            }
+        }
     }
 
     fn share_of(&self, program: Digest) -> Arc<Semaphore> {
@@ -143,7 +165,7 @@ async fn add_file(command: &mut Command, name: &str, text: &str) -> Result<Named
     Ok(file)
 }
 
-async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError> {
+async fn run(mut command: Command, input: &[u8]) -> Result<String, YttError> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Go does not see the memory cap: it has to be told to collect garbage in time, and to start few threads.
     command.env("GOMEMLIMIT", format!("{}MiB", MEMORY_MIB * 3 / 4)).env("GOMAXPROCS", "2");
@@ -178,11 +200,7 @@ async fn run(mut command: Command, input: &[u8]) -> Result<Vec<Value>, YttError>
             _ => Err(YttError::Failed(errors.trim_end().into())),
         }
     };
-    let output = tokio::time::timeout(TIME_LIMIT, finish).await.unwrap_or(Err(YttError::TimedOut))?;
-    // As YAML, because ytt's JSON output crashes on a key that is not text, such as `yes` or `8080`.
-    let documents = tokio::task::spawn_blocking(move || crate::yaml::read(&output)).await;
-    let documents = documents.map_err(|error| YttError::CannotRun(error.to_string()))?;
-    Ok(documents.map_err(|error| YttError::Unreadable(error.to_string()))?.into_iter().map(|one| one.value).collect())
+    tokio::time::timeout(TIME_LIMIT, finish).await.unwrap_or(Err(YttError::TimedOut))
 }
 
 /// Keeps a program that runs away from having the whole container killed. It is in time, since ytt

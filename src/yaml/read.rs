@@ -26,6 +26,8 @@ pub struct ReadError {
 #[derive(Clone, Debug)]
 pub struct Document {
     pub value: Value,
+    /// As for kubectl, the last one counts. Each has its line.
+    pub repeated_keys: Vec<(String, usize)>,
     lines: HashMap<String, usize>,
 }
 
@@ -80,7 +82,15 @@ fn explain(error: ReadError, text: &str) -> ReadError {
 /// Several JSON values in a row, or one with an escape that YAML lacks.
 fn read_json(text: &str) -> Option<Vec<Document>> {
     let values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    values.map(|value| Some(Document { value: value.ok().filter(Value::is_object)?, lines: HashMap::new() })).collect()
+    values
+        .map(|value| {
+            Some(Document {
+                value: value.ok().filter(Value::is_object)?,
+                repeated_keys: Vec::new(),
+                lines: HashMap::new(),
+            })
+        })
+        .collect()
 }
 
 fn read_yaml(text: &str) -> Result<Vec<Document>, ReadError> {
@@ -89,6 +99,7 @@ fn read_yaml(text: &str) -> Result<Vec<Document>, ReadError> {
         line: 1,
         anchors: HashMap::new(),
         alias_bytes: 0,
+        repeated_keys: Vec::new(),
         lines: HashMap::new(),
     };
     let mut documents = Vec::new();
@@ -98,8 +109,9 @@ fn read_yaml(text: &str) -> Result<Vec<Document>, ReadError> {
             event if event.is_node() => {
                 reader.lines.insert(String::new(), reader.line);
                 let value = reader.node(event, "", 0)?;
-                let lines = std::mem::take(&mut reader.lines);
-                documents.extend((!value.is_null()).then_some(Document { value, lines }));
+                let (lines, repeated_keys) =
+                    (std::mem::take(&mut reader.lines), std::mem::take(&mut reader.repeated_keys));
+                documents.extend((!value.is_null()).then_some(Document { value, repeated_keys, lines }));
             }
             _ => {}
         }
@@ -111,6 +123,7 @@ struct Reader<'a> {
     line: usize,
     anchors: HashMap<usize, Anchored>,
     alias_bytes: usize,
+    repeated_keys: Vec<(String, usize)>,
     lines: HashMap<String, usize>,
 }
 
@@ -195,8 +208,7 @@ impl<'a> Reader<'a> {
             };
             let pointer = format!("{pointer}/{}", Token::new(&key).encoded());
             if fields.contains_key(&key) {
-                let first = self.lines.get(&pointer).unwrap_or(&line);
-                return Err(ReadError { line, problem: format!("the key [{key}] is already set, on line {first}") });
+                self.repeated_keys.push((key.clone(), line));
             }
             self.lines.insert(pointer.clone(), line);
             let event = self.next()?;
@@ -278,6 +290,12 @@ mod tests {
     }
 
     #[test]
+    fn the_last_of_a_repeated_key_counts() {
+        let document = read("a: 1\na: 2").unwrap().remove(0);
+        assert_eq!((document.value, document.repeated_keys), (json!({ "a": 2 }), vec![("a".into(), 2)]));
+    }
+
+    #[test]
     fn a_field_knows_its_line() {
         let document = read("# note\n---\na:\n  - b: 1\n    c/d: 2\n").unwrap().remove(0);
         assert_eq!(["", "/a/0", "/a/0/c~1d", "/a/0/absent"].map(|pointer| document.line(pointer)), [3, 4, 5, 4]);
@@ -289,7 +307,6 @@ mod tests {
         let bomb = format!("a0: &a0 lol\n{}", (1..12).map(level).collect::<String>());
         let deep = format!("a: {}{}", "[".repeat(200), "]".repeat(200));
         let cases = [
-            ("a: 1\na: 2", 2, "already set"),
             ("a: 1\nb: .inf", 2, "quote it"),
             ("a:\u{a0}1\nb: 2", 2, "line 1 has a no-break space"),
             (&bomb, 7, "4 MiB"),

@@ -23,7 +23,8 @@ fn number(text: &str) -> Option<Number> {
     if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) {
         return None;
     }
-    let plain = text.replace('_', "");
+    // Go's parser allows underscores only after a digit or a sign.
+    let plain = if text.starts_with('.') { text.into() } else { text.replace('_', "") };
     integer(&plain).or_else(|| float(&plain))
 }
 

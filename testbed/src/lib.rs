@@ -75,9 +75,11 @@ pub fn manifests(path: &Path) -> Vec<Value> {
 }
 
 /// Polls until `probe` succeeds. The deadline only ends a test that has failed; it measures nothing.
+/// `PATIENCE` sets it, in seconds.
 #[track_caller]
 pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(90);
+    let seconds = std::env::var("PATIENCE").map_or(90, |seconds| seconds.parse().unwrap());
+    let deadline = Instant::now() + Duration::from_secs(seconds);
     loop {
         match probe() {
             Ok(found) => return found,

@@ -46,7 +46,7 @@ fn outputs_feed_later_resources_and_show_in_status_and_events() {
     let config = &status["resources"][2];
     assert_eq!(
         config["stampedRef"],
-        json!({ "apiVersion": "v1", "kind": "ConfigMap", "namespace": s.ns, "name": "config", "resource": "configmaps" })
+        json!({ "apiVersion": "v1", "kind": "ConfigMap", "namespace": s.ns, "name": "config", "resource": "configmaps", "uid": s.find(&named_config_map("config", ""))["metadata"]["uid"] })
     );
     assert_eq!(
         config["templateRef"],

@@ -39,7 +39,6 @@ fn each_mistake_in_a_template_names_its_cause_and_leaves_the_object() {
         ),
         ("data: {a: 3}", rejected, ".data.a: expected string"),
         ("data: {a: '$(workload[)$'}", unrendered, "invalid jsonpath [workload[]"),
-        ("dtaa: {a: b}", rejected, ".dtaa: field not declared"),
         ("kind: null", unrendered, "needs kind"),
         ("metadata: {name: ../secrets/x}", rejected, "[../secrets/x] cannot be part of an address"),
         ("metadata: {name: null, generateName: a-}", unrendered, "lifecycle: immutable"),
@@ -70,7 +69,11 @@ fn a_refused_write_is_not_sent_again_for_each_reconcile() {
     s.rest();
     // Each wait is about twice the one before, from a fifth of a second.
     let allowed = 3 + (began.elapsed().as_secs_f64() / 0.18).log2().ceil() as usize;
-    let tries = s.calls(s.began, "configmaps").len();
+    let tries = s
+        .requests(s.began)
+        .iter()
+        .filter(|request| request.resource == "configmaps" && request.verb == "patch")
+        .count();
     assert!((2..=allowed).contains(&tries), "{tries} tries");
     assert_eq!(s.warnings(&workload).len(), 1);
 }

@@ -111,15 +111,13 @@ fn retention_keeps_releases_while_nightly_jobs_go() {
     let (s, _operator, runnable) = apply("retention");
     let jobs = || s.list("batch/v1", "Job", &s.ns);
     let revision = |job: &Value| text(&job["metadata"]["annotations"]["example.com/revision"]);
-    let complete = "{startTime: '2030-01-01T00:00:00Z', completionTime: '2030-01-01T00:00:01Z', succeeded: 1,
-        conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
     for (channel, wanted) in [("release", "v1.0.0"), ("nightly", "n1"), ("nightly", "n2"), ("nightly", "n3")] {
         s.merge(&runnable, json!({ "spec": { "inputs": { "channel": channel, "revision": wanted } } }));
-        s.set_status(
+        crate::runs::complete_job(
+            &s,
             &eventually(|| {
                 jobs().into_iter().find(|job| revision(job) == wanted).ok_or(format!("no Job for {wanted}"))
             }),
-            yaml(complete),
         );
         s.sees(&runnable, "/status/outputs/revision", wanted);
     }

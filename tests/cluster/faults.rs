@@ -11,7 +11,7 @@ fn each_sort_of_failed_request_ends_in_one_write_and_no_warning() {
     let faults = [(Fault::Refuse(429), 2), (Fault::Refuse(500), 2), (Fault::Refuse(503), 2), (Fault::Hang, 1)];
     for (index, (fault, times)) in faults.into_iter().enumerate() {
         let mark = s.plane.mark();
-        ["PATCH /configmaps/", "PATCH /workloads/", "POST /events"]
+        ["PATCH /configmaps/", "PATCH /workloads/", "/events"]
             .iter()
             .for_each(|target| proxy.inject(fault, target, times));
         s.template(config_map(&format!("a: v{index}")));

@@ -15,7 +15,7 @@ fn health_follows_the_objects_condition() {
     s.reports(&workload, "Unknown", "MissingValueAtPath");
     let live = s.find(&task(""));
     s.set_status(&live, yaml("conditions: [{type: Built, status: 'False', message: no disk}]"));
-    assert_eq!(s.reports(&workload, "False", "HealthyConditionRule"), "no disk");
+    assert_eq!(s.reports(&workload, "False", "HealthyConditionRule"), "resource [r0] is not healthy: no disk");
     assert_has(
         &text(&s.fresh(&workload)["status"]["conditions"][1]["message"]),
         "cannot read value [.status.image] from unhealthy object",
@@ -51,7 +51,10 @@ fn multi_match_and_always_healthy_are_reported_under_their_reasons() {
         s.set_status(&s.find(&task("")), yaml(status));
         s.sees(&workload, "/status/resources/0/conditions/1/reason", reason);
     }
-    assert_eq!(s.reports(&workload, "False", "HealthyConditionRule"), "field value: 7, message: why");
+    assert_eq!(
+        s.reports(&workload, "False", "HealthyConditionRule"),
+        "resource [r0] is not healthy: field value: 7, message: why"
+    );
 }
 
 #[test]

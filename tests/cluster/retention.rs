@@ -70,7 +70,7 @@ fn a_run_expires_when_it_is_due_with_no_request_before() {
     becomes(|| inputs(&s), ["next", "release"]);
     assert!(jiff::Timestamp::now().as_second() >= created.as_second() + age, "it went early");
     s.rest();
-    assert_eq!(s.calls(mark, ""), ["write"; 3], "the status, the deletion and its event");
+    assert_eq!(s.calls(mark, ""), ["write"; 4], "the status, then the deletion, its event and the inventory");
 }
 
 #[test]

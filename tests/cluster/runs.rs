@@ -41,6 +41,12 @@ pub fn unfinished(s: &Scene, value: &str) -> Value {
     })
 }
 
+pub fn complete_job(s: &Scene, job: &Value) -> Value {
+    let complete = "{startTime: '2030-01-01T00:00:00Z', completionTime: '2030-01-01T00:00:01Z', succeeded: 1,
+        conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
+    s.set_status(job, yaml(complete))
+}
+
 #[track_caller]
 pub fn finish(s: &Scene, value: &str, succeeded: &str) -> Value {
     s.set_status(

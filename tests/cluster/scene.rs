@@ -147,6 +147,16 @@ impl Scene {
         self.merge(object, yaml(patch))
     }
 
+    /// A whole update, as `kubectl edit` or a controller makes it, with these values at JSON pointers.
+    pub fn update_as(&self, manager: &str, object: &Value, values: &[(&str, Value)]) -> Value {
+        eventually(|| {
+            let mut edited = self.fresh(object);
+            values.iter().for_each(|(pointer, value)| set(&mut edited, pointer, value.clone()));
+            let reply = self.call("PUT", &format!("{}?fieldManager={manager}", self.path_of(object)), Some(&edited));
+            reply.map_err(|refused| refused.message)
+        })
+    }
+
     pub fn annotate(&self, object: &Value, key: &str, value: impl Into<Value>) {
         self.merge(object, json!({ "metadata": { "annotations": { key: value.into() } } }));
     }
@@ -228,7 +238,8 @@ impl Scene {
             (.., true) => "write",
             _ => "get",
         };
-        requests.map(word).collect()
+        // Shown only if the test fails.
+        requests.inspect(|r| println!("{} {} {}", r.verb, r.uri, r.code)).map(word).collect()
     }
 
     pub fn writes(&self, since: Mark, resource: &str) -> usize {
@@ -267,12 +278,13 @@ impl Scene {
         (operator, mark)
     }
 
-    /// The owner's events in order, each as `Type Reason: message`.
+    /// The owner's events in order, each as `Type Reason: message`, and as often as it was repeated.
     pub fn events(&self, owner: &Value) -> Vec<String> {
         let all = self.list("v1", "Event", &self.ns);
         let own = all.iter().filter(|event| event["involvedObject"]["uid"] == owner["metadata"]["uid"]);
-        own.map(|event| format!("{} {}: {}", text(&event["type"]), text(&event["reason"]), text(&event["message"])))
-            .collect()
+        let line =
+            |event: &Value| format!("{} {}: {}", text(&event["type"]), text(&event["reason"]), text(&event["message"]));
+        own.flat_map(|event| vec![line(event); event["count"].as_u64().unwrap_or(1) as usize]).collect()
     }
 
     pub fn warnings(&self, owner: &Value) -> Vec<String> {
@@ -305,6 +317,16 @@ pub fn with(mut base: Value, patch: &str) -> Value {
         json_patch::merge(&mut base, &yaml(patch));
     }
     base
+}
+
+/// Sets the value at a JSON pointer, which may be one past the end of a list.
+pub fn set(object: &mut Value, pointer: &str, value: Value) {
+    json_patch::jsonptr::Pointer::parse(pointer).unwrap().assign(object, value).unwrap();
+}
+
+/// The same on every run, unless `PROPTEST_RNG_SEED` names another.
+pub fn seed() -> u64 {
+    std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap())
 }
 
 /// A list of conditions, each as `Type=Status/Reason`.
@@ -365,6 +387,19 @@ pub fn open_crd(kind: &str) -> Value {
             "versions": [version("v1", true), version("v2", false)],
         },
     })
+}
+
+/// A kind in example.com whose spec has, in each version, just these properties. The first is stored.
+pub fn typed_crd(kind: &str, versions: &[(&str, &str)]) -> Value {
+    let version = |(name, properties): &(&str, &str)| {
+        let schema = yaml(&format!(
+            "openAPIV3Schema: {{type: object, properties: {{spec: {{type: object, properties: {properties}}}}}}}"
+        ));
+        json!({ "name": name, "served": true, "storage": *name == versions[0].0, "schema": schema })
+    };
+    let mut crd = open_crd(kind);
+    crd["spec"]["versions"] = versions.iter().map(version).collect();
+    crd
 }
 
 /// What a run of the command line gave.

@@ -75,3 +75,40 @@ fn a_run_that_is_a_secret_leaves_nothing_to_guess_by_and_is_still_not_repeated()
     let (_operator, mark) = s.restart(operator, "secrets");
     assert_eq!((s.calls(mark, ""), s.names("Secret").len()), (vec![], 0));
 }
+
+#[test]
+fn diff_hides_a_secret_that_an_edit_stops_using() {
+    let (s, operator) = Scene::running();
+    let secret = object("v1", "Secret", "stringData: {password: correct-horse}");
+    let vault = s.template_of("ClusterConfigTemplate", "vault", secret, "configPath: .data.password");
+    s.chain(&[vault, with(s.template(config_map("a: $(config)$")), "configs: [{name: c, resource: vault}]")]);
+    s.ready(&s.workload("workload", ""));
+    drop(operator);
+    s.chain(&[s.template_of("ClusterTemplate", "renamed", config_map("a: public"), "")]);
+    let foreseen = json!(crate::cli_cluster::forecast(&s, &[]).unwrap()).to_string();
+    assert!(foreseen.contains("/data/a") && !foreseen.contains("Y29ycmVjdC1ob3JzZQ"), "{foreseen}");
+}
+
+#[test]
+fn an_earlier_run_of_a_secret_stays_masked_when_the_runnable_selects_something_else() {
+    const ENCODED: &str = "Y29ycmVjdC1ob3JzZQ==";
+    let (s, operator) = Scene::running();
+    for (kind, value) in [("Secret", ENCODED), ("ConfigMap", "public")] {
+        s.apply(&s.here(&object(
+            "v1",
+            kind,
+            &format!("{{metadata: {{labels: {{pick: me}}}}, data: {{a: '{value}'}}}}"),
+        )));
+    }
+    crate::runs::run_template(&s, "spec: {input: $(selected.data.a)$}");
+    let selector = "selector: {resource: {apiVersion: v1, kind: Secret}, matchingLabels: {pick: me}}";
+    let owner = s.carto("Runnable", "job", with(json!({ "runTemplateRef": { "name": s.named("run") } }), selector));
+    crate::runs::unfinished(&s, ENCODED);
+    s.observed(&s.edit(&owner, "spec: {selector: {resource: {kind: ConfigMap}}}"));
+    let (operator, _) = s.restart(operator, "tasks");
+    crate::runs::finish(&s, ENCODED, "True");
+    s.sees(&owner, "/status/outputs/result", "<masked>");
+    assert_untold(&s, &operator, &owner);
+    crate::runs::finish(&s, "public", "True");
+    s.sees(&owner, "/status/outputs/result", "public");
+}

@@ -74,7 +74,7 @@ fn webhook(object: &mut Value, request: &Value) {
 
 #[test]
 fn every_real_difference_is_written_and_rest_comes_in_a_bounded_number_of_steps() {
-    let mut rng = Rng::with_seed(std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let mut rng = Rng::with_seed(seed());
     let s = Scene::new();
     let (_webhook, mut operator) = (Webhook::start(&s.plane, &s.ns, webhook), s.start(&[]));
     let metadata = format!("{{name: '{OWN_NAME}', labels: $(params.labels)$}}");

@@ -9,12 +9,26 @@ fn made_by_cartographer(s: &Scene, owner: &Value, body: &Value, resource: &str, 
         "Runnable" => {
             json!({ "carto.run/runnable-name": owner["metadata"]["name"], "carto.run/run-template-name": s.named(resource) })
         }
-        _ => json!({
-            "carto.run/workload-name": "workload", "carto.run/workload-namespace": s.ns, "carto.run/supply-chain-name": s.named("chain"),
-            "carto.run/resource-name": resource, "carto.run/template-kind": "ClusterTemplate",
-            "carto.run/cluster-template-name": s.named(resource), "carto.run/template-lifecycle": lifecycle,
-        }),
+        _ => labels_of(owner, &s.named("chain"), resource, ("ClusterTemplate", &s.named(resource)), lifecycle),
     };
+    stamped_by_cartographer(s, owner, body, labels)
+}
+
+pub fn labels_of(
+    workload: &Value,
+    chain: &str,
+    resource: &str,
+    (kind, template): (&str, &str),
+    lifecycle: &str,
+) -> Value {
+    json!({
+        "carto.run/workload-name": workload["metadata"]["name"], "carto.run/workload-namespace": workload["metadata"]["namespace"],
+        "carto.run/supply-chain-name": chain, "carto.run/resource-name": resource, "carto.run/template-kind": kind,
+        "carto.run/cluster-template-name": template, "carto.run/template-lifecycle": lifecycle,
+    })
+}
+
+pub fn stamped_by_cartographer(s: &Scene, owner: &Value, body: &Value, labels: Value) -> Value {
     let reference = json!({ "apiVersion": CARTO, "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"] });
     let mut object = s.here(body);
     object["metadata"]["labels"] = labels;

@@ -65,14 +65,14 @@ fn a_new_workload_of_three_resources_costs_seven_requests() {
 }
 
 #[test]
-fn a_rendering_that_the_server_makes_the_same_of_gives_no_event() {
+fn a_rendering_that_the_server_makes_the_same_of_gives_no_write_and_no_event() {
     let (s, _operator) = Scene::running();
     let workload = s.stamp(&[deployment("app:1")]);
     let mark = s.plane.mark();
     s.template(serde_json::from_str(&deployment("app:1").to_string().replace("1000m", "1")).unwrap());
-    becomes(|| s.writes(mark, "deployments"), 1);
+    becomes(|| s.writes(mark, "workloads/status"), 1);
     s.rest();
-    assert_eq!(s.events(&workload).len(), 1);
+    assert_eq!((s.calls(mark, "deployments"), s.events(&workload).len()), (vec!["dry-run"], 1));
 }
 
 #[test]

@@ -7,15 +7,13 @@ use serde_json::Value;
 
 use crate::api::{OwnerKind, TemplateKind};
 use crate::blueprint::{Catalog, Owner};
-use crate::cli::files::Manifest;
+use crate::cli::files::{Manifest, PLACEHOLDER_UID};
 use crate::cli::server::Server;
 use crate::cluster::Client;
 use crate::inspect::{self, Objects};
 use crate::object::{Kind, OwnerKey, Version, meta};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// For an owner that does not exist yet.
-const PLACEHOLDER_UID: &str = "00000000-0000-0000-0000-000000000000";
 
 /// With no files, every owner is concerned.
 pub async fn affected(
@@ -43,7 +41,7 @@ pub async fn affected(
         }
     }
     for (manifest, kind) in owners.into_iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
-        let edited = manifest.within(namespace.unwrap_or(client.default_namespace()));
+        let edited = manifest.as_if_stored(namespace.unwrap_or(client.default_namespace()));
         let id = OwnerKey { kind, key: meta::key(&edited) };
         let live = client
             .get(&Kind::own(kind.name()), &id.key, Version::ANY)
@@ -72,7 +70,6 @@ fn uses_any(owner: &Owner, catalog: &Catalog, edits: &[&Manifest]) -> bool {
 fn applied_over(mut edited: Value, live: Option<Value>) -> Value {
     let Some(mut live) = live else {
         meta::set(&mut edited, "uid", PLACEHOLDER_UID);
-        meta::set(&mut edited, "generation", 1);
         edited["status"] = Value::Null;
         return edited;
     };

@@ -23,7 +23,7 @@ use crate::cache::{Cache, CacheSettings, MissPolicy};
 use crate::cluster::{Client, Discovery};
 use crate::controller::{Interruption, Memory, Pass, Services};
 use crate::object::{OwnerKey, meta};
-use crate::stamp::Change;
+use crate::stamp::{Change, Journal, Verb};
 
 const AT_ONCE: usize = 8;
 /// From this many owners on, listing each kind once costs less than reading each object.
@@ -112,6 +112,7 @@ fn services(client: Client, args: &Args, owners: usize) -> Services {
         ytt: args.ytt.start(),
         watchlist: Arc::default(),
         live_interval: Duration::ZERO,
+        blueprint_grace: Duration::ZERO,
         impersonates: !args.as_self,
     }
 }
@@ -120,9 +121,10 @@ async fn rehearse(services: &Services, catalog: &Catalog, owner: Owner) -> (Owne
     const TRIES: usize = 5;
     let (mut memory, mut tries) = (Memory::default(), 0);
     let forecast = loop {
-        let mut pass = Pass::new(services, catalog, &owner, &mut memory);
+        let unrecorded = Default::default();
+        let mut pass = Pass::new(services, catalog, &owner, &mut memory, &unrecorded);
         match pass.run().await {
-            Ok(status) => break forecast(pass.journal.changes, &status.conditions, &owner.status.conditions),
+            Ok(status) => break forecast(pass.journal, &status.conditions, &owner.status.conditions),
             Err(Interruption::Wait(work)) => work.await,
             Err(Interruption::Retry { cause, .. }) if tries == TRIES => {
                 break Forecast { failure: Some(cause), ..Forecast::default() };
@@ -139,7 +141,15 @@ async fn rehearse(services: &Services, catalog: &Catalog, owner: Owner) -> (Owne
     (owner.id, forecast)
 }
 
-fn forecast(changes: Vec<Change>, conditions: &[Condition], current: &[Condition]) -> Forecast {
+fn forecast(
+    Journal { mut changes, postponed, .. }: Journal,
+    conditions: &[Condition],
+    current: &[Condition],
+) -> Forecast {
+    changes.extend(postponed.into_iter().map(|(object, heir)| {
+        let cause = format!("no resource stamps it any more, unless [{heir}] does once it can be stamped");
+        Change { verb: Verb::Deleted, object, cause, before: None, after: None, is_secret: false }
+    }));
     let about_stamping = conditions
         .iter()
         .filter(|condition| !["ResourcesHealthy", "StampedObjectCondition", "Ready"].contains(&&*condition.kind));

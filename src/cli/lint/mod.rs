@@ -95,6 +95,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let (schemas, catalog) = (Schemas::new(), files::catalog(&manifests));
     findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
+    findings.extend(manifests.iter().filter(|manifest| manifest.is_ours()).flat_map(repeated_keys));
     findings.extend(references::check(&manifests, &catalog, &schemas));
     // Rendering finds the rest, but would repeat in other words what has been found already.
     if findings.iter().all(|finding| finding.severity != Severity::Error) {
@@ -116,10 +117,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(verdict(errors == 0))
 }
 
+fn repeated_keys(manifest: &Manifest) -> impl Iterator<Item = Finding> {
+    manifest.repeated_keys().iter().map(|(key, line)| {
+        let finding =
+            Finding::new(manifest, "", format!("the key [{key}] is already set"), "remove one: only the last counts");
+        Finding { line: *line, ..finding.mild_if(true) }
+    })
+}
+
 async fn render_all(offline: &Offline<'_>, namespace: &str) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (manifest, kind) in offline.manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
-        let owner = Owner::new(kind, manifest.within(namespace));
+        let owner = Owner::new(kind, manifest.as_if_stored(namespace));
         for step in offline.walk(&owner).await {
             let Some(failure) = step.object.err().filter(|failure| failure.warns) else { continue };
             let template =

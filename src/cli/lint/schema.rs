@@ -117,7 +117,6 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Also prunes nulls, as the server does.
     fn value(&mut self, value: &mut Value, schema: &Value, pointer: &str) {
         let wanted = meta::text(&schema["type"]);
         let fits = match wanted {
@@ -146,7 +145,6 @@ impl Walk<'_> {
             Value::Object(fields) => {
                 let known =
                     || schema["properties"].as_object().into_iter().flat_map(|known| known.keys().map(String::as_str));
-                fields.retain(|name, field| !(field.is_null() && known().any(|known| known == name)));
                 for name in
                     meta::items(&schema["required"]).iter().map(meta::text).filter(|name| !fields.contains_key(*name))
                 {

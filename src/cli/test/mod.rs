@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::files::load_file;
 use super::output::{self, Colour, paint_diff, print, printable};
 use super::{YttArgs, verdict};
-use crate::object::meta;
+use crate::object::{drop_nulls, meta};
 use crate::stamp::normalise;
 use crate::template::Ytt;
 use crate::yaml;
@@ -88,6 +88,8 @@ async fn check(case: &Case, ytt: &Arc<Ytt>, update: bool) -> Result<Outcome> {
 
 fn comparable(mut object: Value, options: &CompareOptions) -> Value {
     normalise(&mut object);
+    // Cartographer's cases expect a null where a tag yields one.
+    drop_nulls(&mut object);
     let named = [(options.ignore_owner_refs, "ownerReferences"), (options.ignore_labels, "labels")];
     let named = named.into_iter().filter(|(ignored, _)| *ignored == Some(true)).map(|(_, field)| field);
     for field in named.chain(options.ignore_metadata_fields.iter().flatten().map(String::as_str)) {

@@ -36,6 +36,10 @@ fn apply<'a>(step: &Step, value: &'a Value, found: &mut Vec<&'a Value>, fuel: &F
     let from_either_end = |index: i64| if index < 0 { index.saturating_add(items.len() as i64) } else { index };
     match step {
         Step::Field(name) => found.extend(value.get(name)),
+        Step::KeyOrPath(key, steps) => match value.get(key) {
+            Some(field) => found.push(field),
+            None => found.extend(select(steps, value, fuel)?),
+        },
         Step::Index(index) => found.extend(usize::try_from(from_either_end(*index)).ok().and_then(|i| items.get(i))),
         Step::Slice { start, end, stride } => {
             let bound = |index: i64| from_either_end(index).clamp(0, items.len() as i64) as usize;

@@ -34,6 +34,8 @@ pub struct Path {
 #[derive(Clone, Debug, PartialEq)]
 enum Step {
     Field(String),
+    /// `['a.b']`: the key `a.b` if there is one, else the path `.a.b`, as kubectl has it.
+    KeyOrPath(String, Vec<Step>),
     Index(i64),
     Slice {
         start: Option<i64>,

@@ -76,8 +76,14 @@ impl Parser<'_> {
         if self.eat_spaced("*") {
             return Ok(Step::Wildcard);
         }
+        let opened = self.rest;
         if let Some(key) = self.quoted()? {
-            return Ok(Step::Field(key));
+            let mut inner = Self { rest: &opened[1..opened.len() - self.rest.len() - 1], nesting: 0 };
+            let mut names = vec![Step::Field(inner.until(|c| c == '.'))];
+            while inner.eat(".") {
+                names.push(Step::Field(inner.until(|c| c == '.')));
+            }
+            return Ok(if names.len() == 1 { Step::Field(key) } else { Step::KeyOrPath(key, names) });
         }
         let start = self.integer();
         if !self.eat_spaced(":") {
