@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::layout::{Holder, Layout};
+use super::layout::{Extra, Holder, Layout};
 use super::writer::{Write, Writer};
 use super::{Rendered, StampError};
 use crate::object::{Live, changed_paths};
@@ -76,9 +76,13 @@ impl Planner<'_, '_> {
         let lasting = self.lasting(&moved, &left_out, &bare.result).await?;
         let drops_leftovers =
             lasting.len() < moved.len() || !layout.changed_in(&bare.result.value, &leftovers).is_empty();
+        // The server may fill such a field in only where its neighbours are absent too.
+        let is_defaulted =
+            |extra: &Extra| extra.holder == Holder::Applied && extra.place.find(&bare.result.value).is_some();
         let is_beyond_apply = self.must_replace
             || drops_leftovers
             || layout.empties
+            || layout.extras.iter().any(is_defaulted)
             || bare.drops_fields
             || !others.iter().all(|index| bare.has(*index))
             || (self.rendered.has_nulls && stores_nulls(&layout.with(bare.kept.clone()), &bare.result.value));
