@@ -21,7 +21,7 @@ demo: tools ## Run the operator on a private control plane, and show what it doe
 	$(TARGET)/debug/examples/demo $(TARGET)/debug/platen $(if $(STAY),--stay)
 
 test: tools ## Run every test. TEST=name picks some
-	@hack/tools.sh chromium chromedriver
+	@hack/tools.sh kube-controller-manager chromium chromedriver
 	cargo test --locked --no-fail-fast -- --test-threads=$(TEST_THREADS) $(TEST)
 
 lint: ## Check format and lints

@@ -57,6 +57,13 @@ install_ytt() {
   fi
 }
 
+install_controller_manager() {
+  local url=https://dl.k8s.io/v$KUBERNETES/bin/$os/$arch/kube-controller-manager
+  [ "$os" = linux ] || fail "kube-controller-manager is released only for Linux: install micromamba, or put it on PATH"
+  download "$url" "$tools/kube-controller-manager" 256 "$url.sha256"
+  install -m 755 "$tools/kube-controller-manager" "$bin/kube-controller-manager"
+}
+
 install_browser() {
   local as_root=()
   [ "$(id -u)" = 0 ] || as_root=(sudo)
@@ -79,6 +86,7 @@ for program in "$@"; do
     shellcheck,conda) from_conda shellcheck shellcheck "shellcheck=$SHELLCHECK" ;;
     shellcheck,) fail "shellcheck is missing: install it with your package manager" ;;
     *,conda) from_conda kubernetes "$program" "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
+    kube-controller-manager,) install_controller_manager ;;
     *) from_envtest "$program" ;;
   esac
 done

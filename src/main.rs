@@ -1,25 +1,22 @@
 //! Platen: a supply-chain operator that writes only when something would really change.
 //!
-//! Data flows one way: watch → select → render → decide → write → report. `docs/architecture.md`
-//! has the layers. The crate is a program, and has no public Rust items.
+//! `engine` decides, an `executor` acts, and the rest is wiring. `docs/architecture.md` has the layers.
+//! The crate is a program, and has no public Rust items.
 
 mod api;
-mod blueprint;
-mod cache;
 mod cli;
 mod cluster;
-mod controller;
 mod dashboard;
-mod duration;
+mod engine;
+mod executor;
 mod inspect;
+mod language;
 mod metrics;
 mod object;
-mod runs;
-mod stamp;
-mod template;
+mod operator;
 #[cfg(test)]
 mod testing;
-mod yaml;
+mod ytt;
 
 // Most of the work is making and dropping JSON values, a fifth of it in glibc's allocator.
 #[global_allocator]

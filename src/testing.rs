@@ -28,5 +28,5 @@ pub fn any_json() -> impl Strategy<Value = Value> {
 
 /// A YAML document as a value.
 pub fn yaml(text: &str) -> Value {
-    crate::yaml::read(text).unwrap().remove(0).value
+    crate::object::yaml::read(text).unwrap().remove(0).value
 }

@@ -5,10 +5,12 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::marks::label;
+use super::label;
 
 pub const GROUP: &str = "carto.run";
 pub const API_VERSION: &str = "carto.run/v1alpha1";
+/// The field manager of every write.
+pub const FIELD_MANAGER: &str = "platen";
 
 /// A kind that owns stamped objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

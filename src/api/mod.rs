@@ -1,11 +1,14 @@
-//! The `carto.run/v1alpha1` types, and the CRDs that are generated from them. No I/O.
+//! The `carto.run/v1alpha1` types, the CRDs that are generated from them, and the API server's errors. No I/O.
 //!
 //! Doc comments on fields are what `kubectl explain` prints.
 
+pub mod annotation;
 mod blueprint;
 mod crds;
+pub mod duration;
+mod error;
 mod kinds;
-pub mod marks;
+pub mod label;
 mod owner;
 mod rules;
 mod runnable;
@@ -14,7 +17,8 @@ mod template;
 
 pub use blueprint::*;
 pub use crds::crds;
-pub use kinds::{API_VERSION, GROUP, OwnerKind, TemplateKind};
+pub use error::{ApiError, ReadError};
+pub use kinds::{API_VERSION, FIELD_MANAGER, GROUP, OwnerKind, TemplateKind};
 pub use owner::*;
 pub use rules::{MAX_RESOURCES, pattern_hint};
 pub use runnable::*;

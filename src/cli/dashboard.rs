@@ -11,9 +11,9 @@ use tokio::net::TcpListener;
 
 use super::output::print;
 use super::{ClusterArgs, terminated};
+use crate::api::duration;
 use crate::cluster::Client;
 use crate::dashboard::{self, Dashboard, Exchange, LocalUser, ReadCacheSettings};
-use crate::duration;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::nulls::prune_nulls;
 use crate::api::{GROUP, OwnerKind};
-use crate::blueprint::Catalog;
+use crate::engine::program::Catalog;
 use crate::object::meta;
-use crate::yaml::{self, Document, ReadError};
+use crate::object::yaml::{self, Document, ReadError};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 pub const PLACEHOLDER_UID: &str = "00000000-0000-0000-0000-000000000000";

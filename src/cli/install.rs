@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::output::print;
+use crate::api;
 use crate::object::meta;
-use crate::{api, yaml};
+use crate::object::yaml;
 
 const OPERATOR: &str = include_str!("../../deploy/platen.yaml");
 

@@ -6,7 +6,6 @@ mod files;
 mod install;
 mod lint;
 mod nulls;
-mod offline;
 mod output;
 mod render;
 mod run;
@@ -24,9 +23,9 @@ use clap::{CommandFactory, Parser};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::api::duration;
 use crate::cluster::Client;
-use crate::duration;
-use crate::template::Ytt;
+use crate::ytt::Ytt;
 
 /// The exit status of an error. 1 is for a verdict: findings, failed tests, differences.
 const ERROR: u8 = 2;

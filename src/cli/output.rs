@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::yaml;
+use crate::object::yaml;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

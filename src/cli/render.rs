@@ -7,13 +7,15 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::files::{self, FileArgs};
-use super::offline::Offline;
 use super::output::{Format, print, printable, suggest};
 use super::{YttArgs, verdict};
 use crate::api::OwnerKind;
-use crate::blueprint::{Catalog, Owner};
+use crate::engine::Owner;
+use crate::engine::program::Catalog;
+use crate::engine::status::Culprit;
+use crate::executor::Offline;
 use crate::object::meta;
-use crate::yaml;
+use crate::object::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,23 +48,20 @@ fn parse_output(text: &str) -> Result<(String, String, Value), &'static str> {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let manifests = args.files.load()?;
     let catalog = files::catalog(&manifests);
-    let offline = Offline {
-        catalog: &catalog,
-        ytt: args.ytt.start(),
-        manifests: &manifests,
-        supplied: supplied(args.output_of, &catalog)?,
-    };
+    let mut offline = Offline::new(args.ytt.start(), manifests.iter().map(|manifest| &manifest.value));
+    offline.assumed = supplied(args.output_of, &catalog)?;
     let owners: Vec<_> = manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))).collect();
     if owners.is_empty() {
         bail!("the files have no Workload, Deliverable or Runnable to render for");
     }
     let (mut objects, mut is_complete) = (Vec::new(), true);
     for (manifest, kind) in owners {
-        let owner = Owner::new(kind, manifest.as_if_stored(&args.namespace));
+        let mut owner = Owner::new(kind, manifest.as_if_stored(&args.namespace));
+        let renditions = offline.renditions(&catalog, &mut owner).await;
         let report =
             |text: String| eprintln!("{}:{}: {}: {}", manifest.file, manifest.line(""), owner.id, printable(&text));
-        for step in offline.walk(&owner).await {
-            match step.object {
+        for rendition in renditions {
+            match rendition.object {
                 Ok(mut object) => {
                     // The server refuses a reference to an owner that has no UID yet.
                     if owner.uid() == files::PLACEHOLDER_UID {
@@ -72,10 +71,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 }
                 Err(failure) => {
                     is_complete = false;
-                    report(failure.message);
+                    let place = if failure.culprit == Some(Culprit::Selector) { " among the files" } else { "" };
+                    report(failure.message + place);
                 }
             }
-            for (resource, output) in step.awaited {
+            for (resource, output) in rendition.awaited {
                 let revision =
                     if output == "url" { format!(" --output-of {resource}.revision=VALUE") } else { String::new() };
                 report(format!(

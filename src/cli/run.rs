@@ -12,10 +12,11 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::{ClusterArgs, YttArgs, terminated};
-use crate::cache::{DeclaredKind, MissPolicy};
-use crate::cluster::Fence;
-use crate::controller::{self, Election, Operator, Settings};
-use crate::duration;
+use crate::api::duration;
+use crate::cluster::Election;
+use crate::cluster::LeaseDeadline;
+use crate::cluster::cache::{DeclaredKind, MissPolicy};
+use crate::operator::{self, Operator, Settings};
 
 /// With the standby's next look at the lease, a handover stays within 5 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(2500);
@@ -73,7 +74,7 @@ pub struct Args {
     #[command(flatten)]
     ytt: YttArgs,
 
-    /// Serve /metrics, /healthz and /readyz on this port. 0 is off
+    /// Serve /metrics, /healthz, /readyz and /statusz on this port. 0 is off
     #[arg(long, value_name = "PORT", default_value_t = 0, help_heading = "Observability")]
     metrics_port: u16,
     /// error, warn, info or debug
@@ -95,21 +96,21 @@ pub async fn run(mut args: Args) -> Result<()> {
     args.namespaces.sort();
     args.namespaces.dedup();
     let client = args.cluster.connect().await?;
-    let fence = if args.leader_elect { Fence::closed() } else { Fence::always_open() };
+    let deadline = if args.leader_elect { LeaseDeadline::past() } else { LeaseDeadline::never() };
     let mut election = args.leader_elect.then(|| {
         let namespace = args.leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
         let scope: Vec<&str> = args.shard_selector.iter().chain(&args.namespaces).map(String::as_str).collect();
-        Election::new(&client, namespace, &scope, fence.clone())
+        Election::new(&client, namespace, &scope, deadline.clone())
     });
     let port = args.metrics_port;
-    let operator = Operator::new(&client, fence, args.into_settings());
+    let operator = Operator::new(&client, deadline, args.into_settings());
     if port != 0 {
         let anywhere =
             [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
         let listener = TcpListener::bind(&anywhere[..])
             .await
             .with_context(|| format!("cannot listen on --metrics-port {port}"))?;
-        tokio::spawn(controller::serve(listener, operator.clone()));
+        tokio::spawn(operator::serve(listener, operator.clone()));
     }
 
     info!(version = env!("CARGO_PKG_VERSION"), "starting");
@@ -140,7 +141,7 @@ impl Args {
             workers: [self.max_concurrent_workloads, self.max_concurrent_deliveries, self.max_concurrent_runnables]
                 .map(NonZeroUsize::get),
             namespaces: self.namespaces,
-            shard_selector: self.shard_selector.unwrap_or_default(),
+            shard_selector: self.shard_selector.filter(|selector| !selector.is_empty()),
             miss_policy: self.cache_miss_policy,
             declared_kinds: self.cache_kinds,
             idle_timeout: self.cache_idle_timeout,

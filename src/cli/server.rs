@@ -28,8 +28,13 @@ impl Objects for Server {
         Box::pin(async { Ok(parse_content(&self.client.fetch(kind, key, &[]).await?, kind)) })
     }
 
-    fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>> {
-        Box::pin(async {
+    fn list<'a>(
+        &'a self,
+        kind: &'a Arc<Kind>,
+        namespace: Option<&'a str>,
+        selector: Option<&'a str>,
+    ) -> Reading<'a, Vec<Value>> {
+        Box::pin(async move {
             let (query, mut objects) =
                 (Query::all(kind.clone(), Detail::Content).within(namespace).labelled(selector), Vec::new());
             let parse = |json: &str| parse_content(json, kind);

@@ -5,13 +5,13 @@ use std::time::Duration;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
 use kube::client::Body;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{ApiError, Fence};
+use super::LeaseDeadline;
+use super::call::Call;
+use crate::api::ApiError;
 use crate::metrics::METRICS;
-use crate::object::{Key, Kind};
+use crate::object::Key;
 
-const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 const THROTTLED_TRIES: usize = 3;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
@@ -19,9 +19,8 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 pub struct Client {
     kube: kube::Client,
     timeout: Duration,
-    fence: Fence,
+    deadline: LeaseDeadline,
     identity: Option<(HeaderName, HeaderValue)>,
-    rehearses: bool,
 }
 
 pub struct Reply {
@@ -32,33 +31,24 @@ pub struct Reply {
 
 impl Client {
     pub fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, kube::Error> {
-        // A retry below this layer would pass the fence unseen, and a watch is silent for long.
+        // A retry below this layer would pass the deadline unseen, and a watch is silent for long.
         config.default_retry = false;
         config.read_timeout = None;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("platen/", env!("CARGO_PKG_VERSION")))));
-        Ok(Self { kube: config.try_into()?, timeout, fence: Fence::always_open(), identity: None, rehearses: false })
+        Ok(Self { kube: config.try_into()?, timeout, deadline: LeaseDeadline::never(), identity: None })
     }
 
     pub fn default_namespace(&self) -> &str {
         self.kube.default_namespace()
     }
 
-    /// A client that writes only while the fence is open.
-    pub fn behind(&self, fence: Fence) -> Self {
-        Self { fence, ..self.clone() }
+    /// A client that writes only until the deadline.
+    pub fn behind(&self, deadline: LeaseDeadline) -> Self {
+        Self { deadline, ..self.clone() }
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Self { timeout, ..self.clone() }
-    }
-
-    /// A client whose every write is a dry run.
-    pub fn rehearsing(&self) -> Self {
-        Self { rehearses: true, ..self.clone() }
-    }
-
-    pub fn rehearses(&self) -> bool {
-        self.rehearses
     }
 
     /// A client with a service account's rights and no others.
@@ -78,11 +68,7 @@ impl Client {
 
     /// A GET of an address outside the Kubernetes API.
     pub async fn get_text(&self, path: &http::uri::PathAndQuery) -> Result<String, ApiError> {
-        self.call(Call { verb: "get", method: Method::GET, uri: path.to_string(), accept: "*/*", body: None }).await
-    }
-
-    pub fn identity(&self) -> &[u8] {
-        self.identity.as_ref().map_or(&[], |(_, value)| value.as_bytes())
+        self.call(Call { accept: "*/*", ..Call::get("get", path.to_string()) }).await
     }
 
     /// The body of the reply.
@@ -90,7 +76,7 @@ impl Client {
         self.exchange(call).await.map(|reply| reply.body)
     }
 
-    pub(super) async fn exchange(&self, mut call: Call) -> Result<Reply, ApiError> {
+    pub(super) async fn exchange(&self, call: Call) -> Result<Reply, ApiError> {
         let reply = async |call: &Call| {
             let response = self.send(call).await?;
             let unknown_fields = response.headers().get_all(WARNING).iter().filter_map(unknown_field).collect();
@@ -99,13 +85,9 @@ impl Client {
         if call.method == Method::GET {
             return self.within_timeout(call.verb, reply(&call)).await;
         }
-        if self.rehearses {
-            call = call.param("dryRun", "All");
-            call.verb = "dry-run";
-        }
         tokio::select! {
             biased;
-            () = self.fence.shut() => Err(ApiError::Fenced),
+            () = self.deadline.passed() => Err(ApiError::NotLeading),
             reply = self.within_timeout(call.verb, reply(&call)) => reply,
         }
     }
@@ -186,83 +168,5 @@ fn code_label(code: u16) -> &'static str {
         429 => "429",
         500.. => "5xx",
         _ => "4xx",
-    }
-}
-
-/// A request. Whatever goes into its address is checked or escaped here.
-pub(super) struct Call {
-    verb: &'static str,
-    method: Method,
-    uri: String,
-    pub accept: &'static str,
-    body: Option<(&'static str, bytes::Bytes)>,
-}
-
-impl Call {
-    pub fn to_group(verb: &'static str, method: Method, api_version: &str) -> Result<Self, ApiError> {
-        let call = |root: &str| Self { verb, method, uri: root.into(), accept: "application/json", body: None };
-        match api_version.split_once('/') {
-            Some((group, version)) => call("/apis").segment(group)?.segment(version),
-            None => call("/api").segment(api_version),
-        }
-    }
-
-    pub fn to_versions(group: &str) -> Result<Self, ApiError> {
-        Self { verb: "discover", method: Method::GET, uri: "/apis".into(), accept: "application/json", body: None }
-            .segment(group)
-    }
-
-    pub fn to_collection(verb: &'static str, method: Method, kind: &Kind, namespace: &str) -> Result<Self, ApiError> {
-        let group = Self::to_group(verb, method, &kind.api_version)?;
-        match kind.scope(namespace) {
-            "" => group.segment(&kind.plural),
-            namespace => group.segment("namespaces")?.segment(namespace)?.segment(&kind.plural),
-        }
-    }
-
-    pub fn to_object(verb: &'static str, method: Method, kind: &Kind, key: &Key) -> Result<Self, ApiError> {
-        Self::to_collection(verb, method, kind, &key.namespace)?.segment(&key.name)
-    }
-
-    pub fn segment(mut self, name: &str) -> Result<Self, ApiError> {
-        if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
-            return Err(ApiError::BadName(name.into()));
-        }
-        self.uri.push('/');
-        self.uri.extend(utf8_percent_encode(name, UNRESERVED));
-        Ok(self)
-    }
-
-    /// Adds a query parameter, unless its value is empty.
-    pub fn param(mut self, name: &str, value: &str) -> Self {
-        if !value.is_empty() {
-            let separator = if self.uri.contains('?') { "&" } else { "?" };
-            self.uri.extend([separator, name, "="].into_iter().chain(utf8_percent_encode(value, UNRESERVED)));
-        }
-        self
-    }
-
-    pub fn body(self, content_type: &'static str, body: &impl serde::Serialize) -> Self {
-        self.text(content_type, serde_json::to_string(body).unwrap_or_default())
-    }
-
-    pub fn text(self, content_type: &'static str, body: String) -> Self {
-        Self { body: Some((content_type, body.into())), ..self }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_change_the_address() {
-        let uri =
-            |name| Call::to_object("get", Method::GET, &Kind::event(), &Key::new("team", name)).map(|call| call.uri);
-        assert_eq!(uri("a b?c#d").unwrap(), "/api/v1/namespaces/team/events/a%20b%3Fc%23d");
-        for name in ["", "..", "a/status", "%2e%2e"] {
-            assert_eq!(uri(name), Err(ApiError::BadName(name.into())));
-        }
-        assert!(Call::to_group("get", Method::GET, "a/v1/../secrets").is_err());
     }
 }

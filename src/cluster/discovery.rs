@@ -8,8 +8,9 @@ use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use parking_lot::Mutex;
 
-use super::client::Call;
-use super::{ApiError, Client};
+use super::Client;
+use super::call::Call;
+use crate::api::ApiError;
 use crate::object::{Kind, group_of};
 
 /// However many owners want a kind that is missing, its group is asked for at most this often.

@@ -1,14 +1,17 @@
-//! The one door to the API server: requests for objects of any kind, as anyone, and discovery.
+//! The one door to the API server: requests for objects of any kind, as anyone; discovery, informers and the Lease.
 
+pub mod cache;
+mod call;
 mod client;
+mod deadline;
 mod discovery;
-mod error;
-mod fence;
+mod lease;
 mod read;
 mod write;
 
 pub use client::{Client, Reply};
+pub use deadline::LeaseDeadline;
 pub use discovery::Discovery;
-pub use error::ApiError;
-pub use fence::Fence;
+pub use lease::Election;
 pub use read::{Page, Query, WatchEvent};
+pub use write::Mode;

@@ -9,8 +9,9 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::client::Call;
-use super::{ApiError, Client};
+use super::Client;
+use super::call::Call;
+use crate::api::ApiError;
 use crate::object::{Detail, Key, Kind, Version};
 
 const PAGE_SIZE: &str = "500";
@@ -23,34 +24,34 @@ const WATCH_GRACE: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     pub kind: Arc<Kind>,
-    /// Empty for all namespaces.
-    pub namespace: String,
-    /// A label selector, or empty.
-    pub selector: String,
+    /// `None` for all namespaces.
+    pub namespace: Option<String>,
+    /// The terms of a label selector.
+    pub labels: Vec<String>,
     pub detail: Detail,
 }
 
 impl Query {
     pub fn all(kind: Arc<Kind>, detail: Detail) -> Self {
-        Self { kind, namespace: String::new(), selector: String::new(), detail }
+        Self { kind, namespace: None, labels: Vec::new(), detail }
     }
 
-    pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: self.kind.scope(namespace).into(), ..self }
+    pub fn within<'a>(self, namespace: impl Into<Option<&'a str>>) -> Self {
+        Self { namespace: namespace.into().filter(|_| self.kind.namespaced).map(String::from), ..self }
     }
 
-    /// Narrowed by a further term of a label selector.
-    pub fn labelled(self, term: &str) -> Self {
-        let terms: Vec<&str> = [&*self.selector, term].into_iter().filter(|term| !term.is_empty()).collect();
-        Self { selector: terms.join(","), ..self }
+    pub fn labelled<'a>(mut self, term: impl Into<Option<&'a str>>) -> Self {
+        self.labels.extend(term.into().map(String::from));
+        self
     }
 
     fn call(&self, verb: &'static str, metadata_only: &'static str) -> Result<Call, ApiError> {
-        let mut call = Call::to_collection(verb, Method::GET, &self.kind, &self.namespace)?;
+        let mut call =
+            Call::to_collection(verb, Method::GET, &self.kind, self.namespace.as_deref().unwrap_or_default())?;
         if self.detail == Detail::Metadata {
             call.accept = metadata_only;
         }
-        Ok(call.param("labelSelector", &self.selector))
+        Ok(call.param("labelSelector", &self.labels.join(",")))
     }
 }
 

@@ -4,33 +4,42 @@ use http::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::client::Call;
-use super::{ApiError, Client, Reply};
-use crate::api::marks::FIELD_MANAGER;
+use super::call::Call;
+use super::{Client, Reply};
+use crate::api::ApiError;
+use crate::api::FIELD_MANAGER;
 use crate::object::{Key, Kind, Version};
 
 const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Real,
+    DryRun,
+}
+
 impl Client {
     /// A forced server-side apply.
-    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value) -> Result<Reply, ApiError> {
+    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value, mode: Mode) -> Result<Reply, ApiError> {
         let call = Call::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
-        self.write(call.text("application/apply-patch+yaml", crate::yaml::to_json(object))).await
+        self.write(call.text("application/apply-patch+yaml", crate::object::yaml::to_json(object)), mode).await
     }
 
-    pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value) -> Result<Reply, ApiError> {
+    pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value, mode: Mode) -> Result<Reply, ApiError> {
         let call = Call::to_collection("create", Method::POST, kind, namespace)?;
-        self.write(call.body(JSON, object)).await
+        self.write(call.body(JSON, object), mode).await
     }
 
     pub async fn replace(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
-        self.write(Call::to_object("update", Method::PUT, kind, key)?.body(JSON, object)).await.map(|reply| reply.body)
+        self.write(Call::to_object("update", Method::PUT, kind, key)?.body(JSON, object), Mode::Real)
+            .await
+            .map(|reply| reply.body)
     }
 
     /// A JSON patch.
-    pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<Reply, ApiError> {
-        self.write(Call::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch)).await
+    pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize, mode: Mode) -> Result<Reply, ApiError> {
+        self.write(Call::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch), mode).await
     }
 
     /// Replaces the whole status, if the object is still at `version`.
@@ -40,7 +49,7 @@ impl Client {
         key: &Key,
         version: Version,
         status: &impl Serialize,
-    ) -> Result<String, ApiError> {
+    ) -> Result<Reply, ApiError> {
         #[derive(Serialize)]
         struct Operation<T> {
             op: &'static str,
@@ -49,9 +58,11 @@ impl Client {
         }
         let guard = Operation { op: "replace", path: "/metadata/resourceVersion", value: version.to_string() };
         let patch = (guard, Operation { op: "add", path: "/status", value: status });
-        self.write(Call::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch))
-            .await
-            .map(|reply| reply.body)
+        self.write(
+            Call::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch),
+            Mode::Real,
+        )
+        .await
     }
 
     /// Deletes the object, if it is still the one with this UID, and at `version`. What it owns goes too: a Job's
@@ -62,19 +73,29 @@ impl Client {
         key: &Key,
         uid: &str,
         version: Option<Version>,
-    ) -> Result<String, ApiError> {
+        mode: Mode,
+    ) -> Result<Reply, ApiError> {
         let mut options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
         if let Some(version) = version {
             options["preconditions"]["resourceVersion"] = version.to_string().into();
         }
-        if self.rehearses() {
+        if mode == Mode::DryRun {
             // Where there is a body, the server does not read this from the address.
             options["dryRun"] = json!(["All"]);
         }
-        self.call(Call::to_object("delete", Method::DELETE, kind, key)?.body(JSON, &options)).await
+        self.exchange(mode.of(Call::to_object("delete", Method::DELETE, kind, key)?.body(JSON, &options))).await
     }
 
-    async fn write(&self, call: Call) -> Result<Reply, ApiError> {
-        self.exchange(call.param("fieldManager", FIELD_MANAGER)).await
+    async fn write(&self, call: Call, mode: Mode) -> Result<Reply, ApiError> {
+        self.exchange(mode.of(call.param("fieldManager", FIELD_MANAGER))).await
+    }
+}
+
+impl Mode {
+    fn of(self, call: Call) -> Call {
+        match self {
+            Self::Real => call,
+            Self::DryRun => Call { verb: "dry-run", ..call }.param("dryRun", "All"),
+        }
     }
 }

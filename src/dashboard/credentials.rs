@@ -15,7 +15,8 @@ use http::{HeaderMap, StatusCode};
 
 use super::Dashboard;
 use super::reply::{json, refusal};
-use crate::cluster::{ApiError, Client};
+use crate::api::ApiError;
+use crate::cluster::Client;
 use crate::object::Digest;
 
 const LINK_LASTS: Duration = Duration::from_secs(600);

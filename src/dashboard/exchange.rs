@@ -7,7 +7,8 @@ use http::uri::PathAndQuery;
 use http::{StatusCode, Uri};
 
 use super::reply::refusal;
-use crate::cluster::{ApiError, Client};
+use crate::api::ApiError;
+use crate::cluster::Client;
 use crate::object::Digest;
 
 const TIMEOUT: Duration = Duration::from_secs(10);

@@ -12,7 +12,8 @@ use tokio::sync::OnceCell;
 
 use super::rows::Row;
 use super::secrets;
-use crate::cluster::{ApiError, Client};
+use crate::api::ApiError;
+use crate::cluster::Client;
 use crate::object::{Digest, Identity, Key, Kind, Version};
 
 /// A list that takes long is refreshed less often, so that it keeps the server busy a tenth of the time at most.

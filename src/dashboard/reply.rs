@@ -5,7 +5,7 @@ use http::header::*;
 use http::{HeaderValue, StatusCode};
 use serde_json::json;
 
-use crate::cluster::ApiError;
+use crate::api::ApiError;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -43,7 +43,7 @@ impl IntoResponse for ApiError {
             Self::UnknownKind { .. } => (404, "NotFound"),
             Self::BadName(_) | Self::Unfit(_) => (400, "BadRequest"),
             Self::TimedOut(_) => (504, "Timeout"),
-            Self::Unreachable(_) | Self::BadReply(_) | Self::Fenced => (502, "ServiceUnavailable"),
+            Self::Unreachable(_) | Self::BadReply(_) | Self::NotLeading => (502, "ServiceUnavailable"),
         };
         let code =
             StatusCode::from_u16(code).ok().filter(|code| code.as_u16() >= 400).unwrap_or(StatusCode::BAD_GATEWAY);

@@ -9,7 +9,7 @@ use super::read_cache::{Read, Served};
 use super::reply::{self, refusal};
 use super::secrets;
 use super::visitor::Visitor;
-use crate::cluster::ApiError;
+use crate::api::ApiError;
 use crate::object::{Key, MASKED, Version};
 
 #[derive(Deserialize)]
@@ -57,7 +57,7 @@ pub async fn yaml(
     if read.kind.is_secret() {
         secrets::replace_data(&mut object, MASKED);
     }
-    Ok(reply::json(serde_json::json!({ "yaml": crate::yaml::to_manifest(&object) }).to_string()))
+    Ok(reply::json(serde_json::json!({ "yaml": crate::object::yaml::to_manifest(&object) }).to_string()))
 }
 
 async fn parse(visitor: &Visitor, address: Address, options: Options) -> Result<Read, ApiError> {

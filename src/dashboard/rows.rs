@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{OwnerKind, Truth};
-use crate::blueprint::Owner;
+use crate::engine::Owner;
 use crate::object::meta;
 
 #[derive(Serialize)]

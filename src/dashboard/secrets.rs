@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use serde_json::Value;
 
-use crate::cluster::ApiError;
+use crate::api::ApiError;
 use crate::object::{MASKED, meta};
 
 /// A Secret, or a list of them, with its keys only.

@@ -12,8 +12,8 @@ use super::read_cache::Entry;
 use super::reply;
 use super::rows::{Filter, Row};
 use super::visitor::Visitor;
+use crate::api::ApiError;
 use crate::api::{API_VERSION, OwnerKind, TemplateKind, Truth};
-use crate::cluster::ApiError;
 use crate::inspect;
 use crate::object::{Key, Kind, OwnerKey, meta};
 
@@ -75,8 +75,7 @@ pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Resul
     };
     let all = || OwnerKind::CHAINED.into_iter().flat_map(|kind| catalog.blueprints(kind));
     let blueprints = all().map(|blueprint| {
-        let problem =
-            catalog.check_templates(blueprint).err().or_else(|| blueprint.mistake()).map(|failure| failure.message);
+        let problem = catalog.program(blueprint).err().or_else(|| blueprint.mistake()).map(|failure| failure.message);
         entry(
             blueprint.owner_kind.blueprint_kind(),
             &blueprint.name,

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::Dashboard;
 use super::read_cache::{Entry, Read, Served};
 use super::reply::refusal;
-use crate::cluster::{ApiError, Client, Discovery, Page};
+use crate::api::ApiError;
+use crate::cluster::{Client, Discovery, Page};
 use crate::inspect::{Objects, Reading};
 use crate::object::{Key, Kind, Version, parse_content};
 
@@ -71,7 +72,10 @@ impl Visitor {
         });
         let reviews =
             Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
-        let reply = self.client.create(&reviews, "", &json!({ "spec": { "resourceAttributes": attributes } })).await?;
+        let reply = self
+            .client
+            .create(&reviews, "", &json!({ "spec": { "resourceAttributes": attributes } }), crate::cluster::Mode::Real)
+            .await?;
         if serde_json::from_str::<Value>(&reply.body).is_ok_and(|review| review["status"]["allowed"] == true) {
             return Ok(());
         }
@@ -105,10 +109,19 @@ impl Objects for Visitor {
         Box::pin(async { Ok(self.read_plainly(kind, key.clone(), ("", "")).await?.object(kind)) })
     }
 
-    fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>> {
+    fn list<'a>(
+        &'a self,
+        kind: &'a Arc<Kind>,
+        namespace: Option<&'a str>,
+        selector: Option<&'a str>,
+    ) -> Reading<'a, Vec<Value>> {
         Box::pin(async move {
             Ok(self
-                .read_plainly(kind, Key::new(namespace, ""), ("labelSelector", selector))
+                .read_plainly(
+                    kind,
+                    Key::new(namespace.unwrap_or_default(), ""),
+                    ("labelSelector", selector.unwrap_or_default()),
+                )
                 .await?
                 .items(kind)
                 .collect())

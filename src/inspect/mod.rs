@@ -8,8 +8,8 @@ use futures::future::{BoxFuture, try_join_all};
 use serde_json::Value;
 pub use tree::{Node, Tree, tree};
 
-use crate::blueprint::Catalog;
-use crate::cluster::ApiError;
+use crate::api::ApiError;
+use crate::engine::program::Catalog;
 use crate::object::{Key, Kind};
 
 pub type Reading<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
@@ -21,13 +21,18 @@ pub trait Objects: Sync {
     /// An object that does not exist is an error, in the server's words.
     fn get<'a>(&'a self, kind: &'a Arc<Kind>, key: &'a Key) -> Reading<'a, Value>;
 
-    fn list<'a>(&'a self, kind: &'a Arc<Kind>, namespace: &'a str, selector: &'a str) -> Reading<'a, Vec<Value>>;
+    fn list<'a>(
+        &'a self,
+        kind: &'a Arc<Kind>,
+        namespace: Option<&'a str>,
+        selector: Option<&'a str>,
+    ) -> Reading<'a, Vec<Value>>;
 }
 
 pub async fn catalog(objects: &dyn Objects) -> Result<Catalog, ApiError> {
     let kinds: Vec<_> = Catalog::kinds().map(Kind::own).collect();
     let mut catalog = Catalog::default();
-    let lists = try_join_all(kinds.iter().map(|kind| objects.list(kind, "", "")).collect::<Vec<_>>()).await?;
+    let lists = try_join_all(kinds.iter().map(|kind| objects.list(kind, None, None)).collect::<Vec<_>>()).await?;
     lists.iter().flatten().for_each(|object| catalog.insert(object));
     Ok(catalog)
 }

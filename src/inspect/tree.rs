@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Objects, Reading};
+use crate::api::ApiError;
 use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, StampedRef, Truth};
-use crate::blueprint::{Owner, Reason, run_condition};
-use crate::cluster::ApiError;
+use crate::engine::Owner;
+use crate::engine::program::run_condition;
+use crate::engine::runs::sequence_of;
+use crate::engine::status::Reason;
+use crate::language::as_text;
 use crate::object::{Key, Kind, OwnerKey, meta};
-use crate::runs::sequence_of;
-use crate::template::as_text;
 
 /// How far to follow owners that owners stamp.
 const MAX_DEPTH: usize = 3;
@@ -144,7 +146,7 @@ impl Reader<'_> {
         current: &StampedRef,
     ) -> Result<Vec<(String, Truth)>, ApiError> {
         let kind = self.0.kind(&current.object.to.api_version, &current.object.to.kind).await?;
-        let mut runs = self.0.list(&kind, owner.namespace(), &owner.id.selector()).await?;
+        let mut runs = self.0.list(&kind, Some(owner.namespace()), Some(&owner.id.selector())).await?;
         runs.retain(|run| {
             meta::owner(run).as_ref() == Some(&owner.id) && (resource.is_empty() || meta::is_of_resource(run, resource))
         });

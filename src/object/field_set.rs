@@ -9,7 +9,7 @@ use json_patch::jsonptr::Pointer;
 use serde_json::{Map, Value};
 
 use crate::api::OwnerKind;
-use crate::api::marks::{FIELD_MANAGER, label};
+use crate::api::{FIELD_MANAGER, label};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FieldSet<'a>(&'a Value);

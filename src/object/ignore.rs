@@ -5,7 +5,7 @@ use json_patch::jsonptr::Pointer;
 use serde_json::{Map, Value};
 
 use super::meta;
-use crate::api::marks::{annotation, label};
+use crate::api::{annotation, label};
 
 #[derive(Clone, Debug, Default)]
 pub struct IgnoredPaths(Vec<Vec<String>>);

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Key, Live};
+use super::{Key, LiveObject};
 use crate::api::{API_VERSION, ObjectRef, StampedRef};
 
 /// A kind at one version, as discovery describes it.
@@ -66,7 +66,7 @@ impl Kind {
     }
 
     /// A reference to this very object.
-    pub fn reference_to(&self, live: &Live) -> StampedRef {
+    pub fn reference_to(&self, live: &LiveObject) -> StampedRef {
         let mut reference = self.stamped_ref(&live.snapshot.key);
         reference.object.uid = Some(live.snapshot.uid.to_string());
         reference

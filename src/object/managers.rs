@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{FieldSet, meta};
-use crate::api::marks::FIELD_MANAGER;
+use crate::api::FIELD_MANAGER;
 
 /// The server gives this name whatever an object held while it had no `managedFields`.
 const UNATTRIBUTED: &str = "before-first-apply";

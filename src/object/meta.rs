@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{Key, OwnerKey};
-use crate::api::marks::{self, annotation};
+use super::{Key, OwnerKey, Version};
 use crate::api::{GROUP, OwnerKind};
+use crate::api::{annotation, label};
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -34,6 +34,10 @@ pub fn uid(object: &Value) -> &str {
     text(&object["metadata"]["uid"])
 }
 
+pub fn version(object: &Value) -> Version {
+    Version::parse(text(&object["metadata"]["resourceVersion"]))
+}
+
 pub fn generation(object: &Value) -> Option<i64> {
     object["metadata"]["generation"].as_i64()
 }
@@ -52,7 +56,7 @@ pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
 
 /// Whether its label says that this resource of a blueprint stamped it.
 pub fn is_of_resource(object: &Value, resource: &str) -> bool {
-    label(object, marks::label::RESOURCE_NAME) == Some(&super::label_value(resource))
+    label(object, label::RESOURCE_NAME) == Some(&super::label_value(resource))
 }
 
 pub fn is_deleting(object: &Value) -> bool {

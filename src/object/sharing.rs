@@ -7,7 +7,7 @@
 use serde_json::{Value, json};
 
 use super::{Key, OwnerKey, meta};
-use crate::api::marks::annotation;
+use crate::api::annotation;
 use crate::api::{API_VERSION, OwnerKind};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -72,20 +72,20 @@ impl Snapshot {
     }
 }
 
-/// A snapshot together with its parsed value, for the length of one reconcile.
+/// An object in the cluster: a snapshot together with its parsed value, for the length of one evaluation.
 #[derive(Clone, Debug)]
-pub struct Live {
+pub struct LiveObject {
     pub snapshot: Arc<Snapshot>,
     pub value: Value,
 }
 
-impl From<Arc<Snapshot>> for Live {
+impl From<Arc<Snapshot>> for LiveObject {
     fn from(snapshot: Arc<Snapshot>) -> Self {
         Self { value: snapshot.value(), snapshot }
     }
 }
 
-impl Live {
+impl LiveObject {
     /// Reads what the server sent. Nothing that a user can store makes this fail.
     pub fn parse(json: &str, kind: &Kind, detail: Detail) -> Self {
         let (value, whole) = read(json);
@@ -112,7 +112,7 @@ impl Live {
         let snapshot = Snapshot {
             key: meta::key(&value),
             uid: meta::uid(&value).into(),
-            version: Version::parse(meta::text(&value["metadata"]["resourceVersion"])),
+            version: meta::version(&value),
             owner,
             stored,
             whole,
@@ -219,7 +219,7 @@ mod tests {
         for depth in [120, 125, 126, 127, 128, 5000] {
             let deep = "[".repeat(depth) + &"]".repeat(depth);
             let json = format!(r#"{{"metadata":{{"name":"a","managedFields":{deep}}},"spec":{deep},"status":1}}"#);
-            let kept = Live::parse(&json, &Kind::own("Workload"), Detail::Content).snapshot;
+            let kept = LiveObject::parse(&json, &Kind::own("Workload"), Detail::Content).snapshot;
             assert_eq!((&*kept.key.name, &kept.value()["status"]), ("a", &1.into()), "depth {depth}");
             assert!(kept.whole == kept.value().get("spec").is_some(), "depth {depth}");
             assert_eq!(Identity::of(&json).name, "a");

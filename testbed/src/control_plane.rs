@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use base64::prelude::*;
 use parking_lot::Mutex;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{Api, Process, Web, becomes, eventually, free_port, manifests, repository, tool};
@@ -14,12 +14,13 @@ pub(crate) const ADMIN: &str = "admin";
 /// The server reads its users once, at start.
 const USERS: usize = 500;
 
-/// There is no controller manager: no garbage collection, and no `default` service account.
+/// Unless a test starts the controller manager there is no garbage collection. There is no `default` service account.
 pub struct ControlPlane {
     /// An administrator, whose requests are left out of the audit log.
     pub api: Api,
     pub apiserver: Mutex<Process>,
     _etcd: Process,
+    etcd_port: u16,
     apiserver_args: Vec<String>,
     pub url: String,
     secret: u64,
@@ -45,7 +46,8 @@ impl ControlPlane {
         let folder = tempfile::Builder::new().prefix("platen-").tempdir().unwrap();
         let (dir, secret) = (folder.path(), fastrand::u64(..));
         write_credentials(dir, secret);
-        let [client, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let etcd_port = free_port();
+        let [client, peer] = [etcd_port, free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let etcd_args = format!(
             "--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
              --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
@@ -68,6 +70,7 @@ impl ControlPlane {
             api,
             apiserver: apiserver.into(),
             _etcd: etcd,
+            etcd_port,
             apiserver_args,
             url,
             secret,
@@ -95,6 +98,28 @@ impl ControlPlane {
             Process::spawn(&tool("kube-apiserver"), &self.apiserver_args, &self.folder().join("apiserver.log"), None);
         drop(apiserver);
         self.wait_until_ready();
+    }
+
+    /// Stores an object as it is, with its UID and `managedFields`, as a restore of etcd would.
+    pub fn put_in_etcd(&self, object: &Value) {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let path = self.api.path_of(object);
+        let group = text("/apiVersion").split_once('/').map(|(group, _)| group).filter(|group| group.contains('.'));
+        let parts = [group, path.rsplit('/').nth(1), Some(text("/metadata/namespace")), Some(text("/metadata/name"))];
+        let key = Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty())).join("/");
+        let [key, value] = [format!("/registry/{key}"), object.to_string()].map(|text| BASE64_STANDARD.encode(text));
+        let answer =
+            Web::at(self.etcd_port).send("POST", "/v3/kv/put", &[], &json!({ "key": key, "value": value }).to_string());
+        assert_eq!(answer.code, 200, "{}", answer.text());
+    }
+
+    /// Kubernetes' own garbage collector, and the controllers that make claims, Pods and Endpoints and hold finalizers.
+    pub fn controller_manager(&self) -> Process {
+        let args = words(
+            "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --controllers=garbagecollector,namespace,\
+             deployment,replicaset,statefulset,job,endpoint,pvc-protection",
+        );
+        Process::spawn(&tool("kube-controller-manager"), &args, &self.folder().join("controller-manager.log"), None)
     }
 
     /// An administrator whose requests the audit log tells from everyone else's.

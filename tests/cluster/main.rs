@@ -3,8 +3,10 @@
 //! Most tests share one control plane. Each has a namespace, an operator and a user of its own,
 //! so that the audit log tells its requests from the others'.
 
+mod rest;
 mod scene;
 
+mod agreement_property;
 mod availability;
 mod cache;
 mod chains;
@@ -18,6 +20,7 @@ mod edits;
 mod errors;
 mod examples;
 mod faults;
+mod garbage;
 mod health;
 #[cfg(target_os = "linux")]
 mod image;
@@ -33,6 +36,7 @@ mod settling;
 mod settling_property;
 mod takeover;
 mod tenancy;
+mod upgrade;
 mod validation;
 mod web_service;
 mod writes;

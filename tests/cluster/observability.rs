@@ -61,7 +61,8 @@ fn cartographers_flags_are_accepted() {
     let limits = ["--max-concurrent-workloads=2", "--max-concurrent-deliveries=2", "--max-concurrent-runnables=2"];
     let operator =
         s.start(&[&["--log-level=debug", "--dev", "--metrics-port=0", "--pprof-port=9999"], &limits[..]].concat());
-    s.stamp(&[config_map("a: b")]);
+    s.chain(&[s.template(config_map("a: b"))]);
+    s.ready(&s.workload("workload", ""));
     assert_has(&operator.0.log(), " WARN --pprof-port does nothing");
     assert_has(&operator.0.log(), " DEBUG ");
 }

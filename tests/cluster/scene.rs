@@ -4,11 +4,12 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 pub use serde_json::{Value, json};
 pub use testbed::*;
+
+use crate::rest::Probe;
 
 pub const CARTO: &str = "carto.run/v1alpha1";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_platen");
@@ -31,6 +32,7 @@ pub struct Scene {
     pub user: User,
     pub began: Mark,
     blueprints: Mutex<Vec<Value>>,
+    operators: Mutex<Vec<Probe>>,
 }
 
 impl Deref for Scene {
@@ -72,7 +74,14 @@ impl Scene {
     pub fn on(plane: Arc<ControlPlane>) -> Self {
         let ns = format!("test{}x", number());
         plane.api.create_tenant(&ns);
-        Self { user: plane.new_user(), began: plane.mark(), plane, ns, blueprints: Mutex::default() }
+        Self {
+            user: plane.new_user(),
+            began: plane.mark(),
+            plane,
+            ns,
+            blueprints: Mutex::default(),
+            operators: Mutex::default(),
+        }
     }
 
     /// A scene whose operator is running.
@@ -91,7 +100,17 @@ impl Scene {
     }
 
     pub fn start_unscoped(&self, user: &User, flags: &[&str]) -> Operator {
-        Operator(self.plane.operator(Path::new(BINARY), user, flags))
+        self.launch(flags, |flags| self.plane.operator(Path::new(BINARY), user, flags))
+    }
+
+    /// Gives an operator a metrics port if it has none, so that `rest` can ask it how far it is.
+    pub fn launch(&self, flags: &[&str], spawn: impl FnOnce(&[&str]) -> Process) -> Operator {
+        let given = flags.iter().find_map(|flag| flag.strip_prefix("--metrics-port=")?.parse().ok());
+        let port = given.unwrap_or_else(free_port);
+        let flag = format!("--metrics-port={port}");
+        let process = spawn(&Vec::from_iter(flags.iter().copied().chain(given.is_none().then_some(&*flag))));
+        self.operators.lock().push(Probe { id: process.id(), port });
+        Operator(process)
     }
 
     /// Applies an object of Platen's API. A cluster-scoped one gets the scene's name before its own.
@@ -246,16 +265,16 @@ impl Scene {
         self.calls(since, resource).into_iter().filter(|call| *call == "write").count()
     }
 
-    /// Waits until the operator has been silent for a while.
+    /// Waits until each operator that runs has caught up.
     #[track_caller]
     pub fn rest(&self) -> Mark {
         eventually(|| {
-            let mark = self.plane.mark();
-            std::thread::sleep(Duration::from_millis(1200));
-            let busy: Vec<_> =
-                self.requests(mark).into_iter().filter(|r| r.verb != "watch" && r.resource != "leases").collect();
-            busy.is_empty().then(|| self.plane.mark()).ok_or(format!("it never came to rest: {busy:?}"))
-        })
+            let running: Vec<Probe> =
+                self.operators.lock().iter().copied().filter(|probe| probe.is_running()).collect();
+            assert!(!running.is_empty(), "no operator is running");
+            running.iter().try_for_each(|probe| probe.has_caught_up(self))
+        });
+        self.plane.mark()
     }
 
     /// Kills the operator, starts another, and waits until that has listed `resource` and come to rest.

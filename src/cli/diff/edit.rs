@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::api::{OwnerKind, TemplateKind};
-use crate::blueprint::{Catalog, Owner};
 use crate::cli::files::{Manifest, PLACEHOLDER_UID};
 use crate::cli::server::Server;
 use crate::cluster::Client;
+use crate::engine::Owner;
+use crate::engine::program::Catalog;
 use crate::inspect::{self, Objects};
 use crate::object::{Kind, OwnerKey, Version, meta};
 
@@ -30,7 +31,7 @@ pub async fn affected(
 
     let mut concerned = BTreeMap::new();
     for kind in OwnerKind::ALL.into_iter().filter(|_| files.is_none() || !edits.is_empty()) {
-        let listed = server.list(&Kind::own(kind.name()), namespace.unwrap_or_default(), "").await;
+        let listed = server.list(&Kind::own(kind.name()), namespace, None).await;
         for object in listed.with_context(|| format!("cannot list {kind}s"))? {
             let owner = Owner::new(kind, object.clone());
             let is_concerned =

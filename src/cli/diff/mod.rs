@@ -1,4 +1,4 @@
-//! `platen diff`: the operator's own pass over each owner, with every write a dry run.
+//! `platen diff`: the operator's own evaluation of each owner, with every action a dry run.
 
 mod edit;
 mod report;
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use indicatif::ProgressBar;
 use serde_json::Value;
 
@@ -18,12 +19,12 @@ use super::lint::Schemas;
 use super::output::{Format, print};
 use super::{ClusterArgs, YttArgs};
 use crate::api::{API_VERSION, Condition, OwnerKind, Truth};
-use crate::blueprint::{Catalog, Owner};
-use crate::cache::{Cache, CacheSettings, MissPolicy};
+use crate::cluster::cache::{Cache, CacheSettings, MissPolicy};
 use crate::cluster::{Client, Discovery};
-use crate::controller::{Interruption, Memory, Pass, Services};
+use crate::engine::program::Catalog;
+use crate::engine::{Change, Interruption, Journal, Owner, OwnerState, evaluate};
+use crate::executor::{DryRun, Holdings, Live, Services};
 use crate::object::{OwnerKey, meta};
-use crate::stamp::{Change, Journal, Verb};
 
 const AT_ONCE: usize = 8;
 /// From this many owners on, listing each kind once costs less than reading each object.
@@ -62,14 +63,14 @@ struct Forecast {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let mut manifests = if args.files.paths.is_empty() { Vec::new() } else { args.files.load()? };
-    let schemas = Schemas::new();
+    let schemas = Schemas::new()?;
     let refusals: String =
         manifests.iter().flat_map(|manifest| schemas.check(manifest)).map(|finding| finding.describe()).collect();
     if !refusals.is_empty() {
         bail!("the API server would refuse the files:\n{}", refusals.trim_end());
     }
     manifests.retain(|manifest| manifest.is_ours());
-    let client = args.cluster.connect().await?.rehearsing();
+    let client = args.cluster.connect().await?;
     let files = (!args.files.paths.is_empty()).then_some(&manifests[..]);
     let (catalog, mut pending) = edit::affected(&client, files, args.namespace.as_deref()).await?;
     let services = services(client, &args, pending.len());
@@ -77,9 +78,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (progress, mut forecasts) = (ProgressBar::new(0), BTreeMap::<OwnerKey, Forecast>::new());
     for _ in 0..MAX_GENERATIONS {
         progress.inc_length(pending.len() as u64);
-        let passes = futures::stream::iter(pending)
-            .map(|(kind, object)| rehearse(&services, &catalog, Owner::new(kind, object)));
-        let done: Vec<_> = passes.buffer_unordered(AT_ONCE).inspect(|_| progress.inc(1)).collect().await;
+        let evaluations =
+            futures::stream::iter(pending).map(|(kind, object)| foresee(&services, &catalog, Owner::new(kind, object)));
+        let done: Vec<_> = evaluations.buffer_unordered(AT_ONCE).inspect(|_| progress.inc(1)).collect().await;
         pending = done.iter().flat_map(|(_, forecast)| &forecast.changes).filter_map(stamped_owner).collect();
         forecasts.extend(done);
     }
@@ -112,20 +113,21 @@ fn services(client: Client, args: &Args, owners: usize) -> Services {
         ytt: args.ytt.start(),
         watchlist: Arc::default(),
         live_interval: Duration::ZERO,
-        blueprint_grace: Duration::ZERO,
+        terms: Default::default(),
         impersonates: !args.as_self,
     }
 }
 
-async fn rehearse(services: &Services, catalog: &Catalog, owner: Owner) -> (OwnerKey, Forecast) {
+async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (OwnerKey, Forecast) {
     const TRIES: usize = 5;
-    let (mut memory, mut tries) = (Memory::default(), 0);
+    let (mut state, mut holdings, mut tries) = (OwnerState::default(), Holdings::default(), 0);
     let forecast = loop {
-        let unrecorded = Default::default();
-        let mut pass = Pass::new(services, catalog, &owner, &mut memory, &unrecorded);
-        match pass.run().await {
-            Ok(status) => break forecast(pass.journal, &status.conditions, &owner.status.conditions),
-            Err(Interruption::Wait(work)) => work.await,
+        let live = Live::new(services, &owner.id, &mut holdings);
+        let evaluated = evaluate(&DryRun(&live), catalog, &owner, &mut state).await;
+        let awaited = live.finish(&evaluated).awaited;
+        match evaluated.status {
+            Ok(status) => break forecast(evaluated.journal, &status.conditions, &owner.status.conditions),
+            Err(Interruption::Wait) => drop(OptionFuture::from(awaited).await),
             Err(Interruption::Retry { cause, .. }) if tries == TRIES => {
                 break Forecast { failure: Some(cause), ..Forecast::default() };
             }
@@ -136,7 +138,8 @@ async fn rehearse(services: &Services, catalog: &Catalog, owner: Owner) -> (Owne
             }
         }
         // Nothing was written, so nothing may be remembered as written.
-        memory.forget_writes();
+        state.forget_writes();
+        state.unrecorded.clear();
     };
     (owner.id, forecast)
 }
@@ -146,10 +149,7 @@ fn forecast(
     conditions: &[Condition],
     current: &[Condition],
 ) -> Forecast {
-    changes.extend(postponed.into_iter().map(|(object, heir)| {
-        let cause = format!("no resource stamps it any more, unless [{heir}] does once it can be stamped");
-        Change { verb: Verb::Deleted, object, cause, before: None, after: None, is_secret: false }
-    }));
+    changes.extend(postponed);
     let about_stamping = conditions
         .iter()
         .filter(|condition| !["ResourcesHealthy", "StampedObjectCondition", "Ready"].contains(&&*condition.kind));
@@ -167,6 +167,10 @@ fn forecast(
 }
 
 fn stamped_owner(change: &Change) -> Option<(OwnerKind, Value)> {
-    let after = change.after.as_ref().filter(|after| after["apiVersion"] == API_VERSION && !change.is_secret)?;
+    let after = change
+        .content
+        .derive(|content| content.after.as_ref())
+        .published()?
+        .filter(|after| after["apiVersion"] == API_VERSION)?;
     Some((OwnerKind::named(meta::kind(after))?, after.clone()))
 }

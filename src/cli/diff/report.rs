@@ -6,16 +6,14 @@ use serde_json::{Value, json};
 
 use super::Forecast;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
-use crate::object::{MASKED, OwnerKey, changed_paths, input_fields};
-use crate::runs::{FIRST_RUN, sequence_of};
-use crate::stamp::{Change, Verb};
+use crate::engine::{Change, Verb};
+use crate::object::{OwnerKey, input_fields};
 
 const ACTIONS: [&str; 4] = ["create", "patch", "rerun", "delete"];
 
 fn action(change: &Change) -> &'static str {
-    let is_run = change.after.as_ref().is_some_and(|after| sequence_of(after) > 0);
     match change.verb {
-        Verb::Created if is_run && change.cause != FIRST_RUN => "rerun",
+        Verb::Created if change.cause.is_a_rerun() => "rerun",
         Verb::Created => "create",
         Verb::Patched => "patch",
         Verb::Deleted => "delete",
@@ -53,9 +51,8 @@ pub fn text(forecasts: &BTreeMap<OwnerKey, Forecast>) -> String {
 
 pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>) -> Value {
     let change = |change: &Change| {
-        let paths =
-            change.before.as_ref().zip(change.after.as_ref()).map(|(before, after)| changed_paths(before, after));
-        json!({ "action": action(change), "object": change.object, "cause": change.cause, "paths": paths.unwrap_or_default(), "diff": content_diff(change) })
+        let (cause, paths) = (change.cause.to_string(), change.paths().unwrap_or_default());
+        json!({ "action": action(change), "object": change.object, "cause": cause, "paths": paths, "diff": content_diff(change) })
     };
     let owners = forecasts.iter().map(|(OwnerKey { kind, key }, forecast)| {
         let changes: Value = forecast.changes.iter().map(change).collect();
@@ -66,39 +63,11 @@ pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>) -> Value {
 
 /// A deleted object is only named: nothing says any more whether it held Secret data.
 fn content_diff(change: &Change) -> String {
-    let Some(after) = &change.after else { return String::new() };
-    let [mut before, mut after] = [change.before.clone().unwrap_or_default(), after.clone()].map(input_fields);
-    if change.is_secret {
-        (before, after) = (mask(&before, &after, "before", ""), mask(&after, &before, "after", ""));
+    if change.content.expose().after.is_none() {
+        return String::new();
     }
+    let sides =
+        change.content.derive(|it| [&it.before, &it.after].map(|side| input_fields(side.clone().unwrap_or_default())));
+    let [before, after] = sides.shown();
     diff(&before, &after)
-}
-
-/// Hides every value that does not identify the object, and still shows which of them differ.
-fn mask(value: &Value, other: &Value, side: &str, path: &str) -> Value {
-    const SHOWN: [&str; 6] = [
-        "/apiVersion",
-        "/kind",
-        "/metadata/name",
-        "/metadata/namespace",
-        "/metadata/ownerReferences",
-        "/metadata/labels/carto.run/",
-    ];
-    match value {
-        Value::Null => Value::Null,
-        _ if SHOWN.iter().any(|shown| path == *shown || (shown.ends_with('/') && path.starts_with(shown))) => {
-            value.clone()
-        }
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, field)| (name, mask(field, &other[name], side, &format!("{path}/{name}"))))
-            .collect(),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| mask(item, &other[index], side, &format!("{path}/{index}")))
-            .collect(),
-        _ if value == other || other.is_null() => MASKED.into(),
-        _ => format!("{MASKED} ({side})").into(),
-    }
 }

@@ -3,6 +3,7 @@
 mod references;
 mod schema;
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -12,10 +13,12 @@ use serde_json::json;
 pub use schema::Schemas;
 
 use super::files::{self, FileArgs, FileError, Manifest};
-use super::offline::Offline;
 use super::output::{Colour, Format, plural, print, printable};
 use super::{YttArgs, verdict};
-use crate::blueprint::{Owner, Reason};
+use crate::engine::program::Catalog;
+use crate::engine::status::{Culprit, Reason};
+use crate::engine::{Owner, Rendition};
+use crate::executor::Offline;
 use crate::object::meta;
 
 #[derive(clap::Args)]
@@ -93,15 +96,14 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Err(error) => return Err(error.into()),
         }
     }
-    let (schemas, catalog) = (Schemas::new(), files::catalog(&manifests));
+    let (schemas, catalog) = (Schemas::new()?, files::catalog(&manifests));
     findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
     findings.extend(manifests.iter().filter(|manifest| manifest.is_ours()).flat_map(repeated_keys));
     findings.extend(references::check(&manifests, &catalog, &schemas));
     // Rendering finds the rest, but would repeat in other words what has been found already.
     if findings.iter().all(|finding| finding.severity != Severity::Error) {
-        let offline =
-            Offline { catalog: &catalog, ytt: args.ytt.start(), manifests: &manifests, supplied: Default::default() };
-        findings.extend(render_all(&offline, &args.namespace).await);
+        let offline = Offline::new(args.ytt.start(), manifests.iter().map(|manifest| &manifest.value));
+        findings.extend(render_all(&offline, &catalog, &manifests, &args.namespace).await);
     }
     findings.sort();
     findings.dedup();
@@ -125,18 +127,25 @@ fn repeated_keys(manifest: &Manifest) -> impl Iterator<Item = Finding> {
     })
 }
 
-async fn render_all(offline: &Offline<'_>, namespace: &str) -> Vec<Finding> {
+async fn render_all(offline: &Offline<'_>, catalog: &Catalog, manifests: &[Manifest], namespace: &str) -> Vec<Finding> {
+    // The definition that counts is the last.
+    let ours = manifests.iter().filter(|manifest| manifest.is_ours());
+    let by_name: HashMap<_, _> =
+        ours.map(|manifest| ((manifest.kind(), meta::name(&manifest.value)), manifest)).collect();
     let mut findings = Vec::new();
-    for (manifest, kind) in offline.manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
-        let owner = Owner::new(kind, manifest.as_if_stored(namespace));
-        for step in offline.walk(&owner).await {
-            let Some(failure) = step.object.err().filter(|failure| failure.warns) else { continue };
-            let template =
-                step.template.and_then(|(kind, name)| references::find(offline.manifests, kind.name(), &name));
-            findings.push(match template {
+    for (manifest, kind) in manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
+        let mut owner = Owner::new(kind, manifest.as_if_stored(namespace));
+        for Rendition { template, object, .. } in offline.renditions(catalog, &mut owner).await {
+            // What a Runnable selects need not be among the files.
+            let Some(failure) = object.err().filter(|it| it.warns && it.culprit != Some(Culprit::Selector)) else {
+                continue;
+            };
+            findings.push(match template.and_then(|(kind, name)| by_name.get(&(kind.name(), &*name)).copied()) {
                 Some(template) => {
-                    let field = failure.message.split_once(": at /").and_then(|(_, rest)| rest.split_once(": "));
-                    let pointer = field.map_or("/spec/ytt".into(), |(field, _)| format!("/spec/template/{field}"));
+                    let pointer = match &failure.culprit {
+                        Some(Culprit::Field(field)) => format!("/spec/template{field}"),
+                        _ => "/spec/ytt".into(),
+                    };
                     Finding::new(
                         template,
                         &pointer,
@@ -145,8 +154,8 @@ async fn render_all(offline: &Offline<'_>, namespace: &str) -> Vec<Finding> {
                     )
                 }
                 None => {
-                    let is_alone = failure.reason != Reason::RunTemplateNotFound
-                        && offline.catalog.blueprints(kind).next().is_none();
+                    let is_alone =
+                        failure.reason != Reason::RunTemplateNotFound && catalog.blueprints(kind).next().is_none();
                     let suggestion =
                         format!("check it against its {}, which has to be among the files", kind.blueprint_kind());
                     Finding::new(manifest, "/metadata/labels", &failure.message, suggestion).mild_if(is_alone)

@@ -5,18 +5,11 @@ use serde_json::Value;
 use super::schema::choose;
 use super::{Finding, Schemas};
 use crate::api::{Input, OwnerKind, Resource, TemplateKind};
-use crate::blueprint::{Blueprint, Catalog, Template};
 use crate::cli::files::Manifest;
 use crate::cli::output::suggest;
+use crate::engine::program::{Blueprint, Catalog, Template};
+use crate::language::Path;
 use crate::object::meta;
-use crate::template::Path;
-
-/// The definition that counts, which is the last.
-pub fn find<'a>(manifests: &'a [Manifest], kind: &str, name: &str) -> Option<&'a Manifest> {
-    manifests
-        .iter()
-        .rfind(|manifest| manifest.is_ours() && manifest.kind() == kind && meta::name(&manifest.value) == name)
-}
 
 pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Vec<Finding> {
     let mut lint = Lint { manifests, catalog, schemas, findings: Vec::new() };

@@ -13,10 +13,10 @@ use serde_json::Value;
 use super::files::load_file;
 use super::output::{self, Colour, paint_diff, print, printable};
 use super::{YttArgs, verdict};
+use crate::engine::stamp::normalise;
+use crate::object::yaml;
 use crate::object::{drop_nulls, meta};
-use crate::stamp::normalise;
-use crate::template::Ytt;
-use crate::yaml;
+use crate::ytt::Ytt;
 use case::{Case, CompareOptions};
 
 #[derive(clap::Args)]

@@ -7,13 +7,16 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value};
 
 use super::case::{Case, RealChain};
-use crate::api::marks::label;
+use crate::api::label;
 use crate::api::{OwnerKind, TemplateKind};
-use crate::blueprint::{Assignment, Catalog, Chain, Choice, Outputs, Owner, Site};
 use crate::cli::files::{entries, load_file, read_text};
-use crate::cli::offline::Offline;
+use crate::engine::program::{Assignment, Catalog, Chain, Choice, Outputs, Program};
+use crate::engine::status::Site;
+use crate::engine::{Owner, render};
+use crate::executor::Offline;
+use crate::language::resolve_params;
 use crate::object::{label_value, meta};
-use crate::template::{Ytt, resolve_params};
+use crate::ytt::Ytt;
 
 pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     let template_file = case.template.as_ref().context("it has no template.yaml")?;
@@ -34,16 +37,28 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     }
     templates.iter().for_each(|object| catalog.insert(object));
     let template = catalog.template(kind, name)?;
+    let program;
     let assignment = match (kind, case.chain.paths.is_empty()) {
         (TemplateKind::Run, _) => Assignment::of_runnable(&owner, template),
         (_, true) => mock(
             case,
-            Assignment::new(&owner, Site { owner_kind: owner.id.kind, blueprint: "mock", resource: "mock" }, template),
+            Assignment::new(
+                &owner,
+                Site { owner_kind: owner.id.kind, blueprint: "mock", resource: Some("mock") },
+                template,
+            ),
         ),
-        (_, false) => real(&case.chain, &owner, &catalog)?,
+        (_, false) => {
+            // A case need not have the templates of the other resources.
+            program = Program::link(
+                catalog.select(&owner).map_err(|unselected| unselected.failure)?.clone().into(),
+                &catalog,
+            );
+            real(&case.chain, &owner, &program)?
+        }
     };
-    let offline = Offline { catalog: &catalog, ytt: ytt.clone(), manifests: &[], supplied: Default::default() };
-    let mut object = offline.step(&assignment).await.object?;
+    let rendered = render(&Offline::new(ytt.clone(), []).serving(&owner), &assignment).await;
+    let mut object = rendered.map_err(|unrendered| unrendered.into_failure(&assignment))?.0.body;
     if owner.namespace().is_empty() {
         meta::take(&mut object, "namespace");
     }
@@ -102,26 +117,24 @@ fn mock<'a>(case: &Case, mut assignment: Assignment<'a>) -> Assignment<'a> {
     assignment
 }
 
-fn real<'a>(given: &'a RealChain, owner: &'a Owner, catalog: &'a Catalog) -> Result<Assignment<'a>> {
-    let blueprint = catalog.select(owner).map_err(|unselected| unselected.failure)?;
-    let resources = &blueprint.spec.resources;
-    let index = match &given.target_resource_name {
-        Some(name) => resources
+fn real<'a>(given: &'a RealChain, owner: &'a Owner, program: &'a Program) -> Result<Assignment<'a>> {
+    let node = match (&given.target_resource_name, &program.nodes[..]) {
+        (Some(name), nodes) => nodes
             .iter()
-            .position(|resource| resource.name == *name)
-            .ok_or_else(|| anyhow!("[{}] has no resource [{name}]", blueprint.name))?,
-        None if resources.len() == 1 => 0,
-        None => bail!("set given.supplyChain.targetResourceName in info.yaml"),
+            .find(|node| node.resource.name == *name)
+            .ok_or_else(|| anyhow!("[{}] has no resource [{name}]", program.blueprint.name))?,
+        (None, [only]) => only,
+        (None, _) => bail!("set given.supplyChain.targetResourceName in info.yaml"),
     };
-    let mut chain = Chain::new(owner, blueprint, catalog);
+    let mut chain = Chain::new(owner, program);
     for (resource, output) in &given.previous_outputs {
         let values: Map<String, Value> = output.get("source").and_then(Value::as_object).unwrap_or(output).clone();
-        chain.provide(resource, Outputs::new(values));
+        chain.provide(resource, Outputs::given(values));
     }
-    match chain.choose(index)? {
+    match chain.choose(node)? {
         Choice::Stamp(assignment) => Ok(*assignment),
         Choice::PassThrough(_) => {
-            bail!("resource [{}] passes an input through, and stamps nothing", resources[index].name)
+            bail!("resource [{}] passes an input through, and stamps nothing", node.resource.name)
         }
     }
 }

@@ -80,7 +80,7 @@ pub fn mermaid(tree: &Tree) -> String {
         lines.push(format!("r{index}[\"{}<br/>{object}\"]:::is_{}", label(&node.name), class(node.ready)));
         let sources =
             node.inputs.iter().filter_map(|input| tree.resources.iter().position(|other| other.name == *input));
-        lines.extend(sources.map(|source| format!("r{source} --> r{index}")));
+        lines.extend(sources.map(|reader| format!("r{reader} --> r{index}")));
         lines.extend(node.inputs.is_empty().then(|| format!("owner --> r{index}")));
     }
     let colours = [("true", "#d3f2dc"), ("false", "#fbd5d5"), ("unknown", "#fdf0c8")];

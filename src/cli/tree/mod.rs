@@ -11,7 +11,7 @@ use super::ClusterArgs;
 use super::output::{Format, print, suggest};
 use super::server::Server;
 use crate::api::OwnerKind;
-use crate::cache::{Change, Source};
+use crate::cluster::cache::{Change, Reader};
 use crate::cluster::{Client, Query};
 use crate::inspect;
 use crate::object::{Detail, Key, Kind, OwnerKey, Version};
@@ -66,14 +66,14 @@ async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<S
     let changed = std::sync::Arc::new(tokio::sync::Notify::new());
     let mut informers = Vec::new();
     for kind in OwnerKind::ALL {
-        let (source, changed) = (
-            Source::Live(
+        let (reader, changed) = (
+            Reader::Direct(
                 Box::new(client.clone()),
-                Query::all(Kind::own(kind.name()), Detail::Metadata).within(&id.key.namespace),
+                Query::all(Kind::own(kind.name()), Detail::Metadata).within(&*id.key.namespace),
             ),
             changed.clone(),
         );
-        match source.watch(Version::ANY, Box::new(move |_: Change| changed.notify_one())).await {
+        match reader.watch(Version::ANY, Box::new(move |_: Change| changed.notify_one())).await {
             Err(error) if kind == id.kind => return Err(error).context("cannot follow it"),
             other => informers.extend(other),
         }

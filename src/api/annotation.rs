@@ -1,0 +1,27 @@
+//! The annotations that Platen reads and sets.
+
+// On the object that a template stamps.
+pub const ADOPT: &str = "carto.run/adopt";
+pub const DRIFT: &str = "carto.run/drift";
+pub const IGNORE_PATHS: &str = "carto.run/ignore-paths";
+pub const SHARED: &str = "carto.run/shared";
+/// Set by Platen on a cluster-scoped object that is shared.
+pub const SHARED_BY: &str = "carto.run/shared-by";
+/// Set by Platen where the owner's name is too long for its label.
+pub const OWNER_NAME: &str = "carto.run/owner-name";
+
+// On an owner.
+pub const PAUSED: &str = "carto.run/paused";
+pub const RERUN: &str = "carto.run/rerun";
+
+// On an owner or its Namespace.
+pub const MAX_SUCCESSFUL_RUNS: &str = "carto.run/max-successful-runs";
+pub const MAX_FAILED_RUNS: &str = "carto.run/max-failed-runs";
+pub const MAX_RUN_AGE: &str = "carto.run/max-run-age";
+
+// On a run. Users set the first, Platen the rest.
+pub const KEEP: &str = "carto.run/keep";
+pub const RUN_SEQUENCE: &str = "carto.run/run-sequence";
+pub const RUN_DIGEST: &str = "carto.run/run-digest";
+pub const RUN_TEMPLATE: &str = "carto.run/run-template";
+pub const RUN_RERUN: &str = "carto.run/run-rerun";

@@ -1,0 +1,55 @@
+//! What an informer holds. Its reflector feeds it, and its readers wait on it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::store::{Change, Store};
+use crate::api::ApiError;
+use crate::cluster::{Client, Query};
+use crate::object::{Digest, Key, OwnerKey};
+
+/// Hears of each change while the store is locked, so it must be quick, and not read this informer.
+pub type Listener = Box<dyn Fn(Change) + Send + Sync>;
+/// Says whose objects are worth keeping.
+pub type Keep = Arc<dyn Fn(&OwnerKey) -> bool + Send + Sync>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Filling,
+    Ready,
+    Failed(ApiError),
+}
+
+pub(super) struct Contents {
+    pub client: Client,
+    pub query: Query,
+    pub inner: Mutex<Inner>,
+    /// Also signals each advance of the store's version.
+    pub state: watch::Sender<State>,
+    /// Held while the store is fed, so that a backfill and the watch do not interleave.
+    pub intake: tokio::sync::Mutex<()>,
+    pub keep: Option<Keep>,
+}
+
+#[derive(Default)]
+pub(super) struct Inner {
+    pub store: Store,
+    pub listeners: Vec<Listener>,
+    /// The owners whose objects `keep` turned away.
+    pub skipped: HashSet<Digest>,
+    /// Objects that are being written, and whether a change to each has been kept from the listeners.
+    pub writing: HashMap<Key, bool>,
+}
+
+impl Inner {
+    pub fn tell(&self, change: Change) {
+        self.listeners.iter().for_each(|listener| listener(change));
+    }
+}
+
+pub(super) fn skip_mark(owner: &OwnerKey) -> Digest {
+    Digest::of(&(owner.kind.name(), &*owner.key.namespace, &*owner.key.name))
+}

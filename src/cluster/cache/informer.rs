@@ -1,0 +1,243 @@
+//! A set of objects that is kept current by a watch, and read from memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::contents::{Contents, Inner, Keep, Listener, State, skip_mark};
+use super::reflector;
+use super::store::{Change, Store};
+use crate::api::ReadError;
+use crate::cluster::{Client, Query};
+use crate::object::{Identity, Key, LiveObject, OwnerKey, Snapshot, Version};
+
+/// For this long after it starts, readers wait for an informer to fill. Later ones are turned away,
+/// so that one slow kind cannot hold every worker.
+const FILL_WAIT: Duration = Duration::from_secs(1);
+
+/// It runs until it is dropped.
+pub struct Informer {
+    contents: Arc<Contents>,
+    started: Instant,
+    reflector: JoinHandle<()>,
+}
+
+/// A write that is under way. Its watch event often overtakes its reply, and is no news to the
+/// writer, so listeners hear of the object only afterwards, and only if it is not that reply.
+pub struct Writing<'a> {
+    contents: &'a Contents,
+    /// `None` if another write to the object has this duty.
+    key: Option<Key>,
+    reply: Option<Arc<Snapshot>>,
+}
+
+impl Writing<'_> {
+    /// Takes the reply, so that the writer never reads an older copy.
+    pub fn record(mut self, reply: Arc<Snapshot>) {
+        self.reply = Some(reply);
+    }
+}
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        let mut inner = self.contents.inner.lock();
+        let written = self.reply.take().inspect(|reply| inner.store.record(reply.clone())).map(|reply| reply.version);
+        if let Some(key) = &self.key
+            && inner.writing.remove(key) == Some(true)
+            && let Some(new) = inner.store.get(key).filter(|held| Some(held.version) != written)
+        {
+            inner.tell(Change::Put { old: None, new });
+        }
+    }
+}
+
+impl Informer {
+    /// Starts to fill from a list that is not older than `at_least`. The listener hears of changes
+    /// after that.
+    pub fn start(
+        client: Client,
+        query: Query,
+        at_least: Version,
+        keep: Option<Keep>,
+        listener: Option<Listener>,
+    ) -> Arc<Self> {
+        let inner = Mutex::new(Inner { listeners: listener.into_iter().collect(), ..Inner::default() });
+        let state = watch::Sender::new(State::Filling);
+        let contents = Arc::new(Contents { client, query, inner, state, intake: Default::default(), keep });
+        Arc::new(Self {
+            reflector: tokio::spawn(reflector::run(contents.clone(), at_least)),
+            contents,
+            started: Instant::now(),
+        })
+    }
+
+    pub fn query(&self) -> &Query {
+        &self.contents.query
+    }
+
+    /// Waits, for as long as it takes, until the informer has filled.
+    pub async fn filled(&self) {
+        let _ = self.contents.state.subscribe().wait_for(|state| *state == State::Ready).await;
+    }
+
+    /// Waits until the informer has filled, or has failed to.
+    pub async fn tried(&self) {
+        let _ = self.contents.state.subscribe().wait_for(|state| *state != State::Filling).await;
+    }
+
+    pub async fn get(&self, key: &Key, at_least: Version) -> Result<Option<Arc<Snapshot>>, ReadError> {
+        // An object that is itself new enough will do, though the watch may be behind it.
+        self.reach(at_least, |store| store.get(key).is_some_and(|held| held.version >= at_least)).await?;
+        Ok(self.peek(key))
+    }
+
+    /// The objects of one namespace, or of all.
+    pub async fn list(&self, namespace: Option<&str>, at_least: Version) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        self.reach(at_least, |_| false).await?;
+        Ok(self.peek_all(namespace))
+    }
+
+    /// Tells the listener of every object, as of at least this version, and then of every change.
+    pub async fn watch(&self, at_least: Version, listener: Listener) -> Result<(), ReadError> {
+        self.reach(at_least, |_| false).await?;
+        let mut inner = self.contents.inner.lock();
+        inner.store.within(None).for_each(|new| listener(Change::Put { old: None, new }));
+        inner.listeners.push(listener);
+        Ok(())
+    }
+
+    pub async fn owned_by(&self, owner: &OwnerKey) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        self.reach(Version::ANY, |_| false).await?;
+        self.backfill(owner).await?;
+        Ok(self.contents.inner.lock().store.owned_by(owner).cloned().collect())
+    }
+
+    /// What is held right now, whatever state the informer is in.
+    pub fn peek(&self, key: &Key) -> Option<Arc<Snapshot>> {
+        self.contents.inner.lock().store.get(key).cloned()
+    }
+
+    pub fn peek_all(&self, namespace: Option<&str>) -> Vec<Arc<Snapshot>> {
+        self.contents.inner.lock().store.within(namespace).cloned().collect()
+    }
+
+    /// To be called before a write is sent.
+    pub fn writing(&self, key: &Key) -> Writing<'_> {
+        let writing = &mut self.contents.inner.lock().writing;
+        let key = (!writing.contains_key(key)).then(|| key.clone());
+        writing.extend(key.clone().map(|key| (key, false)));
+        Writing { contents: &self.contents, key, reply: None }
+    }
+
+    /// Drops an object that was just deleted, unless the watch has told of it since: it may be terminating.
+    pub fn forget(&self, deleted: &Snapshot) {
+        let store = &mut self.contents.inner.lock().store;
+        if store.get(&deleted.key).is_some_and(|held| held.version == deleted.version) {
+            store.remove(&deleted.key);
+        }
+    }
+
+    /// Drops the objects of an owner that `keep` no longer wants.
+    pub fn evict(&self, owner: &OwnerKey) {
+        let mut inner = self.contents.inner.lock();
+        let keys: Vec<Key> = inner.store.owned_by(owner).map(|object| object.key.clone()).collect();
+        if self.contents.keep.is_some() && !keys.is_empty() {
+            keys.iter().for_each(|key| drop(inner.store.remove(key)));
+            inner.skipped.insert(skip_mark(owner));
+        }
+    }
+
+    /// Fetches the objects of an owner that `keep` once turned away, and now wants.
+    pub async fn backfill(&self, owner: &OwnerKey) -> Result<(), ReadError> {
+        let Contents { client, query, inner, intake, keep, .. } = &*self.contents;
+        if keep.is_none() || !inner.lock().skipped.contains(&skip_mark(owner)) {
+            return Ok(());
+        }
+        let _intake = intake.lock().await;
+        let owned = owned_query(query, owner);
+        let listed = client.list(&owned, Version::ANY, |page| {
+            let store = &mut inner.lock().store;
+            for json in page.items() {
+                let identity = Identity::of(json);
+                if store.get(&identity.key()).is_none_or(|held| identity.version() > held.version) {
+                    store.put(LiveObject::parse(json, &query.kind, query.detail).snapshot);
+                }
+            }
+        });
+        listed.await.map_err(ReadError::Api)?;
+        inner.lock().skipped.remove(&skip_mark(owner));
+        Ok(())
+    }
+
+    pub fn state_name(&self) -> &'static str {
+        match *self.contents.state.borrow() {
+            State::Filling => "filling",
+            State::Ready => "ready",
+            State::Failed(_) => "failed",
+        }
+    }
+
+    /// The version that its watch has reached.
+    pub fn version(&self) -> Version {
+        self.contents.inner.lock().store.version
+    }
+
+    /// False where it keeps only the objects of one shard.
+    pub fn holds_all(&self) -> bool {
+        self.contents.keep.is_none()
+    }
+
+    /// How many objects it holds, and how many bytes of JSON.
+    pub fn size(&self) -> (usize, usize) {
+        let store = &self.contents.inner.lock().store;
+        (store.len(), store.bytes)
+    }
+
+    /// Waits until the store is filled, and has reached `at_least` or is `enough` as it is.
+    pub(super) async fn reach(&self, at_least: Version, enough: impl Fn(&Store) -> bool) -> Result<(), ReadError> {
+        let mut states = self.contents.state.subscribe();
+        if *states.borrow() == State::Filling {
+            let _ = timeout_at(self.started + FILL_WAIT, self.tried()).await;
+        }
+        let reached = async {
+            loop {
+                let state = states.borrow_and_update().clone();
+                match state {
+                    State::Filling => return Err(ReadError::Filling),
+                    State::Failed(cause) if cause.is_version_too_large() => {
+                        return Err(ReadError::VersionTooLarge(at_least.to_string()));
+                    }
+                    State::Failed(cause) => {
+                        return Err(ReadError::Unwatchable { resource: self.query().kind.resource(), cause });
+                    }
+                    State::Ready => {}
+                }
+                let is_reached = {
+                    let store = &self.contents.inner.lock().store;
+                    store.version >= at_least || enough(store)
+                };
+                if is_reached || states.changed().await.is_err() {
+                    return Ok(());
+                }
+            }
+        };
+        timeout(ReadError::VERSION_WAIT, reached)
+            .await
+            .unwrap_or_else(|_| Err(ReadError::VersionTooLarge(at_least.to_string())))
+    }
+}
+
+impl Drop for Informer {
+    fn drop(&mut self) {
+        self.reflector.abort();
+    }
+}
+
+/// The part of `query` that has an owner's label.
+pub(super) fn owned_query(query: &Query, owner: &OwnerKey) -> Query {
+    query.clone().within(&*owner.key.namespace).labelled(&*owner.selector())
+}

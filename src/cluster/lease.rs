@@ -1,0 +1,128 @@
+//! Leader election on a Lease.
+//!
+//! Clocks are never compared: a lease has expired when it has not changed for its whole duration
+//! on this process's clock. The leader stops writing well before that.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use super::{Client, LeaseDeadline, Mode};
+use crate::api::ApiError;
+use crate::object::{Digest, Key, Kind, Version, meta};
+
+const LEASE: Duration = Duration::from_secs(15);
+/// How long after the start of a renewal the leader may write.
+const TERM: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+const STANDBY_LOOKS_EVERY: Duration = Duration::from_secs(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct Election {
+    client: Client,
+    kind: Arc<Kind>,
+    key: Key,
+    identity: String,
+    deadline: LeaseDeadline,
+    /// The lease as last seen, and since when it has been so.
+    seen: Option<(Value, Instant)>,
+}
+
+impl Election {
+    /// Processes compete if they have the same `scope`: the same shard, in the same namespaces.
+    pub fn new(client: &Client, namespace: &str, scope: &[&str], deadline: LeaseDeadline) -> Self {
+        let name = if scope.is_empty() { "platen".into() } else { format!("platen-{}", Digest::of(&scope).short()) };
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "platen".into());
+        Self {
+            client: client.with_timeout(REQUEST_TIMEOUT),
+            kind: Kind::known("coordination.k8s.io/v1", "Lease", "leases", true, false),
+            key: Key::new(namespace, &name),
+            identity: format!("{host}_{:016x}", fastrand::u64(..)),
+            deadline,
+            seen: None,
+        }
+    }
+
+    /// Keeps extending the deadline while this process leads, and stands by while it does not.
+    pub async fn run(&mut self) {
+        let mut was_leading = false;
+        loop {
+            let began = Instant::now();
+            match self.contend().await {
+                Ok(true) => self.deadline.extend_to(began + TERM),
+                Ok(false) => self.deadline.expire(),
+                Err(error) => {
+                    self.seen.take_if(|(lease, _)| lease["spec"]["holderIdentity"] == self.identity);
+                    if error.is_conflict() || (error.is_not_found() && was_leading) {
+                        // Someone else has written it, so it may be theirs.
+                        self.deadline.expire();
+                    } else {
+                        warn!(lease = %self.key, %error, "the lease could not be read or written");
+                    }
+                }
+            }
+            let is_leading = self.deadline.is_ahead();
+            if std::mem::replace(&mut was_leading, is_leading) != is_leading {
+                info!(lease = %self.key, identity = self.identity, "{}", if is_leading { "leading" } else { "no longer leading" });
+            }
+            sleep(if is_leading { RENEW_EVERY } else { STANDBY_LOOKS_EVERY }).await;
+        }
+    }
+
+    /// Hands the lease back, so that a standby need not wait for it to expire.
+    pub async fn resign(&mut self) -> Result<(), ApiError> {
+        self.deadline.expire();
+        let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) else { return Ok(()) };
+        lease["spec"]["holderIdentity"] = "".into();
+        self.client.replace(&self.kind, &self.key, &lease).await.map(drop)
+    }
+
+    async fn contend(&mut self) -> Result<bool, ApiError> {
+        let lease = match &self.seen {
+            Some((lease, _)) if self.holds(lease) => Some(lease.clone()),
+            _ => self.read().await?,
+        };
+        // The holder of a lease that was deleted learns of it only at its next renewal.
+        let lease = lease.unwrap_or_else(|| json!({ "spec": { "holderIdentity": self.seen.as_ref().map(|(old, _)| &old["spec"]["holderIdentity"]) } }));
+        let since = self
+            .seen
+            .as_ref()
+            .filter(|(seen, _)| seen["spec"] == lease["spec"])
+            .map_or_else(Instant::now, |(_, since)| *since);
+        let duration = lease["spec"]["leaseDurationSeconds"].as_u64().map_or(LEASE, Duration::from_secs);
+        let is_ours = self.holds(&lease);
+        if !(is_ours || meta::text(&lease["spec"]["holderIdentity"]).is_empty() || since.elapsed() >= duration) {
+            self.seen = Some((lease, since));
+            return Ok(false);
+        }
+        let now = json!(format!("{:.6}", jiff::Timestamp::now()));
+        let claim = json!({
+            "metadata": { "name": self.key.name, "resourceVersion": lease["metadata"]["resourceVersion"] },
+            "spec": {
+                "holderIdentity": self.identity,
+                "leaseDurationSeconds": LEASE.as_secs(),
+                "acquireTime": if is_ours { &lease["spec"]["acquireTime"] } else { &now },
+                "renewTime": now,
+                "leaseTransitions": lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count + i64::from(!is_ours)),
+            },
+        });
+        let reply = match lease.get("metadata") {
+            Some(_) => self.client.replace(&self.kind, &self.key, &claim).await?,
+            None => self.client.create(&self.kind, &self.key.namespace, &claim, Mode::Real).await?.body,
+        };
+        self.seen = serde_json::from_str(&reply).ok().map(|lease| (lease, Instant::now()));
+        Ok(true)
+    }
+
+    async fn read(&self) -> Result<Option<Value>, ApiError> {
+        let reply = self.client.get(&self.kind, &self.key, Version::ANY).await?;
+        reply.map(|json| serde_json::from_str(&json).map_err(|error| ApiError::BadReply(error.to_string()))).transpose()
+    }
+
+    fn holds(&self, lease: &Value) -> bool {
+        lease["spec"]["holderIdentity"] == self.identity
+    }
+}

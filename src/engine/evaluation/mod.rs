@@ -1,0 +1,137 @@
+//! One evaluation of one owner, and what its steps share.
+//!
+//! ```text
+//! chain | runnable → for each resource: render → object | runs → orphans → status
+//! ```
+
+mod chain;
+mod halt;
+mod object;
+mod orphans;
+mod render;
+mod resource;
+mod runnable;
+mod runs;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use halt::Halt;
+pub use halt::Interruption;
+pub use render::render;
+
+use super::program::Catalog;
+use super::status::{Failure, Notice, Reason, Report};
+use super::{Dependency, Executor, Inventory, Journal, Need, Owner, OwnerState, Rendition};
+use crate::api::{OwnerKind, ReadError, Status, Written};
+use crate::object::{Key, Kind, Snapshot};
+
+/// What an evaluation came to. Its actions have been carried out; storing the status is left to the caller.
+pub struct Evaluated {
+    pub status: Result<Status, Interruption>,
+    pub journal: Journal,
+    /// To be sent once the status is written, since the status is what keeps them from being sent twice.
+    pub notices: Vec<Notice>,
+    /// When to come again, though nothing changes.
+    pub due: Option<Instant>,
+    /// Whether it got to every resource, so that whatever it did not read no longer matters.
+    pub is_complete: bool,
+    /// Whether there was trouble that calls for backing off.
+    pub had_setback: bool,
+}
+
+/// Brings the owner's objects up to date, and works out what its status should be.
+pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner, state: &mut OwnerState) -> Evaluated {
+    state.begin(owner.version);
+    let mut evaluation = Evaluation {
+        executor,
+        catalog,
+        owner,
+        report: Report::new(owner, executor.now().timestamp()),
+        inventory: Inventory::new(&owner.status, &state.unrecorded),
+        state,
+        journal: Journal::default(),
+        due: None,
+        setback: None,
+    };
+    let status = match owner.id.kind {
+        _ if owner.is_paused() && !executor.terms().ignores_pause => Ok(evaluation.report.paused()),
+        OwnerKind::Runnable => evaluation.runnable().await,
+        _ => evaluation.chain().await,
+    };
+    let Evaluation { report, inventory, journal, due, setback, .. } = evaluation;
+    Evaluated {
+        is_complete: status.is_ok() && report.has_stamped_all(),
+        status: status.map(|status| Status { inventory: inventory.beyond(&status), ..status }),
+        journal,
+        notices: report.notices,
+        due,
+        had_setback: setback.is_some(),
+    }
+}
+
+struct Evaluation<'a> {
+    executor: &'a dyn Executor,
+    catalog: &'a Catalog,
+    owner: &'a Owner,
+    state: &'a mut OwnerState,
+    report: Report<'a>,
+    inventory: Inventory,
+    journal: Journal,
+    due: Option<Instant>,
+    /// The wait after trouble that no one request is to blame for. It is drawn once for each evaluation.
+    setback: Option<Instant>,
+}
+
+impl Evaluation<'_> {
+    fn record(&mut self, entry: Written) {
+        if self.inventory.record(entry.clone()) {
+            self.executor.wrote(&entry);
+            self.state.unrecorded.push(entry);
+        }
+    }
+
+    fn come_again(&mut self, at: impl Into<Option<Instant>>) {
+        self.due = self.due.into_iter().chain(at.into()).min();
+    }
+
+    fn back_off(&mut self) -> Instant {
+        let at = *self.setback.get_or_insert_with(|| self.state.backoff.fail(self.executor.now()));
+        self.come_again(at);
+        at
+    }
+
+    /// An earlier setback is not over until then.
+    fn keep_backing_off(&mut self, until: Instant) {
+        self.setback.get_or_insert(until);
+        self.come_again(until);
+    }
+
+    /// For a failure that no template is to blame for.
+    fn note_unrendered(&mut self, failure: &Failure) {
+        if !self.executor.terms().drops_content {
+            self.journal.renditions.push(Rendition {
+                template: None,
+                object: Err(failure.clone()),
+                awaited: Vec::new(),
+            });
+        }
+    }
+
+    /// The metadata of a service account or a namespace.
+    async fn look_up(&self, kind: &Arc<Kind>, key: &Key) -> Result<Option<Arc<Snapshot>>, ReadError> {
+        self.executor.depend_on(Dependency::object(kind, key));
+        Ok(self.executor.observe(Need::Metadata { kind, key }).await?.pop())
+    }
+
+    async fn check_account(&mut self, account: &Key) -> Result<(), Halt> {
+        let failure = |cause: &dyn std::fmt::Display| {
+            Reason::ServiceAccountError.because(format!("failed to get service account [{account}]: {cause}"))
+        };
+        match self.look_up(&Kind::service_account(), account).await {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(failure(&"it does not exist").into()),
+            Err(error) => Err(self.halt(error.into(), |error| failure(error))),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A resource that has one object, which is kept up to date.
+
+use super::resource::Job;
+use super::{Evaluation, Halt};
+use crate::api::{Status, Written};
+use crate::engine::Dependency;
+use crate::engine::inventory::{self, ObjectId};
+use crate::engine::stamp::{LastApplied, Rendered, StampError, Stamper, describe_additions};
+use crate::engine::state::ResourceState;
+use crate::engine::status::{Realized, Reason, Stamping};
+use crate::engine::wanted::Wanted;
+use crate::object::{LiveObject, meta};
+
+impl<'a> Evaluation<'a> {
+    pub(super) async fn stamp(
+        &mut self,
+        job: &Job<'a, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+        wanted: &mut Wanted<'a>,
+    ) -> Result<Realized<'a>, Halt> {
+        let (status, site) = (&self.owner.status, job.assignment.site);
+        let previous = site.resource.and_then(|resource| status.resource(resource));
+        let reported = previous.and_then(|previous| LastApplied::parse(previous.last_applied.as_ref()?));
+        state.object.last = state.object.last.or(reported);
+        if rendered.is_shared() {
+            self.executor.depend_on(Dependency::object(job.kind, &rendered.key));
+        }
+        let changes = self.journal.changes.len();
+        let may_be_tainted = || site.resource.is_some_and(|resource| may_hold_secret(status, resource));
+        let was_secret =
+            &|live: &LiveObject| reported.is_none() && (live.snapshot.stored.is_some() || may_be_tainted());
+        let writer = job.writer(self.executor, &mut self.journal);
+        let stamped = Stamper { writer, rendered, state: &mut state.object, was_secret }.stamp(&mut state.writes).await;
+        self.come_again(state.object.due);
+        let stamped = stamped.map_err(|refusal| {
+            let entry = inventory::entry(job.kind, &rendered.key);
+            match &refusal.error {
+                // It may have been created all the same.
+                StampError::Api(cause) if cause.is_outage() && self.inventory.get(&ObjectId::of(&entry)).is_none() => {
+                    self.record(entry)
+                }
+                StampError::Api(cause) => wanted.refuse(&rendered.body, cause.blamed_fields()),
+                _ => {}
+            }
+            self.refuse_job(refusal, job, &rendered.key)
+        })?;
+        let mut realized = self.keep(job, &stamped.live, state, wanted);
+        if let Some(stamping) = &mut realized.stamped {
+            stamping.is_new = self.has_created_since(changes);
+            stamping.additions = describe_additions(rendered, &stamped.live);
+            stamping.contested =
+                stamped.contested.map(|cause| site.cannot_apply(Reason::StampedObjectContested, &rendered.key, cause));
+        }
+        Ok(realized)
+    }
+
+    /// Takes an object that is as it should be into the inventory, and reads it.
+    pub(super) fn keep(
+        &mut self,
+        job: &Job<'a, '_>,
+        live: &LiveObject,
+        state: &ResourceState,
+        wanted: &mut Wanted<'a>,
+    ) -> Realized<'a> {
+        let (assignment, reference) = (job.assignment, job.kind.reference_to(live));
+        wanted.keep(live);
+        self.record(Written { uid: reference.object.uid.clone(), ..inventory::entry(job.kind, &live.snapshot.key) });
+        if meta::is_deleting(&live.value) && meta::label(&live.value, self.owner.id.kind.watch_label()).is_none() {
+            // No informer will tell when it has gone.
+            self.back_off();
+        }
+        let object = job.secrets.track(&live.value);
+        let outputs = assignment.outputs(object, &reference);
+        let stamping = Stamping {
+            last_applied: job.secrets.track(state.object.last).published().flatten(),
+            ..Stamping::new(reference, assignment.health(object, outputs.is_ok()))
+        };
+        Realized::stamped(assignment.template, stamping, outputs.map(|values| job.outputs(values, Some(live))))
+    }
+}
+
+/// Whether a resource that has no digests in the status may have been rendered from a Secret. Platen leaves
+/// them out for that reason alone, and Cartographer's status tells by the resource's inputs.
+fn may_hold_secret(status: &Status, resource: &str) -> bool {
+    let mut tainted: Vec<&str> = Vec::new();
+    for earlier in &status.resources {
+        let is_secret = earlier.stamped_ref.as_ref().is_some_and(|it| {
+            it.resource == "secrets"
+                || (it.object.uid.is_some() && earlier.last_applied.is_none() && earlier.run.is_none())
+        });
+        if is_secret || earlier.inputs.iter().any(|input| tainted.contains(&&*input.name)) {
+            tainted.push(&earlier.name);
+        }
+    }
+    // A resource that the status does not have may be any of them under a new name.
+    tainted.contains(&resource) || (status.resource(resource).is_none() && !tainted.is_empty())
+}

@@ -1,0 +1,190 @@
+//! All that the engine may ask of the world, and all that it may do to it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use super::Premise;
+use super::program::YttProgram;
+use crate::api::{ApiError, OwnerKind, ReadError, Written};
+use crate::language::Context;
+use crate::object::{Digest, Key, Kind, LiveObject, OwnerKey, Snapshot, Version};
+
+pub type Answer<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Serves one evaluation of one owner.
+pub trait Executor: Sync {
+    fn terms(&self) -> Terms;
+
+    fn now(&self) -> Moment;
+
+    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>>;
+
+    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>>;
+
+    /// Whether the server itself, and no cache, bears the premise out.
+    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>>;
+
+    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>>;
+
+    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>>;
+
+    /// The owner has to be evaluated again when this changes. It is said before the thing is read.
+    fn depend_on(&self, _: Dependency) {}
+
+    /// An object was written that no status names yet.
+    fn wrote(&self, _: &Written) {}
+
+    /// Outputs to take in place of those of a resource's object.
+    fn assumed_outputs(&self, _resource: &str) -> Option<&Map<String, Value>> {
+        None
+    }
+}
+
+impl dyn Executor + '_ {
+    /// For a need that at most one object meets.
+    pub async fn observe_one(&self, need: Need<'_>) -> Result<Option<LiveObject>, ReadError> {
+        Ok(self.observe(need).await?.pop().map(LiveObject::from))
+    }
+}
+
+/// Where a preview has to differ from the operator. The default is that of a preview.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    /// How long an owner waits for a blueprint that was deleted.
+    pub blueprint_grace: Duration,
+    /// Things that are applied together arrive by separate watches. What is missing gets this long to turn up.
+    pub lag_allowance: Duration,
+    /// Whether the journal can do without the content of what is rendered, created and deleted.
+    pub drops_content: bool,
+    pub ignores_pause: bool,
+}
+
+/// The time, on the clock that waits are measured by and on the one that people read.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub instant: Instant,
+    pub time: Timestamp,
+}
+
+impl Moment {
+    /// To the second, as Kubernetes writes it.
+    pub fn timestamp(self) -> String {
+        format!("{:.0}", self.time)
+    }
+
+    /// When the wall clock will show `time`, or now if that is past.
+    pub fn instant_of(self, time: Timestamp) -> Instant {
+        self.instant + time.duration_since(self.time).try_into().unwrap_or(Duration::ZERO)
+    }
+
+    /// After up to a quarter less than `delay`. The microseconds are random enough to keep owners out of step.
+    pub fn after_about(self, delay: Duration) -> Instant {
+        self.instant + delay.mul_f32(1.0 - self.time.subsec_microsecond().rem_euclid(1000) as f32 / 4000.0)
+    }
+}
+
+/// Which versions of its API a kind may be found in.
+#[derive(Clone, Copy, Debug)]
+pub enum Versions<'a> {
+    Only(&'a str),
+    /// This one, or another where its CRD no longer serves it.
+    Preferably(&'a str),
+}
+
+/// Objects that the engine has to see. A read that goes to the server is made as `account`.
+#[derive(Clone, Copy, Debug)]
+pub enum Need<'a> {
+    /// An object with an owner's labels.
+    Stamped { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key, at_least: Version },
+    /// The same, of an object that the owner may be done with.
+    Former { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
+    /// All of one kind that have this owner's labels.
+    Owned { kind: &'a Arc<Kind>, account: &'a Key },
+    /// The metadata of all of one kind in the owner's namespace.
+    Candidates { kind: &'a Arc<Kind>, account: &'a Key },
+    /// The metadata of a service account or a namespace.
+    Metadata { kind: &'a Arc<Kind>, key: &'a Key },
+    /// An object as the server has it now, whatever its labels.
+    Fresh { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
+    /// The same, where the account may only list.
+    Selected { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
+    /// The metadata of another owner, as the server has it now.
+    FreshOwner(&'a OwnerKey),
+}
+
+/// One request about one object, with the rights of `account` and no others.
+#[derive(Clone, Copy, Debug)]
+pub struct Action<'a> {
+    pub kind: &'a Arc<Kind>,
+    pub key: &'a Key,
+    pub account: &'a Key,
+    pub operation: Operation<'a>,
+    pub is_dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operation<'a> {
+    Create(&'a Value),
+    /// A forced server-side apply.
+    Apply(&'a Value),
+    /// A JSON patch, if the object is still at `version`. A busy status must not keep a mere question from
+    /// being answered, so a dry run has no such guard.
+    Patch {
+        operations: &'a [Value],
+        version: &'a Value,
+    },
+    /// Of this very object, and if it is guarded, only at this version.
+    Delete {
+        object: &'a Snapshot,
+        is_guarded: bool,
+    },
+}
+
+/// The server's reply to an action.
+pub struct Effect {
+    pub object: LiveObject,
+    pub json: String,
+    /// The paths of the fields that the server dropped, since their kind does not have them.
+    pub unknown_fields: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct YttCall<'a> {
+    pub program: &'a YttProgram,
+    pub context: &'a Context<'a>,
+    /// Of the two. Calls with the same digest have the same result.
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug)]
+pub enum YttFailure {
+    /// It is still running. The executor knows when to evaluate the owner again.
+    Pending,
+    /// The same inputs would fail in the same way.
+    Lasting(String),
+    Passing(String),
+}
+
+/// Something that an evaluation read, other than its owner and that owner's own objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dependency(Digest);
+
+impl Dependency {
+    /// A supply chain, delivery or run template.
+    pub fn blueprint(kind: OwnerKind, name: &str) -> Self {
+        Self(Digest::of(&(kind.name(), name)))
+    }
+
+    pub fn object(kind: &Kind, key: &Key) -> Self {
+        Self(Digest::of(&(kind.group(), &kind.name, &key.namespace, &key.name)))
+    }
+
+    /// Any object of a kind in a namespace.
+    pub fn any(kind: &Kind, namespace: &str) -> Self {
+        Self(Digest::of(&(kind.group(), &kind.name, kind.scope(namespace))))
+    }
+}

@@ -1,0 +1,131 @@
+//! The objects that Platen wrote for an owner, by UID. It is the only authority to delete.
+//!
+//! It is stored in the owner's status: as each `stampedRef`, and in `inventory` for all that those do not name.
+
+use std::collections::BTreeMap;
+
+use crate::api::{RunRecord, StampedRef, Status, Written};
+use crate::engine::runs::holds_secret;
+use crate::object::{Key, Kind, LiveObject, OwnerKey, Role, group_of, managers, meta};
+
+/// Runs past this many are known again by their names for as long as their resource makes runs.
+const MAX_STORED: usize = 1000;
+
+/// An object of one owner, in whichever version of its API.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId {
+    group: String,
+    kind: String,
+    name: String,
+}
+
+impl ObjectId {
+    pub fn new(kind: &Kind, key: &Key) -> Self {
+        Self { group: kind.group().into(), kind: kind.name.clone(), name: key.name.to_string() }
+    }
+
+    pub fn of(entry: &Written) -> Self {
+        Self { group: group_of(&entry.api_version).into(), kind: entry.kind.clone(), name: entry.name.clone() }
+    }
+
+    pub fn of_reference(reference: &StampedRef) -> Self {
+        Self::of(&entry_of(reference, None))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Inventory {
+    entries: BTreeMap<ObjectId, Written>,
+    /// The first release listed as an orphan whatever had an owner's labels.
+    doubtful: Vec<ObjectId>,
+}
+
+impl Inventory {
+    /// `unrecorded` was written since the status was.
+    pub fn new(status: &Status, unrecorded: &[Written]) -> Self {
+        let orphans = status.orphans.iter().map(|orphan| (&orphan.stamped_ref, None));
+        let resources = status.resources.iter().filter_map(|one| Some((one.stamped_ref.as_ref()?, one.run.as_ref())));
+        let current = resources.chain(status.stamped_ref.iter().map(|run| (run, status.run.as_ref())));
+        let named = orphans.clone().chain(current).map(|(reference, run)| entry_of(reference, run));
+        let entries = status.inventory.iter().cloned().chain(named).chain(unrecorded.iter().cloned());
+        Self {
+            entries: entries.map(|entry| (ObjectId::of(&entry), entry)).collect(),
+            doubtful: orphans
+                .filter(|(orphan, _)| orphan.object.uid.is_none())
+                .map(|(orphan, _)| ObjectId::of_reference(orphan))
+                .collect(),
+        }
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Option<&Written> {
+        self.entries.get(id)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&ObjectId, &Written)> {
+        self.entries.iter()
+    }
+
+    /// Returns whether its name is new.
+    pub fn record(&mut self, entry: Written) -> bool {
+        self.entries.insert(ObjectId::of(&entry), entry).is_none()
+    }
+
+    pub fn forget(&mut self, id: &ObjectId) {
+        self.entries.remove(id);
+    }
+
+    /// Whether `live` is the object that an entry is about. After a restore from backup it has another UID,
+    /// and the status of Cartographer or of the first release has none: then its name and labels tell.
+    pub fn vouches_for(&self, id: &ObjectId, live: &LiveObject, owner: &OwnerKey) -> bool {
+        let Some(entry) = self.entries.get(id) else { return false };
+        let is_the_owners = match live.snapshot.is_shared {
+            true => crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == *owner),
+            false => meta::owner(&live.value).as_ref() == Some(owner),
+        };
+        let is_labelled = meta::label(&live.value, owner.kind.watch_label()).is_some();
+        let is_the_same = entry.uid.as_deref() == Some(&*live.snapshot.uid);
+        is_the_owners && (is_the_same || (is_labelled && (!self.doubtful.contains(id) || was_stamped(live))))
+    }
+
+    /// What `status` has to list in `inventory`, since nothing else in it names them.
+    pub fn beyond(&self, status: &Status) -> Vec<Written> {
+        let named: Vec<ObjectId> = status.stamped_refs().map(ObjectId::of_reference).collect();
+        let mut rest: Vec<&Written> =
+            self.entries().filter(|(id, _)| !named.contains(id)).map(|(_, entry)| entry).collect();
+        if rest.len() > MAX_STORED {
+            rest.sort_by_key(|entry| entry.run);
+        }
+        rest.into_iter().take(MAX_STORED).cloned().collect()
+    }
+}
+
+/// The entry for an object of this name, before anything more is known of it.
+pub fn entry(kind: &Kind, key: &Key) -> Written {
+    Written {
+        api_version: kind.api_version.clone(),
+        kind: kind.name.clone(),
+        name: key.name.to_string(),
+        ..Written::default()
+    }
+}
+
+fn entry_of(reference: &StampedRef, run: Option<&RunRecord>) -> Written {
+    let named = reference.object.to.clone();
+    Written {
+        api_version: named.api_version,
+        kind: named.kind,
+        name: named.name,
+        uid: reference.object.uid.clone(),
+        run: run.is_some(),
+        secret: run.is_some_and(holds_secret),
+    }
+}
+
+/// Whether one of the two operators made it, and not someone who passed their labels on.
+pub fn was_stamped(live: &LiveObject) -> bool {
+    let entries = live.snapshot.managed_fields();
+    let is_an_operator =
+        |role, name| role != Role::Other && [crate::api::FIELD_MANAGER, "cartographer"].contains(&name);
+    live.snapshot.stored.is_some()
+        || managers(&entries).iter().any(|manager| is_an_operator(manager.role, manager.name))
+}

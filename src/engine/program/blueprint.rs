@@ -1,0 +1,106 @@
+//! A supply chain or a delivery by itself, before it is linked with its templates.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Selector;
+use crate::api::{BlueprintSpec, LabelSelector, MAX_RESOURCES, OwnerKind, Resource, TemplateKind};
+use crate::engine::Owner;
+use crate::engine::status::{Failure, Reason};
+use crate::object::{Key, meta};
+
+/// Tells one state of an object's `spec` from another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Revision {
+    uid: String,
+    generation: Option<i64>,
+}
+
+impl Revision {
+    pub fn of(object: &Value) -> Self {
+        Self { uid: meta::uid(object).into(), generation: meta::generation(object) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Blueprint {
+    pub owner_kind: OwnerKind,
+    pub name: String,
+    pub revision: Revision,
+    pub selector: Selector,
+    pub spec: BlueprintSpec,
+    /// For each resource, the selector of each of its options.
+    pub option_selectors: Vec<Vec<Selector>>,
+    /// Why it cannot be used at all. Older CRDs may have let it be stored.
+    pub defect: Option<String>,
+}
+
+impl Blueprint {
+    pub(super) fn compile(owner_kind: OwnerKind, object: &Value) -> Self {
+        let (spec, defect) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
+            Ok(spec) if spec.resources.len() > MAX_RESOURCES => {
+                (spec, Some(format!("it has more than the limit of {MAX_RESOURCES} resources")))
+            }
+            Ok(spec) => (spec, None),
+            Err(error) => {
+                // Its labels still say whose blueprint it was meant to be.
+                let selector = Deserialize::deserialize(&object["spec"]["selector"]).unwrap_or_default();
+                (BlueprintSpec { selector, ..Default::default() }, Some(format!("its spec cannot be read: {error}")))
+            }
+        };
+        let labels = LabelSelector {
+            match_labels: spec.selector.clone(),
+            match_expressions: spec.selector_match_expressions.clone(),
+        };
+        let options = |resource: &Resource| {
+            let selectors = resource.template_ref.options.iter().map(|option| &option.selector);
+            selectors.map(|selector| Selector::new(&selector.labels, &selector.match_fields)).collect()
+        };
+        Self {
+            owner_kind,
+            name: meta::name(object).into(),
+            revision: Revision::of(object),
+            selector: Selector::new(&labels, &spec.selector_match_fields),
+            option_selectors: spec.resources.iter().map(options).collect(),
+            spec,
+            defect,
+        }
+    }
+
+    /// The account as which an owner's objects are written.
+    pub fn account(&self, owner: &Owner) -> Key {
+        match (owner.service_account_name(), &self.spec.service_account_ref) {
+            (None, Some(account)) if !account.namespace.is_empty() => Key::new(&account.namespace, &account.name),
+            (None, Some(account)) if !account.name.is_empty() => Key::new(owner.namespace(), &account.name),
+            (name, _) => Key::new(owner.namespace(), name.unwrap_or("default")),
+        }
+    }
+
+    /// Every template that some resource may use.
+    pub fn templates(&self) -> impl Iterator<Item = (&Resource, TemplateKind, &str)> {
+        self.spec.resources.iter().flat_map(|resource| {
+            let reference = &resource.template_ref;
+            let names = reference.options.iter().map(|option| &option.name).chain([&reference.name]);
+            names.filter(|name| !name.is_empty()).map(move |name| (resource, reference.kind, name.as_str()))
+        })
+    }
+
+    pub fn uses(&self, kind: TemplateKind, name: &str) -> bool {
+        self.templates().any(|(_, used_kind, used_name)| (used_kind, used_name) == (kind, name))
+    }
+
+    /// The first mistake that the CRD's rules cannot see.
+    pub fn mistake(&self) -> Option<Failure> {
+        let mut selectors = self.option_selectors.iter().flatten().chain([&self.selector]);
+        let cause = self.defect.clone().or_else(|| selectors.find_map(Selector::path_error).map(ToString::to_string));
+        cause.map(|cause| self.invalid(cause))
+    }
+
+    pub(super) fn invalid(&self, cause: impl std::fmt::Display) -> Failure {
+        Reason::InvalidBlueprint.because(format!(
+            "{} [{}] is invalid: {cause}",
+            self.owner_kind.blueprint_noun(),
+            self.name
+        ))
+    }
+}

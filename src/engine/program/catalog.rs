@@ -1,0 +1,154 @@
+//! Every blueprint and template, each compiled once, and the choice of a blueprint for an owner.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use super::selector::best_matches;
+use super::{Blueprint, Program, Template};
+use crate::api::{OwnerKind, TemplateKind};
+use crate::engine::Owner;
+use crate::engine::status::{Failure, Reason};
+use crate::language::as_text;
+use crate::object::meta;
+
+/// A blueprint, and its program once that has been asked for.
+#[derive(Clone, Debug)]
+struct Entry(Arc<Blueprint>, OnceLock<Result<Arc<Program>, Failure>>);
+
+/// No one blueprint was chosen.
+#[derive(Debug)]
+pub struct Unselected<'a> {
+    pub failure: Failure,
+    /// The blueprints that tied, or the one that is at fault.
+    pub involved: Vec<&'a Blueprint>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    blueprints: BTreeMap<OwnerKind, BTreeMap<String, Entry>>,
+    templates: BTreeMap<TemplateKind, BTreeMap<String, Result<Arc<Template>, String>>>,
+}
+
+impl Catalog {
+    /// The kinds that a catalog holds.
+    pub fn kinds() -> impl Iterator<Item = &'static str> {
+        OwnerKind::CHAINED.map(OwnerKind::blueprint_kind).into_iter().chain(TemplateKind::ALL.map(TemplateKind::name))
+    }
+
+    /// Adds or replaces a blueprint or template. Anything else is passed over.
+    pub fn insert(&mut self, object: &Value) {
+        let name = meta::name(object).to_owned();
+        if let Some(kind) = OwnerKind::of_blueprint(meta::kind(object)) {
+            let blueprint = Arc::new(Blueprint::compile(kind, object));
+            self.blueprints.entry(kind).or_default().insert(name, Entry(blueprint, OnceLock::new()));
+        } else if let Some(kind) = TemplateKind::named(meta::kind(object)) {
+            let compiled = match object.get("spec") {
+                Some(_) => Template::compile(kind, object).map(Arc::new).map_err(|error| error.to_string()),
+                None => Err("its spec is missing, or nested too deeply to read".into()),
+            };
+            self.templates.entry(kind).or_default().insert(name, compiled);
+            self.unlink();
+        }
+    }
+
+    pub fn remove(&mut self, kind: &str, name: &str) {
+        if let Some(kind) = OwnerKind::of_blueprint(kind) {
+            self.blueprints.entry(kind).or_default().remove(name);
+        } else if let Some(kind) = TemplateKind::named(kind) {
+            self.templates.entry(kind).or_default().remove(name);
+            self.unlink();
+        }
+    }
+
+    fn unlink(&mut self) {
+        self.blueprints.values_mut().flat_map(BTreeMap::values_mut).for_each(|Entry(_, program)| drop(program.take()));
+    }
+
+    pub fn blueprints(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
+        self.blueprints.get(&kind).into_iter().flat_map(|named| named.values().map(|entry| &*entry.0))
+    }
+
+    pub fn blueprint(&self, kind: OwnerKind, name: &str) -> Option<&Blueprint> {
+        self.blueprints.get(&kind)?.get(name).map(|entry| &*entry.0)
+    }
+
+    pub fn template_names(&self, kind: TemplateKind) -> impl Iterator<Item = &str> {
+        self.templates.get(&kind).into_iter().flat_map(|named| named.keys().map(String::as_str))
+    }
+
+    pub fn template(&self, kind: TemplateKind, name: &str) -> Result<&Arc<Template>, Failure> {
+        let reason = match kind {
+            TemplateKind::Run => Reason::RunTemplateNotFound,
+            _ => Reason::TemplateObjectRetrievalFailure,
+        };
+        let found = self.templates.get(&kind).and_then(|named| named.get(name));
+        let found = found.map_or(Err("it does not exist"), |compiled| compiled.as_ref().map_err(String::as_str));
+        found.map_err(|cause| reason.because(format!("unable to get template [{kind}/{name}]: {cause}")))
+    }
+
+    pub fn has_template(&self, kind: TemplateKind, name: &str) -> bool {
+        self.templates.get(&kind).is_some_and(|named| named.contains_key(name))
+    }
+
+    /// One of this catalog's blueprints with its templates. It fails unless there is each one that it may use.
+    pub fn program(&self, blueprint: &Blueprint) -> Result<&Program, Failure> {
+        let entry = self.blueprints.get(&blueprint.owner_kind).and_then(|named| named.get(&blueprint.name));
+        let Entry(blueprint, program) = entry.ok_or_else(|| blueprint.invalid("it does not exist"))?;
+        program.get_or_init(|| self.link(blueprint)).as_deref().map_err(Failure::clone)
+    }
+
+    fn link(&self, blueprint: &Arc<Blueprint>) -> Result<Arc<Program>, Failure> {
+        let missing = blueprint.templates().filter(|(_, kind, name)| !self.has_template(*kind, name));
+        let mut lacking: Vec<&str> = missing.map(|(resource, ..)| resource.name.as_str()).collect();
+        lacking.dedup();
+        if !lacking.is_empty() {
+            let message = format!("did not find the template of the resource(s) [{}]", lacking.join(", "));
+            return Err(Reason::TemplatesNotFound.because(message));
+        }
+        Ok(Arc::new(Program::link(blueprint.clone(), self)))
+    }
+
+    pub fn select(&self, owner: &Owner) -> Result<&Blueprint, Unselected<'_>> {
+        let kind = owner.id.kind;
+        let (noun, blueprint_noun) = (kind.noun(), kind.blueprint_noun());
+        let (unlabelled, not_found, tied) = match kind {
+            OwnerKind::Workload => {
+                (Reason::WorkloadLabelsMissing, Reason::SupplyChainNotFound, Reason::MultipleSupplyChainMatches)
+            }
+            _ => (Reason::DeliverableLabelsMissing, Reason::DeliveryNotFound, Reason::MultipleDeliveryMatches),
+        };
+        let unselected = |failure, involved| Err(Unselected { failure, involved });
+        let Some(labels) = meta::labels(owner.object()).as_object().filter(|labels| !labels.is_empty()) else {
+            return unselected(
+                unlabelled.because(format!("{noun} has no labels to match to {blueprint_noun}")),
+                vec![],
+            );
+        };
+        // Moving on from a blueprint that merely cannot be read would delete what it stamped.
+        let current = owner.status.blueprint_ref().and_then(|current| self.blueprint(kind, &current.name));
+        let best = match current.filter(|blueprint| blueprint.defect.is_some() && blueprint.selector.terms() == 0) {
+            Some(unreadable) => Ok(vec![unreadable]),
+            None => best_matches(self.blueprints(kind).map(|blueprint| (blueprint, &blueprint.selector)), &owner.view),
+        };
+        match best {
+            Err((blueprint, error)) => unselected(blueprint.invalid(error), vec![blueprint]),
+            Ok(best) => match best[..] {
+                [only] => only.defect.as_ref().map_or(Ok(only), |defect| unselected(only.invalid(defect), best)),
+                [] => {
+                    let labels: Vec<_> =
+                        labels.iter().map(|(key, value)| format!("{key}:{}", as_text(value))).collect();
+                    let labels = labels.join(" ");
+                    let message =
+                        format!("no {blueprint_noun} found where full selector is satisfied by labels: map[{labels}]");
+                    unselected(not_found.because(message), best)
+                }
+                _ => unselected(
+                    tied.because(format!("{noun} may only match a single {blueprint_noun}'s selector")),
+                    best,
+                ),
+            },
+        }
+    }
+}

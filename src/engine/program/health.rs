@@ -1,0 +1,244 @@
+//! Health rules, and how a run ended.
+
+use serde_json::Value;
+
+use super::selector::FieldTest;
+use crate::api::{ConditionTerm, HealthRule, HealthTerms, Lifecycle, TemplateKind, Truth};
+use crate::engine::status::Verdict;
+use crate::language::{Path, as_text};
+use crate::object::{Tracked, meta};
+
+#[derive(Debug)]
+pub enum Health {
+    /// No rule, on a template with outputs.
+    OnceOutputsAreRead,
+    Always,
+    Condition(String),
+    /// A run's `Succeeded` condition, or what a Job or a Pod has instead.
+    RunSucceeded,
+    MultiMatch {
+        healthy: Terms,
+        unhealthy: Terms,
+    },
+}
+
+#[derive(Debug)]
+pub struct Terms {
+    conditions: Vec<ConditionTerm>,
+    fields: Vec<(FieldTest, Path)>,
+}
+
+impl Health {
+    pub fn new(kind: TemplateKind, lifecycle: Lifecycle, rule: Option<&HealthRule>) -> Self {
+        match rule {
+            Some(HealthRule { always_healthy: Some(_), .. }) => Self::Always,
+            Some(rule) if rule.single_condition_type == "Succeeded" && lifecycle != Lifecycle::Mutable => {
+                Self::RunSucceeded
+            }
+            Some(rule) if !rule.single_condition_type.is_empty() => Self::Condition(rule.single_condition_type.clone()),
+            Some(HealthRule { multi_match: Some(sides), .. }) => {
+                Self::MultiMatch { healthy: Terms::new(&sides.healthy), unhealthy: Terms::new(&sides.unhealthy) }
+            }
+            _ if lifecycle == Lifecycle::Tekton => Self::RunSucceeded,
+            _ if kind == TemplateKind::Plain => Self::Always,
+            _ => Self::OnceOutputsAreRead,
+        }
+    }
+
+    pub fn unstamped(&self) -> Verdict {
+        Verdict::unknown(match self {
+            Self::OnceOutputsAreRead => "OutputNotAvailable",
+            Self::Always => "NoStampedObject",
+            _ => "Unknown",
+        })
+    }
+
+    /// The rule's verdict, unless the object is on its way out, or its status is about an earlier spec.
+    pub fn judge_current(&self, object: Tracked<&Value>, has_outputs: bool) -> Verdict {
+        let (verdict, object) = (self.judge(object, has_outputs), *object.expose());
+        let doubt = match (self.observed_generation(object), meta::generation(object)) {
+            _ if meta::is_deleting(object) => "the object is being deleted".into(),
+            (Some(observed), Some(current)) if observed < current => {
+                format!("the object's status is of generation {observed}, and its spec of generation {current}")
+            }
+            _ => return verdict,
+        };
+        Verdict::new(Truth::Unknown, verdict.reason, &doubt)
+    }
+
+    /// The oldest generation that anything which the rule reads describes.
+    fn observed_generation(&self, object: &Value) -> Option<i64> {
+        let of_status = object["status"]["observedGeneration"].as_i64();
+        let of_condition = |kind: &str| {
+            let own = meta::condition(object, kind)?.get("observedGeneration");
+            Some(own.map_or(of_status, Value::as_i64))
+        };
+        match self {
+            Self::OnceOutputsAreRead | Self::Always => of_status,
+            Self::Condition(kind) => of_condition(kind).unwrap_or(of_status),
+            Self::RunSucceeded => of_condition("Succeeded").unwrap_or(of_status),
+            Self::MultiMatch { healthy, unhealthy } => {
+                let conditions = healthy.conditions.iter().chain(&unhealthy.conditions);
+                let fields = healthy.fields.iter().chain(&unhealthy.fields).map(|_| of_status);
+                conditions.filter_map(|term| of_condition(&term.kind)).chain(fields).flatten().min()
+            }
+        }
+    }
+
+    /// What the rule makes of the status, whatever that describes.
+    pub fn judge(&self, tracked: Tracked<&Value>, has_outputs: bool) -> Verdict {
+        let object = *tracked.expose();
+        let by_condition = |kind: &str, found: Option<(Truth, &str)>| {
+            let absent = format!("condition with type [{kind}] not found on resource status");
+            let (status, message) = found.unwrap_or((Truth::Unknown, &absent));
+            Verdict::new(status, format!("{kind}Condition"), message)
+        };
+        match self {
+            Self::OnceOutputsAreRead if has_outputs => Verdict::ok("OutputsAvailable"),
+            Self::OnceOutputsAreRead => self.unstamped(),
+            Self::Always => Verdict::ok("AlwaysHealthy"),
+            Self::Condition(kind) => by_condition(kind, condition(object, kind)),
+            Self::RunSucceeded => by_condition("Succeeded", run_condition(object)),
+            Self::MultiMatch { healthy, unhealthy } => {
+                let all_healthy = || healthy.test(tracked).collect::<Option<Vec<_>>>()?.into_iter().next();
+                match (unhealthy.test(tracked).flatten().next(), all_healthy()) {
+                    (Some((reason, message)), _) => Verdict::new(Truth::False, reason, &message),
+                    (None, Some((reason, message))) => Verdict::new(Truth::True, reason, &message),
+                    (None, None) => Verdict::unknown("NoMatchesFulfilled"),
+                }
+            }
+        }
+    }
+
+    pub fn paths(&self) -> Vec<&Path> {
+        let Self::MultiMatch { healthy, unhealthy } = self else { return Vec::new() };
+        healthy.fields.iter().chain(&unhealthy.fields).map(|(test, _)| &test.path).collect()
+    }
+}
+
+impl Terms {
+    fn new(terms: &HealthTerms) -> Self {
+        let fields =
+            terms.match_fields.iter().map(|field| (FieldTest::new(&field.term), Path::parse(&field.message_path)));
+        Self { conditions: terms.match_conditions.clone(), fields: fields.collect() }
+    }
+
+    /// For each term, the reason and message if it holds.
+    fn test(&self, tracked: Tracked<&Value>) -> impl Iterator<Item = Option<(&'static str, String)>> {
+        let object = *tracked.expose();
+        let conditions = self.conditions.iter().map(move |term| {
+            let found = meta::condition(object, &term.kind).filter(|found| found["status"] == term.status)?;
+            let message = format!("condition status: {}, message: {}", term.status, meta::text(&found["message"]));
+            Some(("MatchedCondition", message))
+        });
+        let fields = self.fields.iter().map(move |(test, message_path)| {
+            test.holds(test.path.one(object)).ok().filter(|holds| *holds)?;
+            let shown = |path: &Path| {
+                path.one(object).map(|found| tracked.derive(|_| as_text(found)).shown()).unwrap_or_default()
+            };
+            Some(("MatchedField", format!("field value: {}, message: {}", shown(&test.path), shown(message_path))))
+        });
+        conditions.chain(fields)
+    }
+}
+
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<(Truth, &'a str)> {
+    let found = meta::condition(object, kind)?;
+    let status = match meta::text(&found["status"]) {
+        "True" => Truth::True,
+        "False" => Truth::False,
+        _ => Truth::Unknown,
+    };
+    Some((status, meta::text(&found["message"])))
+}
+
+/// Whether a run succeeded, and its message. A Job or a Pod always has an answer, if only Unknown.
+pub fn run_condition(run: &Value) -> Option<(Truth, &str)> {
+    let holds = |kind| condition(run, kind).filter(|(status, _)| *status == Truth::True).map(|(_, message)| message);
+    match (meta::text(&run["apiVersion"]), meta::kind(run)) {
+        ("batch/v1", "Job") => Some(match (holds("Failed"), holds("Complete")) {
+            (Some(message), _) => (Truth::False, message),
+            (None, Some(message)) => (Truth::True, message),
+            (None, None) => (Truth::Unknown, "the Job has not finished"),
+        }),
+        ("v1", "Pod") => Some(match meta::text(&run["status"]["phase"]) {
+            "Succeeded" => (Truth::True, meta::text(&run["status"]["message"])),
+            "Failed" => (Truth::False, meta::text(&run["status"]["message"])),
+            _ => (Truth::Unknown, "the Pod has not finished"),
+        }),
+        _ => condition(run, "Succeeded"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::yaml;
+
+    fn judge(rule: &str, object: &str, is_secret: bool) -> String {
+        let rule = serde_json::from_value(yaml(rule)).unwrap();
+        let health = Health::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
+        let Verdict { status, reason, message } = health.judge_current(Tracked::new(&yaml(object), is_secret), false);
+        format!("{status} {reason} {message}")
+    }
+
+    const MULTI: &str = "
+        multiMatch:
+          healthy:
+            matchConditions: [{type: Ready, status: 'True'}]
+            matchFields: [{key: status.url, operator: Exists}]
+          unhealthy:
+            matchFields: [{key: status.phase, operator: In, values: [Broken], messagePath: status.why}]";
+
+    #[test]
+    fn any_unhealthy_term_beats_all_healthy_ones() {
+        let ready = "conditions: [{type: Ready, status: 'True', message: fine}]";
+        assert_eq!(judge(MULTI, &format!("status: {{{ready}}}"), false), "Unknown NoMatchesFulfilled ");
+        assert_eq!(
+            judge(MULTI, &format!("status: {{{ready}, url: u}}"), false),
+            "True MatchedCondition condition status: True, message: fine"
+        );
+        let broken = format!("status: {{{ready}, url: u, phase: Broken, why: disk}}");
+        assert_eq!(judge(MULTI, &broken, false), "False MatchedField field value: Broken, message: disk");
+        assert_eq!(judge(MULTI, &broken, true), "False MatchedField field value: <masked>, message: <masked>");
+    }
+
+    #[test]
+    fn only_a_current_status_of_an_object_that_stays_is_believed() {
+        let cases = [
+            ("", "", "True"),
+            ("observedGeneration: 1,", "", "Unknown"),
+            ("observedGeneration: 2,", "", "True"),
+            ("observedGeneration: abc,", "", "True"),
+            ("observedGeneration: 1,", "observedGeneration: 2", "True"),
+            ("observedGeneration: 2,", "observedGeneration: 1", "Unknown"),
+        ];
+        let by_terms = "multiMatch: {healthy: {matchConditions: [{type: Ready, status: 'True'}]}, unhealthy: {}}";
+        for ((of_status, of_condition, expected), rule) in
+            cases.into_iter().flat_map(|case| [(case, "singleConditionType: Ready"), (case, by_terms)])
+        {
+            let status = format!("{{{of_status} conditions: [{{type: Ready, status: 'True', {of_condition}}}]}}");
+            let verdict = judge(rule, &format!("{{metadata: {{generation: 2}}, status: {status}}}"), false);
+            assert!(verdict.starts_with(expected), "{rule} on {status}: {verdict}");
+        }
+        let terminating = judge("alwaysHealthy: {}", "metadata: {deletionTimestamp: now}", false);
+        assert_eq!(terminating, "Unknown AlwaysHealthy the object is being deleted");
+    }
+
+    #[test]
+    fn jobs_and_pods_succeed_in_their_own_words() {
+        let cases = [
+            ("apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Complete, status: 'True'}]}", "True"),
+            ("apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True'}]}", "False"),
+            ("apiVersion: batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'False'}]}", "Unknown"),
+            ("apiVersion: v1, kind: Pod, status: {phase: Succeeded}", "True"),
+            ("apiVersion: v1, kind: Pod, status: {phase: Failed}", "False"),
+            ("apiVersion: v1, kind: Pod, status: {phase: Running}", "Unknown"),
+            ("kind: Task, status: {conditions: [{type: Succeeded, status: 'False'}]}", "False"),
+        ];
+        for (object, status) in cases {
+            let verdict = judge("singleConditionType: Succeeded", &format!("{{{object}}}"), false);
+            assert!(verdict.starts_with(&format!("{status} SucceededCondition")), "{object}: {verdict}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A blueprint linked with its templates. It is immutable and needs no catalog, so any edition can be evaluated.
+
+use std::sync::Arc;
+
+use super::selector::best_matches;
+use super::{Blueprint, Catalog, Selector, Template};
+use crate::api::{Resource, TemplateOption};
+use crate::engine::status::{Failure, Reason, Site};
+use crate::language::OwnerView;
+
+#[derive(Debug)]
+pub struct Program {
+    pub blueprint: Arc<Blueprint>,
+    pub nodes: Vec<Node>,
+}
+
+/// One resource of a program.
+#[derive(Debug)]
+pub struct Node {
+    pub resource: Resource,
+    targets: Targets,
+}
+
+#[derive(Debug)]
+enum Targets {
+    Always(Target),
+    Options(Vec<(Target, Selector)>),
+}
+
+/// What a resource does for an owner.
+#[derive(Debug)]
+pub enum Target {
+    /// A template that is missing or cannot be compiled fails only the resources that come to use it.
+    Stamp {
+        name: String,
+        template: Result<Arc<Template>, Failure>,
+    },
+    PassThrough {
+        input: String,
+    },
+}
+
+impl Program {
+    pub fn link(blueprint: Arc<Blueprint>, catalog: &Catalog) -> Self {
+        let resources = blueprint.spec.resources.iter().zip(&blueprint.option_selectors);
+        let nodes = resources.map(|(resource, selectors)| Node::link(resource, selectors, catalog)).collect();
+        Self { blueprint, nodes }
+    }
+}
+
+impl Node {
+    fn link(resource: &Resource, selectors: &[Selector], catalog: &Catalog) -> Self {
+        let reference = &resource.template_ref;
+        let stamp =
+            |name: &str| Target::Stamp { name: name.into(), template: catalog.template(reference.kind, name).cloned() };
+        let of_option = |option: &TemplateOption| match &*option.name {
+            "" => Target::PassThrough { input: option.pass_through.clone() },
+            name => stamp(name),
+        };
+        let targets = match &reference.options[..] {
+            [] => Targets::Always(stamp(&reference.name)),
+            options => Targets::Options(options.iter().map(of_option).zip(selectors.iter().cloned()).collect()),
+        };
+        Self { resource: resource.clone(), targets }
+    }
+
+    pub(super) fn target(&self, owner: &OwnerView, site: Site) -> Result<&Target, Failure> {
+        let options = match &self.targets {
+            Targets::Always(target) => return Ok(target),
+            Targets::Options(options) => options.iter().map(|(target, selector)| (target, selector)),
+        };
+        let best = best_matches(options, owner).map_err(|(option, cause)| {
+            Reason::ResolveTemplateOptionsError
+                .because(format!("error matching against template option [{}] for {site}: {cause}", option.name()))
+        })?;
+        if let [only] = best[..] {
+            return Ok(only);
+        }
+        let names: Vec<&str> = best.iter().map(|option| option.name()).collect();
+        let listed = if names.is_empty() { String::new() } else { format!(" [{}]", names.join(", ")) };
+        Err(Reason::TemplateOptionsMatchError.because(format!(
+            "expected exactly 1 option to match, found [{}] matching options{listed} for {site}",
+            names.len()
+        )))
+    }
+}
+
+impl Target {
+    fn name(&self) -> &str {
+        match self {
+            Self::Stamp { name, .. } => name,
+            Self::PassThrough { .. } => "passThrough",
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! What a resource gives to later ones, and how that is read from its object.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use crate::api::{ObservedCompletion, ObservedMatch, OutputStatus};
+use crate::language::{Path, PathError, as_text};
+use crate::object::yaml;
+use crate::object::{Key, Kind, MASKED, Tracked, Version, meta};
+
+const MAX_PREVIEW: usize = 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Outputs {
+    pub values: Tracked<Map<String, Value>>,
+    /// The objects that they were read from, so that a run is never started on stale ones.
+    pub origins: Vec<Origin>,
+}
+
+/// One version of an object that something was derived from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub kind: Arc<Kind>,
+    pub key: Key,
+    pub version: Version,
+}
+
+impl Outputs {
+    /// Values that a person gave.
+    pub fn given(values: Map<String, Value>) -> Self {
+        Self { values: Tracked::public(values), ..Self::default() }
+    }
+
+    /// The entries of a resource's status. One whose value is unchanged keeps its time.
+    pub fn statuses(&self, previous: &[OutputStatus], now: &str) -> Vec<OutputStatus> {
+        let named = ["url", "revision", "image", "config"]
+            .into_iter()
+            .filter_map(|name| self.values.expose().get_key_value(name));
+        named
+            .map(|(name, value)| {
+                let shown = self.values.derive(|_| value).published();
+                let (preview, digest) = shown.map_or_else(|| (MASKED.into(), MASKED.into()), preview);
+                let unchanged = previous.iter().find(|old| old.name == *name && old.digest == digest);
+                let last_transition_time = unchanged.map_or(now, |old| &old.last_transition_time).into();
+                OutputStatus { name: name.clone(), preview, digest, last_transition_time }
+            })
+            .collect()
+    }
+}
+
+fn preview(value: &Value) -> (String, String) {
+    let text = yaml::to_preview(value);
+    let hash = Sha256::digest(&text);
+    let halves = hash.as_chunks::<16>().0.iter().map(|half| format!("{:032x}", u128::from_be_bytes(*half)));
+    (text.chars().take(MAX_PREVIEW).collect(), format!("sha256:{}", halves.collect::<String>()))
+}
+
+#[derive(Debug)]
+pub enum OutputRule {
+    /// Each output's name and path. A ClusterTemplate has none.
+    Paths(Vec<(String, Path)>),
+    /// The `deployment` input, once the object is complete.
+    Deployment(Gate),
+}
+
+#[derive(Debug)]
+pub enum Gate {
+    Completion {
+        succeeded: (Path, String),
+        failed: Option<(Path, String)>,
+    },
+    /// Pairs of paths that must agree. With none, the gate is open.
+    Matches(Vec<(Path, Path)>),
+}
+
+/// Why an object has no outputs.
+#[derive(Debug, PartialEq)]
+pub enum NoOutput {
+    Missing { path: String, cause: PathError },
+    NotMet(String),
+    Failed(String),
+    NoObservedGeneration,
+}
+
+impl OutputRule {
+    pub fn read(
+        &self,
+        object: Tracked<&Value>,
+        deployment: Option<&Map<String, Value>>,
+    ) -> Result<Tracked<Map<String, Value>>, NoOutput> {
+        let values = match self {
+            Self::Paths(paths) => {
+                let read = |(name, path): &(String, Path)| match path.one(object.expose()) {
+                    Ok(value) => Ok((name.clone(), value.clone())),
+                    Err(cause) => Err(NoOutput::Missing { path: path.to_string(), cause }),
+                };
+                paths.iter().map(read).collect::<Result<_, _>>()?
+            }
+            Self::Deployment(gate) => {
+                gate.check(object)?;
+                let absent = || NoOutput::NotMet("its deployment input has no value yet".into());
+                deployment.cloned().ok_or_else(absent)?
+            }
+        };
+        Ok(object.derive(|_| values))
+    }
+
+    pub fn paths(&self) -> Vec<&Path> {
+        match self {
+            Self::Paths(paths) => paths.iter().map(|(_, path)| path).collect(),
+            Self::Deployment(Gate::Matches(pairs)) => {
+                pairs.iter().flat_map(|(input, output)| [input, output]).collect()
+            }
+            Self::Deployment(Gate::Completion { succeeded, failed }) => {
+                failed.iter().chain([succeeded]).map(|(path, _)| path).collect()
+            }
+        }
+    }
+}
+
+impl Gate {
+    pub fn new(completion: Option<ObservedCompletion>, matches: &[ObservedMatch]) -> Self {
+        match completion {
+            Some(ObservedCompletion { succeeded, failed }) => Self::Completion {
+                succeeded: (Path::parse(&succeeded.key), succeeded.value),
+                failed: failed.map(|failed| (Path::parse(&failed.key), failed.value)),
+            },
+            None => Self::Matches(
+                matches.iter().map(|pair| (Path::parse(&pair.input), Path::parse(&pair.output))).collect(),
+            ),
+        }
+    }
+
+    fn check(&self, tracked: Tracked<&Value>) -> Result<(), NoOutput> {
+        let object = *tracked.expose();
+        let shown = |value| tracked.derive(|_| as_text(value)).shown();
+        let read = |role: &str, path: &Path| {
+            path.one(object)
+                .map_err(|cause| NoOutput::NotMet(format!("could not find value on {role} [{path}]: {cause}")))
+        };
+        match self {
+            Self::Matches(pairs) => pairs.iter().try_for_each(|(input, output)| {
+                let (asked, achieved) = (read("input", input)?, read("output", output)?);
+                if asked == achieved {
+                    return Ok(());
+                }
+                let (asked, achieved) = (shown(asked), shown(achieved));
+                Err(NoOutput::NotMet(format!(
+                    "input [{input}] and output [{output}] do not match: {asked} != {achieved}"
+                )))
+            }),
+            Self::Completion { succeeded: (path, wanted), failed } => {
+                let observed = object["status"]["observedGeneration"].as_i64().ok_or(NoOutput::NoObservedGeneration)?;
+                let generation = meta::generation(object).unwrap_or_default();
+                if observed != generation {
+                    let cause = format!(
+                        "status.observedGeneration does not equal metadata.generation: {observed} != {generation}"
+                    );
+                    return Err(NoOutput::NotMet(cause));
+                }
+                if let Some((path, value)) = failed
+                    && path.one(object).is_ok_and(|found| as_text(found) == *value)
+                {
+                    return Err(NoOutput::Failed(format!("deployment failure condition [{path}] was: {value}")));
+                }
+                match read("succeeded", path)? {
+                    found if as_text(found) == *wanted => Ok(()),
+                    found => {
+                        let found = shown(found);
+                        Err(NoOutput::NotMet(format!(
+                            "deployment success condition [{path}] was: {found}, expected: {wanted}"
+                        )))
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::yaml;
+
+    /// The literal is `printf '"7"\n' | sha256sum`.
+    #[test]
+    fn the_digest_is_of_the_uncut_yaml() {
+        assert_eq!(
+            preview(&json!("7")),
+            ("\"7\"\n".into(), "sha256:1e4fd7a79f27ea3b21bcff6c387dc892a0463b20fbfefeeb9dd7051125773de2".into())
+        );
+        let (first, second) = (preview(&json!("é".repeat(2000) + "a")), preview(&json!("é".repeat(2000) + "b")));
+        assert!(first.0 == second.0 && first.0.chars().count() == 1024 && first.1 != second.1);
+    }
+
+    #[test]
+    fn completion_trusts_only_a_current_status_and_checks_failure_first() {
+        let completion = "{succeeded: {key: status.ok, value: 'true'}, failed: {key: status.bad, value: 'yes'}}";
+        let gate = Gate::new(serde_json::from_value(yaml(completion)).unwrap(), &[]);
+        let check = |status| {
+            gate.check(Tracked::public(&yaml(&format!("{{metadata: {{generation: 2}}, status: {{{status}}}}}"))))
+        };
+        assert_eq!(check("ok: true"), Err(NoOutput::NoObservedGeneration));
+        assert!(matches!(check("observedGeneration: 1, ok: true, bad: 'yes'"), Err(NoOutput::NotMet(_))));
+        assert!(matches!(check("observedGeneration: 2, ok: true, bad: 'yes'"), Err(NoOutput::Failed(_))));
+        assert!(matches!(check("observedGeneration: 2, ok: false"), Err(NoOutput::NotMet(_))));
+        assert_eq!(check("observedGeneration: 2, ok: true"), Ok(()));
+    }
+}

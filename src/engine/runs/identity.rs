@@ -1,0 +1,186 @@
+//! How a run is named, and how it is known again.
+
+use serde_json::Value;
+
+use crate::api::{Outcome, OwnerKind, RunRecord, Truth};
+use crate::api::{annotation, label};
+use crate::engine::program::{Assignment, run_condition};
+use crate::engine::stamp::{Rendered, is_ours};
+use crate::object::{Digest, Key, Kind, LiveObject, drop_nulls, label_value, meta};
+
+/// A run's name may become a label's value, as a Job's does.
+const MAX_NAME: usize = 63;
+
+/// Starts what a record has in place of the digest of Secret data.
+pub const PROVENANCE: &str = "from:";
+
+/// The run that one resource of one owner should have, and how that resource's runs are told from others.
+pub struct WantedRun<'a> {
+    pub assignment: &'a Assignment<'a>,
+    /// Its name is the template's own, where that has one.
+    pub key: Key,
+    pub kind: &'a Kind,
+    /// Of what is rendered, and from which template. It leaves out the owner's UID, so that a
+    /// restore from backup runs nothing again.
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub live: LiveObject,
+    /// 0 for a run that Cartographer made.
+    pub sequence: i64,
+    /// In seconds since 1970.
+    pub created: i64,
+    pub outcome: Outcome,
+    /// False for the last state of a run that was seen being deleted.
+    pub exists: bool,
+}
+
+impl Run {
+    pub fn name(&self) -> &str {
+        &self.live.snapshot.key.name
+    }
+
+    pub fn order(&self) -> (i64, i64) {
+        (self.sequence, self.created)
+    }
+
+    /// How it counts for pruning, where it matters that nothing piles up and that nothing is cut short.
+    pub fn settled_outcome(&self, kind: &Kind) -> Outcome {
+        let is_pod_or_job = matches!((&*kind.api_version, &*kind.name), ("v1", "Pod") | ("batch/v1", "Job"));
+        match (self.outcome, run_condition(&self.live.value)) {
+            (_, Some((Truth::Unknown, _))) if is_pod_or_job => Outcome::Unfinished,
+            (Outcome::Unfinished, _) if !kind.has_status => Outcome::Succeeded,
+            (outcome, _) => outcome,
+        }
+    }
+}
+
+/// 0 for what Platen did not number.
+pub fn sequence_of(run: &Value) -> i64 {
+    meta::annotation(run, annotation::RUN_SEQUENCE).and_then(|number| number.parse().ok()).unwrap_or(0)
+}
+
+/// Whether the record in a status is of a run that was rendered from Secret data.
+pub fn holds_secret(record: &RunRecord) -> bool {
+    record.digest.as_ref().is_some_and(|digest| digest.starts_with(PROVENANCE))
+}
+
+/// Whether a user has asked that it never be deleted.
+pub fn is_kept(run: &Value) -> bool {
+    meta::annotation(run, annotation::KEEP) == Some("true")
+}
+
+pub fn is_run(object: &Value) -> bool {
+    meta::annotation(object, annotation::RUN_SEQUENCE).is_some()
+        || match meta::label(object, label::TEMPLATE_LIFECYCLE) {
+            Some(lifecycle) if lifecycle != "mutable" => true,
+            _ => meta::owner(object).is_some_and(|owner| owner.kind == OwnerKind::Runnable),
+        }
+}
+
+impl<'a> WantedRun<'a> {
+    pub fn new(assignment: &'a Assignment<'a>, rendered: &Rendered, kind: &'a Kind) -> Self {
+        let mut content = rendered.ignored.leave_out(rendered.body.clone());
+        meta::take(&mut content, "ownerReferences");
+        drop_nulls(&mut content);
+        Self { assignment, key: rendered.key.clone(), kind, digest: Digest::of(&(content, assignment.template.id())) }
+    }
+
+    /// The value that asks for a new run whenever it changes.
+    pub fn rerun(&self) -> Option<&str> {
+        meta::annotation(self.assignment.owner.object(), annotation::RERUN)
+    }
+
+    /// The name depends on nothing that a cache could be wrong about, so two attempts at one run collide.
+    pub fn key(&self, rendered: &Rendered, sequence: i64) -> Key {
+        if rendered.name().is_some() {
+            return rendered.key.clone();
+        }
+        Key::new(&rendered.key.namespace, &self.name(&rendered.body, sequence))
+    }
+
+    fn name(&self, run: &Value, sequence: i64) -> String {
+        let resource = self.assignment.site.resource.unwrap_or_default();
+        let suffix = Digest::of(&(self.assignment.owner.uid(), resource, sequence)).short();
+        let prefix = meta::text(&run["metadata"]["generateName"]);
+        format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix.len())])
+    }
+
+    /// Whether a run has the one name that Platen would give it, which no copy can have.
+    pub fn has_named(&self, run: &Value) -> bool {
+        let sequence = sequence_of(run);
+        sequence > 0 && [&*self.key.name, &self.name(run, sequence)].contains(&meta::name(run))
+    }
+
+    /// Whether a run's name may have come from its `generateName`: by the server, or by Platen for an
+    /// owner that has since been restored under another UID.
+    pub fn has_a_generated_name(run: &Value) -> bool {
+        let (name, prefix) = (meta::name(run), meta::text(&run["metadata"]["generateName"]));
+        let suffix = if sequence_of(run) > 0 { Digest::default().short().len() } else { 5 };
+        let prefix = &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix)];
+        !prefix.is_empty() && name.strip_prefix(prefix).is_some_and(|rest| rest.len() == suffix && !rest.contains('-'))
+    }
+
+    pub fn body(&self, rendered: &Rendered, sequence: i64, rerun: Option<&str>) -> Value {
+        let mut body = rendered.body.clone();
+        meta::set(&mut body, "name", &*self.key(rendered, sequence).name);
+        meta::annotate(&mut body, annotation::RUN_SEQUENCE, sequence.to_string());
+        meta::annotate(&mut body, annotation::RUN_DIGEST, self.digest.to_string());
+        meta::annotate(&mut body, annotation::RUN_TEMPLATE, self.assignment.template.id());
+        if let Some(rerun) = rerun {
+            meta::annotate(&mut body, annotation::RUN_RERUN, rerun);
+        }
+        body
+    }
+
+    /// Whether an object is a run of this owner and resource, from whichever template.
+    pub fn includes(&self, object: &Value) -> bool {
+        let resource = self.assignment.site.resource;
+        is_run(object)
+            && is_ours(object, &self.assignment.owner.id, self.assignment.owner.uid())
+            && resource.is_none_or(|resource| meta::is_of_resource(object, resource))
+    }
+
+    /// Whether one of its runs came from a template that the resource no longer uses.
+    /// A Runnable's runs stay its own whatever template they came from.
+    pub fn has_left(&self, run: &Value) -> bool {
+        let template = self.assignment.template;
+        let by_label = || {
+            meta::label(run, label::TEMPLATE_NAME)
+                .is_some_and(|name| !name.is_empty() && name != label_value(&template.name))
+        };
+        self.assignment.site.resource.is_some()
+            && meta::annotation(run, annotation::RUN_TEMPLATE).map_or_else(by_label, |id| id != template.id())
+    }
+
+    pub fn run(&self, live: LiveObject, exists: bool) -> Run {
+        let created = meta::text(&live.value["metadata"]["creationTimestamp"]).parse().map(jiff::Timestamp::as_second);
+        let outcome = self.assignment.template.outcome(&live.value, self.kind);
+        Run { sequence: sequence_of(&live.value), live, created: created.unwrap_or(0), outcome, exists }
+    }
+
+    /// Whether a run that has no digest has what `expected` has, in every field that is rendered.
+    pub fn agrees(rendered: &Rendered, run: &Value, expected: &Value) -> bool {
+        fn agree(shape: &Value, left: &Value, right: &Value) -> bool {
+            match shape {
+                Value::Object(fields) => fields.iter().all(|(name, shape)| agree(shape, &left[name], &right[name])),
+                Value::Array(items) => {
+                    meta::items(left).len() == meta::items(right).len()
+                        && items.iter().enumerate().all(|(index, shape)| agree(shape, &left[index], &right[index]))
+                }
+                _ => left == right,
+            }
+        }
+        let mut shape = rendered.ignored.leave_out(rendered.body.clone());
+        drop_nulls(&mut shape);
+        meta::take(&mut shape, "ownerReferences");
+        meta::take(&mut shape, "generateName");
+        if let Some(Value::Object(labels)) = shape.pointer_mut("/metadata/labels") {
+            // Which of these Cartographer set depends on its version.
+            labels.retain(|key, _| !key.starts_with("carto.run/"));
+        }
+        agree(&shape, run, expected)
+    }
+}

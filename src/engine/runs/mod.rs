@@ -1,0 +1,15 @@
+//! Objects that are created anew for each change, exactly once, and pruned by policy.
+//!
+//! Runnables and immutable templates share all of it. `runner` alone acts.
+
+mod history;
+mod identity;
+mod prune;
+mod retention;
+mod runner;
+
+pub use history::{History, later_record};
+pub use identity::{PROVENANCE, WantedRun, holds_secret, is_kept, is_run, sequence_of};
+
+pub use retention::{Policy, Settings};
+pub use runner::{advance, prune};

@@ -1,0 +1,122 @@
+//! Creates and deletes runs, as the tenant.
+
+use jiff::Timestamp;
+
+use super::history::{History, Next};
+use super::identity::{Run, WantedRun, is_kept};
+use super::prune::{Candidate, plan};
+use super::retention::Policy;
+use crate::engine::stamp::{Rendered, StampError, Writer};
+use crate::engine::{Cause, Operation, Tally, Verb};
+use crate::object::meta;
+
+/// Makes sure that the run which is wanted has been started, once. `confirm` checks, against the
+/// server, that all it was rendered from is current.
+pub async fn advance<F: Future<Output = Result<(), StampError>>>(
+    history: &mut History<'_>,
+    rendered: &Rendered,
+    writer: &mut Writer<'_>,
+    confirm: impl Fn() -> F,
+) -> Result<(), StampError> {
+    // Each round learns something. More of them mean that the cache is far behind.
+    const ROUNDS: usize = 6;
+    for _ in 0..ROUNDS {
+        match history.next() {
+            Next::Keep => return Ok(()),
+            Next::Recognise => history.recognise(recognise(history, rendered, writer).await?),
+            Next::Verify(key) => history.verify(writer.get(&key).await?),
+            Next::Start { sequence, cause } => {
+                confirm().await?;
+                start(history, rendered, writer, sequence, cause).await?;
+            }
+        }
+    }
+    Err(StampError::Stale)
+}
+
+async fn start(
+    history: &mut History<'_>,
+    rendered: &Rendered,
+    writer: &mut Writer<'_>,
+    sequence: i64,
+    cause: Cause,
+) -> Result<(), StampError> {
+    let wanted = history.wanted;
+    // Removing the annotation asks for nothing, so its last value is carried on.
+    let rerun = wanted.rerun().or(history.record.as_ref().and_then(|record| record.rerun.as_deref()));
+    let key = wanted.key(rendered, sequence);
+    let body = wanted.body(rendered, sequence, rerun);
+    let run = match writer.send(&key, Operation::Create(&body)).await {
+        Ok(run) => {
+            writer.journal.tallies.push(Tally::RunCreated);
+            writer.note(Verb::Created, cause, None, Some(&run), rendered.is_secret());
+            run
+        }
+        // Another replica got there first, or our own reply was lost.
+        Err(error) if error.is_conflict() => writer.get(&key).await?.ok_or(StampError::Stale)?,
+        Err(error) => return Err(error.into()),
+    };
+    if !wanted.includes(&run.value) || wanted.run(run.clone(), true).sequence < sequence {
+        let advice = "is not the run that is wanted: delete it, or give the template a generateName";
+        return Err(StampError::Conflict(advice.into()));
+    }
+    history.add(run);
+    Ok(())
+}
+
+/// The name of Cartographer's newest run, if it is what is rendered now.
+async fn recognise(
+    history: &History<'_>,
+    rendered: &Rendered,
+    writer: &Writer<'_>,
+) -> Result<Option<String>, StampError> {
+    let wanted = history.wanted;
+    let find = |expected| {
+        history
+            .unnumbered()
+            .find(|run| WantedRun::agrees(rendered, &run.live.value, expected))
+            .map(|run| run.name().to_owned())
+    };
+    if let Some(name) = find(&rendered.body) {
+        return Ok(Some(name));
+    }
+    // Defaults, normal forms or a webhook may be all that differs.
+    let mut probe = wanted.body(rendered, 1, None);
+    meta::set(&mut probe, "name", format!("probe-{}", wanted.digest.short()));
+    let mut expected = writer.ask(&meta::key(&probe), Operation::Create(&probe)).await?.value;
+    meta::set(&mut expected, "name", &*rendered.key.name);
+    Ok(find(&expected))
+}
+
+/// Deletes the runs that are past their limits, and tells `forget` of each. Returns when the next one expires.
+pub async fn prune(
+    history: &History<'_>,
+    writer: &mut Writer<'_>,
+    policy: &Policy,
+    mut forget: impl FnMut(&Run),
+) -> Result<Option<Timestamp>, StampError> {
+    let wanted = history.wanted;
+    let counts = |run: &&Run| run.exists && !meta::is_deleting(&run.live.value) && !wanted.has_left(&run.live.value);
+    let runs: Vec<&Run> = history.runs.iter().filter(counts).collect();
+    let [current, latest_success] =
+        [history.current(), history.latest_success()].map(|run| run.map(|run| &run.live.snapshot.uid));
+    let candidates: Vec<Candidate> = runs
+        .iter()
+        .map(|run| Candidate {
+            labels: meta::labels(&run.live.value),
+            outcome: run.settled_outcome(wanted.kind),
+            created: Timestamp::from_second(run.created).unwrap_or_default(),
+            is_current: current == Some(&run.live.snapshot.uid),
+            is_latest_success: latest_success == Some(&run.live.snapshot.uid),
+            is_kept: is_kept(&run.live.value),
+        })
+        .collect();
+    let plan = plan(&candidates, policy, writer.executor.now().time);
+    for doomed in plan.doomed {
+        if writer.delete(&runs[doomed.index].live, Cause::Pruned(doomed.cause)).await? {
+            writer.journal.tallies.push(Tally::RunPruned(doomed.limit));
+        }
+        forget(runs[doomed.index]);
+    }
+    Ok(plan.next_expiry)
+}

@@ -1,0 +1,66 @@
+//! Writing a stamped object only when something would really change.
+//!
+//! `decide` says what to do, `stamper` sees it through, and `writer` words each action for the executor.
+
+mod decide;
+mod fight;
+mod last_applied;
+mod layout;
+mod ownership;
+mod place;
+mod plan;
+mod previous;
+mod rendered;
+mod stamper;
+mod writer;
+
+pub use decide::describe_additions;
+pub use last_applied::LastApplied;
+pub use ownership::is_ours;
+pub use rendered::{Rendered, kind_of, normalise};
+pub use stamper::{ObjectState, Stamper};
+pub use writer::Writer;
+
+use serde_json::Value;
+
+use crate::api::{ApiError, ReadError};
+use crate::object::{OwnerKey, Redaction, input_fields};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StampError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error("it already exists, and {0}")]
+    Conflict(String),
+    #[error("it is shared with {0}, which renders other content")]
+    Disagrees(OwnerKey),
+    #[error("{0}")]
+    Contested(String),
+    #[error("the API server stored it without the label [{0}], by which Platen finds it: does a webhook remove it?")]
+    LabelRemoved(&'static str),
+    /// What was read has moved on. The next evaluation decides afresh.
+    #[error("it changed while Platen was deciding what to do")]
+    Stale,
+}
+
+impl StampError {
+    fn is_about_content(&self) -> bool {
+        matches!(self, Self::Api(error) if error.is_about_content())
+    }
+
+    fn or_clearer(self, of_apply: ApiError) -> Self {
+        if let Self::Api(error) = self { error.or_clearer(Some(of_apply)).into() } else { self }
+    }
+
+    /// The server may quote what an object held before.
+    fn without_values_of(mut self, former: &Value, rendered: &Value) -> Self {
+        if let Self::Api(ApiError::Refused { message, .. } | ApiError::Unfit(message)) = &mut self {
+            let mut secrets = Redaction::default();
+            secrets.add_difference(&input_fields(former.clone()), rendered);
+            *message = secrets.apply(message);
+        }
+        self
+    }
+}

@@ -1,0 +1,256 @@
+//! The object as it will be submitted.
+
+use base64::prelude::*;
+use serde_json::{Map, Value, json};
+
+use super::layout::Extra;
+use crate::api::{API_VERSION, StampedRef};
+use crate::api::{annotation, label};
+use crate::engine::program::Assignment;
+use crate::language::Rendering;
+use crate::object::{
+    Digest, IgnoreError, IgnoredPaths, Key, Kind, OwnerKey, Redaction, Sharer, drop_nulls, has_nulls, input_fields,
+    is_blank, is_shared, label_value, meta, set_sharers, sharers,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ShapeError {
+    #[error("the rendered object needs {0} as text")]
+    Missing(&'static str),
+    #[error("the rendered object has only a generateName, which needs lifecycle: immutable or tekton")]
+    OnlyGenerateName,
+    #[error("{0} must be a map")]
+    NotAMap(&'static str),
+    #[error("cannot set namespace in resource template: it renders [{0}]")]
+    Namespace(String),
+    #[error("{name}: [{0}] is not known: the one value is warn", name = annotation::DRIFT)]
+    Drift(String),
+    #[error("{name}: a run cannot be shared", name = annotation::SHARED)]
+    SharedRun,
+    #[error(transparent)]
+    Ignore(#[from] IgnoreError),
+}
+
+#[derive(Debug)]
+pub struct Rendered {
+    pub key: Key,
+    pub body: Value,
+    /// Of every field that is submitted, but for the ignored ones.
+    pub digest: Digest,
+    pub ignored: IgnoredPaths,
+    /// An apply cannot send a null as a create or an update does.
+    pub has_nulls: bool,
+    /// The JSON pointers of the fields whose tag yielded null.
+    unset: Vec<String>,
+    pub owner: OwnerKey,
+    pub owner_uid: String,
+    /// Active if the object is a Secret, or was rendered from one.
+    pub secrets: Redaction,
+}
+
+/// The `apiVersion` and `kind` of a template's result.
+pub fn kind_of(object: &Value) -> Result<(&str, &str), ShapeError> {
+    let field = |name| object[name].as_str().filter(|text| !text.is_empty()).ok_or(ShapeError::Missing(name));
+    Ok((field("apiVersion")?, field("kind")?))
+}
+
+impl Rendered {
+    /// Gives a template's result its namespace, labels and owner.
+    pub fn new(
+        Rendering { mut object, unset }: Rendering,
+        assignment: &Assignment,
+        kind: &Kind,
+    ) -> Result<Self, ShapeError> {
+        normalise(&mut object);
+        // With no subresource, `status` is a field like any other, which a template may set.
+        let status = object.get("status").filter(|_| !kind.has_status).cloned();
+        let mut body = input_fields(object);
+        check(&body, assignment)?;
+        claim(&mut body, assignment, kind);
+        if let Some(status) = status {
+            body["status"] = status;
+        }
+        let mut secrets = assignment.secrets.clone();
+        if kind.is_secret() {
+            secrets.add(&body["data"]);
+            secrets.add(&body["stringData"]);
+        }
+        let ignored = IgnoredPaths::of(&body)?;
+        let digest = if ignored.is_empty() { Digest::of(&body) } else { Digest::of(&ignored.leave_out(body.clone())) };
+        let owner = assignment.owner;
+        Ok(Self {
+            key: meta::key(&body),
+            has_nulls: has_nulls(&body),
+            unset,
+            body,
+            digest,
+            ignored,
+            owner: owner.id.clone(),
+            owner_uid: owner.uid().into(),
+            secrets,
+        })
+    }
+
+    /// `None` for a run that has only a `generateName`.
+    pub fn name(&self) -> Option<&str> {
+        Some(&*self.key.name).filter(|name| !name.is_empty())
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.secrets.is_active()
+    }
+
+    pub fn adopts(&self) -> bool {
+        meta::annotation(&self.body, annotation::ADOPT) == Some("true")
+    }
+
+    pub fn only_warns_of_drift(&self) -> bool {
+        meta::annotation(&self.body, annotation::DRIFT).is_some()
+    }
+
+    pub fn stamped_ref(&self, kind: &Kind) -> StampedRef {
+        kind.stamped_ref(&self.key)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        is_shared(&self.body)
+    }
+
+    /// What is rendered, with the values of `live` where it has given fields up or shares them.
+    pub fn over(&self, live: &Value) -> Value {
+        let mut body = self.body.clone();
+        self.ignored.keep_live_values(&mut body, live);
+        if self.is_shared() {
+            let (us, mut all) = (Sharer { owner: self.owner.clone(), uid: self.owner_uid.clone() }, sharers(live));
+            match all.iter_mut().find(|sharer| sharer.owner == us.owner) {
+                Some(earlier) => *earlier = us,
+                None => all.push(us),
+            }
+            if all.first().is_some_and(|leader| leader.owner == self.owner) {
+                copy_labels(&self.body, &mut body);
+            }
+            meta::take(&mut body, "ownerReferences");
+            set_sharers(&mut body, &all);
+        }
+        body
+    }
+
+    /// It cannot bring back an object that was deleted meanwhile. A null would claim its field, and is left out.
+    pub fn to_apply_over(&self, live: &Value) -> Value {
+        let mut body = self.over(live);
+        drop_nulls(&mut body);
+        meta::set(&mut body, "uid", meta::uid(live));
+        if !self.ignored.is_empty() {
+            meta::set(&mut body, "resourceVersion", live["metadata"]["resourceVersion"].clone());
+        }
+        body
+    }
+
+    /// Whether Cartographer stored this for the same template, so that it is no leftover of an earlier one.
+    pub fn spares(&self, extra: &Extra) -> bool {
+        // Its CRD filled this in, and the server counts it among the fields of whoever sent the Runnable.
+        let is_old_default = self.body["apiVersion"] == API_VERSION
+            && extra.pointer.starts_with("/spec/retentionPolicy/")
+            && self.body["spec"].get("retentionPolicy").is_none()
+            && extra.value == 10;
+        is_old_default || (is_blank(&extra.value) && self.unset.contains(&extra.pointer))
+    }
+}
+
+fn copy_labels(from: &Value, to: &mut Value) {
+    let Some(metadata) = meta::metadata_mut(to) else { return };
+    let labels = meta::map_mut(metadata, "labels");
+    for key in label::OF_A_RESOURCE {
+        match meta::label(from, key) {
+            Some(value) => labels.insert(key.into(), value.into()),
+            None => labels.remove(key),
+        };
+    }
+}
+
+fn check(body: &Value, assignment: &Assignment) -> Result<(), ShapeError> {
+    for (name, field) in [("metadata.labels", "labels"), ("metadata.annotations", "annotations")] {
+        if body["metadata"].get(field).is_some_and(|map| !map.is_object()) {
+            return Err(ShapeError::NotAMap(name));
+        }
+    }
+    if assignment.template.makes_runs() && meta::annotation(body, annotation::SHARED) == Some("true") {
+        return Err(ShapeError::SharedRun);
+    }
+    let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
+    match (meta::name(body), has_prefix, assignment.template.makes_runs()) {
+        ("", true, false) => return Err(ShapeError::OnlyGenerateName),
+        ("", false, true) => return Err(ShapeError::Missing("metadata.generateName")),
+        ("", false, false) => return Err(ShapeError::Missing("metadata.name")),
+        _ => {}
+    }
+    match (meta::namespace(body), meta::annotation(body, annotation::DRIFT)) {
+        (other, _) if !other.is_empty() && other != assignment.owner.namespace() => {
+            Err(ShapeError::Namespace(other.into()))
+        }
+        (_, Some(other)) if other != "warn" => Err(ShapeError::Drift(other.into())),
+        _ => Ok(()),
+    }
+}
+
+fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
+    let OwnerKey { kind: owner_kind, key: owner } = &assignment.owner.id;
+    let Some(metadata) = meta::metadata_mut(body) else { return };
+    // Applied empty, the map would be ours whole, and so would others' entries in it.
+    metadata.retain(|_, field| !field.as_object().is_some_and(Map::is_empty));
+    let labels = meta::map_mut(metadata, "labels");
+    labels.extend(assignment.labels.clone());
+    if kind.namespaced {
+        let controller = json!({
+            "apiVersion": API_VERSION,
+            "kind": owner_kind.name(),
+            "name": owner.name,
+            "uid": assignment.owner.uid(),
+            "controller": true,
+            "blockOwnerDeletion": true,
+        });
+        metadata.insert("namespace".into(), json!(owner.namespace));
+        metadata.insert("ownerReferences".into(), Value::Array(vec![controller]));
+    } else {
+        // A cluster-scoped object cannot have a namespaced owner. Its labels have to tell.
+        labels.insert(owner_kind.namespace_label().into(), json!(owner.namespace));
+        metadata.remove("namespace");
+        metadata.remove("ownerReferences");
+    }
+    if meta::annotation(body, annotation::SHARED) == Some("true") {
+        meta::take(body, "ownerReferences");
+        set_sharers(body, &[Sharer { owner: assignment.owner.id.clone(), uid: assignment.owner.uid().into() }]);
+    } else if label_value(&owner.name) != *owner.name {
+        meta::annotate(body, annotation::OWNER_NAME, &*owner.name);
+    }
+}
+
+/// Gives an object the form in which it is submitted.
+pub fn normalise(object: &mut Value) {
+    // These are never free-form, so a null among them can only mean that there is nothing to set.
+    for pointer in ["", "/metadata", "/metadata/labels"] {
+        if let Some(Value::Object(fields)) = object.pointer_mut(pointer) {
+            fields.retain(|_, field| !field.is_null());
+        }
+    }
+    if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
+        fold_string_data(object);
+    }
+}
+
+/// The server moves `stringData` into `data` and forgets who owned it, so a removed key would stay.
+/// What is not text is left for the server to refuse.
+fn fold_string_data(secret: &mut Value) {
+    let Value::Object(fields) = secret else { return };
+    if fields.get("data").is_some_and(|data| !data.is_object()) {
+        return;
+    }
+    let mut folded = Map::new();
+    if let Some(Value::Object(texts)) = fields.get_mut("stringData") {
+        texts.retain(|key, text| {
+            text.as_str().map(|text| folded.insert(key.clone(), BASE64_STANDARD.encode(text).into())).is_none()
+        });
+    }
+    meta::map_mut(fields, "data").extend(folded);
+    fields.retain(|_, field| !field.as_object().is_some_and(Map::is_empty));
+}

@@ -1,0 +1,220 @@
+//! The actions on objects of one kind, as one tenant, and their entries in the journal.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::decide::Preview;
+use super::{Rendered, StampError};
+use crate::api::{ApiError, ReadError};
+use crate::engine::journal::Content;
+use crate::engine::{Action, Cause, Change, Effect, Executor, Journal, Need, Operation, Verb};
+use crate::object::{
+    Key, Kind, LiveObject, Sharer, Tracked, Version, input_fields, is_shared, meta, set_sharers, sharers,
+};
+
+pub struct Writer<'a> {
+    pub executor: &'a dyn Executor,
+    pub kind: &'a Arc<Kind>,
+    pub account: &'a Key,
+    pub journal: &'a mut Journal,
+}
+
+/// The two ways to change an object.
+#[derive(Clone, Copy)]
+pub enum Write<'a> {
+    /// Server-side apply of what is rendered.
+    Apply,
+    /// This in place of all its input fields, if it is still at the version that was read.
+    Replace(&'a Value),
+}
+
+impl Writer<'_> {
+    /// From a cache, if there is one.
+    pub async fn read(&self, key: &Key, at_least: Version) -> Result<Option<LiveObject>, ReadError> {
+        self.executor.observe_one(Need::Stamped { kind: self.kind, key, account: self.account, at_least }).await
+    }
+
+    /// From the server itself.
+    pub async fn get(&self, key: &Key) -> Result<Option<LiveObject>, ReadError> {
+        self.executor.observe_one(Need::Fresh { kind: self.kind, key, account: self.account }).await
+    }
+
+    pub async fn send(&mut self, key: &Key, operation: Operation<'_>) -> Result<LiveObject, ApiError> {
+        let effect = self.perform(key, operation, false).await?;
+        self.note_dropped_fields(key, &effect.unknown_fields);
+        Ok(effect.object)
+    }
+
+    /// What the server would make of it.
+    pub async fn ask(&self, key: &Key, operation: Operation<'_>) -> Result<LiveObject, ApiError> {
+        Ok(self.perform(key, operation, true).await?.object)
+    }
+
+    /// `None` if the name is taken.
+    pub(super) async fn create(&mut self, rendered: &Rendered) -> Result<Option<LiveObject>, StampError> {
+        let mut refusal = None;
+        if !rendered.has_nulls {
+            let mut body = rendered.body.clone();
+            // A version that no object has makes the apply create-only.
+            meta::set(&mut body, "resourceVersion", "1");
+            match self.send(&rendered.key, Operation::Apply(&body)).await {
+                Err(error) if error.is_conflict() => return Ok(None),
+                Err(error) if error.is_failure_of_apply() => refusal = Some(error),
+                reply => return Ok(Some(reply?)),
+            }
+        }
+        match self.send(&rendered.key, Operation::Create(&rendered.body)).await {
+            Err(error) if error.is_conflict() => Ok(None),
+            Err(error) => Err(error.or_clearer(refusal).into()),
+            Ok(created) => Ok(Some(created)),
+        }
+    }
+
+    pub(super) async fn write(
+        &mut self,
+        rendered: &Rendered,
+        live: &LiveObject,
+        write: Write<'_>,
+    ) -> Result<LiveObject, StampError> {
+        Ok(self.edit(rendered, live, write, false).await?.object)
+    }
+
+    pub(super) async fn dry_run(
+        &mut self,
+        rendered: &Rendered,
+        live: &LiveObject,
+        write: Write<'_>,
+    ) -> Result<Preview, StampError> {
+        Ok(Preview::new(self.edit(rendered, live, write, true).await?, write))
+    }
+
+    /// Deletes this very object, or only lets go of it while others share it.
+    pub async fn release(&mut self, live: &LiveObject, owner_uid: &str, cause: Cause) -> Result<(), StampError> {
+        if is_shared(&live.value) {
+            let mut others = sharers(&live.value);
+            others.retain(|sharer| sharer.uid != owner_uid);
+            let others = self.without_gone_leaders(others).await?;
+            if !others.is_empty() {
+                let after = self.share_among(live, &others).await?;
+                self.note(Verb::Patched, Cause::Left, Some(live), Some(&after), true);
+                return Ok(());
+            }
+        }
+        self.delete(live, cause).await.map(drop)
+    }
+
+    /// Kubernetes removes the references to deleted owners only in time, and the annotation's entries never.
+    pub(super) async fn without_gone_leaders(&self, mut sharers: Vec<Sharer>) -> Result<Vec<Sharer>, StampError> {
+        while let Some(Sharer { owner, uid }) = sharers.first() {
+            if self.executor.observe(Need::FreshOwner(owner)).await?.iter().any(|found| *found.uid == **uid) {
+                break;
+            }
+            sharers.remove(0);
+        }
+        Ok(sharers)
+    }
+
+    pub(super) async fn share_among(
+        &mut self,
+        live: &LiveObject,
+        sharers: &[Sharer],
+    ) -> Result<LiveObject, StampError> {
+        let mut object = live.value.clone();
+        set_sharers(&mut object, sharers);
+        let operations = replacement(live, &object);
+        self.send(&live.snapshot.key, patch(&operations, live)).await.map_err(stale_on_conflict)
+    }
+
+    /// Deletes this very object. Returns false if it had gone already.
+    pub async fn delete(&mut self, live: &LiveObject, cause: Cause) -> Result<bool, StampError> {
+        // Another owner may have come to share it since it was read.
+        let is_guarded = is_shared(&live.value);
+        match self.send(&live.snapshot.key, Operation::Delete { object: &live.snapshot, is_guarded }).await {
+            Err(error) if error.is_conflict() && is_guarded => return Err(StampError::Stale),
+            Err(error) if error.is_not_found() || error.is_conflict() => return Ok(false),
+            outcome => outcome?,
+        };
+        self.journal.decided("deleted");
+        self.note(Verb::Deleted, cause, Some(live), None, false);
+        Ok(true)
+    }
+
+    pub fn note(
+        &mut self,
+        verb: Verb,
+        cause: Cause,
+        before: Option<&LiveObject>,
+        after: Option<&LiveObject>,
+        is_secret: bool,
+    ) {
+        let Some(either) = after.or(before) else { return };
+        // The log has the paths that a patch changed.
+        let is_wanted = verb == Verb::Patched || !self.executor.terms().drops_content;
+        let [before, after] = [before, after].map(|live| live.filter(|_| is_wanted).map(|live| live.value.clone()));
+        let content = Tracked::new(Content { before, after }, is_secret || self.kind.is_secret());
+        self.journal.changes.push(Change { verb, object: self.kind.stamped_ref(&either.snapshot.key), cause, content });
+    }
+
+    async fn edit(
+        &mut self,
+        rendered: &Rendered,
+        live: &LiveObject,
+        write: Write<'_>,
+        is_dry_run: bool,
+    ) -> Result<Effect, StampError> {
+        let key = &rendered.key;
+        let effect = match write {
+            Write::Apply => self.perform(key, Operation::Apply(&rendered.to_apply_over(&live.value)), is_dry_run).await,
+            Write::Replace(object) => self.perform(key, patch(&replacement(live, object), live), is_dry_run).await,
+        };
+        let effect = effect.map_err(stale_on_conflict)?;
+        self.note_dropped_fields(key, &effect.unknown_fields);
+        Ok(effect)
+    }
+
+    async fn perform(&self, key: &Key, operation: Operation<'_>, is_dry_run: bool) -> Result<Effect, ApiError> {
+        self.executor.perform(Action { kind: self.kind, key, account: self.account, operation, is_dry_run }).await
+    }
+
+    fn note_dropped_fields(&mut self, key: &Key, fields: &[String]) {
+        if !fields.is_empty() {
+            let (object, fields) = (self.kind.stamped_ref(key), fields.join(", "));
+            self.journal.warn(
+                "UnknownFieldDropped",
+                format!("Object [{object}] is stamped without what its kind does not have: [{fields}]"),
+            );
+        }
+    }
+}
+
+fn patch<'a>(operations: &'a [Value], live: &'a LiveObject) -> Operation<'a> {
+    Operation::Patch { operations, version: &live.value["metadata"]["resourceVersion"] }
+}
+
+/// A JSON patch, since a tenant need not have the right to update. It has an operation for each top-level
+/// field only, since the server limits their number.
+fn replacement(live: &LiveObject, object: &Value) -> Vec<Value> {
+    let (old, mut new) = (input_fields(live.value.clone()), input_fields(object.clone()));
+    if let Some(status) = object.get("status").filter(|status| **status != live.value["status"]) {
+        new["status"] = status.clone();
+    }
+    let set = |path: &str, value: &Value| json!({ "op": "add", "path": path, "value": value });
+    let mut patch = vec![set("/metadata/uid", &json!(live.snapshot.uid))];
+    for (parent, old, new) in [("", &old, &new), ("/metadata", &old["metadata"], &new["metadata"])] {
+        let names = |object| Value::as_object(object).into_iter().flat_map(|fields| fields.keys());
+        let added = names(new).filter(|name| old.get(name).is_none());
+        for name in names(old).chain(added).filter(|name| *name != "metadata" && old.get(name) != new.get(name)) {
+            let path = format!("{parent}/{}", json_patch::jsonptr::Token::new(name).encoded());
+            patch
+                .push(new.get(name).map_or_else(|| json!({ "op": "remove", "path": path }), |value| set(&path, value)));
+        }
+    }
+    patch
+}
+
+/// A guard failed: the object was deleted, replaced or edited since it was read.
+fn stale_on_conflict(error: ApiError) -> StampError {
+    let is_replaced = error.blamed_fields().any(|field| field == "metadata.uid");
+    if error.is_conflict() || is_replaced { StampError::Stale } else { error.into() }
+}

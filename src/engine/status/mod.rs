@@ -1,0 +1,15 @@
+//! What an owner's status says: its conditions, the words of each failure, and the events that a change deserves.
+
+mod conditions;
+mod failure;
+mod limit;
+mod notices;
+mod realized;
+mod report;
+
+pub use conditions::{Verdict, conditions};
+pub use failure::{Culprit, Failure, Reason, Site};
+pub use limit::{unreadable, within_limit};
+pub use notices::Notice;
+pub(super) use realized::{Realized, Stamping};
+pub(super) use report::Report;

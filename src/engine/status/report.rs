@@ -1,0 +1,269 @@
+//! Turns what an evaluation found into the owner's next status.
+
+use super::{Failure, Notice, Realized, Reason, Verdict, conditions};
+use crate::api::*;
+use crate::engine::Owner;
+use crate::engine::grace::stamped_by;
+use crate::engine::inventory::ObjectId;
+use crate::engine::program::{Blueprint, Template};
+
+const SUBMITTED: &str = "ResourceSubmitted";
+const ALL_SUBMITTED: &str = "ResourcesSubmitted";
+const BY_HEALTH: &str = "HealthyConditionRule";
+pub(super) const HEALTHY: &str = "Healthy";
+const RUN_CONDITION: &str = "StampedObjectCondition";
+
+pub struct Report<'a> {
+    owner: &'a Owner,
+    now: String,
+    resources: Vec<ResourceStatus>,
+    /// Each with its resource.
+    healths: Vec<(String, Verdict)>,
+    failures: Vec<(String, Failure)>,
+    is_partial: bool,
+    pub notices: Vec<Notice>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(owner: &'a Owner, now: String) -> Self {
+        Self {
+            owner,
+            now,
+            resources: Vec::new(),
+            healths: Vec::new(),
+            failures: Vec::new(),
+            is_partial: false,
+            notices: Vec::new(),
+        }
+    }
+
+    pub fn has_stamped_all(&self) -> bool {
+        !self.is_partial
+    }
+
+    pub fn has_said(&self, failure: &Failure) -> bool {
+        self.owner.status.conditions.iter().any(|condition| condition.reason == failure.reason.to_string())
+    }
+
+    /// Whether some resource of the new status refers to this object.
+    pub fn names(&self, id: &ObjectId) -> bool {
+        self.resources
+            .iter()
+            .filter_map(|resource| resource.stamped_ref.as_ref())
+            .any(|it| ObjectId::of_reference(it) == *id)
+    }
+
+    /// Of the inputs that have no value, those that the resource's object was stamped with.
+    pub fn lost_inputs<'r>(&self, resource: &Resource, awaited: &[(&'r str, &str)]) -> Vec<&'r str> {
+        let status = &self.owner.status;
+        let Some(previous) = status.resource(&resource.name).filter(|it| it.stamped_ref.is_some()) else {
+            return Vec::new();
+        };
+        let is_lost = |provider: &&str| match previous.inputs.iter().find(|input| input.name == *provider) {
+            Some(input) => input.lost || status.resource(provider).is_some_and(|it| !it.outputs.is_empty()),
+            // It may be an input that the object had, under a new name.
+            None => {
+                previous.inputs.iter().any(|old| providers(resource).all(|name| *name != old.name))
+                    || self.failures.iter().any(|(name, failure)| name == provider && failure.is_real())
+            }
+        };
+        awaited.iter().map(|(provider, _)| *provider).filter(is_lost).collect()
+    }
+
+    /// The generation is left as it was: a paused owner's edits have not been acted on.
+    pub fn paused(&mut self) -> Status {
+        let paused = Reason::Paused
+            .because(format!("nothing is written while the annotation {} is \"true\"", annotation::PAUSED));
+        let (previous, first) = (&self.owner.status, self.owner.id.kind.blueprint_condition());
+        let verdicts = match Verdict::find(&previous.conditions, first).filter(|verdict| verdict.status == Truth::True)
+        {
+            Some(ready) if self.owner.id.kind != OwnerKind::Runnable => {
+                vec![(first, ready), (ALL_SUBMITTED, paused.verdict())]
+            }
+            _ => vec![(first, paused.verdict())],
+        };
+        Status { observed_generation: previous.observed_generation, ..self.cut_short(verdicts) }
+    }
+
+    pub fn without_blueprint(&mut self, chosen: Option<&Blueprint>, failure: &Failure) -> Status {
+        let first = self.owner.id.kind.blueprint_condition();
+        let verdict = self.fail(failure, &self.owner.status.conditions, first);
+        let status = self.cut_short(vec![(first, verdict)]);
+        self.with_blueprint(status, chosen)
+    }
+
+    pub fn without_account(&mut self, blueprint: Option<&Blueprint>, failure: &Failure) -> Status {
+        if blueprint.is_none() {
+            return self.without_blueprint(None, failure);
+        }
+        let verdict = self.fail(failure, &self.owner.status.conditions, ALL_SUBMITTED);
+        let status = self.cut_short(vec![
+            (self.owner.id.kind.blueprint_condition(), Verdict::ok("Ready")),
+            (ALL_SUBMITTED, verdict),
+        ]);
+        self.with_blueprint(status, blueprint)
+    }
+
+    pub fn add_resource(&mut self, resource: &Resource, realized: &Realized, lost: &[&str]) {
+        let blank = ResourceStatus::default();
+        let previous = self.owner.status.resource(&resource.name).unwrap_or(&blank);
+        let submitted = match realized.failure() {
+            Some(failure) => self.fail(failure, &previous.conditions, SUBMITTED),
+            None => Verdict::ok(if realized.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" }),
+        };
+        self.failures.extend(realized.failure().map(|failure| (resource.name.clone(), failure.clone())));
+        let known_outputs = if realized.has_new_secret { &[] } else { &previous.outputs[..] };
+        let outputs = realized.outputs.iter().flat_map(|outputs| outputs.statuses(known_outputs, &self.now)).collect();
+        let (mut status, health) = match &realized.stamped {
+            Some(stamping) => {
+                let (stamped_ref, run) = (Some(stamping.reference.clone()), stamping.run.clone());
+                let last_applied = stamping.last_applied.map(|entry| entry.to_string());
+                (
+                    ResourceStatus {
+                        stamped_ref,
+                        outputs,
+                        last_applied,
+                        additions: stamping.additions.clone(),
+                        run,
+                        ..blank.clone()
+                    },
+                    Some(stamping.health.clone()),
+                )
+            }
+            None if realized.passes_through => (ResourceStatus { outputs, ..blank.clone() }, None),
+            None => {
+                self.is_partial = true;
+                let unstamped = || {
+                    realized.template.map_or_else(|| Verdict::unknown("NoStampedObject"), Template::unstamped_health)
+                };
+                let known = Verdict::find(&previous.conditions, HEALTHY).filter(|_| previous.stamped_ref.is_some());
+                (previous.clone(), Some(known.unwrap_or_else(unstamped)))
+            }
+        };
+        status.name.clone_from(&resource.name);
+        let was_lost = |name: &String| {
+            realized.template.is_none() && previous.inputs.iter().any(|old| old.name == *name && old.lost)
+        };
+        let input = |name: &String| InputStatus { name: name.clone(), lost: lost.contains(&&**name) || was_lost(name) };
+        status.inputs = providers(resource).map(input).collect();
+        if let Some(template) = realized.template {
+            status.template_ref = Some(ObjectRef::new(API_VERSION, template.kind.name(), "", &template.name));
+        }
+        self.notice_changes(&status, previous, realized);
+        self.healths.extend(health.clone().map(|health| (resource.name.clone(), health)));
+        let verdicts = [(SUBMITTED, submitted)].into_iter().chain(health.map(|health| (HEALTHY, health)));
+        status.conditions = conditions(verdicts.collect(), &previous.conditions, &self.now);
+        if let (Some(refusal), [_, healthy, ready]) =
+            (realized.failure().filter(|it| it.is_real()), &mut status.conditions[..])
+            && healthy.status == Truth::False
+        {
+            ready.message = summary(Some(refusal), &healthy.message);
+        }
+        self.resources.push(status);
+    }
+
+    pub fn of_chain(&mut self, blueprint: &Blueprint, orphans: Vec<Orphan>) -> Status {
+        let failures = || self.failures.iter().map(|(_, failure)| failure);
+        let real = failures().find(|failure| failure.is_real());
+        let submitted =
+            real.or(failures().next()).map_or_else(|| Verdict::ok("ResourceSubmissionComplete"), Failure::verdict);
+        let first = |status| self.healths.iter().find(|(_, health)| health.status == status);
+        let worst = first(Truth::False).or_else(|| first(Truth::Unknown));
+        let (health, message) = worst.map_or((Truth::True, ""), |(_, health)| (health.status, &health.message));
+        let mut status = self.with_conditions(vec![
+            (self.owner.id.kind.blueprint_condition(), Verdict::ok("Ready")),
+            (ALL_SUBMITTED, submitted),
+            ("ResourcesHealthy", Verdict::new(health, BY_HEALTH, message)),
+        ]);
+        if let (Some((name, _)), Some(ready)) =
+            (worst, status.conditions.last_mut().filter(|ready| ready.reason == BY_HEALTH))
+        {
+            let state = if health == Truth::False { "is not healthy" } else { "is not known to be healthy" };
+            ready.message = summary(real, format!("resource [{name}] {state}: {message}").trim_end_matches(": "));
+        }
+        let resources = std::mem::take(&mut self.resources);
+        Status {
+            former_blueprint: None,
+            ..self.with_blueprint(Status { resources, orphans, ..status }, Some(blueprint))
+        }
+    }
+
+    /// Outputs stay through any failure, until a newer run has some.
+    pub fn of_runnable(&mut self, realized: Realized, orphans: Vec<Orphan>) -> Status {
+        let (previous, first) = (&self.owner.status, OwnerKind::Runnable.blueprint_condition());
+        let ready = match realized.failure().filter(|failure| failure.reason != Reason::MissingValueAtPath) {
+            Some(failure) => self.fail(failure, &previous.conditions, first),
+            None => Verdict::ok("Ready"),
+        };
+        let Some(stamping) = realized.stamped else {
+            return self.cut_short(vec![(first, ready), (RUN_CONDITION, Verdict::unknown("Unknown"))]);
+        };
+        let outputs =
+            realized.outputs.map_or_else(|_| previous.outputs.clone(), |outputs| outputs.values.shown().collect());
+        let success = stamping.run.as_ref().and_then(|run| run.latest_success.as_ref());
+        if let Some(success) =
+            success.filter(|_| outputs != previous.outputs && !outputs.is_empty() && !stamping.is_new)
+        {
+            let message = format!(
+                "Runnable [{}] found a new output in [{}/{}]",
+                self.owner.id.key.name, stamping.reference.resource, success.name
+            );
+            self.notices.push(Notice::normal("ResourceOutputChanged", message));
+        }
+        self.notice_run(&stamping, previous.run.as_ref());
+        let status = self.with_conditions(vec![(first, ready), (RUN_CONDITION, stamping.health)]);
+        Status { outputs, stamped_ref: Some(stamping.reference), run: stamping.run, orphans, ..status }
+    }
+
+    /// The verdict of a failure, with a Warning event if it is news.
+    fn fail(&mut self, failure: &Failure, previous: &[Condition], condition: &str) -> Verdict {
+        let verdict = failure.verdict();
+        let is_known =
+            |known: Verdict| known.reason == verdict.reason && (failure.is_repeat || known.message == verdict.message);
+        if failure.warns && !Verdict::find(previous, condition).is_some_and(is_known) {
+            self.warn(&verdict.reason, &verdict.message);
+        }
+        verdict
+    }
+
+    /// New conditions over all that the status already had, so that nothing is forgotten.
+    fn cut_short(&mut self, verdicts: Vec<(&str, Verdict)>) -> Status {
+        self.is_partial = true;
+        let Status { observed_generation, conditions, .. } = self.with_conditions(verdicts);
+        Status { observed_generation, conditions, ..self.owner.status.clone() }
+    }
+
+    fn with_conditions(&self, verdicts: Vec<(&str, Verdict)>) -> Status {
+        Status {
+            observed_generation: crate::object::meta::generation(self.owner.object()),
+            conditions: conditions(verdicts, &self.owner.status.conditions, &self.now),
+            ..Status::default()
+        }
+    }
+
+    fn with_blueprint(&self, mut status: Status, blueprint: Option<&Blueprint>) -> Status {
+        let (kind, former) = (self.owner.id.kind, stamped_by(&self.owner.status));
+        let former = former.filter(|former| blueprint.is_none_or(|blueprint| blueprint.name != *former));
+        status.former_blueprint = former.map(|name| FormerBlueprint { name: name.into(), replaceable_since: None });
+        let reference = blueprint.map(|blueprint| ObjectRef::new("", kind.blueprint_kind(), "", &blueprint.name).to);
+        match kind {
+            OwnerKind::Workload => status.supply_chain_ref = reference,
+            OwnerKind::Deliverable => status.delivery_ref = reference,
+            OwnerKind::Runnable => {}
+        }
+        status
+    }
+}
+
+/// Bad health, after a write that was refused: that is what someone can mend.
+fn summary(refusal: Option<&Failure>, health: &str) -> String {
+    let message =
+        refusal.map_or_else(|| health.into(), |refusal| format!("{}; and {health}", refusal.verdict().message));
+    Verdict::new(Truth::False, "", &message).message
+}
+
+fn providers(resource: &Resource) -> impl Iterator<Item = &String> {
+    let before = resource.sources.iter().chain(&resource.images).map(|input| &input.resource);
+    let names = before.chain(resource.deployment.iter().map(|input| &input.resource));
+    names.chain(resource.configs.iter().map(|input| &input.resource))
+}

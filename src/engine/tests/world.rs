@@ -1,0 +1,232 @@
+//! One Workload, its chain and what people do to them, and the invariants that hold whatever they do.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::model::{Id, Model, NOW, PERSON, id_of};
+use crate::api::{API_VERSION, Status, Truth};
+use crate::engine::runs::sequence_of;
+use crate::engine::{Moment, Operation};
+use crate::object::meta;
+
+pub const SECRET: &str = "hunter2hunter2";
+/// The start of it in base64.
+const ENCODED_SECRET: &str = "aHVudGVyMmh1bnRl";
+
+/// `source` is always there. It feeds `test`, which makes runs, and unless the Secret `token` does, `app`.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    pub value: u8,
+    /// Of the template `app`, whose object has it in its name.
+    pub edition: u8,
+    pub has_token: bool,
+    pub has_app: bool,
+    pub has_test: bool,
+}
+
+/// A rule that is broken on purpose.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sabotage {
+    CachesAreTrusted,
+    LabelsGiveTheRightToDelete,
+    RunNamesAreRandom,
+    StatusIsUnguarded,
+}
+
+pub struct World {
+    pub model: Model,
+    pub spec: Spec,
+    /// Every spec that there has been.
+    pub specs: Vec<Spec>,
+    pub now: Moment,
+    pub sabotage: Option<Sabotage>,
+    /// Each action that reached the server, in words.
+    pub actions: Vec<String>,
+    pub violations: Vec<String>,
+    /// The UIDs of what Platen created.
+    written: BTreeSet<Box<str>>,
+    /// The number and input of each run since the chain last had none.
+    runs: Vec<(i64, Value)>,
+}
+
+pub fn id(kind: &str, name: &str) -> Id {
+    (kind.into(), name.into())
+}
+
+impl Spec {
+    pub const FULL: Self = Self { value: 0, edition: 0, has_token: true, has_app: true, has_test: true };
+
+    pub fn objects(self) -> Vec<Id> {
+        let app = self.has_app.then(|| id("ConfigMap", &format!("app-{}", self.edition)));
+        [Some(id("ConfigMap", "source")), self.has_token.then(|| id("Secret", "token")), app]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn manifests(self) -> [Value; 6] {
+        let own = |kind: &str, name: &str, spec| json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": { "name": name }, "spec": spec });
+        let body = |kind: &str, name: &str, field: &str, value: &str| json!({ "apiVersion": "v1", "kind": kind, "metadata": { "name": name }, field: { "value": value } });
+        let config =
+            |name, body| own("ClusterConfigTemplate", name, json!({ "template": body, "configPath": ".data.value" }));
+        let resource = |name: &str, kind: &str, input: Option<&str>| {
+            let configs = Vec::from_iter(input.map(|input| json!({ "name": "in", "resource": input })));
+            json!({ "name": name, "templateRef": { "kind": kind, "name": name }, "configs": configs })
+        };
+        let resources = [
+            Some(resource("source", "ClusterConfigTemplate", None)),
+            self.has_token.then(|| resource("token", "ClusterConfigTemplate", None)),
+            self.has_app
+                .then(|| resource("app", "ClusterTemplate", Some(if self.has_token { "token" } else { "source" }))),
+            self.has_test.then(|| resource("test", "ClusterTemplate", Some("source"))),
+        ];
+        let task = json!({ "apiVersion": "example.com/v1", "kind": "Task", "metadata": { "generateName": "test-" }, "spec": { "value": "$(config)$" } });
+        let mut workload = own("Workload", "shop", json!({ "image": format!("v{}", self.value) }));
+        meta::set(&mut workload, "namespace", "team");
+        meta::set(&mut workload, "labels", json!({ "type": "web" }));
+        [
+            config("source", body("ConfigMap", "source", "data", "$(workload.spec.image)$")),
+            config("token", body("Secret", "token", "stringData", &format!("{SECRET}$(workload.spec.image)$"))),
+            own(
+                "ClusterTemplate",
+                "app",
+                json!({ "template": body("ConfigMap", &format!("app-{}", self.edition), "data", "$(config)$") }),
+            ),
+            own(
+                "ClusterTemplate",
+                "test",
+                json!({ "template": task, "lifecycle": "immutable", "retentionPolicy": { "maxSuccessfulRuns": 2 } }),
+            ),
+            own(
+                "ClusterSupplyChain",
+                "chain",
+                json!({ "selector": { "type": "web" }, "resources": Vec::from_iter(resources.into_iter().flatten()) }),
+            ),
+            workload,
+        ]
+    }
+}
+
+impl World {
+    pub fn new(spec: Spec) -> Self {
+        let now = Moment { instant: Instant::now(), time: jiff::Timestamp::UNIX_EPOCH };
+        let (model, specs, actions, violations, written, runs) = Default::default();
+        let mut world = Self { model, spec, specs, now, sabotage: None, actions, violations, written, runs };
+        world.set(spec);
+        world
+    }
+
+    pub fn set(&mut self, spec: Spec) {
+        self.spec = spec;
+        self.specs.push(spec);
+        for manifest in spec.manifests() {
+            match self.model.at(&id_of(&manifest), NOW) {
+                Some(old) if old.value["spec"] == manifest["spec"] => {}
+                Some(old) => self.model.edit(&id_of(&old.value), json!({ "spec": manifest["spec"] })),
+                None => drop(self.model.put(manifest, PERSON)),
+            }
+        }
+    }
+
+    pub fn wait(&mut self, time: Duration) {
+        self.now = Moment { instant: self.now.instant + time, time: self.now.time + time };
+    }
+
+    /// Someone makes an object of this name, with the labels of another if there is one.
+    pub fn copy(&mut self, name: &str, labelled_like: Option<&Id>) {
+        let labels =
+            labelled_like.and_then(|id| self.model.at(id, NOW)).map_or(json!({}), |it| meta::labels(&it.value).clone());
+        let metadata = json!({ "name": name, "namespace": "team", "labels": labels });
+        if self.model.at(&id("ConfigMap", name), NOW).is_none() {
+            self.model.put(
+                json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "value": "theirs" } }),
+                PERSON,
+            );
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        Status::read(self.model.at(&id("Workload", "shop"), NOW).unwrap().value["status"].clone())
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.status().conditions.last().is_some_and(|ready| ready.status == Truth::True)
+    }
+
+    pub fn require(&mut self, holds: bool, invariant: &str) {
+        self.violations.extend((!holds).then(|| invariant.into()));
+    }
+
+    /// Judges an action that has changed `object`. The evaluation began while `specs[since]` was current.
+    pub fn witness(&mut self, id: &Id, operation: Operation, object: &Value, since: usize) {
+        let (uid, specs) = (meta::uid(object), self.specs[since..].to_vec());
+        match operation {
+            Operation::Apply(body) if meta::uid(body).is_empty() => drop(self.written.insert(uid.into())),
+            Operation::Create(_) => {
+                self.written.insert(uid.into());
+                self.witness_run(object, &specs);
+            }
+            Operation::Apply(_) | Operation::Patch { .. } => {
+                self.require(self.written.contains(uid), "another's object was changed")
+            }
+            Operation::Delete { .. } => {
+                self.require(self.written.contains(uid), "another's object was deleted");
+                let is_an_old_run =
+                    self.model.all("Task", NOW).any(|run| sequence_of(&run.value) > sequence_of(object));
+                let is_wanted = |spec: &Spec| {
+                    if id.0 == "Task" { spec.has_test && !is_an_old_run } else { spec.objects().contains(id) }
+                };
+                self.require(!specs.iter().all(is_wanted), "a wanted object was deleted");
+                if id.0 == "Task" && !is_an_old_run {
+                    self.runs.clear();
+                }
+            }
+        }
+    }
+
+    fn witness_run(&mut self, run: &Value, specs: &[Spec]) {
+        let input = &run["spec"]["value"];
+        let is_asked_for = |spec: &Spec| spec.has_test && (*input == format!("v{}", spec.value) || input == "edited");
+        self.require(specs.iter().any(is_asked_for), "a run was started for what was out of date");
+        self.require(!self.runs.iter().any(|(sequence, _)| *sequence == sequence_of(run)), "a run was started twice");
+        self.require(self.runs.last().is_none_or(|(_, last)| last != input), "a run was started for no change");
+        self.runs.push((sequence_of(run), input.clone()));
+    }
+
+    /// Judges what people will read.
+    pub fn witness_report(&mut self, text: &str) {
+        self.require(!text.contains(SECRET) && !text.contains(ENCODED_SECRET), "Secret data was shown");
+    }
+
+    /// With every cache caught up and nothing left to do.
+    pub fn witness_rest(&mut self) {
+        let (value, mut is_whole) = (format!("v{}", self.spec.value), true);
+        for id in self.spec.objects() {
+            let Some(object) = self.model.at(&id, NOW) else {
+                return self.require(false, "a wanted object is missing");
+            };
+            if !self.written.contains(&object.snapshot.uid) || meta::is_deleting(&object.value) {
+                is_whole = false;
+                continue;
+            }
+            let held = meta::text(&object.value["data"]["value"]);
+            let is_right =
+                if id.1 == "source" || !self.spec.has_token { held == value } else { held.starts_with(ENCODED_SECRET) };
+            self.require(is_right || !is_whole, "an object does not hold what is rendered");
+        }
+        self.require(self.is_ready() == is_whole, "Ready is not true to the objects");
+        let newest = self.model.all("Task", NOW).max_by_key(|run| sequence_of(&run.value));
+        self.require(
+            !(is_whole && self.spec.has_test) || newest.is_some_and(|run| run.value["spec"]["value"] == value),
+            "a change has no run",
+        );
+        let status = self.status();
+        self.require(
+            !is_whole
+                || (status.orphans.is_empty() && status.inventory.iter().all(|entry| entry.run && self.spec.has_test)),
+            "an orphan is left",
+        );
+    }
+}

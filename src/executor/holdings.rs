@@ -1,0 +1,39 @@
+//! What is kept running or registered for one owner, because its evaluations used it.
+
+use std::sync::Arc;
+
+use super::Watchlist;
+use crate::cluster::cache::Informer;
+use crate::engine::Dependency;
+use crate::object::OwnerKey;
+use crate::ytt::YttJob;
+
+#[derive(Default)]
+pub struct Holdings {
+    pub(super) informers: Vec<Arc<Informer>>,
+    pub(super) dependencies: Vec<Dependency>,
+    pub(super) ytt: Vec<YttJob>,
+}
+
+impl Holdings {
+    pub(super) fn hold(&mut self, informer: &Arc<Informer>) {
+        if !self.informers.iter().any(|held| Arc::ptr_eq(held, informer)) {
+            self.informers.push(informer.clone());
+        }
+    }
+
+    /// Keeps what an evaluation used. After one that did not get everywhere, what earlier ones used stays too.
+    pub(super) fn renew(&mut self, used: Self, is_complete: bool, owner: &OwnerKey, watchlist: &Watchlist) {
+        if is_complete {
+            let unused = self.dependencies.extract_if(.., |held| !used.dependencies.contains(held));
+            unused.for_each(|dependency| watchlist.remove(dependency, owner));
+            self.informers.clear();
+        }
+        used.informers.iter().for_each(|informer| self.hold(informer));
+        self.ytt = used.ytt;
+    }
+
+    pub fn release(&mut self, owner: &OwnerKey, watchlist: &Watchlist) {
+        self.renew(Self::default(), true, owner, watchlist);
+    }
+}

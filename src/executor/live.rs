@@ -1,0 +1,265 @@
+//! The operator's executor: it reads from informers, and writes to the cluster.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::{Holdings, Watchlist, now};
+use crate::api::{ApiError, ReadError, Status, Written};
+use crate::cluster::cache::{Cache, Informer, Reader};
+use crate::cluster::{Client, Discovery, Mode, Query, Reply};
+use crate::engine::{
+    Action, Answer, Dependency, Effect, Evaluated, Executor, Moment, Need, Operation, Premise, Terms, Versions,
+    YttCall, YttFailure,
+};
+use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, parse_content};
+use crate::ytt::Ytt;
+
+/// What serves every owner.
+pub struct Services {
+    pub client: Client,
+    pub discovery: Discovery,
+    pub cache: Cache,
+    pub ytt: Arc<Ytt>,
+    pub watchlist: Arc<Watchlist>,
+    pub terms: Terms,
+    /// How often to look again at what has no informer.
+    pub live_interval: Duration,
+    /// False only where a person makes dry runs with their own rights.
+    pub impersonates: bool,
+}
+
+pub struct Live<'a> {
+    services: &'a Services,
+    owner: &'a OwnerKey,
+    usage: Mutex<Usage<'a>>,
+}
+
+struct Usage<'a> {
+    held: &'a mut Holdings,
+    used: Holdings,
+    /// The informers that were used only for objects that the owner may be done with.
+    of_former: Vec<Arc<Informer>>,
+    written: Vec<Written>,
+    has_read_directly: bool,
+    awaited: Option<BoxFuture<'static, ()>>,
+}
+
+/// When the owner has to be evaluated again, for reasons that the engine does not know.
+pub struct Reminders {
+    pub due: Option<Instant>,
+    /// What an evaluation that ended in `Interruption::Wait` waits for.
+    pub awaited: Option<BoxFuture<'static, ()>>,
+}
+
+impl<'a> Live<'a> {
+    pub fn new(services: &'a Services, owner: &'a OwnerKey, held: &'a mut Holdings) -> Self {
+        let (used, of_former, written) = Default::default();
+        let usage = Usage { held, used, of_former, written, has_read_directly: false, awaited: None };
+        Self { services, owner, usage: Mutex::new(usage) }
+    }
+
+    /// What the evaluation has written so far that no status names.
+    pub fn written(&self) -> Vec<Written> {
+        self.usage.lock().written.clone()
+    }
+
+    pub fn finish(self, evaluated: &Evaluated) -> Reminders {
+        let Usage { held, mut used, of_former, has_read_directly, awaited, .. } = self.usage.into_inner();
+        let is_named =
+            |informer: &&Arc<Informer>| evaluated.status.as_ref().map_or(true, |it| names(it, &informer.query().kind));
+        of_former.iter().filter(is_named).for_each(|informer| used.hold(informer));
+        held.renew(used, evaluated.is_complete, self.owner, &self.services.watchlist);
+        Reminders { due: has_read_directly.then(|| now().after_about(self.services.live_interval)), awaited }
+    }
+
+    fn client(&self, account: Option<&Key>) -> Result<Client, ApiError> {
+        let own = &self.services.client;
+        account.filter(|_| self.services.impersonates).map_or_else(|| Ok(own.clone()), |account| own.acting_as(account))
+    }
+
+    /// The objects of one kind that this sort of owner stamps.
+    fn stamped(&self, kind: &Arc<Kind>) -> Query {
+        Query::all(kind.clone(), Detail::Stamped).labelled(self.owner.kind.watch_label())
+    }
+
+    async fn read(&self, need: Need<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let metadata = |kind: &Arc<Kind>| Query::all(kind.clone(), Detail::Metadata);
+        let parsed = |reply: Option<String>, kind: &Kind, detail| {
+            Ok(reply.iter().map(|json| LiveObject::parse(json, kind, detail).snapshot).collect())
+        };
+        let own = &*self.owner.key.namespace;
+        let (query, namespace, account) = match need {
+            Need::Stamped { kind, account, .. }
+            | Need::Former { kind, account, .. }
+            | Need::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
+            Need::Candidates { kind, account } => (metadata(kind), own, Some(account)),
+            Need::Metadata { kind, key } => (metadata(kind), &*key.namespace, None),
+            Need::Fresh { kind, key, account } => {
+                return parsed(self.client(Some(account))?.get(kind, key, Version::ANY).await?, kind, Detail::Stamped);
+            }
+            Need::Selected { kind, key, account } => {
+                return parsed(self.client(Some(account))?.get_or_list(kind, key).await?, kind, Detail::Content);
+            }
+            Need::FreshOwner(OwnerKey { kind, key }) => {
+                let kind = Kind::own(kind.name());
+                return parsed(self.services.client.get(&kind, key, Version::ANY).await?, &kind, Detail::Metadata);
+            }
+        };
+        let reader = self.services.cache.reader(query, namespace, || self.client(account))?;
+        self.note_use(&reader, need);
+        let found = self.read_from(&reader, need).await;
+        match (&found, reader) {
+            (Err(ReadError::Filling), Reader::Cached(informer)) => {
+                self.usage.lock().awaited = Some(async move { informer.tried().await }.boxed());
+            }
+            (Err(ReadError::Unwatchable { cause, .. }), reader) => self.doubt_kind(reader.kind(), cause),
+            _ => {}
+        }
+        found
+    }
+
+    async fn read_from(&self, reader: &Reader, need: Need<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let (key, at_least) = match need {
+            Need::Stamped { key, at_least, .. } => (key, at_least),
+            Need::Former { key, .. } | Need::Metadata { key, .. } => (key, Version::ANY),
+            Need::Owned { .. } => return reader.owned_by(self.owner).await,
+            _ => return reader.list(&self.owner.key.namespace, Version::ANY).await,
+        };
+        reader.include(self.owner).await?;
+        Ok(reader.get(key, at_least).await?.into_iter().collect())
+    }
+
+    fn note_use(&self, reader: &Reader, need: Need) {
+        let mut usage = self.usage.lock();
+        match (reader, need) {
+            (Reader::Direct(..), _) => usage.has_read_directly = true,
+            (Reader::Cached(informer), Need::Former { .. }) => usage.of_former.push(informer.clone()),
+            (Reader::Cached(informer), _) => usage.used.hold(informer),
+        }
+    }
+
+    /// The CRD may be gone, or may come back with another scope.
+    fn doubt_kind(&self, kind: &Kind, error: &ApiError) {
+        if error.is_not_found() {
+            self.services.discovery.forget(&kind.api_version);
+        }
+    }
+
+    async fn act(&self, action: Action<'_>) -> Result<Effect, ApiError> {
+        let Action { kind, key, account, operation, is_dry_run } = action;
+        let tenant = self.client(Some(account))?;
+        let reader = self.services.cache.reader(self.stamped(kind), &self.owner.key.namespace, || Ok(tenant.clone()));
+        let parsed = |reply: Reply| (LiveObject::parse(&reply.body, kind, Detail::Stamped), reply);
+        let request = request(&tenant, action);
+        let (object, Reply { body, unknown_fields }) = match (reader.ok().filter(|_| !is_dry_run), operation) {
+            (Some(reader), Operation::Delete { object, is_guarded }) => {
+                let reply = request.await;
+                let is_gone = |error: &ApiError| error.is_not_found() || (error.is_conflict() && !is_guarded);
+                if reply.as_ref().err().is_none_or(is_gone) {
+                    reader.forget(object);
+                }
+                parsed(reply?)
+            }
+            (Some(reader), _) => reader.write(key, request).await.inspect_err(|error| self.doubt_kind(kind, error))?,
+            (None, _) => parsed(request.await?),
+        };
+        Ok(Effect { object, json: body, unknown_fields })
+    }
+}
+
+impl Executor for Live<'_> {
+    fn terms(&self) -> Terms {
+        self.services.terms
+    }
+
+    fn now(&self) -> Moment {
+        now()
+    }
+
+    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+        let Services { discovery, client, .. } = self.services;
+        match versions {
+            Versions::Only(api_version) => discovery.kind(client, api_version, kind).boxed(),
+            Versions::Preferably(api_version) => discovery.kind_in_any_version(client, api_version, kind).boxed(),
+        }
+    }
+
+    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+        self.read(need).boxed()
+    }
+
+    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
+        Box::pin(async move {
+            let (client, kind, mut current) = (self.client(premise.account)?, &premise.kind, Vec::new());
+            let parse = |json: &str| parse_content(json, kind);
+            match &premise.key {
+                Some(key) => current.extend(client.get_or_list(kind, key).await?.as_deref().map(parse)),
+                None => {
+                    let all = Query::all(kind.clone(), Detail::Metadata);
+                    client.list(&all, Version::ANY, |page| current.extend(page.items().map(parse))).await?;
+                }
+            }
+            Ok(premise.holds(&current))
+        })
+    }
+
+    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+        let mut usage = self.usage.lock();
+        let held = usage.held.ytt.iter().find(|job| job.inputs == call.digest).cloned();
+        let job = held.unwrap_or_else(|| self.services.ytt.job(call));
+        let result = job.result();
+        match &result {
+            None => usage.awaited = Some(job.finished()),
+            Some(Ok(_)) => {}
+            Some(Err(_)) => return std::future::ready(result.unwrap_or(Err(YttFailure::Pending))).boxed(),
+        }
+        usage.used.ytt.push(job);
+        std::future::ready(result.unwrap_or(Err(YttFailure::Pending))).boxed()
+    }
+
+    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>> {
+        self.act(action).boxed()
+    }
+
+    fn depend_on(&self, dependency: Dependency) {
+        let mut usage = self.usage.lock();
+        if !usage.held.dependencies.contains(&dependency) {
+            self.services.watchlist.add(dependency, self.owner);
+            usage.held.dependencies.push(dependency);
+        }
+        usage.used.dependencies.push(dependency);
+    }
+
+    fn wrote(&self, entry: &Written) {
+        self.usage.lock().written.push(entry.clone());
+    }
+}
+
+async fn request(
+    tenant: &Client,
+    Action { kind, key, operation, is_dry_run, .. }: Action<'_>,
+) -> Result<Reply, ApiError> {
+    let mode = if is_dry_run { Mode::DryRun } else { Mode::Real };
+    match operation {
+        Operation::Create(object) => tenant.create(kind, &key.namespace, object, mode).await,
+        Operation::Apply(object) => tenant.apply(kind, key, object, mode).await,
+        Operation::Patch { operations, version } => {
+            let guard =
+                (!is_dry_run).then(|| json!({ "op": "add", "path": "/metadata/resourceVersion", "value": version }));
+            tenant.patch(kind, key, &guard.iter().chain(operations).collect::<Vec<_>>(), mode).await
+        }
+        Operation::Delete { object, is_guarded } => {
+            tenant.delete(kind, key, &object.uid, is_guarded.then_some(object.version), mode).await
+        }
+    }
+}
+
+fn names(status: &Status, kind: &Kind) -> bool {
+    status.stamped_refs().any(|reference| reference.object.to.kind == kind.name)
+        || status.inventory.iter().any(|entry| entry.kind == kind.name)
+}

@@ -1,0 +1,21 @@
+//! The three ways in which the engine's needs are met and its actions carried out.
+
+mod dry_run;
+mod holdings;
+mod live;
+mod offline;
+mod watchlist;
+
+use std::time::Instant;
+
+pub use dry_run::DryRun;
+pub use holdings::Holdings;
+pub use live::{Live, Reminders, Services};
+pub use offline::Offline;
+pub use watchlist::Watchlist;
+
+use crate::engine::Moment;
+
+pub fn now() -> Moment {
+    Moment { instant: Instant::now(), time: jiff::Timestamp::now() }
+}

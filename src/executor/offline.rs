@@ -1,0 +1,138 @@
+//! The executor of `render`, `lint` and `test`: a cluster that has only the given objects, and accepts anything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use crate::api::{ApiError, ReadError};
+use crate::engine::program::Catalog;
+use crate::engine::{
+    Action, Answer, Effect, Executor, Moment, Need, Operation, Owner, OwnerState, Premise, Rendition, Terms, Versions,
+    YttCall, YttFailure, evaluate,
+};
+use crate::object::{Detail, Kind, LiveObject, Snapshot, group_of, meta};
+use crate::ytt::Ytt;
+
+/// Without discovery, these are the kinds known to be cluster-scoped, with any whose name starts with `Cluster`.
+const CLUSTER_SCOPED: [&str; 14] = [
+    "APIService",
+    "CSIDriver",
+    "CustomResourceDefinition",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+];
+
+pub struct Offline<'a> {
+    ytt: Arc<Ytt>,
+    /// By kind. They are where CRDs and the objects that Runnables select are looked for.
+    objects: HashMap<&'a str, Vec<&'a Value>>,
+    /// By resource, what its live object would have produced.
+    pub assumed: HashMap<String, Map<String, Value>>,
+}
+
+/// It serves one owner.
+pub struct OfflineExecutor<'a> {
+    offline: &'a Offline<'a>,
+    namespace: &'a str,
+}
+
+impl<'a> Offline<'a> {
+    pub fn new(ytt: Arc<Ytt>, given: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut objects: HashMap<_, Vec<_>> = HashMap::new();
+        given.into_iter().for_each(|object| objects.entry(meta::kind(object)).or_default().push(object));
+        Self { ytt, objects, assumed: HashMap::new() }
+    }
+
+    pub fn serving(&'a self, owner: &'a Owner) -> OfflineExecutor<'a> {
+        OfflineExecutor { offline: self, namespace: owner.namespace() }
+    }
+
+    /// What each resource renders for an owner that is new.
+    pub async fn renditions(&self, catalog: &Catalog, owner: &mut Owner) -> Vec<Rendition> {
+        owner.status = Default::default();
+        evaluate(&self.serving(owner), catalog, owner, &mut OwnerState::default()).await.journal.renditions
+    }
+
+    fn of_kind(&self, kind: &str) -> impl Iterator<Item = &'a Value> {
+        self.objects.get(kind).into_iter().flatten().copied()
+    }
+}
+
+impl OfflineExecutor<'_> {
+    /// One that names no namespace is in the owner's.
+    fn in_namespace(&self, kind: &Kind) -> impl Iterator<Item = Arc<Snapshot>> {
+        let is_here = |object: &&Value| ["", self.namespace].contains(&meta::namespace(object));
+        self.offline.of_kind(&kind.name).filter(|object| object["apiVersion"] == kind.api_version).filter(is_here).map(
+            |object| {
+                let mut object = object.clone();
+                meta::set(&mut object, "namespace", self.namespace);
+                LiveObject::new(object, kind, Detail::Content).snapshot
+            },
+        )
+    }
+}
+
+impl Executor for OfflineExecutor<'_> {
+    fn terms(&self) -> Terms {
+        Terms { ignores_pause: true, ..Terms::default() }
+    }
+
+    fn now(&self) -> Moment {
+        super::now()
+    }
+
+    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+        let (Versions::Only(api_version) | Versions::Preferably(api_version)) = versions;
+        let mut specs = self.offline.of_kind("CustomResourceDefinition").map(|crd| &crd["spec"]);
+        let defined = specs.find(|spec| spec["names"]["kind"] == kind && spec["group"] == group_of(api_version));
+        let is_cluster_scoped = CLUSTER_SCOPED.contains(&kind) || (kind.starts_with("Cluster") && kind != "Cluster");
+        let is_namespaced = defined.map_or(!is_cluster_scoped, |spec| spec["scope"] == "Namespaced");
+        Box::pin(async move { Ok(Kind::known(api_version, kind, &kind.to_lowercase(), is_namespaced, true)) })
+    }
+
+    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+        let found = match need {
+            Need::Metadata { kind, .. } => vec![LiveObject::new(json!({}), kind, Detail::Metadata).snapshot],
+            Need::Candidates { kind, .. } => self.in_namespace(kind).collect(),
+            Need::Selected { kind, key, .. } => self.in_namespace(kind).filter(|object| object.key == *key).collect(),
+            _ => Vec::new(),
+        };
+        Box::pin(async { Ok(found) })
+    }
+
+    fn confirm<'a>(&'a self, _: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
+        Box::pin(async { Ok(true) })
+    }
+
+    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+        let job = self.offline.ytt.job(call);
+        Box::pin(async move {
+            job.finished().await;
+            job.result().unwrap_or(Err(YttFailure::Pending))
+        })
+    }
+
+    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>> {
+        let mut object = match action.operation {
+            Operation::Create(object) | Operation::Apply(object) => object.clone(),
+            Operation::Patch { .. } | Operation::Delete { .. } => Value::Null,
+        };
+        meta::take(&mut object, "resourceVersion");
+        let object = LiveObject::new(object, action.kind, Detail::Stamped);
+        Box::pin(async { Ok(Effect { object, json: String::new(), unknown_fields: Vec::new() }) })
+    }
+
+    fn assumed_outputs(&self, resource: &str) -> Option<&Map<String, Value>> {
+        self.offline.assumed.get(resource)
+    }
+}

@@ -1,0 +1,117 @@
+//! kubectl's dialect of JSONPath, which predates RFC 9535 and differs from it: the leading `$`, dot
+//! and braces are optional, and a name may hold `-`, `/` and escaped dots.
+
+mod evaluate;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use serde_json::Value;
+
+pub use evaluate::Fuel;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PathError {
+    #[error("jsonpath returned empty list: {0}")]
+    Empty(String),
+    #[error("too many results for the query: {0}")]
+    TooMany(String),
+    #[error("invalid jsonpath [{path}]: {problem}")]
+    Syntax { path: String, problem: String },
+    #[error("jsonpath [{0}] is too costly: the limit is {max} values visited", max = evaluate::MAX_VISITS)]
+    TooCostly(String),
+}
+
+/// A parsed path. One that does not parse is kept too, and gives its error wherever it is used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Path {
+    text: String,
+    segments: Result<Vec<Segment>, PathError>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Segment {
+    Field(String),
+    /// `['a.b']`: the key `a.b` if there is one, else the path `.a.b`, as kubectl has it.
+    KeyOrPath(String, Vec<Segment>),
+    Index(i64),
+    Slice {
+        start: Option<i64>,
+        end: Option<i64>,
+        stride: usize,
+    },
+    Wildcard,
+    /// The value itself and everything below it.
+    Descend,
+    Union(Vec<Segment>),
+    Filter(Box<Filter>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Filter {
+    left: Operand,
+    /// With no comparison, the filter asks whether `left` exists.
+    test: Option<(Comparison, Operand)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Operand {
+    Literal(Value),
+    Relative(Vec<Segment>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Path {
+    pub fn parse(text: &str) -> Self {
+        const SHOWN: usize = 200;
+        let segments = parse::segments(text)
+            .map_err(|problem| PathError::Syntax { path: text[..text.floor_char_boundary(SHOWN)].into(), problem });
+        Self { text: text.into(), segments }
+    }
+
+    pub fn error(&self) -> Option<&PathError> {
+        self.segments.as_ref().err()
+    }
+
+    /// The name that the path gives at `depth`, if a plain name is what it gives there.
+    pub fn field(&self, depth: usize) -> Option<&str> {
+        match self.segments.as_ref().ok()?.get(depth)? {
+            Segment::Field(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The one value that the path selects.
+    pub fn one<'a>(&self, root: &'a Value) -> Result<&'a Value, PathError> {
+        self.one_from(0, root, &Fuel::default())
+    }
+
+    /// The same, where `value` is what the first `depth` segments lead to.
+    pub(super) fn one_from<'a>(&self, depth: usize, value: &'a Value, fuel: &Fuel) -> Result<&'a Value, PathError> {
+        let segments = self.segments.as_ref().map_err(Clone::clone)?;
+        let found = evaluate::select(segments.get(depth..).unwrap_or_default(), value, fuel);
+        match found.as_deref() {
+            Some([only]) => Ok(only),
+            Some([]) => Err(PathError::Empty(self.text.clone())),
+            Some(_) => Err(PathError::TooMany(self.text.clone())),
+            None => Err(PathError::TooCostly(self.text.clone())),
+        }
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,9 @@
+//! YAML in and out, with the meanings that kubectl and Cartographer give it. No I/O.
+
+mod key_order;
+mod read;
+mod scalar;
+mod write;
+
+pub use read::{Document, ReadError, decode, read};
+pub use write::{to_json, to_manifest, to_preview};

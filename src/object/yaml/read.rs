@@ -1,0 +1,320 @@
+//! Reads files as people save them, and remembers the line of every field.
+//!
+//! This builds values from the parser's events rather than through serde, because only so can
+//! scalars and keys mean what they mean to kubectl, and a finding name its line.
+
+use std::collections::HashMap;
+
+use base64::prelude::*;
+use json_patch::jsonptr::Token;
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+
+use super::scalar;
+
+const MAX_DEPTH: usize = 100;
+/// What aliases may add to a file, in bytes of JSON.
+const MAX_ALIAS_BYTES: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{problem}")]
+pub struct ReadError {
+    pub line: usize,
+    pub problem: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub value: Value,
+    /// As for kubectl, the last one counts. Each has its line.
+    pub repeated_keys: Vec<(String, usize)>,
+    lines: HashMap<String, usize>,
+}
+
+impl Document {
+    /// The line of the field at a JSON pointer, or of its nearest parent that the text spells out.
+    pub fn line(&self, mut pointer: &str) -> usize {
+        loop {
+            match (self.lines.get(pointer), pointer.rsplit_once('/')) {
+                (Some(line), _) => return *line,
+                (None, Some((parent, _))) => pointer = parent,
+                (None, None) => return 1,
+            }
+        }
+    }
+}
+
+/// Text from UTF-8, or from UTF-16 with its byte-order mark.
+pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let line = 1 + text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER).filter(|c| *c == '\n').count();
+        return Err(ReadError { line, problem: "the file is neither UTF-8 nor UTF-16: save it as UTF-8".into() });
+    }
+    // Files that were joined with `cat` have a byte-order mark at the start of each.
+    Ok(text.replace("\n\u{feff}", "\n"))
+}
+
+/// The documents of a YAML or JSON text, without the empty ones.
+pub fn read(text: &str) -> Result<Vec<Document>, ReadError> {
+    Reader::new(text).documents().map_err(|error| explain(error, text))
+}
+
+/// Text that was pasted from a web page has spaces that only look like spaces.
+fn explain(error: ReadError, text: &str) -> ReadError {
+    let mut nearby = text.lines().zip(1..).skip(error.line.saturating_sub(3)).take(3);
+    match nearby.find(|(line, _)| line.contains('\u{a0}')) {
+        Some((_, line)) => {
+            ReadError { problem: format!("{}; line {line} has a no-break space", error.problem), ..error }
+        }
+        None => error,
+    }
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    /// What the parser was given, and how many lines came before that.
+    text: &'a str,
+    lines_before: usize,
+    /// Of the last event.
+    line: usize,
+    byte: usize,
+    anchors: HashMap<usize, Anchored>,
+    alias_bytes: usize,
+    repeated_keys: Vec<(String, usize)>,
+    lines: HashMap<String, usize>,
+}
+
+/// Kept as JSON text, whose length is the price of an alias, and whose parser limits nesting.
+struct Anchored(String);
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Self {
+        let (anchors, repeated_keys, lines) = Default::default();
+        let parser = Parser::new_from_str(text);
+        Self { parser, text, lines_before: 0, line: 1, byte: 0, anchors, alias_bytes: 0, repeated_keys, lines }
+    }
+
+    fn documents(mut self) -> Result<Vec<Document>, ReadError> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                Event::StreamEnd { .. } => return Ok(documents),
+                event if event.is_node() => {
+                    self.lines.insert(String::new(), self.line);
+                    let value = self.node(event, "", 0)?;
+                    let (lines, repeated_keys) =
+                        (std::mem::take(&mut self.lines), std::mem::take(&mut self.repeated_keys));
+                    documents.extend((!value.is_null()).then_some(Document { value, repeated_keys, lines }));
+                    self.split_json_stream();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// kubectl and jq put one JSON object after another, with no `---` between them.
+    fn split_json_stream(&mut self) {
+        let rest = self.text.get(self.byte..).and_then(|rest| rest.strip_prefix('}'));
+        if let Some(rest) = rest.filter(|rest| rest.trim_start().starts_with('{')) {
+            (self.parser, self.text, self.lines_before) = (Parser::new_from_str(rest), rest, self.line - 1);
+        }
+    }
+
+    fn next(&mut self) -> Result<Event<'a>, ReadError> {
+        loop {
+            match self.parser.next_event() {
+                Some(Ok((Event::Comment { .. } | Event::Anchor { .. }, _))) => {}
+                Some(Ok((event, span))) => {
+                    self.line = self.lines_before + span.start.line();
+                    self.byte = span.start.byte_offset().unwrap_or_default();
+                    return Ok(event);
+                }
+                Some(Err(error)) => {
+                    return Err(ReadError { line: self.lines_before + error.marker().line(), problem: error.info() });
+                }
+                None => return Err(self.error("the text ends too early")),
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+        if depth > MAX_DEPTH {
+            return Err(self.error(format!("values are nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => self.scalar(&value, style, tag.as_deref())?,
+            Event::SequenceStart { .. } => self.sequence(pointer, depth)?,
+            Event::MappingStart { .. } => self.mapping(pointer, depth)?,
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id),
+            _ => return Err(self.error("expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            let json = value.to_string();
+            self.charge(json.len())?;
+            self.anchors.insert(anchor, Anchored(json));
+        }
+        Ok(value)
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, ReadError> {
+        match tag.and_then(Tag::core_suffix) {
+            _ if tag.is_some_and(|tag| tag.suffix() == "binary") => {
+                let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+                bytes.map(|bytes| String::from_utf8_lossy(&bytes).into()).map_err(|_| self.error("invalid base64"))
+            }
+            Some("str") => Ok(text.into()),
+            None if !matches!(style, ScalarStyle::Plain { .. }) || tag.is_some() => Ok(text.into()),
+            _ => {
+                scalar::resolve(text).ok_or_else(|| self.error(format!("{text} is no number that JSON has: quote it")))
+            }
+        }
+    }
+
+    fn sequence(&mut self, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+        let mut items = Vec::new();
+        loop {
+            let event = self.next()?;
+            if let Event::SequenceEnd { .. } = event {
+                return Ok(items.into());
+            }
+            let pointer = format!("{pointer}/{}", items.len());
+            self.lines.insert(pointer.clone(), self.line);
+            items.push(self.node(event, &pointer, depth + 1)?);
+        }
+    }
+
+    fn mapping(&mut self, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+        let (mut fields, mut merged) = (Map::new(), Map::new());
+        loop {
+            let event = self.next()?;
+            if let Event::MappingEnd { .. } = event {
+                merged.extend(fields);
+                return Ok(merged.into());
+            }
+            let (line, is_merge) = (self.line, matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))));
+            let key = match self.node(event, pointer, depth + 1)? {
+                Value::String(key) => key,
+                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
+                _ => return Err(ReadError { line, problem: "a key must be text: quote it".into() }),
+            };
+            let pointer = format!("{pointer}/{}", Token::new(&key).encoded());
+            if fields.contains_key(&key) {
+                self.repeated_keys.push((key.clone(), line));
+            }
+            self.lines.insert(pointer.clone(), line);
+            let event = self.next()?;
+            match self.node(event, &pointer, depth + 1)? {
+                value if is_merge => merge(&mut merged, value).ok_or_else(|| self.error("<< takes maps only"))?,
+                value => drop(fields.insert(key, value)),
+            }
+        }
+    }
+
+    fn alias(&mut self, anchor: usize) -> Result<Value, ReadError> {
+        let Anchored(json) =
+            self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is within its own anchor"))?;
+        let (length, value) = (json.len(), serde_json::from_str(json));
+        self.charge(length)?;
+        value.map_err(|_| self.error("aliases are nested too deeply"))
+    }
+
+    fn charge(&mut self, bytes: usize) -> Result<(), ReadError> {
+        self.alias_bytes += bytes;
+        if self.alias_bytes <= MAX_ALIAS_BYTES {
+            return Ok(());
+        }
+        Err(self.error(format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)))
+    }
+
+    fn error(&self, problem: impl Into<String>) -> ReadError {
+        ReadError { line: self.line, problem: problem.into() }
+    }
+}
+
+/// Of several merged maps, the first to have a key wins.
+fn merge(merged: &mut Map<String, Value>, value: Value) -> Option<()> {
+    match value {
+        Value::Array(maps) => maps.into_iter().try_for_each(|map| merge(merged, map)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                merged.entry(key).or_insert(field);
+            }
+            Some(())
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::yaml;
+
+    fn values(bytes: &[u8]) -> Vec<Value> {
+        read(&decode(bytes).unwrap()).unwrap().into_iter().map(|document| document.value).collect()
+    }
+
+    #[test]
+    fn every_way_of_saving_a_file_reads_the_same() {
+        let text = "a: é\nb: |\n  x\n  y\n---\nc: 1\n";
+        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        let variants = [
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+            format!("---\n# note\n---\n{text}...\n---\n").into_bytes(),
+            text.replace("c:", "\u{feff}c:").into_bytes(),
+            utf16(&format!("\u{feff}{text}"), u16::to_le_bytes),
+            utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+            text.replace('\n', "\r").into_bytes(),
+            b"{\n\t\"a\": \"\\u00e9\", \"b\": \"x\\ny\\n\"}\n{\"c\": 1}".to_vec(),
+        ];
+        for variant in variants {
+            assert_eq!(values(&variant), [json!({ "a": "é", "b": "x\ny\n" }), json!({ "c": 1 })]);
+        }
+    }
+
+    #[test]
+    fn json_has_its_own_escapes_and_its_lines() {
+        let documents = read("{\"a\": \"\\ud83d\\ude00\\/\"}{\"b\": 1}\n{\n\"c\": 1}").unwrap();
+        assert_eq!((&documents[0].value, documents.len(), documents[2].line("/c")), (&json!({ "a": "😀/" }), 3, 3));
+    }
+
+    #[test]
+    fn explicit_keys_win_over_merged_ones() {
+        let value = yaml("a: &a {k: 1, l: 1}\nb: &b {k: 2, m: 2}\nc: {l: 3, <<: [*a, *b]}");
+        assert_eq!(value["c"], json!({ "k": 1, "l": 3, "m": 2 }));
+    }
+
+    #[test]
+    fn the_last_of_a_repeated_key_counts() {
+        let document = read("a: 1\na: 2").unwrap().remove(0);
+        assert_eq!((document.value, document.repeated_keys), (json!({ "a": 2 }), vec![("a".into(), 2)]));
+    }
+
+    #[test]
+    fn a_field_knows_its_line() {
+        let document = read("# note\n---\na:\n  - b: 1\n    c/d: 2\n").unwrap().remove(0);
+        assert_eq!(["", "/a/0", "/a/0/c~1d", "/a/0/absent"].map(|pointer| document.line(pointer)), [3, 4, 5, 4]);
+    }
+
+    #[test]
+    fn what_cannot_be_read_gives_its_line_and_cause() {
+        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+        let bomb = format!("a0: &a0 lol\n{}", (1..12).map(level).collect::<String>());
+        let deep = format!("a: {}{}", "[".repeat(200), "]".repeat(200));
+        let cases = [
+            ("a: 1\nb: .inf", 2, "quote it"),
+            ("a:\u{a0}1\nb: 2", 2, "line 1 has a no-break space"),
+            (&bomb, 7, "4 MiB"),
+            (&deep, 1, "nested"),
+        ];
+        for (text, line, cause) in cases {
+            let error = read(text).unwrap_err();
+            assert!(error.line == line && error.problem.contains(cause), "{error:?}");
+        }
+        assert_eq!(decode(b"a: 1\nb: \xe9").unwrap_err().line, 2);
+    }
+}

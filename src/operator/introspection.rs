@@ -1,0 +1,62 @@
+//! What the operator says of itself.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use super::Operator;
+use super::queue::Priority;
+use crate::api::OwnerKind;
+use crate::cluster::cache::Informer;
+use crate::metrics::METRICS;
+
+impl Operator {
+    /// The metrics, with the gauges brought up to date.
+    pub fn metrics(&self) -> String {
+        METRICS.leader.set(self.deadline.is_ahead().into());
+        for kind in OwnerKind::ALL {
+            for (name, priority) in [("urgent", Priority::Urgent), ("bulk", Priority::Bulk)] {
+                let depth = self.triggers.queue(kind).depth(priority);
+                METRICS.queue_depth.get_or_create(&[("kind", kind.name()), ("priority", name)]).set(depth as i64);
+            }
+        }
+        let informers = self.informers();
+        METRICS
+            .encode_with_informers(informers.iter().map(|it| (it.query().kind.resource(), it.state_name(), it.size())))
+    }
+
+    /// How far it has got: with what it has heard, and with the work that follows from that.
+    pub fn progress(&self) -> Value {
+        let queues =
+            OwnerKind::ALL.map(|kind| self.triggers.queue(kind)).into_iter().chain(&self.triggers.blueprint_queues);
+        let (counts, timers): (Vec<_>, Vec<_>) = queues.map(|queue| queue.outlook()).unzip();
+        let informer = |informer: &Arc<Informer>| {
+            let query = informer.query();
+            json!({
+                "apiVersion": query.kind.api_version,
+                "resource": query.kind.plural,
+                "namespace": query.namespace,
+                "labelSelector": query.labels.join(","),
+                "state": informer.state_name(),
+                "resourceVersion": informer.version().to_string(),
+                "objects": informer.holds_all().then(|| informer.size().0),
+            })
+        };
+        json!({
+            "ready": self.is_ready(),
+            "leading": self.deadline.is_ahead(),
+            "work": counts.iter().sum::<usize>() + Arc::strong_count(&self.errands) - 1,
+            "secondsUntilMoreWork": timers.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()).as_secs_f32()),
+            "informers": self.informers().iter().map(informer).collect::<Value>(),
+        })
+    }
+
+    pub(super) fn informers(&self) -> Vec<Arc<Informer>> {
+        let owners = OwnerKind::ALL.into_iter().flat_map(|kind| self.triggers.owner_informers(kind));
+        owners
+            .chain(self.blueprints.get().cloned().unwrap_or_default())
+            .chain(self.services.cache.informers())
+            .collect()
+    }
+}

@@ -1,0 +1,235 @@
+//! The operator's wiring. Watches wake a queue, and each owner is reconciled: evaluated, and reported on.
+//!
+//! ```text
+//! triggers → queue → reconcile → status, events
+//! ```
+
+mod blueprint_status;
+mod endpoints;
+mod events;
+mod folding;
+mod introspection;
+mod queue;
+mod reconcile;
+mod standby;
+mod status;
+mod triggers;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use futures::future::{join_all, pending};
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+pub use endpoints::serve;
+use queue::{Queue, Ticket};
+use reconcile::OwnerRecord;
+use triggers::Triggers;
+
+use crate::api::OwnerKind;
+use crate::cluster::cache::{Cache, CacheSettings, Change, DeclaredKind, Informer, Keep, MissPolicy, Reader};
+use crate::cluster::{Client, Discovery, LeaseDeadline, Query};
+use crate::engine::program::Catalog;
+use crate::engine::{Backoff, Terms};
+use crate::executor::{Services, now};
+use crate::metrics::METRICS;
+use crate::object::{Detail, Kind, OwnerKey, Version};
+use crate::ytt::Ytt;
+
+const LAG_ALLOWANCE: Duration = Duration::from_millis(400);
+
+pub struct Settings {
+    /// Reconciles at once, for Workloads, Deliverables and Runnables.
+    pub workers: [usize; 3],
+    /// Empty for the whole cluster.
+    pub namespaces: Vec<String>,
+    /// A label selector on owners.
+    pub shard_selector: Option<String>,
+    pub miss_policy: MissPolicy,
+    pub declared_kinds: Vec<DeclaredKind>,
+    pub idle_timeout: Duration,
+    pub live_interval: Duration,
+    pub resync_period: Duration,
+    pub blueprint_grace: Duration,
+    pub ytt_path: PathBuf,
+    pub ytt_processes: usize,
+}
+
+pub struct Operator {
+    services: Services,
+    triggers: Arc<Triggers>,
+    records: Mutex<HashMap<OwnerKey, Box<OwnerRecord>>>,
+    /// The informers of blueprints and templates. Set once they and those of owners have filled.
+    blueprints: OnceLock<Vec<Arc<Informer>>>,
+    /// Counts what goes on apart from the queues: waits, and events that are being sent.
+    errands: Arc<()>,
+    settings: Settings,
+    deadline: LeaseDeadline,
+}
+
+impl Operator {
+    /// It writes only until the deadline.
+    pub fn new(client: &Client, deadline: LeaseDeadline, settings: Settings) -> Arc<Self> {
+        let (client, triggers) = (client.behind(deadline.clone()), Triggers::new(settings.workers, deadline.clone()));
+        let (owners, listener) = (triggers.clone(), triggers.clone());
+        let in_shard: Keep =
+            Arc::new(move |owner| owners.owners(owner).is_some_and(|informer| informer.peek(&owner.key).is_some()));
+        let cache = CacheSettings {
+            policy: settings.miss_policy,
+            declared: settings.declared_kinds.clone(),
+            per_namespace: !settings.namespaces.is_empty(),
+            keep: settings.shard_selector.is_some().then_some(in_shard),
+            on_change: Arc::new(move |query, change| listener.on_object(query, change)),
+        };
+        let services = Services {
+            cache: Cache::new(client.clone(), cache),
+            client,
+            discovery: Discovery::default(),
+            ytt: Ytt::new(settings.ytt_path.clone(), settings.ytt_processes),
+            watchlist: triggers.watchlist.clone(),
+            live_interval: settings.live_interval,
+            terms: Terms {
+                blueprint_grace: settings.blueprint_grace,
+                lag_allowance: LAG_ALLOWANCE,
+                drops_content: true,
+                ignores_pause: false,
+            },
+            impersonates: true,
+        };
+        Arc::new(Self {
+            services,
+            triggers,
+            records: Mutex::default(),
+            blueprints: OnceLock::new(),
+            errands: Arc::default(),
+            settings,
+            deadline,
+        })
+    }
+
+    /// Whether it could begin to work at once, as a standby can too.
+    pub fn is_ready(&self) -> bool {
+        self.blueprints.get().is_some()
+    }
+
+    /// Works until it is dropped. Reconciles that are under way go on: see `drain`.
+    pub async fn run(self: &Arc<Self>) {
+        let blueprints = self.watch().await;
+        self.blueprints.get_or_init(|| blueprints);
+        self.triggers.resync();
+        info!("watching");
+        let mut tasks = JoinSet::new();
+        for kind in OwnerKind::ALL {
+            tasks.spawn(
+                self.clone().work(self.triggers.queue(kind).clone(), move |operator, ticket| {
+                    operator.serve_owner(kind, ticket)
+                }),
+            );
+        }
+        for (kind, queue) in OwnerKind::CHAINED.into_iter().zip(self.triggers.blueprint_queues.clone()) {
+            tasks.spawn(self.clone().work(queue, move |operator, ticket| operator.serve_blueprint(kind, ticket)));
+        }
+        let idle_timeout = self.settings.idle_timeout;
+        tokio::join!(
+            every((idle_timeout / 4).max(Duration::from_millis(100)), || self.services.cache.stop_idle(idle_timeout)),
+            every(self.settings.resync_period, || self.triggers.resync()),
+            self.stand_by(),
+        );
+    }
+
+    /// Lets the reconciles that are under way finish.
+    pub async fn drain(&self) {
+        while OwnerKind::ALL.iter().any(|kind| self.triggers.queue(*kind).is_working()) {
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    fn spawn_errand(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let counted = self.errands.clone();
+        tokio::spawn(async move {
+            work.await;
+            drop(counted);
+        });
+    }
+
+    async fn watch(&self) -> Vec<Arc<Informer>> {
+        let start =
+            |query, listener| Informer::start(self.services.client.clone(), query, Version::ANY, None, listener);
+        let blueprints: Vec<_> =
+            Catalog::kinds().map(|kind| start(Query::all(Kind::own(kind), Detail::Content), None)).collect();
+        let named = self.settings.namespaces.iter().map(|namespace| Some(&**namespace));
+        let namespaces: Vec<_> = named.chain(self.settings.namespaces.is_empty().then_some(None)).collect();
+        let mut owners = Vec::new();
+        for (kind, namespace) in
+            OwnerKind::ALL.into_iter().flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
+        {
+            let query = Query::all(Kind::own(kind.name()), Detail::Content)
+                .within(*namespace)
+                .labelled(self.settings.shard_selector.as_deref());
+            let triggers = self.triggers.clone();
+            owners.push((kind, start(query, Some(Box::new(move |change| triggers.on_owner(kind, change))))));
+        }
+        for informer in &blueprints {
+            loop {
+                informer.filled().await;
+                let (triggers, kind) = (self.triggers.clone(), informer.query().kind.clone());
+                let listener = Box::new(move |change: Change| triggers.on_catalog(&kind.name, change));
+                if Reader::Cached(informer.clone()).watch(Version::ANY, listener).await.is_ok() {
+                    break;
+                }
+            }
+        }
+        // One namespace that cannot be listed must not hold up the others. It joins in when it can.
+        join_all(owners.iter().map(|(_, informer)| async {
+            if namespaces.len() > 1 { informer.tried().await } else { informer.filled().await }
+        }))
+        .await;
+        owners.into_iter().for_each(|(kind, informer)| self.triggers.add_owners(kind, informer));
+        blueprints
+    }
+
+    async fn work<F: Future<Output = ()> + Send + 'static>(
+        self: Arc<Self>,
+        queue: Arc<Queue>,
+        serve: impl Fn(Arc<Self>, Ticket) -> F,
+    ) {
+        loop {
+            let ticket = queue.next().await;
+            self.deadline.extended().await;
+            tokio::spawn(serve(self.clone(), ticket));
+        }
+    }
+
+    async fn serve_owner(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
+        let began = Instant::now();
+        let result = self.reconcile(&OwnerKey { kind, key: ticket.key.clone() }).await;
+        METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result.name())]).inc();
+        METRICS.reconcile_duration.get_or_create(&[("kind", kind.name())]).observe(began.elapsed().as_secs_f64());
+    }
+
+    async fn serve_blueprint(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
+        // A conflict or a deletion comes with a watch event of its own.
+        if let Err(error) = self.reconcile_blueprint(kind, &ticket.key).await
+            && !(error.is_conflict() || error.is_not_found())
+        {
+            warn!(blueprint = %ticket.key, %error, "the status could not be written");
+            let failures = if error.is_outage() { 4 } else { 8 };
+            self.triggers.blueprint_queues[kind as usize].add_at(&ticket.key, Backoff { failures }.fail(now()));
+        }
+    }
+}
+
+async fn every(period: Duration, act: impl Fn()) {
+    if period.is_zero() {
+        pending::<()>().await;
+    }
+    loop {
+        sleep(period).await;
+        act();
+    }
+}

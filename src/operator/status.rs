@@ -1,0 +1,85 @@
+//! Writing an owner's status: at the end of a reconcile, and along the way where that takes long.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::api::{ApiError, Status, Written};
+use crate::cluster::Client;
+use crate::cluster::cache::{Informer, Reader};
+use crate::engine::{Inventory, Owner};
+use crate::object::Version;
+
+/// How long something that was written may stay out of the status.
+const RECORD_AFTER: Duration = Duration::from_secs(2);
+
+/// Each write is guarded by the owner's version.
+pub struct StatusWriter<'a> {
+    client: &'a Client,
+    owners: Reader,
+    pub owner: &'a Owner,
+    /// The owner's, after the last write.
+    pub version: Version,
+}
+
+impl<'a> StatusWriter<'a> {
+    pub fn new(client: &'a Client, owners: Arc<Informer>, owner: &'a Owner) -> Self {
+        Self { client, owners: Reader::Cached(owners), owner, version: owner.version }
+    }
+
+    pub async fn write_if_changed(&mut self, status: &Status) -> Result<(), ApiError> {
+        if self.version != self.owner.version || *status != self.owner.status {
+            let key = &self.owner.id.key;
+            let request = self.client.replace_status(self.owners.kind(), key, self.version, status);
+            self.version = self.owners.write(key, request).await?.0.snapshot.version;
+        }
+        Ok(())
+    }
+
+    async fn record(&mut self, entries: &[Written]) -> Result<(), ApiError> {
+        let previous = &self.owner.status;
+        let inventory = Inventory::new(previous, entries).beyond(previous);
+        self.write_if_changed(&Status { inventory, ..previous.clone() }).await
+    }
+}
+
+/// Puts what has been written into the status when an evaluation drags on, so that a kill leaks nothing.
+#[derive(Default)]
+pub struct Checkpoint {
+    unrecorded_since: Option<Instant>,
+}
+
+impl Checkpoint {
+    /// To be raced against the evaluation.
+    pub async fn meanwhile(
+        &mut self,
+        writer: &mut StatusWriter<'_>,
+        unrecorded: impl Fn() -> Vec<Written>,
+    ) -> Infallible {
+        let (since, mut recorded) = (*self.unrecorded_since.get_or_insert_with(Instant::now), 0);
+        tokio::time::sleep_until((since + RECORD_AFTER).into()).await;
+        loop {
+            let entries = unrecorded();
+            if entries.len() > recorded && writer.record(&entries).await.is_ok() {
+                recorded = entries.len();
+            }
+            tokio::time::sleep(RECORD_AFTER).await;
+        }
+    }
+
+    /// Returns when the owner has to be looked at again, if something is still to be recorded then.
+    pub async fn after_interruption(
+        &mut self,
+        writer: &mut StatusWriter<'_>,
+        unrecorded: &mut Vec<Written>,
+    ) -> Option<Instant> {
+        let due = *self.unrecorded_since.get_or_insert_with(Instant::now) + RECORD_AFTER;
+        if !unrecorded.is_empty() && Instant::now() < due {
+            return Some(due);
+        }
+        if unrecorded.is_empty() || writer.record(unrecorded).await.is_ok() {
+            (*unrecorded, self.unrecorded_since) = Default::default();
+        }
+        None
+    }
+}

@@ -1,0 +1,180 @@
+//! Which owners each change concerns.
+//!
+//! ```text
+//! template → blueprints → owners      stamped object → its owner      account, namespace → owners
+//! ```
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, RwLock};
+use serde_json::Value;
+
+use super::queue::{Priority, Queue};
+use crate::api::{OwnerKind, TemplateKind};
+use crate::cluster::cache::{Change, Informer};
+use crate::cluster::{LeaseDeadline, Query};
+use crate::engine::Dependency;
+use crate::engine::program::Catalog;
+use crate::engine::runs::is_run;
+use crate::executor::Watchlist;
+use crate::object::{Detail, Key, OwnerKey, Snapshot, meta};
+
+/// Two writers that disagree about a status, such as an operator that is being replaced, must not spin.
+const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Triggers {
+    queues: [Arc<Queue>; 3],
+    pub blueprint_queues: [Arc<Queue>; 2],
+    catalog: Mutex<Arc<Catalog>>,
+    pub watchlist: Arc<Watchlist>,
+    /// By kind and by the namespace watched, if it is one.
+    owners: RwLock<HashMap<OwnerKind, HashMap<Option<String>, Arc<Informer>>>>,
+    departed: Mutex<HashMap<OwnerKey, Vec<Arc<Snapshot>>>>,
+    deadline: LeaseDeadline,
+}
+
+impl Triggers {
+    pub fn new(workers: [usize; 3], deadline: LeaseDeadline) -> Arc<Self> {
+        Arc::new(Self {
+            queues: workers.map(Queue::new),
+            blueprint_queues: [1, 1].map(Queue::new),
+            catalog: Mutex::default(),
+            watchlist: Arc::default(),
+            owners: RwLock::default(),
+            departed: Mutex::default(),
+            deadline,
+        })
+    }
+
+    pub fn queue(&self, kind: OwnerKind) -> &Arc<Queue> {
+        &self.queues[kind as usize]
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.lock().clone()
+    }
+
+    pub fn add_owners(&self, kind: OwnerKind, informer: Arc<Informer>) {
+        self.owners.write().entry(kind).or_default().insert(informer.query().namespace.clone(), informer);
+    }
+
+    /// The informer that would hold this owner.
+    pub fn owners(&self, owner: &OwnerKey) -> Option<Arc<Informer>> {
+        let owners = self.owners.read();
+        let by_namespace = owners.get(&owner.kind)?;
+        by_namespace.get(&None).or_else(|| by_namespace.get(&Some(owner.key.namespace.to_string()))).cloned()
+    }
+
+    pub fn owner_informers(&self, kind: OwnerKind) -> Vec<Arc<Informer>> {
+        self.owners.read().get(&kind).into_iter().flat_map(HashMap::values).cloned().collect()
+    }
+
+    pub fn all_owners(&self, kind: OwnerKind) -> Vec<Arc<Snapshot>> {
+        self.owner_informers(kind).iter().flat_map(|informer| informer.peek_all(None)).collect()
+    }
+
+    pub fn take_departed(&self, owner: &OwnerKey) -> Vec<Arc<Snapshot>> {
+        self.departed.lock().remove(owner).unwrap_or_default()
+    }
+
+    pub fn resync(&self) {
+        for kind in OwnerKind::ALL {
+            self.all_owners(kind).iter().for_each(|owner| self.queue(kind).add(&owner.key, Priority::Bulk));
+        }
+    }
+
+    pub fn on_owner(&self, kind: OwnerKind, change: Change) {
+        let key = &change.object().key;
+        match change {
+            Change::Put { old: Some(old), new } if differs_only_in_status(old, new) => {
+                self.queue(kind).add_at(key, Instant::now() + FOREIGN_STATUS_DELAY);
+            }
+            _ => self.queue(kind).add(key, Priority::Urgent),
+        }
+    }
+
+    pub fn on_catalog(&self, kind: &str, change: Change) {
+        let (object, name) = (change.object().value(), &*change.object().key.name);
+        if let Some(owner_kind) = OwnerKind::of_blueprint(kind) {
+            self.review_blueprint(owner_kind, name);
+        }
+        let before = self.catalog();
+        match change {
+            Change::Put { old: Some(old), new }
+                if old.uid == new.uid && meta::generation(&old.value()) == meta::generation(&object) =>
+            {
+                return;
+            }
+            Change::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
+            Change::Deleted { .. } | Change::Missed { .. } => {
+                Arc::make_mut(&mut self.catalog.lock()).remove(kind, name)
+            }
+        }
+        let after = self.catalog();
+        match (OwnerKind::of_blueprint(kind), TemplateKind::named(kind)) {
+            (Some(owner_kind), _) => {
+                self.wake(Dependency::blueprint(owner_kind, name), Priority::Bulk);
+                // Only new terms can win owners that did not depend on it.
+                let selector = after.blueprint(owner_kind, name).map(|blueprint| &blueprint.selector);
+                if let Some(selector) =
+                    selector.filter(|new| before.blueprint(owner_kind, name).is_none_or(|old| old.selector != **new))
+                {
+                    let candidates =
+                        self.all_owners(owner_kind).into_iter().filter(|owner| selector.allows_labels(&owner.labels()));
+                    candidates.for_each(|owner| self.queue(owner_kind).add(&owner.key, Priority::Bulk));
+                }
+            }
+            (_, Some(TemplateKind::Run)) => self.wake(Dependency::blueprint(OwnerKind::Runnable, name), Priority::Bulk),
+            (_, Some(template_kind)) => {
+                let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| after.blueprints(kind));
+                for blueprint in blueprints.filter(|blueprint| blueprint.uses(template_kind, name)) {
+                    self.review_blueprint(blueprint.owner_kind, &blueprint.name);
+                    self.wake(Dependency::blueprint(blueprint.owner_kind, &blueprint.name), Priority::Bulk);
+                }
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// A change in an informer that was started on demand.
+    pub fn on_object(&self, query: &Query, change: Change) {
+        let object = change.object();
+        if let (Change::Deleted { last }, Some(owner)) = (change, &object.owner)
+            && self.deadline.is_ahead()
+            && self.owners(owner).is_some()
+            && is_run(&last.value())
+        {
+            self.departed.lock().entry(owner.clone()).or_default().push(last.clone());
+        }
+        let former = if let Change::Put { old: Some(old), .. } = change { old.owner.as_ref() } else { None };
+        for owner in object.owner.iter().chain(former) {
+            self.queue(owner.kind).add(&owner.key, Priority::Urgent);
+        }
+        self.wake(Dependency::object(&query.kind, &object.key), Priority::Bulk);
+        if query.detail == Detail::Metadata {
+            self.wake(Dependency::any(&query.kind, &object.key.namespace), Priority::Bulk);
+        }
+    }
+
+    fn wake(&self, dependency: Dependency, priority: Priority) {
+        self.watchlist.for_each(dependency, |owner| self.queue(owner.kind).add(&owner.key, priority));
+    }
+
+    /// Soon rather than at once, so that a blueprint and its templates, applied together, cost one status write.
+    fn review_blueprint(&self, kind: OwnerKind, name: &str) {
+        const PAUSE: Duration = Duration::from_millis(100);
+        self.blueprint_queues[kind as usize].add_at(&Key::cluster_scoped(name), Instant::now() + PAUSE);
+    }
+}
+
+fn differs_only_in_status(old: &Snapshot, new: &Snapshot) -> bool {
+    let metadata = |snapshot: &Snapshot| -> Value {
+        let mut metadata = snapshot.metadata();
+        metadata.as_object_mut().map(|fields| fields.remove("resourceVersion"));
+        metadata
+    };
+    // A change to the spec shows in the generation.
+    metadata(old) == metadata(new)
+}

@@ -1,8 +1,0 @@
-//! YAML in and out, with the meanings that kubectl and Cartographer give it. No I/O.
-
-mod read;
-mod scalar;
-mod write;
-
-pub use read::{Document, ReadError, decode, read};
-pub use write::{to_json, to_manifest, to_preview};
