@@ -2,10 +2,10 @@
 
 use super::resource::Job;
 use super::{Evaluation, Halt};
-use crate::api::{Status, Written};
+use crate::api::Written;
 use crate::engine::Dependency;
 use crate::engine::inventory::{self, ObjectId};
-use crate::engine::stamp::{LastApplied, Rendered, StampError, Stamper, describe_additions};
+use crate::engine::stamp::{Past, Rendered, StampError, Stamper, describe_additions};
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Realized, Reason, Stamping};
 use crate::engine::wanted::Wanted;
@@ -20,18 +20,14 @@ impl<'a> Evaluation<'a> {
         wanted: &mut Wanted<'a>,
     ) -> Result<Realized<'a>, Halt> {
         let (status, site) = (&self.owner.status, job.assignment.site);
-        let previous = site.resource.and_then(|resource| status.resource(resource));
-        let reported = previous.and_then(|previous| LastApplied::parse(previous.last_applied.as_ref()?));
-        state.object.last = state.object.last.or(reported);
+        let past = site.resource.map_or(Past::Unknown, |resource| Past::of(status, resource));
+        state.object.last = state.object.last.or(past.last_applied());
         if rendered.is_shared() {
             self.executor.depend_on(Dependency::object(job.kind, &rendered.key));
         }
         let changes = self.journal.changes.len();
-        let may_be_tainted = || site.resource.is_some_and(|resource| may_hold_secret(status, resource));
-        let was_secret =
-            &|live: &LiveObject| reported.is_none() && (live.snapshot.stored.is_some() || may_be_tainted());
         let writer = job.writer(self.executor, &mut self.journal);
-        let stamped = Stamper { writer, rendered, state: &mut state.object, was_secret }.stamp(&mut state.writes).await;
+        let stamped = Stamper { writer, rendered, state: &mut state.object, past }.stamp(&mut state.writes).await;
         self.come_again(state.object.due);
         let stamped = stamped.map_err(|refusal| {
             let entry = inventory::entry(job.kind, &rendered.key);
@@ -78,21 +74,4 @@ impl<'a> Evaluation<'a> {
         };
         Realized::stamped(assignment.template, stamping, outputs.map(|values| job.outputs(values, Some(live))))
     }
-}
-
-/// Whether a resource that has no digests in the status may have been rendered from a Secret. Platen leaves
-/// them out for that reason alone, and Cartographer's status tells by the resource's inputs.
-fn may_hold_secret(status: &Status, resource: &str) -> bool {
-    let mut tainted: Vec<&str> = Vec::new();
-    for earlier in &status.resources {
-        let is_secret = earlier.stamped_ref.as_ref().is_some_and(|it| {
-            it.resource == "secrets"
-                || (it.object.uid.is_some() && earlier.last_applied.is_none() && earlier.run.is_none())
-        });
-        if is_secret || earlier.inputs.iter().any(|input| tainted.contains(&&*input.name)) {
-            tainted.push(&earlier.name);
-        }
-    }
-    // A resource that the status does not have may be any of them under a new name.
-    tainted.contains(&resource) || (status.resource(resource).is_none() && !tainted.is_empty())
 }

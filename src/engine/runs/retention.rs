@@ -144,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_value_that_does_not_parse_is_named() {
-        for (key, value) in [(MAX_SUCCESSFUL_RUNS, "0"), (MAX_FAILED_RUNS, "a few"), (MAX_RUN_AGE, "3 weeks")] {
+        for (key, value) in [(MAX_SUCCESSFUL_RUNS, "0"), (MAX_FAILED_RUNS, "a few"), (MAX_RUN_AGE, "a while")] {
             let namespace =
                 &json!({ "kind": "Namespace", "metadata": { "name": "team", "annotations": { key: value } } });
             let error =

@@ -63,6 +63,12 @@ impl LastApplied {
         }
     }
 
+    /// Whether the fields that Platen has applied are known to have changed since.
+    pub(super) fn is_overtaken(&self, rendered: &Rendered, live: &LiveObject) -> bool {
+        let is_comparable = self.basis == Basis::Owned || self.rendered == rendered.digest;
+        live.snapshot.stored.is_some() && is_comparable && !self.describes(rendered, live)
+    }
+
     /// Reads the form that is kept in the owner's status. An unknown one only costs a dry run.
     pub fn parse(text: &str) -> Option<Self> {
         let ["v1", rendered, stored, basis] = text.split(':').collect::<Vec<_>>()[..] else { return None };

@@ -9,7 +9,7 @@ use super::layout::{Holder, Layout};
 use super::plan::{Plan, Planner, suits_apply};
 use super::previous::Previous;
 use super::writer::Write;
-use super::{LastApplied, Rendered, StampError, Writer};
+use super::{LastApplied, Past, Rendered, StampError, Writer};
 use crate::api::ReadError;
 use crate::engine::retry::{Refusal, Retry};
 use crate::engine::{Cause, Verb};
@@ -38,8 +38,7 @@ pub struct Stamper<'a, 'w> {
     pub writer: Writer<'w>,
     pub rendered: &'a Rendered,
     pub state: &'a mut ObjectState,
-    /// Whether what the object holds now may be Secret data, though what is rendered is not.
-    pub was_secret: &'a (dyn Fn(&LiveObject) -> bool + Sync),
+    pub past: Past,
 }
 
 /// What dry runs have shown.
@@ -107,10 +106,13 @@ impl Stamper<'_, '_> {
             decision = decide(rendered, live.as_ref(), self.state.last.as_ref());
         }
         let live = live.ok_or(StampError::Stale)?;
-        let former_secret = (rendered.is_secret() || (self.was_secret)(&live)).then(|| live.snapshot.clone());
-        self.change(live, decision, is_revert).await.map_err(|error| match former_secret {
-            Some(former) => error.without_values_of(&former.value(), &rendered.body),
-            None => error,
+        let former = live.snapshot.clone();
+        self.change(live, decision, is_revert).await.map_err(|error| {
+            let former = LiveObject::from(former);
+            match self.touches_a_secret(&former, &changed_paths(&former.value, &rendered.body)) {
+                true => error.without_values_of(&former.value, &rendered.body),
+                false => error,
+            }
         })
     }
 
@@ -154,7 +156,7 @@ impl Stamper<'_, '_> {
         let paths = changed_paths(&live.value, &written.value);
         self.writer.journal.decided(if paths.is_empty() { "applied_equal" } else { "patched" });
         if !paths.is_empty() {
-            let is_secret = self.rendered.is_secret() || (self.was_secret)(&live);
+            let is_secret = self.touches_a_secret(&live, &paths);
             self.writer.note(Verb::Patched, cause.clone(), Some(&live), Some(&written), is_secret);
         }
         let is_drift = is_revert && cause != Cause::Joined && !paths.is_empty();
@@ -255,6 +257,10 @@ impl Stamper<'_, '_> {
         let has_changed = self.state.last.is_some_and(|last| last.rendered != self.rendered.digest);
         let is_blind = has_changed && !layout.is_tracked && self.state.previous.is_none();
         Planner { writer: &mut self.writer, rendered: self.rendered, live, layout, is_blind, must_replace }.plan().await
+    }
+
+    fn touches_a_secret(&self, live: &LiveObject, paths: &[String]) -> bool {
+        self.rendered.is_secret() || self.past.may_have_left_a_secret(self.rendered, live, paths)
     }
 
     fn layout(&self, live: &LiveObject) -> Layout {

@@ -49,6 +49,8 @@ pub struct World {
     written: BTreeSet<Box<str>>,
     /// The number and input of each run since the chain last had none.
     runs: Vec<(i64, Value)>,
+    /// That of the last run of all. It need not be repeated for a resource that was dropped and is back.
+    last_input: Value,
 }
 
 pub fn id(kind: &str, name: &str) -> Id {
@@ -112,8 +114,8 @@ impl Spec {
 impl World {
     pub fn new(spec: Spec) -> Self {
         let now = Moment { instant: Instant::now(), time: jiff::Timestamp::UNIX_EPOCH };
-        let (model, specs, actions, violations, written, runs) = Default::default();
-        let mut world = Self { model, spec, specs, now, sabotage: None, actions, violations, written, runs };
+        let (model, specs, actions, violations, written, runs, last_input) = Default::default();
+        let mut world = Self { model, spec, specs, now, sabotage: None, actions, violations, written, runs, last_input };
         world.set(spec);
         world
     }
@@ -193,6 +195,7 @@ impl World {
         self.require(!self.runs.iter().any(|(sequence, _)| *sequence == sequence_of(run)), "a run was started twice");
         self.require(self.runs.last().is_none_or(|(_, last)| last != input), "a run was started for no change");
         self.runs.push((sequence_of(run), input.clone()));
+        self.last_input = input.clone();
     }
 
     /// Judges what people will read.
@@ -217,11 +220,7 @@ impl World {
             self.require(is_right || !is_whole, "an object does not hold what is rendered");
         }
         self.require(self.is_ready() == is_whole, "Ready is not true to the objects");
-        let newest = self.model.all("Task", NOW).max_by_key(|run| sequence_of(&run.value));
-        self.require(
-            !(is_whole && self.spec.has_test) || newest.is_some_and(|run| run.value["spec"]["value"] == value),
-            "a change has no run",
-        );
+        self.require(!(is_whole && self.spec.has_test) || self.last_input == value, "a change has no run");
         let status = self.status();
         self.require(
             !is_whole
