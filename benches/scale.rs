@@ -1,51 +1,52 @@
 //! `make bench`: the operator beside a plain client that sends only the unavoidable writes.
 //!
-//! Arguments are the numbers of Workloads to measure. For each size, the operator and the plain
-//! client get a new control plane each, since a fuller server is a slower one.
+//! Arguments are the numbers of Workloads to measure a chain of ytt with. A chain of tags is measured with the
+//! first. Each time, the operator and the plain client get a new control plane each, since a fuller server is a
+//! slower one.
+
+mod common;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use serde_json::{Map, Value, json};
+use common::*;
+use serde_json::{Value, json};
 use testbed::*;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_platen");
-const CARTO: &str = "carto.run/v1alpha1";
 const PARTS: [&str; 3] = ["source", "image", "config"];
 /// Of the operator, and of the plain client.
 const CONCURRENCY: usize = 16;
 
+#[derive(Clone, Copy, Debug)]
+enum Language {
+    Ytt,
+    Tags,
+}
+
 fn main() {
     let given: Vec<usize> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
     let sizes = if given.is_empty() { vec![1000, 10_000] } else { given };
-    let reports: Vec<Vec<(&str, f64)>> = sizes.iter().map(|count| Bench::new(*count).measure()).collect();
-
-    println!("\n| Workloads |{}", sizes.iter().map(|count| format!(" {count} |")).collect::<String>());
-    println!("|---|{}", "---:|".repeat(sizes.len()));
-    for (row, (name, _)) in reports[0].iter().enumerate() {
-        println!("| {name} |{}", reports.iter().map(|report| format!(" {} |", report[row].1)).collect::<String>());
-    }
-    let by_size: Map<String, Value> =
-        sizes.iter().zip(reports).map(|(count, report)| (count.to_string(), report.into_iter().collect())).collect();
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench.json");
-    std::fs::write(&path, format!("{:#}\n", Value::Object(by_size))).unwrap();
-    println!("\nAs JSON: {}", path.display());
+    let runs = [(Language::Tags, sizes[0])].into_iter().chain(sizes.iter().map(|count| (Language::Ytt, *count)));
+    let measure =
+        |(language, count)| (format!("{language:?}, {count} Workloads"), Bench::new(language, count).measure());
+    report("bench", &runs.map(measure).collect::<Vec<_>>());
 }
 
 struct Bench {
     plane: ControlPlane,
     user: User,
+    language: Language,
     count: usize,
 }
 
 impl Bench {
-    fn new(count: usize) -> Self {
+    fn new(language: Language, count: usize) -> Self {
         let plane = ControlPlane::with_crds();
-        Self { user: plane.new_user(), plane, count }
+        Self { user: plane.new_user(), plane, language, count }
     }
 
-    fn measure(self) -> Vec<(&'static str, f64)> {
-        let (api, count) = (&self.plane.api, self.count);
+    fn measure(self) -> Figures {
+        let (api, language, count) = (&self.plane.api, self.language, self.count);
         self.install_chain("one");
         let empty = self.start();
         self.rest(self.plane.mark(), "watch", "workloads");
@@ -59,8 +60,9 @@ impl Bench {
         let operator = self.start();
         self.wait_for_statuses(mark, count);
         let seconds = began.elapsed().as_secs_f64();
-        let (own_cpu, server_cpu) = (operator.cpu_seconds(), self.plane.apiserver.lock().cpu_seconds() - server_cpu);
         let created = self.rest(mark, "watch", "configmaps");
+        let (cpu, own_cpu) = (operator.cpu_seconds(), operator.own_cpu_seconds());
+        let server_cpu = self.plane.apiserver.lock().cpu_seconds() - server_cpu;
         assert!(
             api.list(CARTO, "Workload", "")
                 .iter()
@@ -71,7 +73,7 @@ impl Bench {
         let mark = self.plane.mark();
         self.install_chain("two");
         self.wait_for_statuses(mark, count / 10);
-        let edit_seconds = self.edit_during_backlog(&workloads);
+        let edit_seconds = self.edit_during_backlog();
         self.wait_for_statuses(mark, count);
         let edited = self.rest(mark, "patch", "configmaps");
 
@@ -80,22 +82,23 @@ impl Bench {
         drop(operator);
         let operator = self.start();
         let restarted = self.rest(mark, "watch", "configmaps");
-        let peak = peak.max(operator.memory_mib("VmHWM"));
+        let (peak, restart_cpu) = (peak.max(operator.memory_mib("VmHWM")), operator.cpu_seconds());
         drop(operator);
 
         self.step("handing over to a standby");
-        let handover_seconds = self.hand_over(&workloads[0]);
+        let handover_seconds = self.hand_over();
         let page_seconds = self.search_the_dashboard();
 
         self.step("the plain client");
         let status = api.fresh(&workloads[0])["status"].take();
         drop(self);
-        let baseline = Self::new(count).plain_client(&status);
+        let baseline = Self::new(language, count).plain_client(&status);
         let calls = |requests: &[Request]| {
             requests.iter().filter(|request| !request.is_upkeep() && !request.resource.starts_with("cluster")).count()
                 as f64
         };
-        let figures = [
+        let each = |seconds: f64| 1000.0 * seconds / count as f64;
+        vec![
             ("Seconds until all are Ready", seconds),
             ("Seconds for the plain client", baseline),
             ("Ratio of the two", seconds / baseline),
@@ -103,20 +106,20 @@ impl Bench {
             ("Requests for each Workload after a template edit", calls(&edited) / count as f64),
             ("Requests after a restart", calls(&restarted)),
             ("Seconds for a user's edit during that fan-out", edit_seconds),
-            ("Operator's CPU milliseconds for each new Workload", 1000.0 * own_cpu / count as f64),
-            ("API server's CPU milliseconds for each new Workload", 1000.0 * server_cpu / count as f64),
-            ("The one in percent of the other", 100.0 * own_cpu / server_cpu),
+            ("CPU milliseconds for each new Workload, ytt's included", each(cpu)),
+            ("The same, the operator's own", each(own_cpu)),
+            ("The same, the API server's", each(server_cpu)),
+            ("CPU milliseconds for each Workload at a restart, ytt's included", each(restart_cpu)),
             ("MiB resident when empty", empty_memory),
             ("MiB resident at the peak, the restart included", peak),
             ("Seconds from SIGTERM until the standby has handled an edit", handover_seconds),
             ("Milliseconds for a search of the dashboard's cached list", 1000.0 * page_seconds),
             ("Watches", created.iter().filter(|request| request.verb == "watch").count() as f64),
-        ];
-        figures.map(|(name, figure)| (name, (figure * 100.0).round() / 100.0)).to_vec()
+        ]
     }
 
     fn step(&self, what: &str) {
-        eprintln!("{} Workloads: {what}", self.count);
+        eprintln!("{:?}, {} Workloads: {what}", self.language, self.count);
     }
 
     fn start(&self) -> Process {
@@ -124,70 +127,51 @@ impl Bench {
     }
 
     fn install_chain(&self, edition: &str) {
-        let carto = |kind, name, spec| {
-            self.plane
-                .api
-                .apply(&json!({ "apiVersion": CARTO, "kind": kind, "metadata": { "name": name }, "spec": spec }))
-        };
-        let body = |part, value: &str| config_map(&format!("$(workload.metadata.name)$-{part}"), value);
-        carto(
-            "ClusterSourceTemplate",
-            "source",
-            json!({ "template": body("source", "url"), "urlPath": ".data.value", "revisionPath": ".data.value" }),
-        );
-        carto(
-            "ClusterImageTemplate",
-            "image",
-            json!({ "template": body("image", "$(source.url)$"), "imagePath": ".data.value" }),
-        );
-        carto(
-            "ClusterTemplate",
-            "config",
-            json!({ "template": body("config", &format!("$(image)$ $(workload.spec.image)$ {edition}")) }),
-        );
-        let resources = yaml(
+        let last = [
+            format!("$(image)$ $(workload.spec.image)$ {edition}"),
+            format!("data.values.image + owner.spec.image + '{edition}'"),
+        ];
+        let templates = [
+            ("ClusterSourceTemplate", ["url", "'url'"], "{urlPath: .data.value, revisionPath: .data.value}"),
+            ("ClusterImageTemplate", ["$(source.url)$", "data.values.source.url"], "{imagePath: .data.value}"),
+            ("ClusterTemplate", [&last[0], &last[1]], "{}"),
+        ];
+        for (part, (kind, [tags, expression], outputs)) in PARTS.into_iter().zip(templates) {
+            let mut spec = yaml(outputs);
+            match self.language {
+                Language::Tags => spec["template"] = config_map(&format!("$(workload.metadata.name)$-{part}"), tags),
+                Language::Ytt => spec["ytt"] = program(part, expression).into(),
+            }
+            self.plane.api.apply(&carto(kind, part, spec));
+        }
+        self.plane.api.apply(&chain(yaml(
             "[{name: source, templateRef: {kind: ClusterSourceTemplate, name: source}},
               {name: image, templateRef: {kind: ClusterImageTemplate, name: image}, sources: [{name: s, resource: source}]},
               {name: config, templateRef: {kind: ClusterTemplate, name: config}, images: [{name: i, resource: image}]}]",
-        );
-        carto("ClusterSupplyChain", "chain", json!({ "selector": { "bench": "yes" }, "resources": resources }));
+        )));
     }
 
     fn submit(&self) -> Vec<Value> {
         self.in_parallel(|index| {
             let namespace = format!("team-{index}");
             self.plane.api.create_tenant(&namespace);
-            let metadata = json!({ "namespace": namespace, "name": "app", "labels": { "bench": "yes" } });
-            self.plane.api.apply(
-                &json!({ "apiVersion": CARTO, "kind": "Workload", "metadata": metadata, "spec": { "image": "app" } }),
-            )
+            self.plane.api.apply(&workload(&namespace, "app", json!({ "image": "app" })))
         })
     }
 
     /// Edits a Workload that the fan-out has not reached yet, and waits for its object to follow.
-    fn edit_during_backlog(&self, workloads: &[Value]) -> f64 {
-        let waiting = workloads.iter().find(|workload| self.stamped_value(workload).contains("one"));
-        let waiting = waiting.expect("the backlog is over already");
-        self.edit(waiting, "edited")
+    fn edit_during_backlog(&self) -> f64 {
+        let mut namespaces = (0..self.count).map(|index| format!("team-{index}"));
+        let waiting = namespaces.find(|namespace| stamped_value(&self.plane.api, namespace).contains("one"));
+        self.edit(&waiting.expect("the backlog is over already"), "edited")
     }
 
-    /// Seconds until a Workload's object follows an edit.
-    fn edit(&self, workload: &Value, image: &str) -> f64 {
-        let began = Instant::now();
-        self.plane.api.merge(workload, json!({ "spec": { "image": image } }));
-        while !self.stamped_value(workload).contains(image) {
-            assert!(began.elapsed() < Duration::from_secs(600));
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        began.elapsed().as_secs_f64()
+    fn edit(&self, namespace: &str, image: &str) -> f64 {
+        let (api, edited) = (&self.plane.api, workload(namespace, "app", json!({ "image": image })));
+        seconds_until_stamped(api, namespace, image, || drop(api.apply(&edited)))
     }
 
-    fn stamped_value(&self, workload: &Value) -> String {
-        let namespace = workload["metadata"]["namespace"].as_str().unwrap();
-        self.plane.api.get("v1", "ConfigMap", namespace, "app-config")["data"]["value"].to_string()
-    }
-
-    fn hand_over(&self, workload: &Value) -> f64 {
+    fn hand_over(&self) -> f64 {
         let replica = || {
             let (mark, replica) =
                 (self.plane.mark(), self.plane.operator(Path::new(BINARY), &self.user, &["--leader-elect"]));
@@ -197,7 +181,7 @@ impl Bench {
         let (mut leader, _standby, began) = (replica(), replica(), Instant::now());
         leader.signal("TERM");
         assert!(leader.wait().success());
-        self.edit(workload, "handed-over");
+        self.edit("team-0", "handed-over");
         began.elapsed().as_secs_f64()
     }
 

@@ -288,6 +288,9 @@ spec:
                               type: string
                           type: object
                         type: array
+                      renderedFrom:
+                        description: Digests of what a ytt program read and of what came of that, so that a restart does not run it. Absent where the object holds Secret data.
+                        type: string
                       run:
                         description: What is remembered of the current run, so that it is never repeated.
                         properties:

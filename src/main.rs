@@ -16,14 +16,14 @@ mod object;
 mod operator;
 #[cfg(test)]
 mod testing;
+mod turns;
 mod ytt;
 
 // Most of the work is making and dropping JSON values, a fifth of it in glibc's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-// Reconciles mostly wait for the network, and every step between waits is bounded. Further threads
-// would spend their time waking each other.
+// This thread mostly waits for the network. The operator starts others for its reconciles.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> std::process::ExitCode {
     cli::main().await

@@ -24,6 +24,8 @@ pub struct Metrics {
     informer_bytes: Family<Labels<1, String>, Gauge>,
     pub runs_created: Counter,
     pub runs_pruned: Family<Labels<1>, Counter>,
+    ytt_processes: Family<Labels<1>, Counter>,
+    ytt_renders: Family<Labels<1>, Counter>,
     pub leader: Gauge,
     registry: Registry,
     scrape: parking_lot::Mutex<()>,
@@ -53,13 +55,23 @@ impl Metrics {
             api_requests: metric!("api_requests", "Requests to the API server, by verb and result"),
             informers: metric!("informers", "Running informers, by resource and state"),
             informer_objects: metric!("informer_objects", "Objects held in informers, by resource"),
-            informer_bytes: metric!("informer_bytes", "JSON held in informers, by resource"),
+            informer_bytes: metric!("informer_bytes", "Compressed JSON held in informers, by resource"),
             runs_created: metric!("runs_created", "Runs created"),
             runs_pruned: metric!("runs_pruned", "Runs pruned, by the limit that they exceeded"),
+            ytt_processes: metric!("ytt_processes", "ytt processes started, by mode"),
+            ytt_renders: metric!("ytt_renders", "Renders by ytt, by result"),
             leader: metric!("leader", "1 while this process may write, 0 while it stands by"),
             registry,
             scrape: Default::default(),
         }
+    }
+
+    pub fn count_ytt_process(&self, mode: &'static str) {
+        self.ytt_processes.get_or_create(&[("mode", mode)]).inc();
+    }
+
+    pub fn count_ytt_render(&self, result: &'static str) {
+        self.ytt_renders.get_or_create(&[("result", result)]).inc();
     }
 
     /// All metrics in the OpenMetrics text format, given each informer's resource, state, objects and bytes.

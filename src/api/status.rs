@@ -58,6 +58,17 @@ impl Status {
         })
     }
 
+    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` alone is not worth a write.
+    pub fn is_news_after(&self, stored: &Self) -> bool {
+        let without_memos = |mut status: Self| {
+            status.resources.iter_mut().for_each(|resource| resource.rendered_from = None);
+            status
+        };
+        let has_other_memos =
+            self.resources.iter().zip(&stored.resources).any(|(a, b)| a.rendered_from != b.rendered_from);
+        if has_other_memos { without_memos(self.clone()) != without_memos(stored.clone()) } else { self != stored }
+    }
+
     pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
         self.supply_chain_ref.as_ref().or(self.delivery_ref.as_ref())
     }
@@ -182,6 +193,10 @@ pub struct ResourceStatus {
     /// Absent where the object holds Secret data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<String>,
+    /// Digests of what a ytt program read and of what came of that, so that a restart does not run it.
+    /// Absent where the object holds Secret data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendered_from: Option<String>,
     /// What others have added within the list items that the template renders. It is left there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub additions: Option<String>,

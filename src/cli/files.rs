@@ -13,6 +13,8 @@ use crate::object::meta;
 use crate::object::yaml::{self, Document, ReadError};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// Rendering makes several copies of an object. One that the API server would store seldom has a tenth of this.
+const MAX_OBJECT_NODES: usize = 250_000;
 pub const PLACEHOLDER_UID: &str = "00000000-0000-0000-0000-000000000000";
 const STDIN: &str = "-";
 
@@ -90,6 +92,10 @@ impl Manifest {
         object
     }
 
+    pub fn shares_document(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.document, &other.document)
+    }
+
     /// The keys that its document sets more than once, each with the line of the later one, which counts.
     pub fn repeated_keys(&self) -> &[(String, usize)] {
         &self.document.repeated_keys
@@ -106,7 +112,7 @@ impl FileArgs {
     }
 
     pub fn load(&self) -> Result<Vec<Manifest>, FileError> {
-        Ok(self.each().into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(self.each().into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 
     fn visit(&self, path: &Path) -> Vec<Result<Vec<Manifest>, FileError>> {
@@ -160,30 +166,41 @@ pub fn load_file(path: &Path) -> Result<Vec<Manifest>, FileError> {
     let mut manifests = Vec::new();
     for mut document in documents.map_err(|error| FileError::Broken(file.to_string(), error))? {
         let value = document.value.take();
-        unpack(
-            Manifest { value, file: file.clone(), document: Arc::new(document), root: String::new() },
-            &mut manifests,
-        );
+        let whole = Manifest { value, file: file.clone(), document: Arc::new(document), root: String::new() };
+        unpack(whole, &mut manifests)?;
     }
     Ok(manifests)
 }
 
-fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) {
+fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) -> Result<(), FileError> {
     let step = if manifest.kind().ends_with("List") && manifest.value["items"].is_array() { "/items" } else { "" };
-    match manifest.value.pointer_mut(step) {
+    match manifest.value.pointer_mut(step).map(Value::take) {
         Some(Value::Array(items)) => {
-            for (index, value) in std::mem::take(items).into_iter().enumerate() {
-                unpack(Manifest { value, root: format!("{}{step}/{index}", manifest.root), ..manifest.clone() }, found);
+            manifest.value = Value::Null;
+            for (index, value) in items.into_iter().enumerate() {
+                unpack(
+                    Manifest { value, root: format!("{}{step}/{index}", manifest.root), ..manifest.clone() },
+                    found,
+                )?;
             }
         }
-        Some(Value::Object(_)) => {
-            if manifest.is_ours() {
+        Some(object @ Value::Object(_)) => {
+            manifest.value = object;
+            if yaml::count_nodes(&manifest.value) > MAX_OBJECT_NODES {
+                let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
+                let problem = format!("{kind} [{name}] has more keys and values than the limit of {MAX_OBJECT_NODES}");
+                return Err(FileError::Broken(
+                    manifest.file.to_string(),
+                    ReadError { line: manifest.line(""), problem },
+                ));
+            } else if manifest.is_ours() {
                 prune_nulls(&mut manifest.value);
             }
             found.push(manifest);
         }
         _ => {}
     }
+    Ok(())
 }
 
 pub fn catalog(manifests: &[Manifest]) -> Catalog {

@@ -1,9 +1,11 @@
 //! `platen render`: the objects that would be stamped.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use futures::StreamExt;
 use serde_json::{Map, Value, json};
 
 use super::files::{self, FileArgs};
@@ -55,9 +57,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         bail!("the files have no Workload, Deliverable or Runnable to render for");
     }
     let (mut objects, mut is_complete) = (Vec::new(), true);
-    for (manifest, kind) in owners {
-        let mut owner = Owner::new(kind, manifest.as_if_stored(&args.namespace));
-        let renditions = offline.renditions(&catalog, &mut owner).await;
+    let owners =
+        owners.into_iter().map(|(manifest, kind)| (manifest, Owner::new(kind, manifest.as_if_stored(&args.namespace))));
+    let mut rendered = pin!(offline.renditions(&catalog, owners));
+    while let Some((manifest, owner, renditions)) = rendered.next().await {
         let report =
             |text: String| eprintln!("{}:{}: {}: {}", manifest.file, manifest.line(""), owner.id, printable(&text));
         for rendition in renditions {
@@ -67,7 +70,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                     if owner.uid() == files::PLACEHOLDER_UID {
                         meta::take(&mut object, "ownerReferences");
                     }
-                    objects.push(object);
+                    match args.output {
+                        Format::Yaml => print(&format!("---\n{}", yaml::to_manifest(&object)))?,
+                        Format::Json => objects.push(object),
+                    }
                 }
                 Err(failure) => {
                     is_complete = false;
@@ -84,9 +90,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             }
         }
     }
-    match args.output {
-        Format::Yaml => objects.iter().try_for_each(|object| print(&format!("---\n{}", yaml::to_manifest(object))))?,
-        Format::Json => print(&Format::Json.write(&json!({ "apiVersion": "v1", "kind": "List", "items": objects })))?,
+    if let Format::Json = args.output {
+        print(&Format::Json.write(&json!({ "apiVersion": "v1", "kind": "List", "items": objects })))?;
     }
     Ok(verdict(is_complete))
 }

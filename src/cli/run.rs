@@ -5,7 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tracing::{Level, info, warn};
 use tracing_subscriber::filter::Targets;
@@ -16,7 +17,7 @@ use crate::api::duration;
 use crate::cluster::Election;
 use crate::cluster::LeaseDeadline;
 use crate::cluster::cache::{DeclaredKind, MissPolicy};
-use crate::operator::{self, Operator, Settings};
+use crate::operator::{self, Operator, Settings, Threads};
 
 /// With the standby's next look at the lease, a handover stays within 5 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(2500);
@@ -90,6 +91,7 @@ pub struct Args {
 
 pub async fn run(mut args: Args) -> Result<()> {
     start_logging(args.log_level, args.dev);
+    operator::exit_on_uncontained_panic();
     if args.pprof_port.is_some() {
         warn!("--pprof-port does nothing: Platen has no Go profiler");
     }
@@ -104,25 +106,16 @@ pub async fn run(mut args: Args) -> Result<()> {
     });
     let port = args.metrics_port;
     let operator = Operator::new(&client, deadline, args.into_settings());
-    if port != 0 {
-        let anywhere =
-            [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
-        let listener = TcpListener::bind(&anywhere[..])
-            .await
-            .with_context(|| format!("cannot listen on --metrics-port {port}"))?;
-        tokio::spawn(operator::serve(listener, operator.clone()));
-    }
+    let listener = if port == 0 { None } else { Some(listen(port).await?) };
+    let threads = Threads::start().context("cannot start the threads for reconciles")?;
 
     info!(version = env!("CARGO_PKG_VERSION"), "starting");
-    let contend = async {
-        match &mut election {
-            Some(election) => election.run().await,
-            None => std::future::pending().await,
-        }
-    };
+    let serve = OptionFuture::from(listener.map(|listener| tokio::spawn(operator::serve(listener, operator.clone()))));
+    let contend = OptionFuture::from(election.as_mut().map(|election| election.run(|| operator.blind_for())));
     tokio::select! {
-        () = operator.run() => {}
-        () = contend => {}
+        () = operator.run(&threads) => bail!("a queue is no longer served"),
+        Some(()) = contend => bail!("the Lease is no longer renewed"),
+        Some(_) = serve => bail!("--metrics-port is no longer served"),
         signal = terminated() => signal?,
     }
     info!("stopping");
@@ -133,6 +126,11 @@ pub async fn run(mut args: Args) -> Result<()> {
         warn!(%error, "the lease could not be handed back, and will expire");
     }
     Ok(())
+}
+
+async fn listen(port: u16) -> Result<TcpListener> {
+    let anywhere = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
+    TcpListener::bind(&anywhere[..]).await.with_context(|| format!("cannot listen on --metrics-port {port}"))
 }
 
 impl Args {

@@ -1,13 +1,18 @@
 //! Sends one request: as whom, how long to wait, and when to try again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderName, HeaderValue, Method, Request, Response};
-use kube::client::Body;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use tokio::task::JoinHandle;
 
 use super::LeaseDeadline;
 use super::call::Call;
+use super::transport::{Pool, SetupError, Transport};
 use crate::api::ApiError;
 use crate::metrics::METRICS;
 use crate::object::Key;
@@ -17,7 +22,8 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Client {
-    kube: kube::Client,
+    transport: Arc<Transport>,
+    pool: Pool,
     timeout: Duration,
     deadline: LeaseDeadline,
     identity: Option<(HeaderName, HeaderValue)>,
@@ -30,16 +36,24 @@ pub struct Reply {
 }
 
 impl Client {
-    pub fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, kube::Error> {
-        // A retry below this layer would pass the deadline unseen, and a watch is silent for long.
-        config.default_retry = false;
-        config.read_timeout = None;
+    pub fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, SetupError> {
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("platen/", env!("CARGO_PKG_VERSION")))));
-        Ok(Self { kube: config.try_into()?, timeout, deadline: LeaseDeadline::never(), identity: None })
+        let transport = Arc::new(Transport::new(config)?);
+        Ok(Self { pool: transport.pool.clone(), transport, timeout, deadline: LeaseDeadline::never(), identity: None })
     }
 
     pub fn default_namespace(&self) -> &str {
-        self.kube.default_namespace()
+        &self.transport.default_namespace
+    }
+
+    /// A client for what has to notice when its connection falls silent: watches, and the Lease.
+    pub(super) fn pinged(&self) -> Self {
+        Self { pool: self.transport.pinged(), ..self.clone() }
+    }
+
+    /// Runs a task where the first client was made, away from any rendering.
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+        self.transport.home.spawn(task)
     }
 
     /// A client that writes only until the deadline.
@@ -93,7 +107,7 @@ impl Client {
     }
 
     /// The reply as a stream, which may go on for longer than the timeout.
-    pub(super) async fn stream(&self, call: Call) -> Result<Body, ApiError> {
+    pub(super) async fn stream(&self, call: Call) -> Result<Incoming, ApiError> {
         self.within_timeout(call.verb, self.send(&call)).await.map(Response::into_body)
     }
 
@@ -108,13 +122,13 @@ impl Client {
         })
     }
 
-    async fn send(&self, call: &Call) -> Result<Response<Body>, ApiError> {
+    async fn send(&self, call: &Call) -> Result<Response<Incoming>, ApiError> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let response = self.kube.send(self.request(call)?).await;
+            let response = self.transport.send(&self.pool, self.request(call)?).await;
             let response =
-                response.inspect_err(|_| count(call.verb, "error")).map_err(|e| ApiError::unreachable(&e))?;
+                response.inspect_err(|_| count(call.verb, "error")).map_err(|e| ApiError::unreachable(&*e))?;
             let code = response.status().as_u16();
             count(call.verb, code_label(code));
             if response.status().is_success() {
@@ -122,8 +136,10 @@ impl Client {
             }
             let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             let error = ApiError::from_body(code, &text(response).await?);
+            // The server has waited for a version that is too large already.
+            let may_pass = (code == 429 || code >= 500) && !error.is_version_too_large();
             match retry_after.map(Duration::from_secs) {
-                Some(wait) if code == 429 && tries < THROTTLED_TRIES => {
+                Some(wait) if may_pass && tries < THROTTLED_TRIES => {
                     tokio::time::sleep(wait.min(MAX_RETRY_AFTER).mul_f32(1.0 + fastrand::f32() / 4.0)).await;
                 }
                 _ => return Err(error),
@@ -131,14 +147,14 @@ impl Client {
         }
     }
 
-    fn request(&self, call: &Call) -> Result<Request<Body>, ApiError> {
+    fn request(&self, call: &Call) -> Result<Request<Full<Bytes>>, ApiError> {
         let mut request = Request::builder().method(&call.method).uri(&call.uri).header(ACCEPT, call.accept);
         if let Some((name, value)) = &self.identity {
             request = request.header(name, value);
         }
         let built = match &call.body {
             Some((content_type, body)) => request.header(CONTENT_TYPE, *content_type).body(body.clone().into()),
-            None => request.body(Body::from(bytes::Bytes::new())),
+            None => request.body(Full::default()),
         };
         built.map_err(|_| ApiError::BadName(call.uri[..call.uri.floor_char_boundary(200)].into()))
     }
@@ -150,8 +166,8 @@ fn unknown_field(warning: &HeaderValue) -> Option<String> {
     Some(warning.strip_prefix(r#"299 - "unknown field \""#)?.trim_end_matches(['"', '\\']).into())
 }
 
-async fn text(response: Response<Body>) -> Result<String, ApiError> {
-    let bytes = response.into_body().collect_bytes().await.map_err(|error| ApiError::unreachable(&error))?;
+async fn text(response: Response<Incoming>) -> Result<String, ApiError> {
+    let bytes = response.into_body().collect().await.map_err(|error| ApiError::unreachable(&error))?.to_bytes();
     String::from_utf8(bytes.into()).map_err(|error| ApiError::BadReply(error.to_string()))
 }
 

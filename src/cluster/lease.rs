@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep_until};
 use tracing::{info, warn};
 
 use super::{Client, LeaseDeadline, Mode};
@@ -19,6 +19,8 @@ const LEASE: Duration = Duration::from_secs(15);
 const TERM: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const STANDBY_LOOKS_EVERY: Duration = Duration::from_secs(1);
+/// A leader that has had no watch for this long makes way.
+const BLINDNESS_BORNE: Duration = Duration::from_secs(15);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Election {
@@ -37,7 +39,8 @@ impl Election {
         let name = if scope.is_empty() { "platen".into() } else { format!("platen-{}", Digest::of(&scope).short()) };
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "platen".into());
         Self {
-            client: client.with_timeout(REQUEST_TIMEOUT),
+            // On the watches' connection, so that a process which has lost them cannot renew.
+            client: client.pinged().with_timeout(REQUEST_TIMEOUT),
             kind: Kind::known("coordination.k8s.io/v1", "Lease", "leases", true, false),
             key: Key::new(namespace, &name),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
@@ -46,12 +49,18 @@ impl Election {
         }
     }
 
-    /// Keeps extending the deadline while this process leads, and stands by while it does not.
-    pub async fn run(&mut self) {
+    /// Keeps extending the deadline while this process leads, and stands by while it does not. Only a process
+    /// that can see may lead: `blind_for` says for how long it has not.
+    pub async fn run(&mut self, blind_for: impl Fn() -> Option<Duration>) {
         let mut was_leading = false;
         loop {
             let began = Instant::now();
-            match self.contend().await {
+            let may_lead = blind_for().is_none_or(|time| was_leading && time < BLINDNESS_BORNE);
+            let outcome = match was_leading && !may_lead {
+                true => self.resign().await.map(|()| false),
+                false => self.contend(may_lead).await,
+            };
+            match outcome {
                 Ok(true) => self.deadline.extend_to(began + TERM),
                 Ok(false) => self.deadline.expire(),
                 Err(error) => {
@@ -68,21 +77,26 @@ impl Election {
             if std::mem::replace(&mut was_leading, is_leading) != is_leading {
                 info!(lease = %self.key, identity = self.identity, "{}", if is_leading { "leading" } else { "no longer leading" });
             }
-            sleep(if is_leading { RENEW_EVERY } else { STANDBY_LOOKS_EVERY }).await;
+            let until = Instant::now() + if is_leading { RENEW_EVERY } else { STANDBY_LOOKS_EVERY };
+            // One that has just come to see, as at the start, tries at once.
+            while Instant::now() < until && (may_lead || blind_for().is_some()) {
+                sleep_until(if may_lead { until } else { Instant::now() + STANDBY_LOOKS_EVERY / 20 }).await;
+            }
         }
     }
 
     /// Hands the lease back, so that a standby need not wait for it to expire.
     pub async fn resign(&mut self) -> Result<(), ApiError> {
         self.deadline.expire();
+        self.seen = None;
         let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) else { return Ok(()) };
         lease["spec"]["holderIdentity"] = "".into();
         self.client.replace(&self.kind, &self.key, &lease).await.map(drop)
     }
 
-    async fn contend(&mut self) -> Result<bool, ApiError> {
+    async fn contend(&mut self, may_lead: bool) -> Result<bool, ApiError> {
         let lease = match &self.seen {
-            Some((lease, _)) if self.holds(lease) => Some(lease.clone()),
+            Some((lease, _)) if may_lead && self.holds(lease) => Some(lease.clone()),
             _ => self.read().await?,
         };
         // The holder of a lease that was deleted learns of it only at its next renewal.
@@ -94,7 +108,8 @@ impl Election {
             .map_or_else(Instant::now, |(_, since)| *since);
         let duration = lease["spec"]["leaseDurationSeconds"].as_u64().map_or(LEASE, Duration::from_secs);
         let is_ours = self.holds(&lease);
-        if !(is_ours || meta::text(&lease["spec"]["holderIdentity"]).is_empty() || since.elapsed() >= duration) {
+        let is_free = meta::text(&lease["spec"]["holderIdentity"]).is_empty() || since.elapsed() >= duration;
+        if !(may_lead && (is_ours || is_free)) {
             self.seen = Some((lease, since));
             return Ok(false);
         }

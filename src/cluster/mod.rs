@@ -7,6 +7,7 @@ mod deadline;
 mod discovery;
 mod lease;
 mod read;
+mod transport;
 mod write;
 
 pub use client::{Client, Reply};
@@ -14,4 +15,5 @@ pub use deadline::LeaseDeadline;
 pub use discovery::Discovery;
 pub use lease::Election;
 pub use read::{Page, Query, WatchEvent};
+pub use transport::SetupError;
 pub use write::Mode;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::Method;
 use http_body_util::BodyExt;
-use kube::client::Body;
+use hyper::body::Incoming;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -14,9 +14,8 @@ use super::call::Call;
 use crate::api::ApiError;
 use crate::object::{Detail, Key, Kind, Version};
 
-const PAGE_SIZE: &str = "500";
 /// The server ends each watch after a time in this range, as it does for Go clients. One that outlasts
-/// its time is a dead connection. Silence alone says nothing: not every server sends bookmarks.
+/// its time is dead, whatever a proxy says to pings. Silence alone says nothing: not every server sends bookmarks.
 const WATCH_SECONDS: std::ops::Range<u64> = 300..600;
 const WATCH_GRACE: Duration = Duration::from_secs(10);
 
@@ -53,6 +52,15 @@ impl Query {
         }
         Ok(call.param("labelSelector", &self.labels.join(",")))
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Paging {
+    Pages,
+    /// For a list that takes so long that its `continue` token expires.
+    Whole,
+    /// One object at most, for the sake of the version.
+    Glimpse,
 }
 
 #[derive(Deserialize)]
@@ -105,23 +113,33 @@ impl Client {
     }
 
     /// Lists page by page, so that the whole list is never in memory. Returns the list's version.
-    pub async fn list(
+    pub async fn list(&self, query: &Query, at_least: Version, take: impl FnMut(&Page)) -> Result<String, ApiError> {
+        self.list_by(Paging::Pages, query, at_least, take).await
+    }
+
+    pub(super) async fn list_by(
         &self,
+        paging: Paging,
         query: &Query,
         at_least: Version,
         mut take: impl FnMut(&Page),
     ) -> Result<String, ApiError> {
+        let limit = match paging {
+            Paging::Pages => "500",
+            Paging::Whole => "",
+            Paging::Glimpse => "1",
+        };
         const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
         let mut token = String::new();
         loop {
-            let mut call = query.call("list", METADATA)?.param("limit", PAGE_SIZE).param("continue", &token);
+            let mut call = query.call("list", METADATA)?.param("limit", limit).param("continue", &token);
             if token.is_empty() && at_least != Version::ANY {
                 call = call.param("resourceVersion", &minimum(at_least)).param("resourceVersionMatch", "NotOlderThan");
             }
             let reply = self.call(call).await?;
             let page: Page = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
             take(&page);
-            if page.metadata.r#continue.is_empty() {
+            if page.metadata.r#continue.is_empty() || paging == Paging::Glimpse {
                 return Ok(page.metadata.resource_version);
             }
             token = page.metadata.r#continue;
@@ -153,7 +171,7 @@ fn minimum(version: Version) -> String {
 }
 
 pub struct Watch {
-    body: Body,
+    body: Incoming,
     deadline: std::pin::Pin<Box<tokio::time::Sleep>>,
     buffer: Vec<u8>,
     /// Where the next line starts in `buffer`, and how far its end has been looked for.

@@ -8,7 +8,7 @@ use http::{StatusCode, Uri};
 
 use super::reply::refusal;
 use crate::api::ApiError;
-use crate::cluster::Client;
+use crate::cluster::{Client, SetupError};
 use crate::object::Digest;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,7 +27,7 @@ pub enum BadEndpoint {
     #[error("expected an address that starts with http:// or https://")]
     NotAbsolute,
     #[error(transparent)]
-    Client(#[from] kube::Error),
+    Client(#[from] SetupError),
 }
 
 impl Exchange {

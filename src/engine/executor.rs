@@ -58,7 +58,8 @@ pub struct Terms {
     pub blueprint_grace: Duration,
     /// Things that are applied together arrive by separate watches. What is missing gets this long to turn up.
     pub lag_allowance: Duration,
-    /// Whether the journal can do without the content of what is rendered, created and deleted.
+    /// Whether the journal can do without the content of what is rendered, created and deleted. Only then
+    /// may a memo stand in for a rendering.
     pub drops_content: bool,
     pub ignores_pause: bool,
 }
@@ -112,7 +113,9 @@ pub enum Need<'a> {
     Fresh { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
     /// The same, where the account may only list.
     Selected { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
-    /// The metadata of another owner, as the server has it now.
+    /// The metadata of another owner, from a cache if one has it.
+    Owner(&'a OwnerKey),
+    /// The same, as the server has it now.
     FreshOwner(&'a OwnerKey),
 }
 

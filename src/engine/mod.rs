@@ -8,6 +8,7 @@ mod executor;
 mod grace;
 mod inventory;
 mod journal;
+mod memo;
 mod owner;
 mod premise;
 pub mod program;
@@ -24,7 +25,7 @@ pub use evaluation::{Evaluated, Interruption, evaluate, render};
 pub use executor::{
     Action, Answer, Dependency, Effect, Executor, Moment, Need, Operation, Terms, Versions, YttCall, YttFailure,
 };
-pub use inventory::Inventory;
+use inventory::Inventory;
 pub use journal::{Cause, Change, Journal, Rendition, Tally, Verb};
 pub use owner::Owner;
 pub use premise::Premise;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::memo::Memo;
 use super::retry::{Backoff, Retry};
 use super::stamp::ObjectState;
 use crate::api::{RunRecord, Written};
@@ -18,7 +19,8 @@ pub struct OwnerState {
     pub(super) departed: Vec<Arc<Snapshot>>,
     /// What was written and is in no status yet.
     pub unrecorded: Vec<Written>,
-    pub(super) selected: Option<Arc<Snapshot>>,
+    /// What a Runnable selects, and the version of it that the cache had when it was read.
+    pub(super) selected: Option<(Arc<Snapshot>, Version)>,
     /// For deleting orphans, by their kind.
     pub(super) orphans: BTreeMap<String, Retry>,
     /// For trouble that no one request is to blame for.
@@ -34,6 +36,7 @@ pub struct ResourceState {
     pub object: ObjectState,
     pub writes: Retry,
     pub pruning: Retry,
+    pub memo: Option<Memo>,
     pub ytt_failure: Option<Box<FailedYtt>>,
     pub run: Option<Box<RunRecord>>,
     /// Tells when masked outputs change, which the status cannot.
@@ -50,6 +53,10 @@ pub struct FailedYtt {
 impl OwnerState {
     /// Any edit of the owner is also a way to say "try again now".
     pub(super) fn begin(&mut self, version: Version) {
+        if version < self.version {
+            // etcd has been restored, and what was written since its backup is undone.
+            self.forget_writes();
+        }
         if std::mem::replace(&mut self.version, version) != version {
             self.hasten();
         }

@@ -30,7 +30,8 @@ impl Holdings {
             self.informers.clear();
         }
         used.informers.iter().for_each(|informer| self.hold(informer));
-        self.ytt = used.ytt;
+        // A job that is dropped before its end is cancelled.
+        self.ytt = if is_complete { Vec::new() } else { used.ytt };
     }
 
     pub fn release(&mut self, owner: &OwnerKey, watchlist: &Watchlist) {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Holdings, Watchlist, now};
+use super::{Holdings, Watchlist, Worker, now};
 use crate::api::{ApiError, ReadError, Status, Written};
 use crate::cluster::cache::{Cache, Informer, Reader};
 use crate::cluster::{Client, Discovery, Mode, Query, Reply};
@@ -17,7 +17,14 @@ use crate::engine::{
     YttCall, YttFailure,
 };
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, parse_content};
-use crate::ytt::Ytt;
+use crate::ytt::{Ytt, YttJob};
+
+/// How long an evaluation waits for ytt. After that it ends, and begins again when ytt has.
+const YTT_WAIT: Duration = Duration::from_secs(1);
+/// How long an evaluation goes on rendering before it lets other tasks run.
+const STRETCH: Duration = Duration::from_millis(5);
+
+pub type CachedOwners = Box<dyn Fn(&OwnerKey) -> Option<Arc<Snapshot>> + Send + Sync>;
 
 /// What serves every owner.
 pub struct Services {
@@ -26,6 +33,7 @@ pub struct Services {
     pub cache: Cache,
     pub ytt: Arc<Ytt>,
     pub watchlist: Arc<Watchlist>,
+    pub owners: CachedOwners,
     pub terms: Terms,
     /// How often to look again at what has no informer.
     pub live_interval: Duration,
@@ -36,6 +44,7 @@ pub struct Services {
 pub struct Live<'a> {
     services: &'a Services,
     owner: &'a OwnerKey,
+    worker: Option<&'a dyn Worker>,
     usage: Mutex<Usage<'a>>,
 }
 
@@ -46,6 +55,7 @@ struct Usage<'a> {
     of_former: Vec<Arc<Informer>>,
     written: Vec<Written>,
     has_read_directly: bool,
+    stretch_began: Instant,
     awaited: Option<BoxFuture<'static, ()>>,
 }
 
@@ -57,10 +67,16 @@ pub struct Reminders {
 }
 
 impl<'a> Live<'a> {
-    pub fn new(services: &'a Services, owner: &'a OwnerKey, held: &'a mut Holdings) -> Self {
+    pub fn new(
+        services: &'a Services,
+        owner: &'a OwnerKey,
+        held: &'a mut Holdings,
+        worker: Option<&'a dyn Worker>,
+    ) -> Self {
         let (used, of_former, written) = Default::default();
-        let usage = Usage { held, used, of_former, written, has_read_directly: false, awaited: None };
-        Self { services, owner, usage: Mutex::new(usage) }
+        let stretch_began = Instant::now();
+        let usage = Usage { held, used, of_former, written, has_read_directly: false, stretch_began, awaited: None };
+        Self { services, owner, worker, usage: Mutex::new(usage) }
     }
 
     /// What the evaluation has written so far that no status names.
@@ -105,7 +121,8 @@ impl<'a> Live<'a> {
             Need::Selected { kind, key, account } => {
                 return parsed(self.client(Some(account))?.get_or_list(kind, key).await?, kind, Detail::Content);
             }
-            Need::FreshOwner(OwnerKey { kind, key }) => {
+            Need::Owner(owner) if let Some(cached) = (self.services.owners)(owner) => return Ok(vec![cached]),
+            Need::Owner(OwnerKey { kind, key }) | Need::FreshOwner(OwnerKey { kind, key }) => {
                 let kind = Kind::own(kind.name());
                 return parsed(self.services.client.get(&kind, key, Version::ANY).await?, &kind, Detail::Metadata);
             }
@@ -150,6 +167,17 @@ impl<'a> Live<'a> {
         }
     }
 
+    async fn start_ytt(&self, call: YttCall<'_>) -> YttJob {
+        let job =
+            self.services.ytt.submit(call, &self.owner.key.namespace, self.worker.is_some_and(Worker::has_company));
+        if !job.is_finished() {
+            self.worker.inspect(|worker| worker.step_aside());
+            let _ = tokio::time::timeout(YTT_WAIT, job.finished()).await;
+            OptionFuture::from(self.worker.map(Worker::resume)).await;
+        }
+        job
+    }
+
     async fn act(&self, action: Action<'_>) -> Result<Effect, ApiError> {
         let Action { kind, key, account, operation, is_dry_run } = action;
         let tenant = self.client(Some(account))?;
@@ -183,10 +211,17 @@ impl Executor for Live<'_> {
 
     fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
         let Services { discovery, client, .. } = self.services;
-        match versions {
-            Versions::Only(api_version) => discovery.kind(client, api_version, kind).boxed(),
-            Versions::Preferably(api_version) => discovery.kind_in_any_version(client, api_version, kind).boxed(),
-        }
+        Box::pin(async move {
+            // It is asked once for each resource.
+            if self.usage.lock().stretch_began.elapsed() > STRETCH {
+                tokio::task::yield_now().await;
+                self.usage.lock().stretch_began = Instant::now();
+            }
+            match versions {
+                Versions::Only(api_version) => discovery.kind(client, api_version, kind).await,
+                Versions::Preferably(api_version) => discovery.kind_in_any_version(client, api_version, kind).await,
+            }
+        })
     }
 
     fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
@@ -209,17 +244,21 @@ impl Executor for Live<'_> {
     }
 
     fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
-        let mut usage = self.usage.lock();
-        let held = usage.held.ytt.iter().find(|job| job.inputs == call.digest).cloned();
-        let job = held.unwrap_or_else(|| self.services.ytt.job(call));
-        let result = job.result();
-        match &result {
-            None => usage.awaited = Some(job.finished()),
-            Some(Ok(_)) => {}
-            Some(Err(_)) => return std::future::ready(result.unwrap_or(Err(YttFailure::Pending))).boxed(),
-        }
-        usage.used.ytt.push(job);
-        std::future::ready(result.unwrap_or(Err(YttFailure::Pending))).boxed()
+        Box::pin(async move {
+            let held = self.usage.lock().held.ytt.iter().find(|job| job.inputs == call.digest).cloned();
+            let job = match held {
+                Some(job) => job,
+                None => self.start_ytt(call).await,
+            };
+            let (result, mut usage) = (job.result(), self.usage.lock());
+            if let Err(YttFailure::Pending) = result {
+                usage.awaited = Some(job.finished().boxed());
+            }
+            if let Ok(_) | Err(YttFailure::Pending) = result {
+                usage.used.ytt.push(job);
+            }
+            result
+        })
     }
 
     fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>> {

@@ -5,6 +5,7 @@ mod holdings;
 mod live;
 mod offline;
 mod watchlist;
+mod worker;
 
 use std::time::Instant;
 
@@ -13,6 +14,7 @@ pub use holdings::Holdings;
 pub use live::{Live, Reminders, Services};
 pub use offline::Offline;
 pub use watchlist::Watchlist;
+pub use worker::Worker;
 
 use crate::engine::Moment;
 

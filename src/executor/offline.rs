@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::{Stream, StreamExt};
 use serde_json::{Map, Value, json};
 
 use crate::api::{ApiError, ReadError};
@@ -57,10 +58,20 @@ impl<'a> Offline<'a> {
         OfflineExecutor { offline: self, namespace: owner.namespace() }
     }
 
-    /// What each resource renders for an owner that is new.
-    pub async fn renditions(&self, catalog: &Catalog, owner: &mut Owner) -> Vec<Rendition> {
-        owner.status = Default::default();
-        evaluate(&self.serving(owner), catalog, owner, &mut OwnerState::default()).await.journal.renditions
+    /// What each resource renders for each of these owners, were it new. Many are under way at once, so that
+    /// ytt can take them in batches.
+    pub fn renditions<T>(
+        &self,
+        catalog: &Catalog,
+        owners: impl Iterator<Item = (T, Owner)>,
+    ) -> impl Stream<Item = (T, Owner, Vec<Rendition>)> {
+        const AT_ONCE: usize = 128;
+        let render = move |(tag, mut owner): (T, Owner)| async move {
+            owner.status = Default::default();
+            let evaluated = evaluate(&self.serving(&owner), catalog, &owner, &mut OwnerState::default()).await;
+            (tag, owner, evaluated.journal.renditions)
+        };
+        futures::stream::iter(owners).map(render).buffered(AT_ONCE)
     }
 
     fn of_kind(&self, kind: &str) -> impl Iterator<Item = &'a Value> {
@@ -115,10 +126,10 @@ impl Executor for OfflineExecutor<'_> {
     }
 
     fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
-        let job = self.offline.ytt.job(call);
+        let job = self.offline.ytt.submit(call, &self.namespace.into(), false);
         Box::pin(async move {
             job.finished().await;
-            job.result().unwrap_or(Err(YttFailure::Pending))
+            job.result()
         })
     }
 

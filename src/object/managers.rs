@@ -33,7 +33,7 @@ impl Manager<'_> {
 }
 
 pub fn managers(entries: &[Value]) -> Vec<Manager<'_>> {
-    let name = |entry| meta::text(&Value::get(entry, "manager").unwrap_or(&Value::Null));
+    let name = |entry| Value::get(entry, "manager").map_or("", meta::text);
     // One manager has an entry for each version of the API that it wrote in.
     let stampers: Vec<&str> = entries.iter().filter(|entry| FieldSet::of(entry).has_stamp_labels()).map(name).collect();
     let manager = |entry| {

@@ -1,10 +1,11 @@
-//! An object as it is kept in memory: compact JSON, and the few facts that are asked of it often.
+//! An object as it is kept in memory: compressed JSON, and the few facts that are asked of it often.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -22,7 +23,7 @@ pub enum Detail {
     Stamped,
 }
 
-/// One version of an object. As text it takes about a tenth of the memory of a parsed value.
+/// One version of an object. As compressed text it takes about a twentieth of the memory of a parsed value.
 #[derive(Debug)]
 pub struct Snapshot {
     pub key: Key,
@@ -35,14 +36,14 @@ pub struct Snapshot {
     pub whole: bool,
     /// A shared object has no one owner.
     pub is_shared: bool,
-    json: Box<str>,
+    json: Packed,
     /// Those of its input fields, as JSON. Most objects are all Platen's, and need none kept.
-    managed_fields: Option<Box<str>>,
+    managed_fields: Option<Packed>,
 }
 
 impl Snapshot {
     pub fn value(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        self.json.unpack().unwrap_or_default()
     }
 
     /// The metadata, without the cost of parsing the rest.
@@ -51,7 +52,7 @@ impl Snapshot {
         struct Outer {
             metadata: Value,
         }
-        serde_json::from_str::<Outer>(&self.json).map(|object| object.metadata).unwrap_or_default()
+        self.json.unpack::<Outer>().map(|object| object.metadata).unwrap_or_default()
     }
 
     pub fn labels(&self) -> Value {
@@ -59,7 +60,7 @@ impl Snapshot {
     }
 
     pub fn managed_fields(&self) -> Vec<Value> {
-        self.managed_fields.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        self.managed_fields.as_ref().and_then(Packed::unpack).unwrap_or_default()
     }
 
     /// Whether Platen's apply holds every input field, and no one else any.
@@ -68,7 +69,7 @@ impl Snapshot {
     }
 
     pub fn bytes(&self) -> usize {
-        self.json.len() + self.managed_fields.as_ref().map_or(0, |json| json.len())
+        self.json.0.len() + self.managed_fields.as_ref().map_or(0, |json| json.0.len())
     }
 }
 
@@ -104,7 +105,7 @@ impl LiveObject {
             let ours = FieldSet::ours(&entries);
             stored = ours.map(|ours| stored_digest(ours, &value));
             if !(entries.len() == 1 && ours.is_some_and(|ours| covers_input_fields(ours, &value))) {
-                managed_fields = Some(compact(&entries));
+                managed_fields = Some(Packed::new(&entries));
             }
         }
         let is_shared = detail == Detail::Stamped && is_shared(&value);
@@ -117,16 +118,26 @@ impl LiveObject {
             stored,
             whole,
             is_shared,
-            json: compact(&value),
+            json: Packed::new(&value),
             managed_fields,
         };
         Self { snapshot: Arc::new(snapshot), value }
     }
 }
 
-/// A copy of the exact size, since shrinking the buffer in place would fragment the heap.
-fn compact(value: &impl serde::Serialize) -> Box<str> {
-    serde_json::to_string(value).unwrap_or_default().as_str().into()
+/// JSON, compressed with LZ4.
+#[derive(Debug)]
+struct Packed(Box<[u8]>);
+
+impl Packed {
+    fn new(value: &impl serde::Serialize) -> Self {
+        // A copy of the exact size, since shrinking the buffer in place would fragment the heap.
+        Self(lz4_flex::compress_prepend_size(&serde_json::to_vec(value).unwrap_or_default()).as_slice().into())
+    }
+
+    fn unpack<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(str::from_utf8(&lz4_flex::decompress_size_prepended(&self.0).ok()?).ok()?).ok()
+    }
 }
 
 fn covers_input_fields(set: FieldSet, object: &Value) -> bool {

@@ -1,13 +1,14 @@
 //! Events on an owner, and the log line that says why each write was made.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
-use super::Operator;
+use super::Errands;
 use super::folding::{EventHistory, Folded};
 use crate::api::{API_VERSION, ApiError};
 use crate::cluster::{Client, Mode};
@@ -18,6 +19,47 @@ use crate::metrics::METRICS;
 use crate::object::{Key, Kind, meta};
 
 const TRIES: u32 = 6;
+/// How long a reconcile waits for its events, which keeps a fan-out from getting ahead of them.
+const BRIEF_WAIT: Duration = Duration::from_millis(500);
+const REQUESTS_AT_ONCE: usize = 128;
+/// With the events of this many reconciles unsent, further ones are only logged.
+const MAX_BACKLOG: usize = 4096;
+
+/// Sends events after the status, and in the background where they are slow.
+pub struct Outbox {
+    errands: Errands,
+    requests: Arc<Semaphore>,
+}
+
+impl Default for Outbox {
+    fn default() -> Self {
+        Self { errands: Errands::default(), requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
+    }
+}
+
+impl Outbox {
+    pub fn len(&self) -> usize {
+        self.errands.count()
+    }
+
+    pub async fn publish(&self, client: &Client, owner: &Owner, history: &mut EventHistory, notices: Vec<Notice>) {
+        let events: Vec<Value> = notices.into_iter().filter_map(|notice| event(owner, history, notice)).collect();
+        if events.is_empty() {
+            return;
+        } else if self.len() >= MAX_BACKLOG {
+            return warn!(owner = %owner.id, "its events are dropped, since too many are waiting to be recorded");
+        }
+        let (client, key, requests) = (client.clone(), owner.id.key.clone(), self.requests.clone());
+        let sent = self.errands.spawn(async move {
+            for event in events {
+                if let Err(error) = deliver(&client, &key.namespace, &event, &requests).await {
+                    warn!(owner = %key, %error, "an event could not be recorded");
+                }
+            }
+        });
+        let _ = tokio::time::timeout(BRIEF_WAIT, sent).await;
+    }
+}
 
 /// Logs and counts what an evaluation did, and returns the events for it.
 pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Notice> {
@@ -36,46 +78,40 @@ pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Notice> {
     changes.chain(journal.warnings.iter().map(|(reason, message)| Notice::warning(reason, message))).collect()
 }
 
-pub async fn publish(operator: &Operator, owner: &Owner, history: &mut EventHistory, notices: Vec<Notice>) {
-    let client = &operator.services.client;
-    for notice in notices {
-        if notice.is_warning {
-            warn!(owner = %owner.id, reason = notice.reason, "{}", notice.message);
+/// `None` where the owner has had too many.
+fn event(owner: &Owner, history: &mut EventHistory, notice: Notice) -> Option<Value> {
+    if notice.is_warning {
+        warn!(owner = %owner.id, reason = notice.reason, "{}", notice.message);
+    }
+    let Folded { id, count, message } = history.fold(&notice, Instant::now(), unique_time())?;
+    let (key, time) = (&owner.id.key, now().timestamp());
+    let prefix = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
+    Some(json!({
+        "metadata": { "name": format!("{prefix}.{id:x}") },
+        "involvedObject": {
+            "apiVersion": API_VERSION, "kind": owner.id.kind.name(), "namespace": key.namespace, "name": key.name, "uid": owner.uid(),
+        },
+        "type": if notice.is_warning { "Warning" } else { "Normal" },
+        "reason": notice.reason,
+        "message": message,
+        "source": { "component": owner.id.kind.name() },
+        "count": count,
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+    }))
+}
+
+/// Its name is fixed, so a retry cannot make it twice.
+async fn deliver(client: &Client, namespace: &str, event: &Value, requests: &Semaphore) -> Result<(), ApiError> {
+    let mut backoff = Backoff::default();
+    loop {
+        let permit = requests.acquire().await;
+        match send(client, namespace, event).await {
+            Err(error) if error.is_outage() && backoff.failures < TRIES => drop(permit),
+            Err(error) if error.is_conflict() => return Ok(()),
+            outcome => return outcome,
         }
-        let Some(Folded { id, count, message }) = history.fold(&notice, Instant::now(), unique_time()) else {
-            continue;
-        };
-        let Notice { is_warning, reason, .. } = notice;
-        let (key, time) = (owner.id.key.clone(), now().timestamp());
-        let prefix = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
-        let event = json!({
-            "metadata": { "name": format!("{prefix}.{id:x}") },
-            "involvedObject": {
-                "apiVersion": API_VERSION, "kind": owner.id.kind.name(), "namespace": key.namespace, "name": key.name, "uid": owner.uid(),
-            },
-            "type": if is_warning { "Warning" } else { "Normal" },
-            "reason": reason,
-            "message": message,
-            "source": { "component": owner.id.kind.name() },
-            "count": count,
-            "firstTimestamp": time,
-            "lastTimestamp": time,
-        });
-        if let Err(mut error) = send(client, &key.namespace, &event).await {
-            // Its name is fixed, so a retry cannot make it twice. No worker waits for that.
-            let client = client.clone();
-            operator.spawn_errand(async move {
-                let mut backoff = Backoff::default();
-                while error.is_outage() && backoff.failures < TRIES {
-                    tokio::time::sleep_until(backoff.fail(now()).into()).await;
-                    let Err(again) = send(&client, &key.namespace, &event).await else { return };
-                    error = again;
-                }
-                if !error.is_conflict() {
-                    warn!(owner = %key, %error, "an event could not be recorded");
-                }
-            });
-        }
+        tokio::time::sleep_until(backoff.fail(now()).into()).await;
     }
 }
 

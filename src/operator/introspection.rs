@@ -1,17 +1,39 @@
 //! What the operator says of itself.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::health::Health;
 use super::queue::Priority;
 use crate::api::OwnerKind;
 use crate::cluster::cache::Informer;
 use crate::metrics::METRICS;
 
 impl Operator {
+    pub(super) fn health(&self) -> Health {
+        Health {
+            has_listed: self.blueprints.get().is_some(),
+            blind_for: self.blind_for().unwrap_or_default(),
+            longest_step: self.supervisor.longest_step(),
+        }
+    }
+
+    /// For how long it could not have heard of a change to an owner, a blueprint or a template.
+    pub fn blind_for(&self) -> Option<Duration> {
+        let Some(blueprints) = self.blueprints.get() else { return Some(Duration::MAX) };
+        // A kind whose CRD is gone has nothing to see, and one namespace must not hold up the others.
+        let is_excused = |informer: &Informer| match informer.refusal() {
+            Some(404) => true,
+            Some(_) => informer.query().namespace.is_some() && self.settings.namespaces.len() > 1,
+            None => false,
+        };
+        let owners = OwnerKind::ALL.into_iter().flat_map(|kind| self.triggers.owner_informers(kind));
+        owners.chain(blueprints.clone()).filter(|it| !is_excused(it)).filter_map(|it| it.blind_for()).max()
+    }
+
     /// The metrics, with the gauges brought up to date.
     pub fn metrics(&self) -> String {
         METRICS.leader.set(self.deadline.is_ahead().into());
@@ -44,9 +66,9 @@ impl Operator {
             })
         };
         json!({
-            "ready": self.is_ready(),
+            "ready": self.health().readiness().is_ok(),
             "leading": self.deadline.is_ahead(),
-            "work": counts.iter().sum::<usize>() + Arc::strong_count(&self.errands) - 1,
+            "work": counts.iter().sum::<usize>() + self.errands.count() + self.outbox.len(),
             "secondsUntilMoreWork": timers.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()).as_secs_f32()),
             "informers": self.informers().iter().map(informer).collect::<Value>(),
         })

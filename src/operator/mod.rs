@@ -8,11 +8,13 @@ mod blueprint_status;
 mod endpoints;
 mod events;
 mod folding;
+mod health;
 mod introspection;
 mod queue;
 mod reconcile;
 mod standby;
 mod status;
+mod threads;
 mod triggers;
 
 use std::collections::HashMap;
@@ -22,13 +24,16 @@ use std::time::{Duration, Instant};
 
 use futures::future::{join_all, pending};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::sleep;
 use tracing::{info, warn};
 
 pub use endpoints::serve;
+use events::Outbox;
 use queue::{Queue, Ticket};
 use reconcile::OwnerRecord;
+use threads::Supervisor;
+pub use threads::{Threads, exit_on_uncontained_panic};
 use triggers::Triggers;
 
 use crate::api::OwnerKind;
@@ -66,19 +71,38 @@ pub struct Operator {
     records: Mutex<HashMap<OwnerKey, Box<OwnerRecord>>>,
     /// The informers of blueprints and templates. Set once they and those of owners have filled.
     blueprints: OnceLock<Vec<Arc<Informer>>>,
-    /// Counts what goes on apart from the queues: waits, and events that are being sent.
-    errands: Arc<()>,
+    /// What waits, apart from the queues, for an informer or for ytt.
+    errands: Errands,
+    outbox: Outbox,
+    supervisor: Supervisor,
     settings: Settings,
     deadline: LeaseDeadline,
+}
+
+/// Tasks that are counted while they run.
+#[derive(Default)]
+struct Errands(Arc<()>);
+
+impl Errands {
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+        let counted = self.0.clone();
+        tokio::spawn(async move {
+            work.await;
+            drop(counted);
+        })
+    }
+
+    fn count(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
+    }
 }
 
 impl Operator {
     /// It writes only until the deadline.
     pub fn new(client: &Client, deadline: LeaseDeadline, settings: Settings) -> Arc<Self> {
         let (client, triggers) = (client.behind(deadline.clone()), Triggers::new(settings.workers, deadline.clone()));
-        let (owners, listener) = (triggers.clone(), triggers.clone());
-        let in_shard: Keep =
-            Arc::new(move |owner| owners.owners(owner).is_some_and(|informer| informer.peek(&owner.key).is_some()));
+        let (shard, owners, listener) = (triggers.clone(), triggers.clone(), triggers.clone());
+        let in_shard: Keep = Arc::new(move |owner| shard.owner(owner).is_some());
         let cache = CacheSettings {
             policy: settings.miss_policy,
             declared: settings.declared_kinds.clone(),
@@ -92,6 +116,7 @@ impl Operator {
             discovery: Discovery::default(),
             ytt: Ytt::new(settings.ytt_path.clone(), settings.ytt_processes),
             watchlist: triggers.watchlist.clone(),
+            owners: Box::new(move |owner| owners.owner(owner)),
             live_interval: settings.live_interval,
             terms: Terms {
                 blueprint_grace: settings.blueprint_grace,
@@ -106,55 +131,44 @@ impl Operator {
             triggers,
             records: Mutex::default(),
             blueprints: OnceLock::new(),
-            errands: Arc::default(),
+            errands: Errands::default(),
+            outbox: Outbox::default(),
+            supervisor: Supervisor::default(),
             settings,
             deadline,
         })
     }
 
-    /// Whether it could begin to work at once, as a standby can too.
-    pub fn is_ready(&self) -> bool {
-        self.blueprints.get().is_some()
-    }
-
-    /// Works until it is dropped. Reconciles that are under way go on: see `drain`.
-    pub async fn run(self: &Arc<Self>) {
+    /// Works until it is dropped, or one of its tasks ends. Reconciles that are under way go on: see `drain`.
+    pub async fn run(self: &Arc<Self>, threads: &Threads) {
         let blueprints = self.watch().await;
         self.blueprints.get_or_init(|| blueprints);
         self.triggers.resync();
         info!("watching");
         let mut tasks = JoinSet::new();
         for kind in OwnerKind::ALL {
-            tasks.spawn(
-                self.clone().work(self.triggers.queue(kind).clone(), move |operator, ticket| {
-                    operator.serve_owner(kind, ticket)
-                }),
-            );
+            let serve = move |operator: Arc<Self>, ticket| operator.serve_owner(kind, ticket);
+            tasks.spawn_on(self.clone().work(self.triggers.queue(kind).clone(), serve), &threads.handle);
         }
         for (kind, queue) in OwnerKind::CHAINED.into_iter().zip(self.triggers.blueprint_queues.clone()) {
-            tasks.spawn(self.clone().work(queue, move |operator, ticket| operator.serve_blueprint(kind, ticket)));
+            let serve = move |operator: Arc<Self>, ticket| operator.serve_blueprint(kind, ticket);
+            tasks.spawn_on(self.clone().work(queue, serve), &threads.handle);
         }
         let idle_timeout = self.settings.idle_timeout;
-        tokio::join!(
-            every((idle_timeout / 4).max(Duration::from_millis(100)), || self.services.cache.stop_idle(idle_timeout)),
-            every(self.settings.resync_period, || self.triggers.resync()),
-            self.stand_by(),
-        );
-    }
-
-    /// Lets the reconciles that are under way finish.
-    pub async fn drain(&self) {
-        while OwnerKind::ALL.iter().any(|kind| self.triggers.queue(*kind).is_working()) {
-            sleep(Duration::from_millis(20)).await;
+        tokio::select! {
+            _ = tasks.join_next() => {}
+            () = every((idle_timeout / 4).max(Duration::from_millis(100)), || self.services.cache.stop_idle(idle_timeout)) => {}
+            () = every(self.settings.resync_period, || self.triggers.resync()) => {}
+            () = self.stand_by() => {}
         }
     }
 
-    fn spawn_errand(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let counted = self.errands.clone();
-        tokio::spawn(async move {
-            work.await;
-            drop(counted);
-        });
+    /// Lets the reconciles that are under way finish, and their events go out.
+    pub async fn drain(&self) {
+        let is_working = || OwnerKind::ALL.iter().any(|kind| self.triggers.queue(*kind).is_working());
+        while self.deadline.is_ahead() && (is_working() || self.outbox.len() > 0) {
+            sleep(Duration::from_millis(20)).await;
+        }
     }
 
     async fn watch(&self) -> Vec<Arc<Informer>> {
@@ -207,14 +221,14 @@ impl Operator {
 
     async fn serve_owner(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
         let began = Instant::now();
-        let result = self.reconcile(&OwnerKey { kind, key: ticket.key.clone() }).await;
+        let result = self.reconcile(&OwnerKey { kind, key: ticket.key.clone() }, &ticket).await;
         METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result.name())]).inc();
         METRICS.reconcile_duration.get_or_create(&[("kind", kind.name())]).observe(began.elapsed().as_secs_f64());
     }
 
     async fn serve_blueprint(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
         // A conflict or a deletion comes with a watch event of its own.
-        if let Err(error) = self.reconcile_blueprint(kind, &ticket.key).await
+        if let Ok(Err(error)) = self.supervisor.oversee(self.reconcile_blueprint(kind, &ticket.key)).await
             && !(error.is_conflict() || error.is_not_found())
         {
             warn!(blueprint = %ticket.key, %error, "the status could not be written");

@@ -1,20 +1,23 @@
 //! Reconciles one owner: an evaluation, then its status if that changed, and its events.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tracing::{debug, warn};
 
 use super::Operator;
-use super::events::{account_for, publish};
+use super::events::account_for;
 use super::folding::EventHistory;
-use super::queue::Priority;
+use super::queue::{Priority, Ticket};
 use super::status::{Checkpoint, StatusWriter};
 use crate::api::{Status, Truth};
-use crate::engine::status::{unreadable, within_limit};
+use crate::engine::status::{Notice, retrying, unreadable, within_limit};
 use crate::engine::{Evaluated, Interruption, Owner, OwnerState, evaluate};
 use crate::executor::{Holdings, Live, Reminders, now};
 use crate::object::{OwnerKey, Snapshot, meta};
+
+/// Tries that keep ending early for this long are reported in the status.
+const REPORT_RETRIES_AFTER: Duration = Duration::from_secs(10);
 
 /// All that this process has for one owner.
 #[derive(Default)]
@@ -24,6 +27,7 @@ pub struct OwnerRecord {
     pub state: OwnerState,
     holdings: Holdings,
     checkpoint: Checkpoint,
+    retrying_since: Option<Instant>,
     events: EventHistory,
 }
 
@@ -35,6 +39,7 @@ pub enum Ending {
     Retry,
     Waiting,
     Gone,
+    Panic,
 }
 
 impl Ending {
@@ -45,6 +50,7 @@ impl Ending {
             Self::Retry => "retry",
             Self::Waiting => "waiting",
             Self::Gone => "gone",
+            Self::Panic => "panic",
         }
     }
 
@@ -57,105 +63,132 @@ impl Ending {
     }
 }
 
-impl Operator {
-    pub(super) async fn reconcile(&self, id: &OwnerKey) -> Ending {
-        let found = self.triggers.owners(id).and_then(|informer| Some((informer.peek(&id.key)?, informer)));
-        let mut record = self.take_record(id, found.as_ref().map(|(snapshot, _)| &**snapshot));
-        let Some((snapshot, informer)) = found else {
-            self.services.cache.informers().iter().for_each(|informer| informer.evict(id));
-            return Ending::Gone;
-        };
-        let owner = Owner::new(id.kind, snapshot.value());
-        let mut writer = StatusWriter::new(&self.services.client, informer, &owner);
-        let ending = if meta::is_deleting(owner.object()) {
-            // Whatever is written for it now would hold up a foreground deletion for ever.
-            Ending::Gone
-        } else if snapshot.whole {
-            self.bring_up_to_date(&owner, &mut writer, &mut record).await
-        } else {
-            self.store(unreadable(&owner, now()), &mut writer, &mut record).await.unwrap_or(Ending::Retry)
-        };
-        self.records.lock().insert(id.clone(), record);
-        ending
-    }
+/// One reconcile of one owner.
+struct Reconcile<'a> {
+    operator: &'a Operator,
+    ticket: &'a Ticket,
+    owner: &'a Owner,
+    writer: StatusWriter<'a>,
+    record: &'a mut OwnerRecord,
+    notices: Vec<Notice>,
+}
 
-    async fn bring_up_to_date(&self, owner: &Owner, writer: &mut StatusWriter<'_>, record: &mut OwnerRecord) -> Ending {
-        let (evaluated, reminders) = self.evaluate(owner, writer, record).await;
-        let Evaluated { status, journal, notices, due, had_setback, .. } = evaluated;
-        let queue = self.triggers.queue(owner.id.kind);
-        publish(self, owner, &mut record.events, account_for(owner, journal)).await;
+impl Reconcile<'_> {
+    async fn bring_up_to_date(&mut self) -> Ending {
+        let (Evaluated { status, journal, notices, due, had_setback, .. }, reminders) = self.evaluate().await;
+        self.notices = account_for(self.owner, journal);
         let status = match status {
-            Ok(status) => within_limit(status, owner, now()),
-            Err(interruption) => {
-                let due = record.checkpoint.after_interruption(writer, &mut record.state.unrecorded).await;
-                due.into_iter().for_each(|at| queue.add_at(&owner.id.key, at));
-                return self.postpone(&owner.id, interruption, reminders, record);
-            }
+            Ok(status) => within_limit(status, self.owner, now()),
+            Err(interruption) => return self.postpone(interruption, reminders).await,
         };
-        due.into_iter().chain(reminders.due).for_each(|at| queue.add_at(&owner.id.key, at));
-        let Some(ending) = self.store(status, writer, record).await else { return Ending::Retry };
-        record.state.status_is_stored(writer.version, had_setback);
-        publish(self, owner, &mut record.events, notices).await;
+        due.into_iter().chain(reminders.due).for_each(|at| self.come_again(at));
+        let Some(ending) = self.store(status).await else { return Ending::Retry };
+        self.record.state.status_is_stored(self.writer.version, had_setback);
+        self.notices.extend(notices);
         ending
     }
 
-    async fn evaluate(
-        &self,
-        owner: &Owner,
-        writer: &mut StatusWriter<'_>,
-        record: &mut OwnerRecord,
-    ) -> (Evaluated, Reminders) {
-        let (catalog, earlier) = (self.triggers.catalog(), record.state.unrecorded.clone());
-        let executor = Live::new(&self.services, &owner.id, &mut record.holdings);
+    async fn evaluate(&mut self) -> (Evaluated, Reminders) {
+        let Self { operator: Operator { triggers, services, .. }, ticket, owner, writer, record, .. } = self;
+        let (catalog, earlier) = (triggers.catalog(), record.state.unrecorded.clone());
+        let executor = Live::new(services, &owner.id, &mut record.holdings, Some(*ticket));
         let evaluated = tokio::select! {
             biased;
             evaluated = evaluate(&executor, &catalog, owner, &mut record.state) => evaluated,
             never = record.checkpoint.meanwhile(writer, || [earlier.clone(), executor.written()].concat()) => match never {},
         };
         // The blueprint may have changed before the evaluation could say that it depends on it.
-        if !Arc::ptr_eq(&catalog, &self.triggers.catalog()) {
-            self.triggers.queue(owner.id.kind).add(&owner.id.key, Priority::Bulk);
+        if !Arc::ptr_eq(&catalog, &triggers.catalog()) {
+            triggers.queue(owner.id.kind).add(&owner.id.key, Priority::Bulk);
         }
         let reminders = executor.finish(&evaluated);
         (evaluated, reminders)
     }
 
     /// `None` if the status could not be written, and another try is queued.
-    async fn store(&self, status: Status, writer: &mut StatusWriter<'_>, record: &mut OwnerRecord) -> Option<Ending> {
-        let id = &writer.owner.id;
-        let Err(error) = writer.write_if_changed(&status).await else {
-            record.checkpoint = Checkpoint::default();
+    async fn store(&mut self, status: Status) -> Option<Ending> {
+        let Err(error) = self.writer.write_if_changed(&status).await else {
+            (self.record.checkpoint, self.record.retrying_since) = Default::default();
             return Some(Ending::of(&status));
         };
         if !(error.is_conflict() || error.is_not_found()) {
-            warn!(owner = %id, %error, "the status could not be written");
+            warn!(owner = %self.owner.id, %error, "the status could not be written");
         }
-        self.retry(id, None, &error.to_string(), record);
+        self.back_off();
         None
     }
 
-    fn postpone(
-        &self,
-        id: &OwnerKey,
-        interruption: Interruption,
-        reminders: Reminders,
-        record: &mut OwnerRecord,
-    ) -> Ending {
+    async fn postpone(&mut self, interruption: Interruption, reminders: Reminders) -> Ending {
+        let OwnerRecord { checkpoint, state, .. } = self.record;
+        let due = checkpoint.after_interruption(&mut self.writer, &mut state.unrecorded).await;
+        due.into_iter().for_each(|at| self.come_again(at));
         let Interruption::Retry { at, cause } = interruption else {
-            let (queue, key) = (self.triggers.queue(id.kind).clone(), id.key.clone());
-            self.spawn_errand(async move {
+            let (queue, key) = (self.operator.triggers.queue(self.owner.id.kind).clone(), self.owner.id.key.clone());
+            let priority = self.ticket.priority;
+            self.operator.errands.spawn(async move {
                 futures::future::OptionFuture::from(reminders.awaited).await;
-                queue.add(&key, Priority::Bulk);
+                queue.add(&key, priority);
             });
             return Ending::Waiting;
         };
-        self.retry(id, at, &cause, record);
+        self.retry(at, &cause).await;
         Ending::Retry
     }
 
-    fn retry(&self, id: &OwnerKey, at: Option<Instant>, cause: &str, record: &mut OwnerRecord) {
-        debug!(owner = %id, cause, "beginning again shortly");
-        self.triggers.queue(id.kind).add_at(&id.key, at.unwrap_or_else(|| record.state.backoff.fail(now())));
+    async fn retry(&mut self, at: Option<Instant>, cause: &str) {
+        debug!(owner = %self.owner.id, cause, "beginning again shortly");
+        match at {
+            Some(at) => self.come_again(at),
+            None => self.back_off(),
+        }
+        if self.record.retrying_since.get_or_insert_with(Instant::now).elapsed() >= REPORT_RETRIES_AFTER {
+            let status = retrying(self.owner, &self.record.state.unrecorded, cause, now());
+            // If this fails too, the next try has another go.
+            let _ = self.writer.write_if_changed(&status).await;
+        }
+    }
+
+    fn back_off(&mut self) {
+        let at = self.record.state.backoff.fail(now());
+        self.come_again(at);
+    }
+
+    fn come_again(&self, at: Instant) {
+        self.operator.triggers.queue(self.owner.id.kind).add_at(&self.owner.id.key, at);
+    }
+}
+
+impl Operator {
+    pub(super) async fn reconcile(&self, id: &OwnerKey, ticket: &Ticket) -> Ending {
+        let found = self.triggers.owners(id).and_then(|informer| Some((informer.peek(&id.key)?, informer)));
+        let mut record = self.take_record(id, found.as_ref().map(|(snapshot, _)| &**snapshot));
+        let Some((snapshot, informer)) = found else {
+            self.services.cache.informers().iter().for_each(|informer| informer.evict(id));
+            return Ending::Gone;
+        };
+        let owner = &Owner::new(id.kind, snapshot.value());
+        let writer = StatusWriter::new(&self.services.client, informer, owner);
+        let mut reconcile =
+            Reconcile { operator: self, ticket, owner, writer, record: &mut record, notices: Vec::new() };
+        let ending = if meta::is_deleting(owner.object()) {
+            // Whatever is written for it now would hold up a foreground deletion for ever.
+            reconcile.record.holdings.release(id, &self.services.watchlist);
+            Ending::Gone
+        } else if !snapshot.whole {
+            reconcile.store(unreadable(owner, now())).await.unwrap_or(Ending::Retry)
+        } else {
+            match self.supervisor.oversee(reconcile.bring_up_to_date()).await {
+                Ok(ending) => ending,
+                Err(panicked) => {
+                    reconcile.retry(None, &panicked.to_string()).await;
+                    Ending::Panic
+                }
+            }
+        };
+        let notices = reconcile.notices;
+        self.outbox.publish(&self.services.client, owner, &mut record.events, notices).await;
+        self.records.lock().insert(id.clone(), record);
+        ending
     }
 
     /// That of an owner which is gone, or was made again, is dropped.

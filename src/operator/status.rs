@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use crate::api::{ApiError, Status, Written};
 use crate::cluster::Client;
 use crate::cluster::cache::{Informer, Reader};
-use crate::engine::{Inventory, Owner};
+use crate::engine::Owner;
+use crate::engine::status::in_progress;
+use crate::executor::now;
 use crate::object::Version;
 
 /// How long something that was written may stay out of the status.
@@ -28,7 +30,7 @@ impl<'a> StatusWriter<'a> {
     }
 
     pub async fn write_if_changed(&mut self, status: &Status) -> Result<(), ApiError> {
-        if self.version != self.owner.version || *status != self.owner.status {
+        if self.version != self.owner.version || status.is_news_after(&self.owner.status) {
             let key = &self.owner.id.key;
             let request = self.client.replace_status(self.owners.kind(), key, self.version, status);
             self.version = self.owners.write(key, request).await?.0.snapshot.version;
@@ -37,13 +39,12 @@ impl<'a> StatusWriter<'a> {
     }
 
     async fn record(&mut self, entries: &[Written]) -> Result<(), ApiError> {
-        let previous = &self.owner.status;
-        let inventory = Inventory::new(previous, entries).beyond(previous);
-        self.write_if_changed(&Status { inventory, ..previous.clone() }).await
+        self.write_if_changed(&in_progress(self.owner, entries, now())).await
     }
 }
 
-/// Puts what has been written into the status when an evaluation drags on, so that a kill leaks nothing.
+/// Puts what has been written into the status when an evaluation drags on, so that a kill leaks nothing
+/// and people see it getting on.
 #[derive(Default)]
 pub struct Checkpoint {
     unrecorded_since: Option<Instant>,
@@ -56,12 +57,14 @@ impl Checkpoint {
         writer: &mut StatusWriter<'_>,
         unrecorded: impl Fn() -> Vec<Written>,
     ) -> Infallible {
-        let (since, mut recorded) = (*self.unrecorded_since.get_or_insert_with(Instant::now), 0);
+        let since = self.unrecorded_since.filter(|_| !unrecorded().is_empty()).unwrap_or_else(Instant::now);
+        self.unrecorded_since = Some(since);
         tokio::time::sleep_until((since + RECORD_AFTER).into()).await;
+        let mut recorded = None;
         loop {
             let entries = unrecorded();
-            if entries.len() > recorded && writer.record(&entries).await.is_ok() {
-                recorded = entries.len();
+            if Some(entries.len()) > recorded && writer.record(&entries).await.is_ok() {
+                recorded = Some(entries.len());
             }
             tokio::time::sleep(RECORD_AFTER).await;
         }

@@ -24,13 +24,15 @@ use crate::object::{Detail, Key, OwnerKey, Snapshot, meta};
 /// Two writers that disagree about a status, such as an operator that is being replaced, must not spin.
 const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(1);
 
+/// By the namespace that is watched, if it is one.
+type ByNamespace = HashMap<Option<String>, Arc<Informer>>;
+
 pub struct Triggers {
     queues: [Arc<Queue>; 3],
     pub blueprint_queues: [Arc<Queue>; 2],
     catalog: Mutex<Arc<Catalog>>,
     pub watchlist: Arc<Watchlist>,
-    /// By kind and by the namespace watched, if it is one.
-    owners: RwLock<HashMap<OwnerKind, HashMap<Option<String>, Arc<Informer>>>>,
+    owners: RwLock<HashMap<OwnerKind, ByNamespace>>,
     departed: Mutex<HashMap<OwnerKey, Vec<Arc<Snapshot>>>>,
     deadline: LeaseDeadline,
 }
@@ -65,6 +67,10 @@ impl Triggers {
         let owners = self.owners.read();
         let by_namespace = owners.get(&owner.kind)?;
         by_namespace.get(&None).or_else(|| by_namespace.get(&Some(owner.key.namespace.to_string()))).cloned()
+    }
+
+    pub fn owner(&self, owner: &OwnerKey) -> Option<Arc<Snapshot>> {
+        self.owners(owner)?.peek(&owner.key)
     }
 
     pub fn owner_informers(&self, kind: OwnerKind) -> Vec<Arc<Informer>> {
@@ -102,11 +108,7 @@ impl Triggers {
         }
         let before = self.catalog();
         match change {
-            Change::Put { old: Some(old), new }
-                if old.uid == new.uid && meta::generation(&old.value()) == meta::generation(&object) =>
-            {
-                return;
-            }
+            Change::Put { old: Some(old), new } if has_same_spec(old, new) => return,
             Change::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
             Change::Deleted { .. } | Change::Missed { .. } => {
                 Arc::make_mut(&mut self.catalog.lock()).remove(kind, name)
@@ -167,6 +169,12 @@ impl Triggers {
         const PAUSE: Duration = Duration::from_millis(100);
         self.blueprint_queues[kind as usize].add_at(&Key::cluster_scoped(name), Instant::now() + PAUSE);
     }
+}
+
+/// After a restore of etcd, a generation may come again with other content.
+fn has_same_spec(old: &Snapshot, new: &Snapshot) -> bool {
+    let [before, after] = [old, new].map(Snapshot::value);
+    old.uid == new.uid && meta::generation(&before) == meta::generation(&after) && before["spec"] == after["spec"]
 }
 
 fn differs_only_in_status(old: &Snapshot, new: &Snapshot) -> bool {

@@ -1,216 +1,147 @@
-//! Runs the real `ytt`, with a cap on its time, its memory, its output and how many run at once.
+//! Runs the real `ytt`, in batches where there is much to do, and shares its processes fairly among namespaces.
 
-use std::collections::HashMap;
+mod batch;
+mod job;
+mod process;
+mod recent;
+mod schedule;
+mod single;
+#[cfg(test)]
+mod tests;
+
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tempfile::NamedTempFile;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
-use tokio::sync::Semaphore;
+use tokio::time::{sleep_until, timeout};
 
-use crate::engine::{YttCall, YttFailure};
-use crate::language::MAX_BYTES;
-use crate::object::Digest;
+use batch::Batch;
+use job::Job;
+pub use job::YttJob;
+use process::YttError;
+use recent::Recent;
+use schedule::{Schedule, Work};
 
-const TIME_LIMIT: Duration = Duration::from_secs(4);
-const MEMORY_MIB: u64 = 512;
-const MAX_STDERR: usize = 16 << 10;
-/// How Go's runtime exits when it gives up. ytt's own errors exit with 1.
-const GO_CRASH: i32 = 2;
+use crate::engine::YttCall;
+use crate::metrics::METRICS;
+use crate::object::yaml;
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum YttError {
-    #[error("{0}")]
-    Failed(String),
-    #[error("ytt did not finish within the limit of {} s", TIME_LIMIT.as_secs())]
-    TimedOut,
-    #[error("ytt crashed, perhaps at the limit of {MEMORY_MIB} MiB of memory: {0}")]
-    Crashed(String),
-    #[error("ytt's output is larger than the limit of {} MiB", MAX_BYTES >> 20)]
-    TooLarge,
-    #[error("cannot run ytt: {0}. Put it on PATH, or give --ytt-path")]
-    CannotRun(String),
-    #[error("ytt must yield exactly one document, and yielded {0}")]
-    NotOneDocument(usize),
-    #[error("ytt's output cannot be read: {0}")]
-    Unreadable(String),
-}
+/// A job that takes longer is a slow one. A usual program takes a hundredth of it.
+const TRY_LIMIT: Duration = Duration::from_millis(400);
 
-#[derive(Debug)]
 pub struct Ytt {
     binary: PathBuf,
-    slots: Semaphore,
-    /// One program may take only half of the slots, so that one which hangs stalls no other.
-    program_slots: Mutex<HashMap<Digest, Weak<Semaphore>>>,
-    slots_per_program: usize,
-}
-
-/// One run of ytt. It is the memo too: while its inputs stay the same, so does its result.
-#[derive(Clone)]
-pub struct YttJob {
-    pub inputs: Digest,
-    output: Shared<BoxFuture<'static, Result<Arc<str>, YttError>>>,
-}
-
-impl YttJob {
-    /// The object that ytt yielded, if it has finished.
-    pub fn result(&self) -> Option<Result<Value, YttFailure>> {
-        let output = self.output.peek()?.clone();
-        let object = output
-            .and_then(|json| serde_json::from_str(&json).map_err(|error| YttError::Unreadable(error.to_string())));
-        Some(object.map_err(|error| match error {
-            YttError::TimedOut | YttError::CannotRun(_) => YttFailure::Passing(error.to_string()),
-            _ => YttFailure::Lasting(error.to_string()),
-        }))
-    }
-
-    /// Drives the run to its end.
-    pub fn finished(&self) -> BoxFuture<'static, ()> {
-        self.output.clone().map(drop).boxed()
-    }
+    schedule: Mutex<Schedule>,
+    recent: Mutex<Recent>,
 }
 
 impl Ytt {
     pub fn new(binary: PathBuf, processes: usize) -> Arc<Self> {
-        let (slots, slots_per_program) = (Semaphore::new(processes.max(1)), (processes / 2).max(1));
-        Arc::new(Self { binary, slots, program_slots: Mutex::default(), slots_per_program })
+        Arc::new(Self { binary, schedule: Mutex::new(Schedule::new(processes)), recent: Mutex::default() })
     }
 
-    /// It starts when it is first awaited.
-    pub fn job(self: &Arc<Self>, call: YttCall) -> YttJob {
-        let (ytt, program, program_digest) = (self.clone(), call.program.text.clone(), call.program.digest);
-        let values = crate::object::yaml::to_json(&call.context.to_value());
-        let output = async move {
-            let share = ytt.share_of(program_digest);
-            let _permits = (share.acquire().await, ytt.slots.acquire().await);
-            match &ytt.evaluate(&[("template.yml", &program)], "--data-values-file=-", values.as_bytes()).await?[..] {
-                [only] => Ok(only.to_string().into()),
-                others => Err(YttError::NotOneDocument(others.len())),
-            }
-        };
-        YttJob { inputs: call.digest, output: output.boxed().shared() }
+    /// Starts a render for an owner in `namespace`. If it `expects_company`, it waits a moment for a batch to fill.
+    pub fn submit(self: &Arc<Self>, call: YttCall, namespace: &Arc<str>, expects_company: bool) -> YttJob {
+        if let Some(json) = self.recent.lock().get(call.digest) {
+            return YttJob::done(call.digest, json);
+        }
+        let values = yaml::to_json(&call.context.to_value());
+        let (job, held) = Job::new(call.digest, namespace.clone(), call.program.clone(), values);
+        if let Some(due) = self.schedule.lock().add(job, expects_company) {
+            let ytt = self.clone();
+            tokio::spawn(async move {
+                sleep_until(due.into()).await;
+                ytt.dispatch();
+            });
+        }
+        self.dispatch();
+        held
     }
 
     /// The documents that ytt makes of a file and a file of data values. Both may have plain comments.
     pub async fn preprocess(&self, template: &str, values: &str) -> Result<Vec<Value>, YttError> {
-        self.evaluate(&[("template.yml", template), ("values.yml", values)], "--ignore-unknown-comments", b"").await
+        let files = [("template.yml", template), ("values.yml", values)];
+        single::evaluate(&self.binary, &files, "--ignore-unknown-comments", "").await
     }
 
-    /// Values go by pipe: as arguments they would be limited in size, and visible to `ps`.
-    async fn evaluate(&self, files: &[(&str, &str)], flag: &str, input: &[u8]) -> Result<Vec<Value>, YttError> {
-        let run_for = async |format| {
-            let (mut command, mut kept) = (Command::new(&self.binary), Vec::new());
-            for (name, text) in files {
-                kept.push(add_file(&mut command, name, text).await?);
+    fn dispatch(self: &Arc<Self>) {
+        let mut schedule = self.schedule.lock();
+        while let Some(work) = schedule.take(Instant::now()) {
+            tokio::spawn(self.clone().carry_out(work));
+        }
+    }
+
+    async fn carry_out(self: Arc<Self>, work: Work) {
+        let mut is_slow = matches!(work, Work::Slow(_));
+        match work {
+            Work::Batch(jobs) => self.run_together(jobs).await,
+            Work::Try(job) | Work::Slow(job) => self.run_alone(job, &mut is_slow).await,
+        }
+        self.schedule.lock().finish(is_slow);
+        self.dispatch();
+    }
+
+    async fn run_alone(&self, job: Job, is_slow: &mut bool) {
+        METRICS.count_ytt_process(if *is_slow { "slow" } else { "single" });
+        let run = async {
+            let mut render = pin!(single::render(&self.binary, &job.program.text, &job.values));
+            if !*is_slow && let Ok(result) = timeout(TRY_LIMIT, &mut render).await {
+                return Some(result);
             }
-            command.args([flag, format]);
-            run(command, input).await
+            *is_slow = *is_slow || self.schedule.lock().prolong();
+            if *is_slow { Some(render.await) } else { None }
         };
-        let unreadable = |error: &dyn std::fmt::Display| YttError::Unreadable(error.to_string());
-        // JSON has one meaning, but ytt cannot write it of a key that is not text, such as `yes` or `8080`.
-        match run_for("--output=json").await {
-            Err(YttError::Crashed(cause)) if cause.starts_with("panic") => {
-                let documents =
-                    crate::object::yaml::read(&run_for("--output=yaml").await?).map_err(|error| unreadable(&error))?;
-                Ok(documents.into_iter().map(|document| document.value).collect())
-            }
-            output => {
-                let documents: Result<Vec<Value>, _> =
-                    serde_json::Deserializer::from_str(&output?).into_iter().collect();
-                Ok(documents
-                    .map_err(|error| unreadable(&error))?
-                    .into_iter()
-                    .filter(|value| !value.is_null())
-                    .collect())
-            }
+        let result = tokio::select! {
+            result = run => result,
+            () = job.cancelled() => return METRICS.count_ytt_render("cancelled"),
+        };
+        match result {
+            Some(result) => self.finish(job, result),
+            None => self.schedule.lock().add_slow(job),
         }
     }
 
-    fn share_of(&self, program: Digest) -> Arc<Semaphore> {
-        let mut shares = self.program_slots.lock();
-        shares.retain(|_, share| share.strong_count() > 0);
-        let share = shares.get(&program).and_then(Weak::upgrade);
-        let share = share.unwrap_or_else(|| Arc::new(Semaphore::new(self.slots_per_program)));
-        shares.insert(program, Arc::downgrade(&share));
-        share
-    }
-}
-
-/// Gives ytt this text under this name, for as long as the result is kept.
-async fn add_file(command: &mut Command, name: &str, text: &str) -> Result<NamedTempFile, YttError> {
-    let file = NamedTempFile::new().map_err(cannot_run)?;
-    tokio::fs::write(file.path(), text).await.map_err(cannot_run)?;
-    command.arg(format!("--file={name}={}", file.path().display()));
-    Ok(file)
-}
-
-async fn run(mut command: Command, input: &[u8]) -> Result<String, YttError> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    // Go does not see the memory cap: it has to be told to collect garbage in time, and to start few threads.
-    command.env("GOMEMLIMIT", format!("{}MiB", MEMORY_MIB * 3 / 4)).env("GOMAXPROCS", "2");
-    let mut child = command.kill_on_drop(true).spawn().map_err(cannot_run)?;
-    cap_memory(&child);
-    let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
-        (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(YttError::CannotRun("its pipes did not open".into()));
-    };
-    let feed = async move {
-        // If ytt stops reading early, its exit status says why.
-        let _ = stdin.write_all(input).await;
-        Ok(())
-    };
-    let output = async {
-        let output = read_up_to(stdout, MAX_BYTES + 1).await?;
-        if output.len() > MAX_BYTES { Err(YttError::TooLarge) } else { Ok(output) }
-    };
-    let errors = async {
-        let errors = read_up_to(&mut stderr, MAX_STDERR).await?;
-        tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await.map_err(cannot_run)?;
-        Ok(errors)
-    };
-    let finish = async {
-        let ((), output, errors) = tokio::try_join!(feed, output, errors)?;
-        match child.wait().await.map_err(cannot_run)? {
-            status if status.success() => Ok(output),
-            status if errors.trim().is_empty() => Err(YttError::Failed(format!("ytt ended with {status}"))),
-            // The other lines are Go's stacks.
-            status if status.code() == Some(GO_CRASH) => Err(YttError::Crashed(errors.lines().take(1).collect())),
-            _ => Err(YttError::Failed(errors.trim_end().into())),
+    /// A job that fails or stalls here is blamed for nothing. It is run again by itself.
+    async fn run_together(&self, jobs: Vec<Job>) {
+        METRICS.count_ytt_process("batch");
+        let Ok(mut batch) = Batch::start(&self.binary, jobs.iter().map(|job| (&job.program, &*job.values))) else {
+            return jobs.into_iter().for_each(|job| self.requeue(job, true));
+        };
+        let mut jobs = jobs.into_iter();
+        for job in jobs.by_ref() {
+            match timeout(TRY_LIMIT, batch.next()).await {
+                Ok(Ok(Some(object))) => self.finish(job, Ok(object)),
+                Ok(Ok(None)) => self.requeue(job, true),
+                Ok(Err(_)) => {
+                    self.requeue(job, true);
+                    break;
+                }
+                Err(_) => {
+                    self.schedule.lock().add_slow(job);
+                    break;
+                }
+            }
         }
-    };
-    tokio::time::timeout(TIME_LIMIT, finish).await.unwrap_or(Err(YttError::TimedOut))
-}
-
-/// Keeps a program that runs away from having the whole container killed. It is in time, since ytt
-/// evaluates nothing before it has read its values.
-#[cfg(target_os = "linux")]
-fn cap_memory(child: &Child) {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
-
-    let bytes = Some(MEMORY_MIB << 20);
-    if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-        // This fails only where the process has ended, or has a lower cap already.
-        let _ = prlimit(Some(pid), Resource::Data, Rlimit { current: bytes, maximum: bytes });
+        batch.end().await;
+        let mut unreached: Vec<Job> = jobs.collect();
+        unreached.sort_by_key(|job| job.arrived);
+        unreached.into_iter().for_each(|job| self.requeue(job, false));
     }
-}
 
-#[cfg(not(target_os = "linux"))]
-fn cap_memory(_: &Child) {}
+    fn requeue(&self, mut job: Job, runs_alone: bool) {
+        job.runs_alone = runs_alone;
+        self.schedule.lock().add(job, false);
+    }
 
-async fn read_up_to(pipe: impl AsyncRead + Unpin, limit: usize) -> Result<String, YttError> {
-    let mut bytes = Vec::new();
-    pipe.take(limit as u64).read_to_end(&mut bytes).await.map_err(cannot_run)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-fn cannot_run(error: std::io::Error) -> YttError {
-    YttError::CannotRun(error.to_string())
+    fn finish(&self, job: Job, result: Result<Value, YttError>) {
+        METRICS.count_ytt_render(if result.is_ok() { "done" } else { "failed" });
+        let output = result.map(|object| Arc::from(object.to_string()));
+        if let Ok(json) = &output {
+            self.recent.lock().insert(job.inputs, Arc::clone(json));
+        }
+        job.finish(output);
+    }
 }

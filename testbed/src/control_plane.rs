@@ -19,7 +19,8 @@ pub struct ControlPlane {
     /// An administrator, whose requests are left out of the audit log.
     pub api: Api,
     pub apiserver: Mutex<Process>,
-    _etcd: Process,
+    etcd: Mutex<Process>,
+    etcd_args: Vec<String>,
     etcd_port: u16,
     apiserver_args: Vec<String>,
     pub url: String,
@@ -48,11 +49,11 @@ impl ControlPlane {
         write_credentials(dir, secret);
         let etcd_port = free_port();
         let [client, peer] = [etcd_port, free_port()].map(|port| format!("http://127.0.0.1:{port}"));
-        let etcd_args = format!(
+        let etcd_args = words(&format!(
             "--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client} --listen-peer-urls={peer} \
              --initial-advertise-peer-urls={peer} --initial-cluster=default={peer} --unsafe-no-fsync"
-        );
-        let etcd = Process::spawn(&tool("etcd"), &words(&etcd_args), &dir.join("etcd.log"), Some(dir));
+        ));
+        let etcd = Process::spawn(&tool("etcd"), &etcd_args, &dir.join("etcd.log"), Some(dir));
         let port = free_port();
         let apiserver_args = words(&format!(
             "--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
@@ -69,7 +70,8 @@ impl ControlPlane {
         let plane = Self {
             api,
             apiserver: apiserver.into(),
-            _etcd: etcd,
+            etcd: etcd.into(),
+            etcd_args,
             etcd_port,
             apiserver_args,
             url,
@@ -92,8 +94,29 @@ impl ControlPlane {
     }
 
     pub fn restart_apiserver(&self) {
+        self.with_apiserver_down(|| {});
+    }
+
+    /// Undoes `work` by putting etcd's files back as they were before, which takes every version backwards.
+    pub fn restore_after(&self, work: impl FnOnce()) {
+        let dir = self.folder();
+        self.etcd.lock().signal("STOP");
+        assert!(Command::new("cp").args(["-R", "etcd", "backup"]).current_dir(dir).status().unwrap().success());
+        self.etcd.lock().signal("CONT");
+        work();
+        self.with_apiserver_down(|| {
+            let mut etcd = self.etcd.lock();
+            etcd.kill();
+            std::fs::remove_dir_all(dir.join("etcd")).unwrap();
+            std::fs::rename(dir.join("backup"), dir.join("etcd")).unwrap();
+            *etcd = Process::spawn(&tool("etcd"), &self.etcd_args, &dir.join("etcd.log"), Some(dir));
+        });
+    }
+
+    fn with_apiserver_down(&self, work: impl FnOnce()) {
         let mut apiserver = self.apiserver.lock();
         apiserver.kill();
+        work();
         *apiserver =
             Process::spawn(&tool("kube-apiserver"), &self.apiserver_args, &self.folder().join("apiserver.log"), None);
         drop(apiserver);

@@ -8,6 +8,7 @@ mod audit;
 mod control_plane;
 mod process;
 mod proxy;
+mod relay;
 mod web;
 mod webhook;
 
@@ -19,8 +20,9 @@ use std::time::{Duration, Instant};
 pub use api::{Api, Refused};
 pub use audit::{Mark, Request};
 pub use control_plane::{ControlPlane, Served, User};
-pub use process::Process;
+pub use process::{Process, cpu_times};
 pub use proxy::{Fault, Proxy};
+pub use relay::Relay;
 use serde_json::Value;
 pub use web::{Answer, Browser, Web};
 pub use webhook::Webhook;

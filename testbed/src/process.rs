@@ -61,18 +61,24 @@ impl Process {
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
     }
 
-    /// User and system time, on Linux, whose `/proc` counts in hundredths of a second.
-    pub fn cpu_seconds(&self) -> f64 {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
-        stat.rsplit_once(')')
-            .unwrap()
-            .1
-            .split_whitespace()
-            .skip(11)
-            .take(2)
-            .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
-            .sum()
+    /// That of the process alone, on Linux.
+    pub fn own_cpu_seconds(&self) -> f64 {
+        cpu_times(self.child.id())[0]
     }
+
+    /// With that of its children that have ended.
+    pub fn cpu_seconds(&self) -> f64 {
+        cpu_times(self.child.id()).iter().sum()
+    }
+}
+
+/// User and system time in seconds: a process's own, and that of the children that it has waited for.
+pub fn cpu_times(process: u32) -> [f64; 2] {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let fields = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(4);
+    // Linux counts in hundredths of a second.
+    let seconds: Vec<f64> = fields.map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).collect();
+    [seconds[0] + seconds[1], seconds[2] + seconds[3]]
 }
 
 impl Drop for Process {

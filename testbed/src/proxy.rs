@@ -118,7 +118,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     parts.headers.remove("host");
     let Ok(body) = body.collect().await else { return refuse(400) };
     let reply = shared.upstream.send(http::Request::from_parts(parts, body.to_bytes().into())).await;
-    let (Ok(reply), None) = (reply, fault) else { return refuse(502) };
+    let (Ok(reply), None) = (reply, fault) else { return StatusCode::BAD_GATEWAY.into_response() };
     if !line.contains("watch=true") {
         return reply.map(Body::new);
     }

@@ -23,6 +23,7 @@ pub struct Webhook {
     api: Api,
     configuration: Value,
     is_down: Arc<AtomicBool>,
+    hangs: Arc<AtomicBool>,
     server: tokio::task::JoinHandle<()>,
 }
 
@@ -34,8 +35,12 @@ impl Webhook {
         mutate: impl Fn(&mut Value, &Value) + Send + Sync + 'static,
     ) -> Self {
         let (mutate, is_down) = (Arc::new(mutate), Arc::new(AtomicBool::new(false)));
-        let is_down_now = is_down.clone();
+        let hangs = Arc::new(AtomicBool::new(false));
+        let (is_down_now, hangs_now) = (is_down.clone(), hangs.clone());
         let handler = move |body: String| async move {
+            if hangs_now.load(SeqCst) {
+                std::future::pending::<()>().await;
+            }
             let code = if is_down_now.load(SeqCst) { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
             (
                 code,
@@ -55,6 +60,7 @@ impl Webhook {
                 "name": "mutate.example.com",
                 "admissionReviewVersions": ["v1"],
                 "sideEffects": "None",
+                "timeoutSeconds": 30,
                 "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": namespace } },
                 "rules": [{
                     "operations": ["CREATE", "UPDATE"],
@@ -73,7 +79,12 @@ impl Webhook {
                 other => Err(format!("the webhook is not called yet: {other:?}")),
             }
         });
-        Self { api: plane.api.clone(), configuration, is_down, server }
+        Self { api: plane.api.clone(), configuration, is_down, hangs, server }
+    }
+
+    /// From now on the server waits for it in vain, for 30 s each time.
+    pub fn hang(&self) {
+        self.hangs.store(true, SeqCst);
     }
 
     pub fn set_down(&self, is_down: bool) {

@@ -129,13 +129,13 @@ fn a_crd_can_be_removed_and_come_back() {
 fn a_cache_that_lags_behind_our_writes_causes_no_second_one() {
     let s = Scene::new();
     let proxy = Proxy::start(&s.plane, &s.user);
-    proxy.hold_watches("/configmaps?");
+    s.lag(&proxy, "configmaps");
     let _operator = s.start_as(&proxy.user, &[]);
     let workload = s.stamp(&[config_map("a: b")]);
     s.template(config_map("a: c"));
     s.holds("a: c");
     (0..3).for_each(|_| s.poke(&workload));
-    proxy.heal();
+    s.heal(&proxy);
     s.rest();
     assert_eq!(s.calls(s.began, "configmaps"), ["write", "write"]);
 }

@@ -213,3 +213,18 @@ fn it_works_as_a_kubectl_plugin_and_offers_completions() {
         assert_has(&platen(folder.path(), &["completion", shell]).stdout, "output-of");
     }
 }
+
+#[test]
+fn a_dense_file_is_refused_with_the_limit_that_it_passes() {
+    for (items, limit) in
+        [(100_000, "Workload [dense] has more keys and values than the limit of 250000"), (600_000, "1500000")]
+    {
+        let head = "{apiVersion: carto.run/v1alpha1, kind: Workload, metadata: {name: dense}";
+        let text = format!("{head}, spec: {{params: [{{name: p, value: [{}]}}]}}}}", "{a: 1},".repeat(items));
+        let ran = platen(folder(&[("dense.yaml", &text)]).path(), &["render", "-f", "dense.yaml"]);
+        assert!(
+            ran.code == 2 && ran.stderr.starts_with("error: dense.yaml:1: ") && ran.stderr.contains(limit),
+            "{ran}"
+        );
+    }
+}

@@ -65,7 +65,13 @@ fn the_shipped_manifest_grants_enough_for_its_own_arguments_and_no_write_of_its_
     narrow.user = s.user.clone();
     let binding = "{roleRef: {kind: ClusterRole, name: platen-owners}, subjects: [{kind: ServiceAccount, name: platen, namespace: platen-system}]}";
     narrow.apply(&narrow.here(&object("rbac.authorization.k8s.io/v1", "RoleBinding", binding)));
-    narrow.rest();
+    let may_list = || {
+        narrow
+            .plane
+            .kubectl(&["auth", "can-i", "list", "workloads.carto.run", "-n", &narrow.ns, "--as", &s.user.name])
+            .stdout
+    };
+    becomes(may_list, b"yes\n");
     let _operator = narrow.start(&[]);
     exercise(&narrow);
 }

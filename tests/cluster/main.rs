@@ -8,6 +8,7 @@ mod scene;
 
 mod agreement_property;
 mod availability;
+mod awake;
 mod cache;
 mod chains;
 mod cli_cluster;
@@ -19,6 +20,7 @@ mod editing_property;
 mod edits;
 mod errors;
 mod examples;
+mod fairness;
 mod faults;
 mod garbage;
 mod health;

@@ -151,10 +151,10 @@ fn a_replica_with_a_stale_owner_does_not_run_old_inputs_again() {
     run_template(&s, "");
     run(&s, "a", "True");
     s.rest();
-    proxy.hold_watches("/runnables?");
+    s.lag(&proxy, "runnables");
     run(&s, "b", "True");
     remain(&s, ["a", "b"]);
-    proxy.heal();
+    s.heal(&proxy);
     remain(&s, ["a", "b"]);
 }
 
@@ -167,7 +167,7 @@ fn a_replica_with_a_stale_chain_deletes_nothing_that_the_other_has_stamped() {
     s.chain(std::slice::from_ref(&first));
     s.ready(&s.workload("workload", ""));
     s.rest();
-    proxy.hold_watches("/clustersupplychains?");
+    s.lag(&proxy, "clustersupplychains");
     let run = task("{metadata: {name: null, generateName: run-}, spec: {input: run}}");
     s.chain(&[first, s.template_of("ClusterTemplate", "r1", run, "lifecycle: tekton")]);
     remain(&s, ["mutable", "run"]);

@@ -33,6 +33,8 @@ pub struct Scene {
     pub began: Mark,
     blueprints: Mutex<Vec<Value>>,
     operators: Mutex<Vec<Probe>>,
+    /// The resource whose watches a proxy holds back.
+    lagging: Mutex<Option<String>>,
 }
 
 impl Deref for Scene {
@@ -81,6 +83,7 @@ impl Scene {
             ns,
             blueprints: Mutex::default(),
             operators: Mutex::default(),
+            lagging: Mutex::default(),
         }
     }
 
@@ -272,9 +275,20 @@ impl Scene {
             let running: Vec<Probe> =
                 self.operators.lock().iter().copied().filter(|probe| probe.is_running()).collect();
             assert!(!running.is_empty(), "no operator is running");
-            running.iter().try_for_each(|probe| probe.has_caught_up(self))
+            running.iter().try_for_each(|probe| probe.has_caught_up(self, self.lagging.lock().as_deref()))
         });
         self.plane.mark()
+    }
+
+    /// Makes the caches of one resource stale, until `heal`. Meanwhile `rest` does not wait for them.
+    pub fn lag(&self, proxy: &Proxy, resource: &str) {
+        proxy.hold_watches(&format!("/{resource}?"));
+        *self.lagging.lock() = Some(resource.into());
+    }
+
+    pub fn heal(&self, proxy: &Proxy) {
+        proxy.heal();
+        *self.lagging.lock() = None;
     }
 
     /// Kills the operator, starts another, and waits until that has listed `resource` and come to rest.

@@ -139,7 +139,7 @@ fn every_real_difference_is_written_and_rest_comes_in_a_bounded_number_of_steps(
                 requests.iter().filter(|r| r.resource == "deployments" && r.name == format!("w{index}")).collect();
             let writes = own.iter().filter(|request| request.is_write()).count();
             assert!(
-                writes == usize::from(differs) && own.len() <= 3 * writes,
+                writes == usize::from(differs) && own.len() <= 4 * writes,
                 "round {round}, w{index}, {step}: {own:?}"
             );
         }

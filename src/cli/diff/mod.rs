@@ -112,6 +112,7 @@ fn services(client: Client, args: &Args, owners: usize) -> Services {
         discovery: Discovery::default(),
         ytt: args.ytt.start(),
         watchlist: Arc::default(),
+        owners: Box::new(|_| None),
         live_interval: Duration::ZERO,
         terms: Default::default(),
         impersonates: !args.as_self,
@@ -122,7 +123,7 @@ async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (Owner
     const TRIES: usize = 5;
     let (mut state, mut holdings, mut tries) = (OwnerState::default(), Holdings::default(), 0);
     let forecast = loop {
-        let live = Live::new(services, &owner.id, &mut holdings);
+        let live = Live::new(services, &owner.id, &mut holdings, None);
         let evaluated = evaluate(&DryRun(&live), catalog, &owner, &mut state).await;
         let awaited = live.finish(&evaluated).awaited;
         match evaluated.status {

@@ -4,9 +4,11 @@ mod references;
 mod schema;
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use futures::StreamExt;
 use serde::Serialize;
 use serde_json::json;
 
@@ -98,7 +100,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let (schemas, catalog) = (Schemas::new()?, files::catalog(&manifests));
     findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
-    findings.extend(manifests.iter().filter(|manifest| manifest.is_ours()).flat_map(repeated_keys));
+    // The items of a List share their document, and so its keys.
+    let documents = manifests.chunk_by(Manifest::shares_document);
+    findings.extend(documents.filter_map(|items| items.iter().find(|item| item.is_ours())).flat_map(repeated_keys));
     findings.extend(references::check(&manifests, &catalog, &schemas));
     // Rendering finds the rest, but would repeat in other words what has been found already.
     if findings.iter().all(|finding| finding.severity != Severity::Error) {
@@ -133,9 +137,12 @@ async fn render_all(offline: &Offline<'_>, catalog: &Catalog, manifests: &[Manif
     let by_name: HashMap<_, _> =
         ours.map(|manifest| ((manifest.kind(), meta::name(&manifest.value)), manifest)).collect();
     let mut findings = Vec::new();
-    for (manifest, kind) in manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
-        let mut owner = Owner::new(kind, manifest.as_if_stored(namespace));
-        for Rendition { template, object, .. } in offline.renditions(catalog, &mut owner).await {
+    let owner = |manifest: &Manifest| Some(Owner::new(manifest.owner_kind()?, manifest.as_if_stored(namespace)));
+    let owners = manifests.iter().filter_map(|manifest| Some((manifest, owner(manifest)?)));
+    let mut rendered = pin!(offline.renditions(catalog, owners));
+    while let Some((manifest, owner, renditions)) = rendered.next().await {
+        let kind = owner.id.kind;
+        for Rendition { template, object, .. } in renditions {
             // What a Runnable selects need not be among the files.
             let Some(failure) = object.err().filter(|it| it.warns && it.culprit != Some(Culprit::Selector)) else {
                 continue;

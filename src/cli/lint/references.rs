@@ -1,6 +1,6 @@
 //! What one object expects of another: templates, params, inputs, and selectors that do not tie.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
 
 use super::schema::choose;
 use super::{Finding, Schemas};
@@ -12,7 +12,10 @@ use crate::language::Path;
 use crate::object::meta;
 
 pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Vec<Finding> {
-    let mut lint = Lint { manifests, catalog, schemas, findings: Vec::new() };
+    let owners = manifests.iter().filter(|manifest| manifest.owner_kind().is_some());
+    let params = owners.flat_map(|owner| meta::items(&owner.value["spec"]["params"]));
+    let owners_params = params.map(|param| meta::text(&param["name"])).collect();
+    let mut lint = Lint { owners_params, catalog, schemas, findings: Vec::new() };
     for manifest in manifests.iter().filter(|manifest| manifest.is_ours()) {
         let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
         if let Some(blueprint) = OwnerKind::of_blueprint(kind).and_then(|kind| catalog.blueprint(kind, name)) {
@@ -32,7 +35,7 @@ pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Ve
 }
 
 struct Lint<'a> {
-    manifests: &'a [Manifest],
+    owners_params: BTreeSet<&'a str>,
     catalog: &'a Catalog,
     schemas: &'a Schemas,
     findings: Vec<Finding>,
@@ -184,7 +187,7 @@ impl Lint<'_> {
         }
         let mut schema = self.schemas.of(kind.name())?;
         for name in (1..).map_while(|depth| path.field(depth)) {
-            let fields = schema["properties"].as_object()?;
+            let fields = schema["properties"].as_object().filter(|fields| !fields.is_empty())?;
             let Some(field) = fields.get(name) else {
                 return Some((
                     format!("a {kind} has no field [{name}] there, in [{path}]"),
@@ -199,20 +202,13 @@ impl Lint<'_> {
     fn param(&self, name: &str, template: &Template, used: Option<(&Blueprint, &Resource)>) -> Option<Problem> {
         let entries =
             used.into_iter().flat_map(|(blueprint, resource)| blueprint.spec.params.iter().chain(&resource.params));
-        let owners = self.manifests.iter().filter(|manifest| manifest.owner_kind().is_some());
-        let given = owners
-            .flat_map(|owner| meta::items(&owner.value["spec"]["params"]))
-            .map(|param: &Value| meta::text(&param["name"]));
-        let known: Vec<&str> = template
-            .params
-            .iter()
-            .map(|param| &*param.name)
-            .chain(entries.map(|param| &*param.name))
-            .chain(given)
-            .collect();
-        let help =
-            || suggest(name, known.iter().copied()).unwrap_or("declare it in spec.params, with a default".into());
-        (!known.contains(&name)).then(|| (format!("the param [{name}] is not declared"), help()))
+        let declared = template.params.iter().map(|param| &*param.name).chain(entries.map(|param| &*param.name));
+        if self.owners_params.contains(name) || declared.clone().any(|known| known == name) {
+            return None;
+        }
+        let help = suggest(name, declared.chain(self.owners_params.iter().copied()));
+        let help = help.unwrap_or("declare it in spec.params, with a default".into());
+        Some((format!("the param [{name}] is not declared"), help))
     }
 }
 

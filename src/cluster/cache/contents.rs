@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::store::{Change, Store};
 use crate::api::ApiError;
@@ -32,6 +33,8 @@ pub(super) struct Contents {
     /// Held while the store is fed, so that a backfill and the watch do not interleave.
     pub intake: tokio::sync::Mutex<()>,
     pub keep: Option<Keep>,
+    /// `None` while a watch is open.
+    pub blind_since: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]

@@ -67,11 +67,13 @@ impl Informer {
     ) -> Arc<Self> {
         let inner = Mutex::new(Inner { listeners: listener.into_iter().collect(), ..Inner::default() });
         let state = watch::Sender::new(State::Filling);
-        let contents = Arc::new(Contents { client, query, inner, state, intake: Default::default(), keep });
+        let (client, started) = (client.pinged(), Instant::now());
+        let (intake, blind_since) = (Default::default(), Mutex::new(Some(started)));
+        let contents = Arc::new(Contents { client, query, inner, state, intake, keep, blind_since });
         Arc::new(Self {
-            reflector: tokio::spawn(reflector::run(contents.clone(), at_least)),
+            reflector: contents.client.spawn(reflector::run(contents.clone(), at_least)),
             contents,
-            started: Instant::now(),
+            started,
         })
     }
 
@@ -181,6 +183,19 @@ impl Informer {
         }
     }
 
+    /// For how long it has had no watch, if it has none.
+    pub fn blind_for(&self) -> Option<Duration> {
+        self.contents.blind_since.lock().map(|since| since.elapsed())
+    }
+
+    /// The code with which the server keeps refusing it, where that is no outage.
+    pub fn refusal(&self) -> Option<u16> {
+        match &*self.contents.state.borrow() {
+            State::Failed(cause) if !cause.is_outage() => cause.code(),
+            _ => None,
+        }
+    }
+
     /// The version that its watch has reached.
     pub fn version(&self) -> Version {
         self.contents.inner.lock().store.version
@@ -191,7 +206,7 @@ impl Informer {
         self.contents.keep.is_none()
     }
 
-    /// How many objects it holds, and how many bytes of JSON.
+    /// How many objects it holds, and how many bytes they take.
     pub fn size(&self) -> (usize, usize) {
         let store = &self.contents.inner.lock().store;
         (store.len(), store.bytes)

@@ -9,65 +9,122 @@ use std::time::Duration;
 
 use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::DefaultBackoff;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
 use super::Change;
 use super::contents::{Contents, Inner, State, skip_mark};
 use crate::api::ApiError;
 use crate::cluster::WatchEvent;
+use crate::cluster::read::{Paging, Watch};
 use crate::object::{Identity, Key, LiveObject, Snapshot, Version};
 
 /// A server that is starting refuses requests for a moment. That must not fail every reader.
 const REFUSALS_TOLERATED: u32 = 2;
 /// A watch that lasted this long was healthy, so its end is no reason to wait.
 const HEALTHY_WATCH: Duration = Duration::from_secs(5);
+/// So that the end of an outage is noticed soon.
+const MAX_WAIT_IN_AN_OUTAGE: Duration = Duration::from_secs(8);
+/// A watch that has been quiet for this long has told what it missed.
+const CAUGHT_UP: Duration = Duration::from_secs(1);
 
-pub async fn run(contents: Arc<Contents>, mut at_least: Version) {
-    let mut backoff = DefaultBackoff::default();
-    let (mut resume_from, mut refusals) = (None, 0);
+enum Next {
+    List(Paging),
+    Watch(String),
+    /// The watch broke. Ask whether the server has got as far as this version.
+    Check(String),
+    /// The server was away, and etcd may have been restored meanwhile: it would accept a watch from a version
+    /// that it has not reached, and say nothing. So a list follows. The watch still has the last states of
+    /// what was deleted, which a list lacks.
+    CatchUp(String),
+}
+
+pub async fn run(contents: Arc<Contents>, at_least: Version) {
+    let mut reflector = Reflector { contents: &contents, at_least, refusals: 0 };
+    let (mut backoff, mut next) = (DefaultBackoff::default(), Next::List(Paging::Pages));
     loop {
-        let began = Instant::now();
-        let was_watching = resume_from.is_some();
-        let result = match &mut resume_from {
-            Some(version) => contents.follow(version, &mut refusals).await,
-            None => contents.relist(at_least).await.map(|version| resume_from = Some(version)),
-        };
-        match result {
-            Ok(()) if !was_watching => {
-                at_least = Version::ANY;
-                // Where only the watch is refused, a good list is no recovery.
-                if refusals <= REFUSALS_TOLERATED || *contents.state.borrow() == State::Filling {
-                    contents.set_state(State::Ready);
-                }
-                continue;
-            }
-            Ok(()) => {}
-            Err(error) => {
-                let is_expired = error.code() == Some(410) || error.is_version_too_large();
-                let is_refusal = !is_expired && !error.is_outage();
-                refusals += u32::from(is_refusal);
-                if is_expired || is_refusal {
-                    resume_from = None;
-                }
-                contents.report(error, is_refusal && refusals > REFUSALS_TOLERATED);
-            }
+        let (began, was_watching) = (Instant::now(), matches!(next, Next::Watch(_)));
+        let error = reflector.advance(&mut next).await.err();
+        if was_watching {
+            contents.blind_since.lock().get_or_insert_with(Instant::now);
+        }
+        let is_outage = error.as_ref().is_some_and(ApiError::is_outage);
+        let is_setback = was_watching || error.is_some();
+        if let Some(error) = error {
+            next = reflector.recover(next, error);
         }
         if was_watching && began.elapsed() >= HEALTHY_WATCH {
             backoff.reset();
-        } else {
-            sleep(backoff.next().unwrap_or(HEALTHY_WATCH)).await;
+        } else if is_setback {
+            let wait = backoff.next().unwrap_or(HEALTHY_WATCH);
+            sleep(if is_outage { wait.min(MAX_WAIT_IN_AN_OUTAGE.mul_f32(1.0 - fastrand::f32() / 2.0)) } else { wait })
+                .await;
         }
     }
 }
 
+struct Reflector<'a> {
+    contents: &'a Contents,
+    at_least: Version,
+    refusals: u32,
+}
+
+impl Reflector<'_> {
+    async fn advance(&mut self, next: &mut Next) -> Result<(), ApiError> {
+        let Contents { client, query, blind_since, state, .. } = self.contents;
+        match next {
+            Next::List(paging) => {
+                *next = Next::Watch(self.contents.relist(*paging, self.at_least).await?);
+                self.at_least = Version::ANY;
+                // Where only the watch is refused, a good list is no recovery.
+                if self.refusals <= REFUSALS_TOLERATED || *state.borrow() == State::Filling {
+                    self.contents.set_state(State::Ready);
+                }
+            }
+            Next::Watch(version) => {
+                let watch = client.watch(query, version).await?;
+                (self.refusals, *blind_since.lock()) = (0, None);
+                self.contents.set_state(State::Ready);
+                self.contents.follow(watch, version, Duration::MAX).await?;
+            }
+            Next::Check(version) => {
+                let current = client.list_by(Paging::Glimpse, query, Version::ANY, |_| {}).await?;
+                let has_gone_back = Version::parse(&current) < Version::parse(version);
+                *next = if has_gone_back { Next::List(Paging::Pages) } else { Next::Watch(version.clone()) };
+            }
+            Next::CatchUp(version) => {
+                let watch = client.watch(query, version).await?;
+                timeout(HEALTHY_WATCH, self.contents.follow(watch, version, CAUGHT_UP)).await.unwrap_or(Ok(()))?;
+                *next = Next::List(Paging::Pages);
+            }
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self, failed: Next, error: ApiError) -> Next {
+        let is_expired = error.code() == Some(410) || error.is_version_too_large();
+        let is_refusal = !is_expired && !error.is_outage();
+        self.refusals += u32::from(is_refusal);
+        let next = match failed {
+            Next::List(_) if error.code() == Some(410) => Next::List(Paging::Whole),
+            _ if is_expired || is_refusal => Next::List(Paging::Pages),
+            _ if error.code() == Some(429) => failed,
+            Next::Watch(version) => Next::Check(version),
+            Next::Check(version) => Next::CatchUp(version),
+            Next::List(_) | Next::CatchUp(_) => failed,
+        };
+        self.contents.report(error, is_refusal && self.refusals > REFUSALS_TOLERATED);
+        next
+    }
+}
+
 impl Contents {
-    async fn relist(&self, at_least: Version) -> Result<String, ApiError> {
+    async fn relist(&self, paging: Paging, at_least: Version) -> Result<String, ApiError> {
         let _intake = self.intake.lock().await;
         self.inner.lock().store.begin_list();
         let is_news = *self.state.borrow() != State::Filling;
         let mut listed = HashSet::new();
-        let version = self.client.list(&self.query, at_least, |page| {
+        let version = self.client.list_by(paging, &self.query, at_least, |page| {
             for json in page.items() {
                 let identity = Identity::of(json);
                 let (mut inner, mut key) = (self.inner.lock(), identity.key());
@@ -88,12 +145,9 @@ impl Contents {
         Ok(version)
     }
 
-    /// Watches from `version` on, and keeps that up to date, until the server ends the watch.
-    async fn follow(&self, version: &mut String, refusals: &mut u32) -> Result<(), ApiError> {
-        let mut watch = self.client.watch(&self.query, version).await?;
-        *refusals = 0;
-        self.set_state(State::Ready);
-        while let Some(event) = watch.next().await? {
+    /// Keeps `version` up to date, until the server ends the watch or it has been `quiet` for so long.
+    async fn follow(&self, mut watch: Watch, version: &mut String, quiet: Duration) -> Result<(), ApiError> {
+        while let Some(event) = timeout(quiet, watch.next()).await.unwrap_or(Ok(None))? {
             let _intake = self.intake.lock().await;
             let (WatchEvent::Put(json) | WatchEvent::Deleted(json) | WatchEvent::Bookmark(json)) = event;
             let identity = Identity::of(json);
@@ -142,10 +196,10 @@ impl Contents {
     /// An informer that has filled goes on answering through an outage, but not once it is refused for good.
     fn report(&self, error: ApiError, is_lasting: bool) {
         let resource = self.query.kind.resource();
-        match error.code() {
-            Some(410) => debug!(resource, "the watch has expired; listing again"),
-            _ => warn!(resource, %error, "cannot list and watch; trying again"),
+        if error.code() == Some(410) {
+            return debug!(resource, "its version has expired; listing again");
         }
+        warn!(resource, %error, "cannot list and watch; trying again");
         if is_lasting || *self.state.borrow() != State::Ready {
             self.set_state(State::Failed(error));
         }

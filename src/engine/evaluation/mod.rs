@@ -1,13 +1,15 @@
 //! One evaluation of one owner, and what its steps share.
 //!
 //! ```text
-//! chain | runnable → for each resource: render → object | runs → orphans → status
+//! chain | runnable → for each resource: recall, or render → object | runs → orphans → status
 //! ```
 
 mod chain;
 mod halt;
+mod lineage;
 mod object;
 mod orphans;
+mod recall;
 mod render;
 mod resource;
 mod runnable;

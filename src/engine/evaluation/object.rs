@@ -1,7 +1,7 @@
 //! A resource that has one object, which is kept up to date.
 
 use super::resource::Job;
-use super::{Evaluation, Halt};
+use super::{Evaluation, Halt, recall};
 use crate::api::Written;
 use crate::engine::Dependency;
 use crate::engine::inventory::{self, ObjectId};
@@ -41,14 +41,17 @@ impl<'a> Evaluation<'a> {
             }
             self.refuse_job(refusal, job, &rendered.key)
         })?;
+        let additions = describe_additions(rendered, &stamped.live);
+        let memo = recall::of_object(job, &stamped.live, state, additions.as_deref())
+            .filter(|_| state.object.is_settled(rendered, &stamped.live));
         let mut realized = self.keep(job, &stamped.live, state, wanted);
         if let Some(stamping) = &mut realized.stamped {
             stamping.is_new = self.has_created_since(changes);
-            stamping.additions = describe_additions(rendered, &stamped.live);
+            stamping.additions = additions;
             stamping.contested =
                 stamped.contested.map(|cause| site.cannot_apply(Reason::StampedObjectContested, &rendered.key, cause));
         }
-        Ok(realized)
+        Ok(job.with_memo(realized, memo, state))
     }
 
     /// Takes an object that is as it should be into the inventory, and reads it.

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::{Evaluation, Halt, Interruption};
 use crate::api::ReadError;
 use crate::engine::inventory::ObjectId;
+use crate::engine::memo::Memo;
 use crate::engine::program::{Assignment, Origin, Outputs};
 use crate::engine::retry::Refusal;
 use crate::engine::stamp::{StampError, Writer};
@@ -14,7 +15,7 @@ use crate::engine::state::ResourceState;
 use crate::engine::status::{Realized, Reason};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Dependency, Executor, Journal, Verb};
-use crate::object::{Key, Kind, LiveObject, Redaction, Tracked};
+use crate::object::{Digest, Key, Kind, LiveObject, Redaction, Tracked};
 
 /// What all the resources of an owner share.
 pub struct Scope<'a> {
@@ -28,6 +29,8 @@ pub struct Job<'a, 'j> {
     pub kind: &'j Arc<Kind>,
     pub account: &'j Key,
     pub secrets: &'j Redaction,
+    /// Where the template is a ytt program.
+    pub ytt_inputs: Option<Digest>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -37,17 +40,21 @@ impl<'a> Evaluation<'a> {
         state: &mut ResourceState,
         scope: &mut Scope<'a>,
     ) -> Result<Realized<'a>, Interruption> {
-        let Scope { account, wanted } = scope;
-        wanted.templates.push(assignment.template);
-        wanted.origins.extend(assignment.origins.iter().cloned());
+        scope.wanted.templates.push(assignment.template);
+        scope.wanted.origins.extend(assignment.origins.iter().cloned());
         let ytt_inputs = assignment.template.ytt().map(|program| assignment.ytt_inputs(program));
         let work = async {
+            if let Some(realized) = self.recall(assignment, ytt_inputs, state, scope).await? {
+                return Ok(realized);
+            }
             let (rendered, kind) = self.render(assignment, ytt_inputs, state).await?;
             assignment.check_inputs()?;
-            let job = Job { assignment, kind: &kind, account, secrets: &rendered.secrets };
+            let Scope { account, wanted } = scope;
+            let job = Job { assignment, kind: &kind, account, secrets: &rendered.secrets, ytt_inputs };
             if rendered.name().is_some() {
                 job.claim(&rendered.key, wanted)?;
             }
+            self.check_depth(&job, &rendered.key).await?;
             match assignment.template.makes_runs() {
                 true => self.run(&job, &rendered, state, wanted).await,
                 false => self.stamp(&job, &rendered, state, wanted).await,
@@ -96,6 +103,13 @@ impl<'a> Job<'a, '_> {
         let Some(first) = wanted.name(ObjectId::new(self.kind, key), site.resource) else { return Ok(()) };
         let cause = format!("resource [{first}] renders the same object");
         Err(site.cannot_apply(Reason::StampedObjectConflict, key, cause).into())
+    }
+
+    /// Keeps the memo, and reports it unless it is a digest of Secret data.
+    pub fn with_memo(&self, mut realized: Realized<'a>, memo: Option<Memo>, state: &mut ResourceState) -> Realized<'a> {
+        state.memo = memo;
+        realized.stamped.iter_mut().for_each(|stamping| stamping.memo = self.secrets.track(memo).published().flatten());
+        realized
     }
 
     /// `origin` is the object whose next change could change these values.

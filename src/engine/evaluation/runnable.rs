@@ -1,5 +1,7 @@
 //! The evaluation of a Runnable.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,7 +13,7 @@ use crate::engine::stamp::StampError;
 use crate::engine::status::{Culprit, Realized};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Dependency, Need, Versions};
-use crate::object::{Key, Tracked};
+use crate::object::{Key, Snapshot, Tracked, Version};
 
 enum Selection {
     One(Tracked<Value>, Origin),
@@ -79,14 +81,16 @@ impl<'a> Evaluation<'a> {
             [only] => only,
             _ => return Ok(Selection::Several),
         };
-        let selected =
-            match self.state.selected.clone().filter(|held| held.uid == only.uid && held.version >= only.version) {
-                Some(held) => held,
-                None => {
-                    let fresh = executor.observe(Need::Selected { kind, key: &only.key, account }).await?.pop();
-                    self.state.selected.insert(fresh.ok_or(StampError::Stale)?).clone()
-                }
-            };
+        let is_current = |(held, seen): &(Arc<Snapshot>, Version)| {
+            held.uid == only.uid && (*seen..=held.version).contains(&only.version)
+        };
+        let selected = match self.state.selected.clone().filter(is_current) {
+            Some((held, _)) => held,
+            None => {
+                let fresh = executor.observe(Need::Selected { kind, key: &only.key, account }).await?.pop();
+                self.state.selected.insert((fresh.ok_or(StampError::Stale)?, only.version)).0.clone()
+            }
+        };
         let origin = Origin { kind: kind.clone(), key: selected.key.clone(), version: selected.version };
         Ok(Selection::One(Tracked::new(selected.value(), kind.is_secret()), origin))
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::resource::Job;
-use super::{Evaluation, Halt};
+use super::{Evaluation, Halt, recall};
 use crate::api::{Outcome, OwnerKind, RetentionPolicy, RunRecord, StampedRef, TemplateKind, Truth, Written};
 use crate::engine::inventory::{self, ObjectId, was_stamped};
 use crate::engine::program::{Assignment, Blueprint, run_condition};
@@ -51,7 +51,7 @@ impl<'a> Evaluation<'a> {
         let is_new = self.has_created_since(changes);
         let mut realized = self.keep_runs(job, history, state, wanted).await?;
         realized.stamped.iter_mut().for_each(|stamping| stamping.is_new = is_new);
-        Ok(realized)
+        Ok(job.with_memo(realized, recall::of_run(job, &run), state))
     }
 
     /// What is known of the resource's runs, before anything is done about them.

@@ -8,7 +8,7 @@ mod prune;
 mod retention;
 mod runner;
 
-pub use history::{History, later_record};
+pub use history::{History, Next, later_record};
 pub use identity::{PROVENANCE, WantedRun, holds_secret, is_kept, is_run, sequence_of};
 
 pub use retention::{Policy, Settings};

@@ -132,10 +132,8 @@ pub fn describe_drift(live: &LiveObject, paths: &[String]) -> String {
 /// Who added what within the rendered items of lists, such as a `command` to a container. It stays, since it
 /// may be a controller's, but the template's author would not expect it there.
 pub fn describe_additions(rendered: &Rendered, live: &LiveObject) -> Option<String> {
-    let entries = live.snapshot.managed_fields();
     let is_by_hand = |manager: &str, applies: bool| !applies || manager.starts_with("kubectl");
-    let may_have_added = |manager: &Manager| manager.role == Role::Other && manager.fields.has_items();
-    if !managers(&entries).iter().any(may_have_added) {
+    if !may_have_additions(live) {
         return None;
     }
     let (mut names, mut paths) = (BTreeSet::new(), Vec::new());
@@ -149,6 +147,11 @@ pub fn describe_additions(rendered: &Rendered, live: &LiveObject) -> Option<Stri
         }
     }
     (!paths.is_empty()).then(|| format!("manager [{}] added {}", Vec::from_iter(names).join(", "), listed(&paths)))
+}
+
+pub fn may_have_additions(live: &LiveObject) -> bool {
+    let holds_items = |manager: &Manager| manager.role == Role::Other && manager.fields.has_items();
+    managers(&live.snapshot.managed_fields()).iter().any(holds_items)
 }
 
 fn listed(paths: &[String]) -> String {

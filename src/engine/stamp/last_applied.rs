@@ -63,6 +63,10 @@ impl LastApplied {
         }
     }
 
+    pub(super) fn is_of_owned_fields(&self) -> bool {
+        self.basis == Basis::Owned
+    }
+
     /// Whether the fields that Platen has applied are known to have changed since.
     pub(super) fn is_overtaken(&self, rendered: &Rendered, live: &LiveObject) -> bool {
         let is_comparable = self.basis == Basis::Owned || self.rendered == rendered.digest;

@@ -6,6 +6,7 @@ mod decide;
 mod fight;
 mod last_applied;
 mod layout;
+mod object_state;
 mod ownership;
 mod past;
 mod place;
@@ -17,10 +18,11 @@ mod writer;
 
 pub use decide::describe_additions;
 pub use last_applied::LastApplied;
+pub use object_state::ObjectState;
 pub use ownership::is_ours;
 pub use past::Past;
-pub use rendered::{Rendered, kind_of, normalise};
-pub use stamper::{ObjectState, Stamper};
+pub use rendered::{Rendered, kind_of, normalise, secrets_of};
+pub use stamper::Stamper;
 pub use writer::Writer;
 
 use serde_json::Value;

@@ -17,11 +17,16 @@ pub enum Previous {
 
 impl Previous {
     pub fn of(rendered: &Rendered, live: &LiveObject) -> Self {
-        if live.snapshot.stored.is_some() || managers(&live.snapshot.managed_fields()).iter().any(Manager::is_ours) {
+        if Self::is_tracked(live) {
             Self::Tracked(live.snapshot.clone())
         } else {
             Self::Untracked(rendered.body.to_string().into())
         }
+    }
+
+    /// Whether its `managedFields` tell which fields are ours.
+    pub fn is_tracked(live: &LiveObject) -> bool {
+        live.snapshot.stored.is_some() || managers(&live.snapshot.managed_fields()).iter().any(Manager::is_ours)
     }
 
     /// The fields that were ours, unless the live object's own records are as good.

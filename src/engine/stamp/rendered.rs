@@ -54,6 +54,16 @@ pub fn kind_of(object: &Value) -> Result<(&str, &str), ShapeError> {
     Ok((field("apiVersion")?, field("kind")?))
 }
 
+/// The Secret data that an object was rendered from, and that it holds.
+pub fn secrets_of(object: &Value, assignment: &Assignment, kind: &Kind) -> Redaction {
+    let mut secrets = assignment.secrets.clone();
+    if kind.is_secret() {
+        secrets.add(&object["data"]);
+        secrets.add(&object["stringData"]);
+    }
+    secrets
+}
+
 impl Rendered {
     /// Gives a template's result its namespace, labels and owner.
     pub fn new(
@@ -70,11 +80,7 @@ impl Rendered {
         if let Some(status) = status {
             body["status"] = status;
         }
-        let mut secrets = assignment.secrets.clone();
-        if kind.is_secret() {
-            secrets.add(&body["data"]);
-            secrets.add(&body["stringData"]);
-        }
+        let secrets = secrets_of(&body, assignment, kind);
         let ignored = IgnoredPaths::of(&body)?;
         let digest = if ignored.is_empty() { Digest::of(&body) } else { Digest::of(&ignored.leave_out(body.clone())) };
         let owner = assignment.owner;

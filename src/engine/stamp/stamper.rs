@@ -1,31 +1,15 @@
 //! Carries out the write decision.
 
-use std::sync::Arc;
-use std::time::Instant;
-
 use super::decide::{Decision, Preview, decide, describe_drift, is_all_drift};
 use super::fight::Fight;
 use super::layout::{Holder, Layout};
 use super::plan::{Plan, Planner, suits_apply};
 use super::previous::Previous;
 use super::writer::Write;
-use super::{LastApplied, Past, Rendered, StampError, Writer};
-use crate::api::ReadError;
+use super::{LastApplied, ObjectState, Past, Rendered, StampError, Writer};
 use crate::engine::retry::{Refusal, Retry};
 use crate::engine::{Cause, Verb};
-use crate::object::{Digest, Kind, LiveObject, Version, changed_paths, meta, sharers};
-
-/// What is remembered of one stamped object between evaluations.
-#[derive(Debug, Default)]
-pub struct ObjectState {
-    pub last: Option<LastApplied>,
-    /// The version of our last write. No older copy is ever acted on.
-    written: Option<(Arc<Kind>, Version)>,
-    previous: Option<Previous>,
-    fight: Option<Box<Fight>>,
-    /// When to look again, though nothing changes.
-    pub due: Option<Instant>,
-}
+use crate::object::{Digest, LiveObject, changed_paths, meta, sharers};
 
 pub struct Stamped {
     pub live: LiveObject,
@@ -52,7 +36,7 @@ impl Stamper<'_, '_> {
     pub async fn stamp(mut self, retry: &mut Retry) -> Result<Stamped, Refusal> {
         let rendered = self.rendered;
         self.state.due = None;
-        let live = self.read().await?;
+        let live = self.state.read(&self.writer, &rendered.key).await?;
         if let (None, Some(live), true) = (self.state.last, &live, rendered.is_secret()) {
             self.state.last = LastApplied::by_comparison(rendered, live);
         }
@@ -70,16 +54,6 @@ impl Stamper<'_, '_> {
         }
         state.due = state.due.or_else(|| state.fight.as_ref()?.reported_until(executor.now().instant));
         Ok(Stamped { live, contested: state.due.and(state.fight.as_ref()).map(|fight| fight.describe()) })
-    }
-
-    async fn read(&mut self) -> Result<Option<LiveObject>, ReadError> {
-        let written = self.state.written.as_ref().filter(|(kind, _)| kind == self.writer.kind);
-        let found = self.writer.read(&self.rendered.key, written.map_or(Version::ANY, |(_, version)| *version)).await;
-        if let Err(ReadError::VersionTooLarge(_)) = found {
-            // The cluster may have been restored to an earlier state, and never get there.
-            self.state.written = None;
-        }
-        found
     }
 
     async fn converge(&mut self, mut live: Option<LiveObject>) -> Result<LiveObject, StampError> {

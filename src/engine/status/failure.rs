@@ -29,6 +29,7 @@ pub enum Reason {
     StampedObjectRejectedByAPIServer,
     StampedObjectConflict,
     StampedObjectContested,
+    OwnersNestedTooDeeply,
     FailedToListCreatedObjects,
     MissingValueAtPath,
     OutputPathNotSatisfied,

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod failure;
+mod interim;
 mod limit;
 mod notices;
 mod realized;
@@ -9,6 +10,7 @@ mod report;
 
 pub use conditions::{Verdict, conditions};
 pub use failure::{Culprit, Failure, Reason, Site};
+pub use interim::{in_progress, retrying};
 pub use limit::{unreadable, within_limit};
 pub use notices::Notice;
 pub(super) use realized::{Realized, Stamping};

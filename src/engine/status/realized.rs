@@ -1,5 +1,6 @@
 use super::{Failure, Verdict};
 use crate::api::{RunRecord, StampedRef};
+use crate::engine::memo::Memo;
 use crate::engine::program::{Outputs, Template};
 use crate::engine::stamp::LastApplied;
 
@@ -17,6 +18,7 @@ pub struct Stamping {
     pub health: Verdict,
     pub is_new: bool,
     pub last_applied: Option<LastApplied>,
+    pub memo: Option<Memo>,
     pub additions: Option<String>,
     pub run: Option<RunRecord>,
     pub contested: Option<Failure>,
@@ -24,7 +26,16 @@ pub struct Stamping {
 
 impl Stamping {
     pub fn new(reference: StampedRef, health: Verdict) -> Self {
-        Self { reference, health, is_new: false, last_applied: None, additions: None, run: None, contested: None }
+        Self {
+            reference,
+            health,
+            is_new: false,
+            last_applied: None,
+            memo: None,
+            additions: None,
+            run: None,
+            contested: None,
+        }
     }
 }
 

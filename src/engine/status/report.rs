@@ -8,7 +8,7 @@ use crate::engine::inventory::ObjectId;
 use crate::engine::program::{Blueprint, Template};
 
 const SUBMITTED: &str = "ResourceSubmitted";
-const ALL_SUBMITTED: &str = "ResourcesSubmitted";
+pub(super) const ALL_SUBMITTED: &str = "ResourcesSubmitted";
 const BY_HEALTH: &str = "HealthyConditionRule";
 pub(super) const HEALTHY: &str = "Healthy";
 const RUN_CONDITION: &str = "StampedObjectCondition";
@@ -123,6 +123,7 @@ impl<'a> Report<'a> {
                         stamped_ref,
                         outputs,
                         last_applied,
+                        rendered_from: stamping.memo.map(|memo| memo.to_string()),
                         additions: stamping.additions.clone(),
                         run,
                         ..blank.clone()

@@ -27,10 +27,13 @@ pub struct Stored {
     managers: BTreeMap<Vec<String>, Manager>,
 }
 
+/// A version, and the object from then on, unless it was deleted.
+type Edition = (u64, Option<Arc<Stored>>);
+
 #[derive(Default)]
 pub struct Model {
     pub version: u64,
-    histories: BTreeMap<Id, Vec<(u64, Option<Arc<Stored>>)>>,
+    histories: BTreeMap<Id, Vec<Edition>>,
 }
 
 pub fn id_of(object: &Value) -> Id {

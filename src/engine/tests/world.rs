@@ -115,7 +115,8 @@ impl World {
     pub fn new(spec: Spec) -> Self {
         let now = Moment { instant: Instant::now(), time: jiff::Timestamp::UNIX_EPOCH };
         let (model, specs, actions, violations, written, runs, last_input) = Default::default();
-        let mut world = Self { model, spec, specs, now, sabotage: None, actions, violations, written, runs, last_input };
+        let mut world =
+            Self { model, spec, specs, now, sabotage: None, actions, violations, written, runs, last_input };
         world.set(spec);
         world
     }

@@ -4,6 +4,7 @@
 //! scalars and keys mean what they mean to kubectl, and a finding name its line.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use base64::prelude::*;
 use json_patch::jsonptr::Token;
@@ -13,6 +14,8 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use super::scalar;
 
 const MAX_DEPTH: usize = 100;
+/// Keys and values in a file. In memory, one takes up to a hundred times its size as text.
+const MAX_NODES: usize = 1_500_000;
 /// What aliases may add to a file, in bytes of JSON.
 const MAX_ALIAS_BYTES: usize = 4 << 20;
 
@@ -28,19 +31,38 @@ pub struct Document {
     pub value: Value,
     /// As for kubectl, the last one counts. Each has its line.
     pub repeated_keys: Vec<(String, usize)>,
-    lines: HashMap<String, usize>,
+    lines: HashMap<Place, usize>,
 }
 
 impl Document {
     /// The line of the field at a JSON pointer, or of its nearest parent that the text spells out.
-    pub fn line(&self, mut pointer: &str) -> usize {
-        loop {
-            match (self.lines.get(pointer), pointer.rsplit_once('/')) {
-                (Some(line), _) => return *line,
-                (None, Some((parent, _))) => pointer = parent,
-                (None, None) => return 1,
-            }
-        }
+    pub fn line(&self, pointer: &str) -> usize {
+        let places = pointer.split('/').skip(1).scan(Place::ROOT, |place, token| {
+            *place = place.child(&Token::from_encoded(token).ok()?.decoded());
+            Some(*place)
+        });
+        [Place::ROOT].into_iter().chain(places).map_while(|place| self.lines.get(&place).copied()).last().unwrap_or(1)
+    }
+}
+
+/// The hash of a field's path. The paths themselves could be far larger than their file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Place(u64);
+
+impl Place {
+    const ROOT: Self = Self(0);
+
+    fn child(self, key: &str) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one((self, key)))
+    }
+}
+
+/// Its keys and its values, itself among them.
+pub fn count_nodes(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(count_nodes).sum(),
+        Value::Object(fields) => fields.values().map(|field| 1 + count_nodes(field)).sum(),
+        _ => 0,
     }
 }
 
@@ -52,7 +74,9 @@ pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
         return Err(ReadError { line, problem: "the file is neither UTF-8 nor UTF-16: save it as UTF-8".into() });
     }
     // Files that were joined with `cat` have a byte-order mark at the start of each.
-    Ok(text.replace("\n\u{feff}", "\n"))
+    let text = text.replace("\n\u{feff}", "\n");
+    // ytt crashes on a lone carriage return.
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The documents of a YAML or JSON text, without the empty ones.
@@ -81,8 +105,9 @@ struct Reader<'a> {
     byte: usize,
     anchors: HashMap<usize, Anchored>,
     alias_bytes: usize,
+    nodes: usize,
     repeated_keys: Vec<(String, usize)>,
-    lines: HashMap<String, usize>,
+    lines: HashMap<Place, usize>,
 }
 
 /// Kept as JSON text, whose length is the price of an alias, and whose parser limits nesting.
@@ -92,7 +117,18 @@ impl<'a> Reader<'a> {
     fn new(text: &'a str) -> Self {
         let (anchors, repeated_keys, lines) = Default::default();
         let parser = Parser::new_from_str(text);
-        Self { parser, text, lines_before: 0, line: 1, byte: 0, anchors, alias_bytes: 0, repeated_keys, lines }
+        Self {
+            parser,
+            text,
+            lines_before: 0,
+            line: 1,
+            byte: 0,
+            anchors,
+            alias_bytes: 0,
+            nodes: 0,
+            repeated_keys,
+            lines,
+        }
     }
 
     fn documents(mut self) -> Result<Vec<Document>, ReadError> {
@@ -101,8 +137,8 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 Event::StreamEnd { .. } => return Ok(documents),
                 event if event.is_node() => {
-                    self.lines.insert(String::new(), self.line);
-                    let value = self.node(event, "", 0)?;
+                    self.lines.insert(Place::ROOT, self.line);
+                    let value = self.node(event, Place::ROOT, 0)?;
                     let (lines, repeated_keys) =
                         (std::mem::take(&mut self.lines), std::mem::take(&mut self.repeated_keys));
                     documents.extend((!value.is_null()).then_some(Document { value, repeated_keys, lines }));
@@ -138,15 +174,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+    fn node(&mut self, event: Event<'a>, place: Place, depth: usize) -> Result<Value, ReadError> {
         if depth > MAX_DEPTH {
             return Err(self.error(format!("values are nested deeper than the limit of {MAX_DEPTH} levels")));
         }
+        self.count(1)?;
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => self.scalar(&value, style, tag.as_deref())?,
-            Event::SequenceStart { .. } => self.sequence(pointer, depth)?,
-            Event::MappingStart { .. } => self.mapping(pointer, depth)?,
+            Event::SequenceStart { .. } => self.sequence(place, depth)?,
+            Event::MappingStart { .. } => self.mapping(place, depth)?,
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id),
             _ => return Err(self.error("expected a value")),
         };
@@ -172,20 +209,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn sequence(&mut self, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+    fn sequence(&mut self, place: Place, depth: usize) -> Result<Value, ReadError> {
         let mut items = Vec::new();
         loop {
             let event = self.next()?;
             if let Event::SequenceEnd { .. } = event {
                 return Ok(items.into());
             }
-            let pointer = format!("{pointer}/{}", items.len());
-            self.lines.insert(pointer.clone(), self.line);
-            items.push(self.node(event, &pointer, depth + 1)?);
+            let place = place.child(&items.len().to_string());
+            self.lines.insert(place, self.line);
+            items.push(self.node(event, place, depth + 1)?);
         }
     }
 
-    fn mapping(&mut self, pointer: &str, depth: usize) -> Result<Value, ReadError> {
+    fn mapping(&mut self, place: Place, depth: usize) -> Result<Value, ReadError> {
         let (mut fields, mut merged) = (Map::new(), Map::new());
         loop {
             let event = self.next()?;
@@ -194,18 +231,18 @@ impl<'a> Reader<'a> {
                 return Ok(merged.into());
             }
             let (line, is_merge) = (self.line, matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))));
-            let key = match self.node(event, pointer, depth + 1)? {
+            let key = match self.node(event, place, depth + 1)? {
                 Value::String(key) => key,
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
                 _ => return Err(ReadError { line, problem: "a key must be text: quote it".into() }),
             };
-            let pointer = format!("{pointer}/{}", Token::new(&key).encoded());
+            let place = place.child(&key);
             if fields.contains_key(&key) {
                 self.repeated_keys.push((key.clone(), line));
             }
-            self.lines.insert(pointer.clone(), line);
+            self.lines.insert(place, line);
             let event = self.next()?;
-            match self.node(event, &pointer, depth + 1)? {
+            match self.node(event, place, depth + 1)? {
                 value if is_merge => merge(&mut merged, value).ok_or_else(|| self.error("<< takes maps only"))?,
                 value => drop(fields.insert(key, value)),
             }
@@ -216,8 +253,18 @@ impl<'a> Reader<'a> {
         let Anchored(json) =
             self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is within its own anchor"))?;
         let (length, value) = (json.len(), serde_json::from_str(json));
+        let value = value.map_err(|_| self.error("aliases are nested too deeply"))?;
         self.charge(length)?;
-        value.map_err(|_| self.error("aliases are nested too deeply"))
+        self.count(count_nodes(&value))?;
+        Ok(value)
+    }
+
+    fn count(&mut self, nodes: usize) -> Result<(), ReadError> {
+        self.nodes += nodes;
+        if self.nodes <= MAX_NODES {
+            return Ok(());
+        }
+        Err(self.error(format!("the file has more keys and values than the limit of {MAX_NODES}: split it")))
     }
 
     fn charge(&mut self, bytes: usize) -> Result<(), ReadError> {

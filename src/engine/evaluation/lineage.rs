@@ -1,0 +1,49 @@
+//! Owners may stamp owners, but only so deep: a chain that selects what it stamps would never stop.
+
+use super::resource::Job;
+use super::{Evaluation, Halt};
+use crate::api::{GROUP, OwnerKind};
+use crate::engine::Need;
+use crate::engine::status::Reason;
+use crate::object::{Key, OwnerKey, group_of, meta};
+
+const MAX_OWNERS: usize = 4;
+
+impl<'a> Evaluation<'a> {
+    /// Refuses a new owner below too many others. One that exists already is kept up to date.
+    pub(super) async fn check_depth(&mut self, job: &Job<'a, '_>, key: &Key) -> Result<(), Halt> {
+        let Some(kind) = OwnerKind::named(&job.kind.name).filter(|_| job.kind.group() == GROUP) else { return Ok(()) };
+        let (status, site) = (&self.owner.status, job.assignment.site);
+        let stamped = site.resource.map_or(status.stamped_ref.as_ref(), |it| status.resource(it)?.stamped_ref.as_ref());
+        if stamped.is_some_and(|stamped| stamped.object.to.kind == kind.name()) {
+            return Ok(());
+        }
+        let mut line = vec![self.owner.id.to_string()];
+        let mut above = self.parent(&self.owner.object()["metadata"]);
+        while let Some(parent) = above.take() {
+            line.insert(0, parent.to_string());
+            if line.len() == MAX_OWNERS {
+                let cause = format!(
+                    "owners may be stamped {MAX_OWNERS} deep, and this {kind} would follow {}: \
+                     does the blueprint select what it stamps?",
+                    line.join(" -> ")
+                );
+                return Err(site.cannot_apply(Reason::OwnersNestedTooDeeply, key, cause).into());
+            }
+            let found = self.executor.observe(Need::Owner(&parent)).await;
+            let found = found.map_err(|error| self.refuse_job(error.into(), job, key))?;
+            above = found.first().and_then(|parent| self.parent(&parent.metadata()));
+        }
+        Ok(())
+    }
+
+    /// The owner that stamped an object, or the first of those that share it.
+    fn parent(&self, metadata: &serde_json::Value) -> Option<OwnerKey> {
+        let mut references = meta::items(&metadata["ownerReferences"]).iter();
+        references.find_map(|reference| {
+            let is_ours = group_of(meta::text(&reference["apiVersion"])) == GROUP;
+            let kind = OwnerKind::named(meta::kind(reference)).filter(|_| is_ours)?;
+            Some(OwnerKey { kind, key: Key::new(self.owner.namespace(), meta::text(&reference["name"])) })
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! What lets an evaluation do without running a ytt program: its inputs, and what they were seen to lead to.
+//!
+//! It is only ever a shortcut. One that is lost, old or unreadable costs a run of ytt.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::object::Digest;
+
+/// To be raised by a release that makes something else of the same output of ytt.
+const EDITION: &str = "v1";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Memo {
+    /// Of the program and all that it can read.
+    pub inputs: Digest,
+    outcome: Digest,
+}
+
+impl Memo {
+    pub fn new(inputs: Digest, outcome: &impl Serialize) -> Self {
+        Self { inputs, outcome: Digest::of(outcome) }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let [EDITION, inputs, outcome] = text.split(':').collect::<Vec<_>>()[..] else { return None };
+        Some(Self { inputs: inputs.parse().ok()?, outcome: outcome.parse().ok()? })
+    }
+}
+
+impl fmt::Display for Memo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{EDITION}:{}:{}", self.inputs, self.outcome)
+    }
+}

@@ -1,0 +1,128 @@
+//! Reconciles have threads of their own, so that the Lease, the probes and the watches never wait for one.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::task::Poll;
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::block_in_place;
+use tracing::error;
+
+/// A reconcile that has computed for this long gets a thread to itself, and the system shares the cores out.
+const HEAVY: Duration = Duration::from_millis(10);
+const MAX_SHARED_THREADS: usize = 8;
+/// As that of a Rust program whose main thread panics.
+const EXIT_ON_PANIC: i32 = 101;
+
+thread_local! {
+    static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Dropping it drops every task, which kills each ytt.
+pub struct Threads {
+    runtime: Option<Runtime>,
+    pub handle: Handle,
+}
+
+impl Threads {
+    pub fn start() -> std::io::Result<Self> {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let shared = (cores - 1).clamp(1, MAX_SHARED_THREADS);
+        let runtime =
+            Builder::new_multi_thread().worker_threads(shared).thread_name("reconcile").enable_all().build()?;
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // A task may not wait for a runtime.
+        let runtime = self.runtime.take();
+        let _ = thread::spawn(|| runtime.map(|runtime| runtime.shutdown_timeout(Duration::from_secs(1)))).join();
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("Platen has a bug, and panicked: its log says where")]
+pub struct Panicked;
+
+/// Knows since when each thread has been computing for a reconcile.
+#[derive(Default)]
+pub struct Supervisor(Mutex<HashMap<ThreadId, Instant>>);
+
+impl Supervisor {
+    /// Contains a panic of `work`, and keeps its computing out of the way of other tasks.
+    pub async fn oversee<T>(&self, work: impl Future<Output = T>) -> Result<T, Panicked> {
+        let (mut work, mut spent) = (pin!(work), Duration::ZERO);
+        std::future::poll_fn(|context| {
+            let (thread, began) = (thread::current().id(), Instant::now());
+            self.0.lock().insert(thread, began);
+            IS_CONTAINED.set(true);
+            let mut step = || catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
+            let outcome = if spent < HEAVY { step() } else { block_in_place(step) };
+            IS_CONTAINED.set(false);
+            self.0.lock().remove(&thread);
+            spent += began.elapsed();
+            outcome.map_or(Poll::Ready(Err(Panicked)), |step| step.map(Ok))
+        })
+        .await
+    }
+
+    /// For how long a reconcile has been at it without once waiting for anything.
+    pub fn longest_step(&self) -> Duration {
+        self.0.lock().values().map(Instant::elapsed).max().unwrap_or_default()
+    }
+}
+
+/// Outside a reconcile, a panic would leave the operator running without a watch, a queue or its probes.
+pub fn exit_on_uncontained_panic() {
+    std::panic::set_hook(Box::new(|panic| {
+        // Its message may quote Secret data.
+        error!(location = panic.location().map(ToString::to_string), "a panic: please report this bug");
+        if !IS_CONTAINED.get() {
+            std::process::exit(EXIT_ON_PANIC);
+        }
+    }));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+
+    use super::*;
+
+    #[test]
+    fn a_panic_ends_only_its_own_reconcile() {
+        let supervisor = Supervisor::default();
+        futures::executor::block_on(async {
+            assert_eq!(supervisor.oversee(async { [0][..].split_at(2).0.len() }).await, Err(Panicked));
+            assert_eq!(supervisor.oversee(async { 1 }).await, Ok(1));
+        });
+        assert_eq!(supervisor.longest_step(), Duration::ZERO);
+    }
+
+    #[test]
+    fn heavy_reconciles_hold_up_no_other_task_and_one_that_never_yields_shows() {
+        let (threads, supervisor) = (Threads::start().unwrap(), Arc::new(Supervisor::default()));
+        let (began, beginnings) = mpsc::channel();
+        let stick = |_| {
+            let ((release, released), supervisor, began) = (mpsc::channel::<()>(), supervisor.clone(), began.clone());
+            let work = async move {
+                thread::sleep(HEAVY);
+                tokio::task::yield_now().await;
+                began.send(()).unwrap();
+                released.recv()
+            };
+            threads.handle.spawn(async move { supervisor.oversee(work).await });
+            release
+        };
+        let _releases: Vec<_> = (0..=MAX_SHARED_THREADS).map(stick).collect();
+        (0..=MAX_SHARED_THREADS).for_each(|_| beginnings.recv_timeout(Duration::from_secs(90)).unwrap());
+        assert!(supervisor.longest_step() > Duration::ZERO);
+    }
+}
