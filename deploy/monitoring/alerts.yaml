@@ -28,6 +28,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over a tenth of Platen's requests are throttled or unanswered.
+      - alert: PlatenPanics
+        expr: sum(rate(platen_reconciles_total{result="panic"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A reconcile has hit a bug in Platen. The log says where.
       - alert: PlatenIsFighting
         expr: sum(rate(platen_write_decisions_total{outcome="held"}[15m])) > 0
         for: 30m

@@ -80,7 +80,7 @@ fn nothing_is_served_when_the_review_cannot_be_made() {
     let Served { web, .. } = &serve(&s, &proxy.user, &[]);
     let get = || outcome(web.get(&path(&s, "configmaps"), "the proxy has its own"));
     assert_eq!(get(), "200 miss");
-    proxy.inject(Fault::Refuse(503), "selfsubjectaccessreviews", 1);
+    proxy.inject(Fault::Refuse(503), "selfsubjectaccessreviews", 3);
     assert_eq!([get(), get()], ["503", "200 hit"]);
 }
 
