@@ -1,7 +1,7 @@
 //! `make bench`: the operator beside a plain client that sends only the unavoidable writes.
 //!
-//! Arguments are the numbers of Workloads to measure a chain of ytt with. A chain of tags is measured with the
-//! first. Each time, the operator and the plain client get a new control plane each, since a fuller server is a
+//! Arguments are the numbers of Workloads to measure a chain of ytt with. Chains of tags and of CEL are measured
+//! with the first. Each time, the operator and the plain client get a new control plane each, since a fuller server is a
 //! slower one.
 
 mod common;
@@ -20,13 +20,16 @@ const CONCURRENCY: usize = 16;
 #[derive(Clone, Copy, Debug)]
 enum Language {
     Ytt,
+    Cel,
     Tags,
 }
 
 fn main() {
     let given: Vec<usize> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
     let sizes = if given.is_empty() { vec![1000, 10_000] } else { given };
-    let runs = [(Language::Tags, sizes[0])].into_iter().chain(sizes.iter().map(|count| (Language::Ytt, *count)));
+    let runs = [(Language::Tags, sizes[0]), (Language::Cel, sizes[0])]
+        .into_iter()
+        .chain(sizes.iter().map(|count| (Language::Ytt, *count)));
     let measure =
         |(language, count)| (format!("{language:?}, {count} Workloads"), Bench::new(language, count).measure());
     report("bench", &runs.map(measure).collect::<Vec<_>>());
@@ -140,6 +143,11 @@ impl Bench {
             let mut spec = yaml(outputs);
             match self.language {
                 Language::Tags => spec["template"] = config_map(&format!("$(workload.metadata.name)$-{part}"), tags),
+                Language::Cel => {
+                    let value = expression.replace("data.values.", "").replace("owner.", "workload.");
+                    spec["cel"] =
+                        yaml(&include_str!("common/part.cel.yaml").replace("PART", part).replace("VALUE", &value))
+                }
                 Language::Ytt => spec["ytt"] = program(part, expression).into(),
             }
             self.plane.api.apply(&carto(kind, part, spec));

@@ -36,7 +36,8 @@ metadata:
 rules:
   - apiGroups: [carto.run]
     resources: [deliverables, runnables, workloads]
-    verbs: [get, list, watch]
+    # patch is for the finalizer of carto.run/on-delete: delete.
+    verbs: [get, list, patch, watch]
   - apiGroups: [carto.run]
     resources: [deliverables/status, runnables/status, workloads/status]
     verbs: [patch]

@@ -32,6 +32,27 @@ spec:
             spec:
               description: Stamps an object, and outputs a `config`, which can be any value.
               properties:
+                cel:
+                  description: The object to stamp, with `${expressions}` of CEL in its string values.
+                  properties:
+                    metadata:
+                      description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
+                      properties:
+                        namespace:
+                          description: 'Not allowed: the object goes into its owner''s namespace.'
+                          pattern: '(leave this out: the object goes into the namespace of its owner){0}^$'
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                concurrency:
+                  description: 'What a change does while a run is unfinished: `Allow` starts another, `Queue` waits, `Replace` deletes it.'
+                  enum:
+                    - Allow
+                    - Queue
+                    - Replace
+                    - null
+                  type: string
                 configPath:
                   description: A JSONPath to the output `config` in the stamped object.
                   type: string
@@ -42,6 +63,25 @@ spec:
                       description: 'Set to `{}`: the object is healthy once it exists.'
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    builtin:
+                      description: 'Set to `{}`: the kind''s own rule, as `kubectl rollout status` and kstatus have it.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    cel:
+                      description: Health by expressions over `self`.
+                      properties:
+                        healthy:
+                          description: The object is healthy when this holds, and `unhealthy` does not.
+                          type: string
+                        message:
+                          description: Gives text for the owner's status.
+                          type: string
+                        unhealthy:
+                          description: The object is unhealthy when this holds.
+                          type: string
+                      required:
+                        - healthy
+                      type: object
                     multiMatch:
                       description: Health by several conditions and fields.
                       properties:
@@ -162,8 +202,8 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-validations:
-                    - message: give exactly one of alwaysHealthy, singleConditionType and multiMatch
-                      rule: '[has(self.alwaysHealthy), has(self.multiMatch), has(self.singleConditionType) && size(self.singleConditionType) > 0].exists_one(x, x)'
+                    - message: give exactly one of alwaysHealthy, singleConditionType and multiMatch, or else builtin or cel
+                      rule: '[has(self.alwaysHealthy), has(self.multiMatch), has(self.builtin), has(self.cel), has(self.singleConditionType) && size(self.singleConditionType) > 0].exists_one(x, x)'
                 lifecycle:
                   default: mutable
                   description: '`mutable` updates one object. `immutable` and `tekton` create a new one, a run, for each change; `tekton` judges it by its `Succeeded` condition.'
@@ -172,6 +212,12 @@ spec:
                     - immutable
                     - tekton
                   type: string
+                outputs:
+                  additionalProperties:
+                    type: string
+                  description: For each further output, an expression over `self` (the object, or the latest successful run) and the context.
+                  maxProperties: 32
+                  type: object
                 params:
                   description: The params that the template reads, with their defaults.
                   items:
@@ -179,13 +225,25 @@ spec:
                       default:
                         description: The value when neither the blueprint nor the owner gives one.
                         x-kubernetes-preserve-unknown-fields: true
+                      description:
+                        description: What it is for. Errors about its value quote this.
+                        type: string
                       name:
                         description: The name by which the template reads it, as `$(params.NAME)$`.
                         type: string
+                      required:
+                        description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                        type: boolean
+                      schema:
+                        description: What its value has to be, in OpenAPI v3, as in a CRD.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     required:
-                      - default
                       - name
                     type: object
+                    x-kubernetes-validations:
+                      - message: 'give a default, or else required: true'
+                        rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
                   type: array
                 retentionPolicy:
                   description: Which finished runs are kept.
@@ -273,7 +331,7 @@ spec:
                       type: array
                   type: object
                 template:
-                  description: The object to stamp, with `$(path)$` tags in its string values. Give this or `ytt`.
+                  description: The object to stamp, with `$(path)$` tags in its string values. Give this, `ytt` or `cel`.
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
@@ -292,10 +350,12 @@ spec:
                 - configPath
               type: object
               x-kubernetes-validations:
-                - message: give exactly one of template and ytt
-                  rule: has(self.template) != (has(self.ytt) && size(self.ytt) > 0)
+                - message: give exactly one of template and ytt, or else cel
+                  rule: '[has(self.template), has(self.cel), has(self.ytt) && size(self.ytt) > 0].exists_one(x, x)'
                 - message: 'retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it'
                   rule: '!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != ''mutable'''
+                - message: 'concurrency is for runs: set lifecycle to immutable or tekton, or remove it'
+                  rule: '!has(self.concurrency) || has(self.lifecycle) && self.lifecycle != ''mutable'''
           required:
             - spec
           type: object

@@ -29,6 +29,27 @@ spec:
             spec:
               description: The object that a Runnable creates for each run.
               properties:
+                cel:
+                  description: The object to create, with `${expressions}` of CEL in its string values.
+                  properties:
+                    metadata:
+                      description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
+                      properties:
+                        namespace:
+                          description: 'Not allowed: the object goes into its owner''s namespace.'
+                          pattern: '(leave this out: the object goes into the namespace of its owner){0}^$'
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                concurrency:
+                  description: 'What a change does while a run is unfinished: `Allow` starts another, `Queue` waits, `Replace` deletes it.'
+                  enum:
+                    - Allow
+                    - Queue
+                    - Replace
+                    - null
+                  type: string
                 outputs:
                   additionalProperties:
                     type: string
@@ -47,9 +68,13 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-              required:
-                - template
+                ytt:
+                  description: A ytt program that yields the object to create. Give this, `template` or `cel`.
+                  type: string
               type: object
+              x-kubernetes-validations:
+                - message: give exactly one of template and ytt, or else cel
+                  rule: '[has(self.template), has(self.cel), has(self.ytt) && size(self.ytt) > 0].exists_one(x, x)'
           required:
             - spec
           type: object

@@ -32,6 +32,12 @@ spec:
             spec:
               description: Selects Workloads, and lists the resources that are stamped for each of them.
               properties:
+                outputs:
+                  additionalProperties:
+                    type: string
+                  description: For each entry of the owner's `status.outputs`, an expression over the owner, `params`, `reads` and `resources.NAME.OUTPUT`.
+                  maxProperties: 32
+                  type: object
                 params:
                   description: Params for every template of this blueprint.
                   items:
@@ -39,9 +45,19 @@ spec:
                       default:
                         description: A value that owners can override.
                         x-kubernetes-preserve-unknown-fields: true
+                      description:
+                        description: What it is for. Errors about its value quote this.
+                        type: string
                       name:
                         description: The name by which templates read it, as `$(params.NAME)$`.
                         type: string
+                      required:
+                        description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                        type: boolean
+                      schema:
+                        description: What its value has to be, in OpenAPI v3, as in a CRD.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       value:
                         description: A value that owners cannot override.
                         x-kubernetes-preserve-unknown-fields: true
@@ -49,10 +65,50 @@ spec:
                       - name
                     type: object
                     x-kubernetes-validations:
-                      - message: give exactly one of value (which owners cannot override) and default (which they can)
-                        rule: size(dyn(self)) == 2
+                      - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true'
+                        rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
                   maxItems: 256
                   type: array
+                reads:
+                  description: Objects that someone else manages, which templates read as `reads.NAME`.
+                  items:
+                    properties:
+                      apiVersion:
+                        description: The kind's group and version.
+                        type: string
+                      kind:
+                        description: The kind's name.
+                        type: string
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Reads the list of the objects that have these labels, sorted by name.
+                        type: object
+                      name:
+                        description: The name by which templates read it.
+                        type: string
+                      namespace:
+                        description: Where to read. Unset, it is the owner's namespace.
+                        type: string
+                      objectName:
+                        description: The object's name, which may hold `${expressions}` over the owner and `params`. Give this or `matchLabels`.
+                        type: string
+                      optional:
+                        description: Whether the object may be missing. It is then absent from `reads`.
+                        type: boolean
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                    type: object
+                    x-kubernetes-validations:
+                      - message: give exactly one of objectName and matchLabels
+                        rule: has(self.objectName) != has(self.matchLabels)
+                  maxItems: 32
+                  type: array
+                  x-kubernetes-list-map-keys:
+                    - name
+                  x-kubernetes-list-type: map
                 resources:
                   description: What is stamped, in order. A resource can read the outputs of those before it.
                   items:
@@ -75,6 +131,24 @@ spec:
                           type: object
                         maxItems: 32
                         type: array
+                      dependsOn:
+                        description: Earlier resources that have to be healthy, or skipped, before this one is created or changed.
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      forEach:
+                        description: Renders the template once for each entry of a list or a map.
+                        properties:
+                          items:
+                            description: An expression that gives a list or a map. The template is rendered for each entry, with `item` and `key`.
+                            type: string
+                          key:
+                            description: For a list, an expression over `item` that tells it from the others. Unset, it is the item itself.
+                            type: string
+                        required:
+                          - items
+                        type: object
                       images:
                         description: Resources whose `image` the template reads, as `$(images.NAME.image)$`.
                         items:
@@ -93,6 +167,25 @@ spec:
                           type: object
                         maxItems: 32
                         type: array
+                      inputs:
+                        description: Resources of any kind whose outputs the template reads, as `inputs.NAME.OUTPUT`.
+                        items:
+                          properties:
+                            name:
+                              description: The name by which the template reads it.
+                              type: string
+                            resource:
+                              description: The earlier resource that provides it.
+                              type: string
+                          required:
+                            - name
+                            - resource
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-map-keys:
+                          - name
+                        x-kubernetes-list-type: map
                       name:
                         description: The name by which later resources and the owner's status refer to it.
                         maxLength: 253
@@ -104,9 +197,19 @@ spec:
                             default:
                               description: A value that owners can override.
                               x-kubernetes-preserve-unknown-fields: true
+                            description:
+                              description: What it is for. Errors about its value quote this.
+                              type: string
                             name:
                               description: The name by which templates read it, as `$(params.NAME)$`.
                               type: string
+                            required:
+                              description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                              type: boolean
+                            schema:
+                              description: What its value has to be, in OpenAPI v3, as in a CRD.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             value:
                               description: A value that owners cannot override.
                               x-kubernetes-preserve-unknown-fields: true
@@ -114,8 +217,8 @@ spec:
                             - name
                           type: object
                           x-kubernetes-validations:
-                            - message: give exactly one of value (which owners cannot override) and default (which they can)
-                              rule: size(dyn(self)) == 2
+                            - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true'
+                              rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
                         maxItems: 256
                         type: array
                       sources:
@@ -255,6 +358,9 @@ spec:
                         x-kubernetes-validations:
                           - message: give exactly one of name and options
                             rule: (has(self.name) && size(self.name) > 0) != (has(self.options) && size(self.options) > 0)
+                      when:
+                        description: An expression. While it is false the resource is skipped, and its objects are deleted.
+                        type: string
                     required:
                       - name
                       - templateRef
@@ -350,6 +456,9 @@ spec:
                   required:
                     - name
                   type: object
+                strictParams:
+                  description: Whether owners may set only the params that this blueprint or one of its templates declares.
+                  type: boolean
               required:
                 - resources
               type: object

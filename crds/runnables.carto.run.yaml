@@ -38,6 +38,14 @@ spec:
             spec:
               description: Asks for a new run whenever what its ClusterRunTemplate renders changes.
               properties:
+                concurrency:
+                  description: 'What a change does while a run is unfinished: `Allow` starts another, `Queue` waits, `Replace` deletes it. Unset, it is the template''s.'
+                  enum:
+                    - Allow
+                    - Queue
+                    - Replace
+                    - null
+                  type: string
                 inputs:
                   additionalProperties:
                     x-kubernetes-preserve-unknown-fields: true
@@ -270,7 +278,7 @@ spec:
                 outputs:
                   additionalProperties:
                     x-kubernetes-preserve-unknown-fields: true
-                  description: The outputs of the latest successful run.
+                  description: Of a Runnable, the outputs of its latest successful run. Of another owner, those of its blueprint.
                   type: object
                 run:
                   description: What is remembered of the current run, so that it is never repeated.

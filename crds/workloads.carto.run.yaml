@@ -32,6 +32,10 @@ spec:
         - jsonPath: .metadata.creationTimestamp
           name: Age
           type: date
+        - jsonPath: .status.outputs.url
+          name: URL
+          priority: 1
+          type: string
       name: v1alpha1
       schema:
         openAPIV3Schema:
@@ -416,6 +420,11 @@ spec:
                         type: object
                     type: object
                   type: array
+                outputs:
+                  additionalProperties:
+                    x-kubernetes-preserve-unknown-fields: true
+                  description: Of a Runnable, the outputs of its latest successful run. Of another owner, those of its blueprint.
+                  type: object
                 resources:
                   description: The blueprint's resources, in its order.
                   items:
@@ -471,6 +480,102 @@ spec:
                       name:
                         description: The resource's name in the blueprint.
                         type: string
+                      objects:
+                        description: Every object or current run, where the resource has a loop or a List.
+                        items:
+                          properties:
+                            apiVersion:
+                              description: The object's group and version.
+                              type: string
+                            fieldPath:
+                              description: Not set by Platen.
+                              type: string
+                            key:
+                              description: The key of the loop's entry that it was rendered for.
+                              type: string
+                            kind:
+                              description: The object's kind.
+                              type: string
+                            lastApplied:
+                              description: Digests of what was applied and what the server made of it. Absent where the object holds Secret data.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace, if its kind has one.
+                              type: string
+                            resource:
+                              description: 'The kind as kubectl takes it: `plural.group`.'
+                              type: string
+                            resourceVersion:
+                              description: Not set by Platen.
+                              type: string
+                            run:
+                              description: What is remembered of the run, so that it is never repeated.
+                              properties:
+                                digest:
+                                  description: The digest of what was rendered for it, or where that is Secret data, of the versions of its sources.
+                                  type: string
+                                expires:
+                                  description: Whether it has a TTL, so that its deletion is no request to retry it.
+                                  type: boolean
+                                gone:
+                                  description: Whether it is known to be gone.
+                                  type: boolean
+                                latestSuccess:
+                                  description: The latest successful run, whose outputs outlive it.
+                                  properties:
+                                    created:
+                                      description: When it was created, in seconds since 1970. It orders the runs that Cartographer made.
+                                      format: int64
+                                      type: integer
+                                    name:
+                                      description: The run's name.
+                                      type: string
+                                    outputs:
+                                      description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
+                                      type: string
+                                    secret:
+                                      description: Whether it was rendered from Secret data, so that its outputs are masked.
+                                      type: boolean
+                                    sequence:
+                                      description: Its place among the resource's runs.
+                                      format: int64
+                                      type: integer
+                                    template:
+                                      description: The template that it was made from.
+                                      type: string
+                                  type: object
+                                name:
+                                  description: The run's name.
+                                  type: string
+                                outcome:
+                                  description: How it ended, when last seen.
+                                  enum:
+                                    - Unfinished
+                                    - Succeeded
+                                    - Failed
+                                  type: string
+                                pruningError:
+                                  description: Why runs are not being pruned.
+                                  type: string
+                                rerun:
+                                  description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
+                                  type: string
+                                sequence:
+                                  description: Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+                                  format: int64
+                                  type: integer
+                              type: object
+                            series:
+                              description: For a run, what tells its series from the resource's others.
+                              type: string
+                            uid:
+                              description: The UID of a stamped object.
+                              type: string
+                          type: object
+                        type: array
                       outputs:
                         description: What this resource gives to later ones.
                         items:
@@ -483,7 +588,7 @@ spec:
                               format: date-time
                               type: string
                             name:
-                              description: '`url`, `revision`, `image` or `config`.'
+                              description: '`url`, `revision`, `image`, `config`, one that the template names, or a key of the loop.'
                               type: string
                             preview:
                               description: The value as YAML, cut to 1,024 characters. Masked if it comes from a Secret.

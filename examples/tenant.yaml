@@ -10,8 +10,8 @@ kind: Role
 metadata:
   name: stamper
 rules:
-  - apiGroups: ["", apps, batch]
-    resources: [configmaps, deployments, jobs]
+  - apiGroups: ["", apps, batch, networking.k8s.io]
+    resources: [configmaps, deployments, ingresses, jobs, services]
     verbs: [create, delete, get, list, patch]
   - apiGroups: [carto.run]
     resources: [deliverables/finalizers, runnables/finalizers, workloads/finalizers]

@@ -1,8 +1,9 @@
 //! `make demo`: the operator on a private control plane, with the shipped manifest's rights.
 
+use std::process::Command;
 use std::time::Duration;
 
-use testbed::{ControlPlane, Mark, Process, User, eventually};
+use testbed::{ControlPlane, Mark, Process, User, eventually, yaml};
 
 struct Demo {
     plane: ControlPlane,
@@ -37,6 +38,17 @@ fn main() {
     demo.kubectl("describe workload/shop");
     demo.kubectl("get workloads,deployments --output=wide");
     demo.count(&account, mark, 4);
+
+    heading("A web service in CEL: tests, then a migration, then a Deployment for each region");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/web-service");
+    demo.stand_in_for_the_kubelet();
+    demo.kubectl("wait --for=condition=Ready workload/checkout");
+    demo.kubectl("get workload/checkout --output=wide");
+    println!("$ platen tree checkout");
+    let kubeconfig = format!("--kubeconfig={}", demo.plane.new_user().kubeconfig.display());
+    assert!(Command::new(&binary).args(["tree", "checkout", &kubeconfig]).status().unwrap().success());
+    demo.count(&account, mark, 3);
 
     heading("A restart writes nothing");
     let mark = demo.plane.mark();
@@ -85,12 +97,38 @@ impl Demo {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 
+    /// Nothing runs here, so this reports what would have: two Jobs in turn, and then the Pods.
+    fn stand_in_for_the_kubelet(&self) {
+        let api = &self.plane.api;
+        let finished = "{startTime: '2030-01-01T00:00:00Z', completionTime: '2030-01-01T00:00:01Z', succeeded: 1,
+            conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
+        let running =
+            "{observedGeneration: 1, replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2}";
+        let (job, deployment) = (("batch/v1", "Job", finished), ("apps/v1", "Deployment", running));
+        for ((api_version, kind, status), part) in
+            [(job, "test"), (job, "migrate"), (deployment, "eu"), (deployment, "us")]
+        {
+            let is_it = |object: &serde_json::Value| {
+                object["metadata"]["name"].to_string().contains(&format!("checkout-{part}"))
+            };
+            let object = eventually(|| {
+                api.list(api_version, kind, "default").into_iter().find(is_it).ok_or(format!("no {kind}"))
+            });
+            println!("Standing in for the kubelet: {kind} {} has come up", object["metadata"]["name"]);
+            api.set_status(&object, yaml(status));
+        }
+    }
+
     /// Prints the operator's requests for stamped objects, as the API server's audit log has them.
     fn count(&self, account: &User, since: Mark, expected: usize) {
         std::thread::sleep(Duration::from_secs(1));
         let mut requests = self.plane.requests(account, since);
-        requests.retain(|request| !request.is_upkeep() && matches!(&*request.resource, "configmaps" | "deployments"));
-        println!("\nRequests for stamped objects, from the audit log: {}", requests.len());
+        requests.retain(|request| {
+            !request.is_upkeep()
+                && request.name != "team-settings"
+                && matches!(&*request.resource, "configmaps" | "deployments")
+        });
+        println!("\nRequests for stamped ConfigMaps and Deployments, from the audit log: {}", requests.len());
         for request in &requests {
             println!("  {} {}/{} as {}", request.verb, request.resource, request.name, request.acting_as);
         }

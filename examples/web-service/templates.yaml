@@ -1,167 +1,111 @@
+# Pins the image that is to be released. With Flux, stamp an OCIRepository here and read its artifact instead.
 apiVersion: carto.run/v1alpha1
 kind: ClusterSourceTemplate
 metadata:
-  name: web-source
+  name: web-release
 spec:
-  urlPath: .status.artifact.url
-  revisionPath: .status.artifact.revision
-  healthRule: {singleConditionType: Ready}
-  ytt: |
-    #@ load("@ytt:data", "data")
-    #@ workload = data.values.workload
-    apiVersion: builds.example.com/v1beta2
-    kind: GitSource
+  urlPath: .data.image
+  revisionPath: .data.revision
+  cel:
+    apiVersion: v1
+    kind: ConfigMap
     metadata:
-      name: #@ workload.metadata.name
-    spec:
-      url: #@ workload.spec.source.git.url
-      ref: #@ workload.spec.source.git.ref
-      gitImplementation: go-git
+      name: ${workload.metadata.name}-release
+    data:
+      image: ${workload.spec.source.image}
+      revision: ${workload.spec.source.image.find('[^:]*$')}
 ---
-# Only a revision whose tests have passed goes on.
+# Runs the image with one argument, once for each release. One that is unfinished is never cut short.
 apiVersion: carto.run/v1alpha1
-kind: ClusterSourceTemplate
+kind: ClusterTemplate
 metadata:
-  name: web-tests
+  name: web-job
 spec:
-  urlPath: .status.outputs.url
-  revisionPath: .status.outputs.revision
-  healthRule: {singleConditionType: Ready}
-  ytt: |
-    #@ load("@ytt:data", "data")
-    apiVersion: carto.run/v1alpha1
-    kind: Runnable
-    metadata:
-      name: #@ data.values.workload.metadata.name
-    spec:
-      runTemplateRef:
-        name: web-test-job
-      inputs:
-        url: #@ data.values.source.url
-        revision: #@ data.values.source.revision
----
-apiVersion: carto.run/v1alpha1
-kind: ClusterRunTemplate
-metadata:
-  name: web-test-job
-spec:
-  outputs:
-    url: .spec.template.spec.containers[0].args[0]
-    revision: .spec.template.spec.containers[0].args[1]
-  template:
+  lifecycle: tekton
+  concurrency: Queue
+  retentionPolicy: {maxSuccessfulRuns: 3, maxFailedRuns: 3}
+  params:
+    - {name: task, required: true, schema: {type: string}}
+  cel:
     apiVersion: batch/v1
     kind: Job
     metadata:
-      generateName: $(runnable.metadata.name)$-test-
+      generateName: ${workload.metadata.name}-${params.task}-
     spec:
+      backoffLimit: 1
       template:
         spec:
           restartPolicy: Never
           containers:
-            - name: test
-              image: registry.example.com/test-runner:1
-              args: [$(runnable.spec.inputs.url)$, $(runnable.spec.inputs.revision)$]
----
-apiVersion: carto.run/v1alpha1
-kind: ClusterImageTemplate
-metadata:
-  name: web-image
-spec:
-  imagePath: .status.latestImage
-  healthRule: {singleConditionType: Ready}
-  ytt: |
-    #@ load("@ytt:data", "data")
-    #@ workload = data.values.workload
-    apiVersion: builds.example.com/v1
-    kind: ImageBuild
-    metadata:
-      name: #@ workload.metadata.name
-    spec:
-      tag: #@ "{}/{}".format(data.values.params.registry, workload.metadata.name)
-      source:
-        url: #@ data.values.source.url
-        subPath: #@ getattr(workload.spec.source, "subPath", None)
-      #@ if/end hasattr(workload.spec.build, "env"):
-      env: #@ workload.spec.build.env
+            - name: ${params.task}
+              image: ${source.url}
+              args: ['${params.task}']
+              env: ${workload.spec.?env}
 ---
 apiVersion: carto.run/v1alpha1
 kind: ClusterTemplate
 metadata:
-  name: web-app
+  name: web-deployment
 spec:
-  params:
-    - {name: port, default: 8080}
-    - {name: exclusive, default: false}
-    - {name: account, default: ""}
-  healthRule: {singleConditionType: Available}
-  ytt: |
-    #@ load("@ytt:data", "data")
-    #@ workload, params = data.values.workload, data.values.params
-    #@ def selector():
-    app.kubernetes.io/name: #@ workload.metadata.name
-    app.kubernetes.io/component: app
-    #@ end
-    ---
+  healthRule: {builtin: {}}
+  cel:
     apiVersion: apps/v1
     kind: Deployment
     metadata:
-      name: #@ workload.metadata.name
+      name: ${workload.metadata.name}-${item}
+      labels: '${workload.metadata.labels.merge({"example.com/region": item})}'
     spec:
+      replicas: ${params.replicas}
       selector:
-        matchLabels: #@ selector()
-      #@ if/end params.exclusive:
-      strategy: {type: Recreate}
+        matchLabels: {app: '${workload.metadata.name}', example.com/region: '${item}'}
       template:
         metadata:
-          labels: #@ selector()
+          labels: {app: '${workload.metadata.name}', example.com/region: '${item}'}
         spec:
-          #@ if/end params.account:
-          serviceAccountName: #@ params.account
+          nodeSelector: {topology.kubernetes.io/region: '${item}'}
+          priorityClassName: ${reads.?settings.data.priorityClass}
           containers:
             - name: app
-              image: #@ data.values.image
-              ports:
-                - name: http
-                  containerPort: #@ params.port
-              #! The Workload's variables come last, so that they override the platform's.
-              env:
-                - {name: LOG_LEVEL, value: info}
-                #@ for variable in getattr(workload.spec, "env", []):
-                - #@ variable
-                #@ end
-              #@ if/end hasattr(workload.spec, "resources"):
-              resources: #@ workload.spec.resources
+              image: ${source.url}
+              ports: [{containerPort: '${params.port}'}]
+              readinessProbe: {tcpSocket: {port: '${params.port}'}}
+              resources: ${workload.spec.?resources}
+              env: '${workload.spec.?env.orValue([]) + [{"name": "REGION", "value": item}]}'
 ---
 apiVersion: carto.run/v1alpha1
 kind: ClusterTemplate
 metadata:
-  name: web-database
+  name: web-service
 spec:
-  params:
-    - {name: postgres, default: "17"}
-  ytt: |
-    #@ load("@ytt:data", "data")
-    #@ name = data.values.workload.metadata.name + "-database"
-    apiVersion: apps/v1
-    kind: StatefulSet
+  outputs:
+    name: self.metadata.name
+    url: '"http://%s.%s.svc".format([self.metadata.name, self.metadata.namespace])'
+  cel:
+    apiVersion: v1
+    kind: Service
     metadata:
-      name: #@ name
+      name: ${workload.metadata.name}
     spec:
-      serviceName: #@ name
-      selector:
-        matchLabels: #@ {"app.kubernetes.io/name": name}
-      template:
-        metadata:
-          labels: #@ {"app.kubernetes.io/name": name}
-        spec:
-          containers:
-            - name: postgres
-              image: #@ "postgres:" + data.values.params.postgres
-              volumeMounts: [{name: data, mountPath: /var/lib/postgresql}]
-      volumeClaimTemplates:
-        - metadata:
-            name: data
-            labels: #@ data.values.labels
-          spec:
-            accessModes: [ReadWriteOnce]
-            resources: {requests: {storage: 1Gi}}
+      selector: {app: '${workload.metadata.name}'}
+      ports: [{name: http, port: 80, targetPort: '${params.port}'}]
+---
+apiVersion: carto.run/v1alpha1
+kind: ClusterTemplate
+metadata:
+  name: web-ingress
+spec:
+  outputs:
+    url: '"https://" + self.spec.rules[0].host'
+  cel:
+    apiVersion: networking.k8s.io/v1
+    kind: Ingress
+    metadata:
+      name: ${workload.metadata.name}
+    spec:
+      rules:
+        - host: ${workload.metadata.name}.${reads.?settings.data.domain.orValue(workload.metadata.namespace + ".example.com")}
+          http:
+            paths:
+              - path: /
+                pathType: Prefix
+                backend: {service: {name: '${inputs.service.name}', port: {name: http}}}

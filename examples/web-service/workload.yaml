@@ -1,14 +1,19 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: team-settings
+data:
+  domain: shop.example.com
+---
 apiVersion: carto.run/v1alpha1
 kind: Workload
 metadata:
-  name: shop
-  labels: {example.com/type: web-service}
+  name: checkout
+  labels: {example.com/type: web}
 spec:
-  source:
-    git: {url: "https://example.com/shop.git", ref: {branch: main}}
+  source: {image: "registry.example.com/checkout:1.0.0"}
   params:
-    - {name: account, value: shop}
+    - {name: regions, value: [eu, us]}
+    - {name: public, value: true}
   env:
     - {name: LOG_LEVEL, value: debug}
-  resources:
-    requests: {cpu: "0.5", memory: 1024Mi}

@@ -4,6 +4,8 @@
 pub const ADOPT: &str = "carto.run/adopt";
 pub const DRIFT: &str = "carto.run/drift";
 pub const IGNORE_PATHS: &str = "carto.run/ignore-paths";
+pub const ON_DELETE: &str = "carto.run/on-delete";
+pub const ON_IMMUTABLE: &str = "carto.run/on-immutable";
 pub const SHARED: &str = "carto.run/shared";
 /// Set by Platen on a cluster-scoped object that is shared.
 pub const SHARED_BY: &str = "carto.run/shared-by";
@@ -25,3 +27,4 @@ pub const RUN_SEQUENCE: &str = "carto.run/run-sequence";
 pub const RUN_DIGEST: &str = "carto.run/run-digest";
 pub const RUN_TEMPLATE: &str = "carto.run/run-template";
 pub const RUN_RERUN: &str = "carto.run/run-rerun";
+pub const RUN_SERIES: &str = "carto.run/run-series";

@@ -41,6 +41,16 @@ pub struct BlueprintSpec {
     /// Params for every template of this blueprint.
     #[serde(default)]
     pub params: Vec<BlueprintParam>,
+    /// Whether owners may set only the params that this blueprint or one of its templates declares.
+    #[serde(default)]
+    pub strict_params: bool,
+    /// Objects that someone else manages, which templates read as `reads.NAME`.
+    #[serde(default)]
+    pub reads: Vec<Read>,
+    /// For each entry of the owner's `status.outputs`, an expression over the owner, `params`, `reads` and
+    /// `resources.NAME.OUTPUT`.
+    #[serde(default)]
+    pub outputs: BTreeMap<String, String>,
     /// What is stamped, in order. A resource can read the outputs of those before it.
     pub resources: Vec<Resource>,
     /// The account as which objects are written, for owners that name none.
@@ -89,6 +99,49 @@ pub struct BlueprintParam {
     #[serde(default)]
     #[schemars(schema_with = "super::any_value")]
     pub default: Option<Value>,
+    #[serde(flatten)]
+    pub terms: ParamTerms,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ParamTerms {
+    /// What it is for. Errors about its value quote this.
+    pub description: Option<String>,
+    /// What its value has to be, in OpenAPI v3, as in a CRD.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub schema: Option<Value>,
+    /// In place of a value or a default: the owner has to give one, unless a later entry does.
+    #[serde(default)]
+    pub required: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Read {
+    /// The name by which templates read it.
+    pub name: String,
+    /// The kind's group and version.
+    pub api_version: String,
+    /// The kind's name.
+    pub kind: String,
+    /// The object's name, which may hold `${expressions}` over the owner and `params`. Give this or `matchLabels`.
+    pub object_name: Option<String>,
+    /// Reads the list of the objects that have these labels, sorted by name.
+    pub match_labels: Option<BTreeMap<String, String>>,
+    /// Where to read. Unset, it is the owner's namespace.
+    pub namespace: Option<String>,
+    /// Whether the object may be missing. It is then absent from `reads`.
+    #[serde(default)]
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ForEach {
+    /// An expression that gives a list or a map. The template is rendered for each entry, with `item` and `key`.
+    pub items: String,
+    /// For a list, an expression over `item` that tells it from the others. Unset, it is the item itself.
+    pub key: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -112,6 +165,16 @@ pub struct Resource {
     pub configs: Vec<Input>,
     /// The resource whose `url` and `revision` are to be deployed, read as `$(deployment.url)$`.
     pub deployment: Option<DeploymentInput>,
+    /// Resources of any kind whose outputs the template reads, as `inputs.NAME.OUTPUT`.
+    #[serde(default)]
+    pub inputs: Vec<Input>,
+    /// Earlier resources that have to be healthy, or skipped, before this one is created or changed.
+    #[serde(default)]
+    pub depends_on: Vec<String>,
+    /// An expression. While it is false the resource is skipped, and its objects are deleted.
+    pub when: Option<String>,
+    /// Renders the template once for each entry of a list or a map.
+    pub for_each: Option<ForEach>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -60,13 +60,21 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "conditions",
             "supplyChainRef",
             "resources",
+            "outputs",
             "orphans",
             "inventory",
             "formerBlueprint",
         ],
-        "Deliverable" => {
-            &["observedGeneration", "conditions", "deliveryRef", "resources", "orphans", "inventory", "formerBlueprint"]
-        }
+        "Deliverable" => &[
+            "observedGeneration",
+            "conditions",
+            "deliveryRef",
+            "resources",
+            "outputs",
+            "orphans",
+            "inventory",
+            "formerBlueprint",
+        ],
         "Runnable" => &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory"],
         _ => &["observedGeneration", "conditions"],
     }
@@ -85,5 +93,12 @@ fn columns(kind: &str) -> Vec<Value> {
         _ => &[("Stamps", ".spec.template.kind"), ("Lifecycle", ".spec.lifecycle")],
     };
     let age = json!({ "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" });
-    texts.iter().map(|(name, path)| json!({ "name": name, "type": "string", "jsonPath": path })).chain([age]).collect()
+    let url = json!({ "name": "URL", "type": "string", "jsonPath": ".status.outputs.url", "priority": 1 });
+    let url = matches!(kind, "Workload" | "Deliverable").then_some(url);
+    texts
+        .iter()
+        .map(|(name, path)| json!({ "name": name, "type": "string", "jsonPath": path }))
+        .chain([age])
+        .chain(url)
+        .collect()
 }

@@ -25,6 +25,9 @@ pub use runnable::*;
 pub use status::*;
 pub use template::*;
 
+/// On an owner that has cluster-scoped objects which go with it.
+pub const FINALIZER: &str = "carto.run/on-delete";
+
 use schemars::{Schema, SchemaGenerator, json_schema};
 
 fn any_value(_: &mut SchemaGenerator) -> Schema {

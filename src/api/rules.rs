@@ -41,6 +41,12 @@ fn blueprint(mut spec: Node, owner: OwnerKind) {
     terms(spec.at("selectorMatchExpressions"));
     owner_field_terms(spec.at("selectorMatchFields"), owner);
     params(spec.at("params"));
+    spec.at("outputs").set("maxProperties", MAX_INPUTS);
+    let mut reads = spec.at("reads");
+    unique_names(&mut reads);
+    reads
+        .at("[]")
+        .rule("has(self.objectName) != has(self.matchLabels)", "give exactly one of objectName and matchLabels");
 
     let mut resources = spec.at("resources");
     resources
@@ -72,6 +78,8 @@ const CONFIGS: InputSort = ("configs", TemplateKind::Config);
 fn resource(mut resource: Node, owner: OwnerKind, sorts: &[InputSort]) {
     resource.at("name").set("maxLength", MAX_NAME);
     params(resource.at("params"));
+    unique_names(&mut resource.at("inputs"));
+    resource.at("dependsOn").set("maxItems", MAX_INPUTS);
     let mut passes_an_input = vec![format!("!({})", filled_in("o", "passThrough"))];
     for (inputs, kind) in sorts {
         resource.at(inputs).set("maxItems", MAX_INPUTS);
@@ -137,11 +145,18 @@ fn template_ref(mut reference: Node, owner: OwnerKind) {
     owner_field_terms(option.at("selector.matchFields"), owner);
 }
 
+fn unique_names(list: &mut Node) {
+    list.set("maxItems", MAX_INPUTS).set("x-kubernetes-list-type", "map").set("x-kubernetes-list-map-keys", ["name"]);
+}
+
+/// CEL cannot name a field that has no type, but it can count it.
+const HAS_ONE_SOURCE: &str = "size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) \
+                              + (has(self.required) && !self.required ? 1 : 0)";
+
 fn params(mut params: Node) {
-    // CEL cannot name a field that has no type, but it can count it.
     params.set("maxItems", MAX_PARAMS).at("[]").rule(
-        "size(dyn(self)) == 2",
-        "give exactly one of value (which owners cannot override) and default (which they can)",
+        HAS_ONE_SOURCE,
+        "give exactly one of value (which owners cannot override) and default (which they can), or else required: true",
     );
 }
 
@@ -170,28 +185,40 @@ fn owner_field_terms(mut fields: Node, owner: OwnerKind) {
 }
 
 fn template(mut spec: Node, kind: TemplateKind) {
-    // `metadata` has no type, since one tag may supply the whole of it.
-    spec.at("template").set(
-        "properties",
-        json!({ "metadata": {
-            "description": "The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.",
-            "x-kubernetes-preserve-unknown-fields": true,
-            "properties": { "namespace": {
-                "description": "Not allowed: the object goes into its owner's namespace.",
-                "type": "string",
-            } },
-        } }),
+    for syntax in ["template", "cel"] {
+        // `metadata` has no type, since one tag may supply the whole of it.
+        spec.at(syntax).set(
+            "properties",
+            json!({ "metadata": {
+                "description": "The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.",
+                "x-kubernetes-preserve-unknown-fields": true,
+                "properties": { "namespace": {
+                    "description": "Not allowed: the object goes into its owner's namespace.",
+                    "type": "string",
+                } },
+            } }),
+        );
+        // CEL cannot reach below a field that has no type.
+        spec.at(&format!("{syntax}.metadata.namespace"))
+            .set("pattern", pattern_with_hint("leave this out: the object goes into the namespace of its owner", "^$"));
+    }
+    spec.rule(
+        format!("[has(self.template), has(self.cel), {}].exists_one(x, x)", filled("ytt")),
+        "give exactly one of template and ytt, or else cel",
     );
-    // CEL cannot reach below a field that has no type.
-    spec.at("template.metadata.namespace")
-        .set("pattern", pattern_with_hint("leave this out: the object goes into the namespace of its owner", "^$"));
     if kind == TemplateKind::Run {
         return;
     }
     spec.at("lifecycle").set("default", "mutable");
-    spec.rule(format!("has(self.template) != ({})", filled("ytt")), "give exactly one of template and ytt").rule(
+    spec.at("outputs").set("maxProperties", MAX_INPUTS);
+    spec.at("params.[]").rule(HAS_ONE_SOURCE, "give a default, or else required: true");
+    spec.rule(
         "!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != 'mutable'",
         "retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it",
+    )
+    .rule(
+        "!has(self.concurrency) || has(self.lifecycle) && self.lifecycle != 'mutable'",
+        "concurrency is for runs: set lifecycle to immutable or tekton, or remove it",
     );
     if kind == TemplateKind::Deployment {
         spec.rule(
@@ -200,8 +227,11 @@ fn template(mut spec: Node, kind: TemplateKind) {
         );
     }
     spec.at("healthRule").rule(
-        format!("[has(self.alwaysHealthy), has(self.multiMatch), {}].exists_one(x, x)", filled("singleConditionType")),
-        "give exactly one of alwaysHealthy, singleConditionType and multiMatch",
+        format!(
+            "[has(self.alwaysHealthy), has(self.multiMatch), has(self.builtin), has(self.cel), {}].exists_one(x, x)",
+            filled("singleConditionType")
+        ),
+        "give exactly one of alwaysHealthy, singleConditionType and multiMatch, or else builtin or cel",
     );
     for side in ["healthy", "unhealthy"] {
         let mut side = spec.at(&format!("healthRule.multiMatch.{side}"));

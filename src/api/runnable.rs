@@ -26,6 +26,17 @@ pub struct RunnableSpec {
     pub service_account_name: Option<String>,
     /// Which finished runs are kept.
     pub retention_policy: Option<RetentionPolicy>,
+    /// What a change does while a run is unfinished: `Allow` starts another, `Queue` waits, `Replace` deletes it.
+    /// Unset, it is the template's.
+    pub concurrency: Option<Concurrency>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Concurrency {
+    #[default]
+    Allow,
+    Queue,
+    Replace,
 }
 
 /// The object that a Runnable creates for each run.
@@ -33,8 +44,18 @@ pub struct RunnableSpec {
 #[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterRunTemplate", shortname = "crt")]
 pub struct RunTemplateSpec {
     /// The object to create, with `$(path)$` tags in its string values, and normally a `generateName`.
+    #[serde(default)]
     #[schemars(schema_with = "super::any_object")]
-    pub template: Value,
+    pub template: Option<Value>,
+    /// A ytt program that yields the object to create. Give this, `template` or `cel`.
+    #[serde(default)]
+    pub ytt: String,
+    /// The object to create, with `${expressions}` of CEL in its string values.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub cel: Option<Value>,
+    /// What a change does while a run is unfinished: `Allow` starts another, `Queue` waits, `Replace` deletes it.
+    pub concurrency: Option<Concurrency>,
     /// For each of the Runnable's outputs, a JSONPath into the latest successful run.
     #[serde(default)]
     pub outputs: BTreeMap<String, String>,

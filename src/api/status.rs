@@ -38,7 +38,7 @@ pub struct Status {
     /// The blueprint that stamped this owner's objects, while that is not the one that selects it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub former_blueprint: Option<FormerBlueprint>,
-    /// The outputs of the latest successful run.
+    /// Of a Runnable, the outputs of its latest successful run. Of another owner, those of its blueprint.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "super::map_of_any")]
     pub outputs: BTreeMap<String, Value>,
@@ -79,7 +79,7 @@ impl Status {
 
     /// Every object that the status names.
     pub fn stamped_refs(&self) -> impl Iterator<Item = &StampedRef> {
-        let resources = self.resources.iter().filter_map(|resource| resource.stamped_ref.as_ref());
+        let resources = self.resources.iter().flat_map(ResourceStatus::stampings).map(|(reference, _)| reference);
         resources.chain(&self.stamped_ref).chain(self.orphans.iter().map(|orphan| &orphan.stamped_ref))
     }
 }
@@ -177,6 +177,9 @@ pub struct ResourceStatus {
     /// The stamped object, or the current run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stamped_ref: Option<StampedRef>,
+    /// Every object or current run, where the resource has a loop or a List.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<ObjectStatus>,
     /// The template that was used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_ref: Option<ObjectRef>,
@@ -201,6 +204,33 @@ pub struct ResourceStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub additions: Option<String>,
     /// What is remembered of the current run, so that it is never repeated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunRecord>,
+}
+
+impl ResourceStatus {
+    /// Each object that it names, and its record if it is a run.
+    pub fn stampings(&self) -> impl Iterator<Item = (&StampedRef, Option<&RunRecord>)> {
+        let only = self.stamped_ref.iter().filter(|_| self.objects.is_empty()).map(|it| (it, self.run.as_ref()));
+        only.chain(self.objects.iter().map(|object| (&object.stamped_ref, object.run.as_ref())))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ObjectStatus {
+    #[serde(flatten)]
+    pub stamped_ref: StampedRef,
+    /// The key of the loop's entry that it was rendered for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// For a run, what tells its series from the resource's others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
+    /// Digests of what was applied and what the server made of it. Absent where the object holds Secret data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_applied: Option<String>,
+    /// What is remembered of the run, so that it is never repeated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunRecord>,
 }
@@ -276,7 +306,7 @@ pub struct InputStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OutputStatus {
-    /// `url`, `revision`, `image` or `config`.
+    /// `url`, `revision`, `image`, `config`, one that the template names, or a key of the loop.
     pub name: String,
     /// The value as YAML, cut to 1,024 characters. Masked if it comes from a Secret.
     pub preview: String,

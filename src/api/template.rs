@@ -1,11 +1,13 @@
 //! The five kinds of template that a blueprint can use.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FieldTerm, RetentionPolicy};
+use super::{Concurrency, FieldTerm, ParamTerms, RetentionPolicy};
 
 /// Stamps an object, and has no output.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -67,13 +69,20 @@ pub struct DeploymentTemplateSpec {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TemplateSpec {
-    /// The object to stamp, with `$(path)$` tags in its string values. Give this or `ytt`.
+    /// The object to stamp, with `$(path)$` tags in its string values. Give this, `ytt` or `cel`.
     #[serde(default)]
     #[schemars(schema_with = "super::any_object")]
     pub template: Option<Value>,
     /// A ytt program that yields the object to stamp. The context is in `data.values`.
     #[serde(default)]
     pub ytt: String,
+    /// The object to stamp, with `${expressions}` of CEL in its string values.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub cel: Option<Value>,
+    /// For each further output, an expression over `self` (the object, or the latest successful run) and the context.
+    #[serde(default)]
+    pub outputs: BTreeMap<String, String>,
     /// The params that the template reads, with their defaults.
     #[serde(default)]
     pub params: Vec<TemplateParam>,
@@ -85,6 +94,8 @@ pub struct TemplateSpec {
     pub lifecycle: Lifecycle,
     /// Which finished runs are kept.
     pub retention_policy: Option<RetentionPolicy>,
+    /// What a change does while a run is unfinished: `Allow` starts another, `Queue` waits, `Replace` deletes it.
+    pub concurrency: Option<Concurrency>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -111,8 +122,15 @@ pub struct TemplateParam {
     /// The name by which the template reads it, as `$(params.NAME)$`.
     pub name: String,
     /// The value when neither the blueprint nor the owner gives one.
+    #[serde(default, deserialize_with = "even_if_null")]
     #[schemars(schema_with = "super::any_value")]
-    pub default: Value,
+    pub default: Option<Value>,
+    #[serde(flatten)]
+    pub terms: ParamTerms,
+}
+
+fn even_if_null<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(given).map(Some)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -127,6 +145,22 @@ pub struct HealthRule {
     pub single_condition_type: String,
     /// Health by several conditions and fields.
     pub multi_match: Option<MultiMatch>,
+    /// Set to `{}`: the kind's own rule, as `kubectl rollout status` and kstatus have it.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub builtin: Option<Value>,
+    /// Health by expressions over `self`.
+    pub cel: Option<HealthExpressions>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct HealthExpressions {
+    /// The object is healthy when this holds, and `unhealthy` does not.
+    pub healthy: String,
+    /// The object is unhealthy when this holds.
+    pub unhealthy: Option<String>,
+    /// Gives text for the owner's status.
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

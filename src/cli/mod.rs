@@ -2,6 +2,7 @@
 
 mod dashboard;
 mod diff;
+mod eval;
 mod files;
 mod install;
 mod lint;
@@ -40,6 +41,8 @@ enum Command {
     Render(render::Args),
     /// Find mistakes in blueprints, templates and owners, with no cluster
     Lint(lint::Args),
+    /// Print the value of an expression of CEL, with no cluster
+    Eval(eval::Args),
     /// Run folders of template tests
     Test(test::Args),
     /// Show what applying files would make the operator write, or with none, what it would write now
@@ -111,6 +114,7 @@ pub async fn main() -> ExitCode {
         Command::Run(args) => run::run(*args).await.map(done),
         Command::Render(args) => render::run(args).await,
         Command::Lint(args) => lint::run(args).await,
+        Command::Eval(args) => eval::run(args).await,
         Command::Test(args) => test::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Tree(args) => tree::run(args).await.map(done),

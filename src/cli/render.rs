@@ -1,6 +1,6 @@
 //! `platen render`: the objects that would be stamped.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
 use std::process::ExitCode;
 
@@ -9,21 +9,21 @@ use futures::StreamExt;
 use serde_json::{Map, Value, json};
 
 use super::files::{self, FileArgs};
-use super::output::{Format, print, printable, suggest};
+use super::output::{Format, print, printable};
 use super::{YttArgs, verdict};
 use crate::api::OwnerKind;
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
 use crate::engine::status::Culprit;
 use crate::executor::Offline;
-use crate::object::meta;
 use crate::object::yaml;
+use crate::object::{meta, suggest};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     files: FileArgs,
-    /// What a live object would have produced: RESOURCE.url=VALUE, or revision, image or config. Repeatable
+    /// What a live object would have produced: RESOURCE.url=VALUE, or another of its outputs. Repeatable
     #[arg(long, value_name = "RESOURCE.OUTPUT=VALUE", value_parser = parse_output)]
     output_of: Vec<(String, String, Value)>,
     /// The namespace of owners that name none
@@ -38,12 +38,16 @@ pub struct Args {
 
 fn parse_output(text: &str) -> Result<(String, String, Value), &'static str> {
     let named = text.split_once('=').and_then(|(name, value)| Some((name.rsplit_once('.')?, value)));
-    let Some(((resource, output @ ("url" | "revision" | "image" | "config")), value)) = named else {
-        return Err("expected RESOURCE.OUTPUT=VALUE, where OUTPUT is url, revision, image or config");
+    let Some(((resource, output), value)) = named.filter(|((_, output), _)| !output.is_empty()) else {
+        return Err("expected RESOURCE.OUTPUT=VALUE");
     };
-    // A revision such as 1234567 stays text. Only a config can be a map or a list.
+    // A revision such as 1234567 stays text. Only a config or a named output can be more than that.
     let structured = yaml::read(value).ok().and_then(|mut documents| documents.pop()).map(|document| document.value);
-    let structured = structured.filter(|value| output == "config" && (value.is_object() || value.is_array()));
+    let structured = structured.filter(|value| match output {
+        "url" | "revision" | "image" => false,
+        "config" => value.is_object() || value.is_array(),
+        _ => true,
+    });
     Ok((resource.into(), output.into(), structured.unwrap_or_else(|| value.into())))
 }
 
@@ -98,16 +102,32 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<HashMap<String, Map<String, Value>>> {
     let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| catalog.blueprints(kind));
-    let known: Vec<&str> =
-        blueprints.flat_map(|blueprint| &blueprint.spec.resources).map(|resource| &*resource.name).collect();
+    let resources: Vec<_> =
+        blueprints.flat_map(|blueprint| blueprint.spec.resources.iter().map(move |it| (blueprint, it))).collect();
     let mut supplied: HashMap<String, Map<String, Value>> = HashMap::new();
     for (resource, output, value) in flags {
-        if !known.contains(&&*resource) {
-            let help = suggest(&resource, known.iter().copied())
-                .unwrap_or_else(|| format!("there are [{}]", known.join(", ")));
+        let named: Vec<_> = resources.iter().filter(|(_, known)| known.name == resource).collect();
+        if named.is_empty() {
+            let help = choose(&resource, resources.iter().map(|(_, known)| &*known.name));
             bail!("--output-of: no blueprint has a resource [{resource}]: {help}");
+        }
+        let templates =
+            named.iter().flat_map(|(blueprint, _)| blueprint.templates()).filter(|(it, ..)| it.name == resource);
+        let own =
+            templates.filter_map(|(_, kind, name)| catalog.template(kind, name).ok()).flat_map(|it| it.output_names());
+        let outputs: BTreeSet<&str> = own.chain(["url", "revision", "image", "config"]).collect();
+        // A loop's outputs are by key.
+        if !outputs.contains(&*output) && named.iter().all(|(_, known)| known.for_each.is_none()) {
+            bail!(
+                "--output-of: resource [{resource}] has no output [{output}]: {}",
+                choose(&output, outputs.iter().copied())
+            );
         }
         supplied.entry(resource).or_default().insert(output, value);
     }
     Ok(supplied)
+}
+
+fn choose<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+    suggest(typed, known.clone()).unwrap_or_else(|| format!("there are [{}]", Vec::from_iter(known).join(", ")))
 }

@@ -1,5 +1,6 @@
 //! All that the engine may ask of the world, and all that it may do to it.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -62,6 +63,10 @@ pub struct Terms {
     /// may a memo stand in for a rendering.
     pub drops_content: bool,
     pub ignores_pause: bool,
+    /// With no cluster, nothing ever becomes healthy.
+    pub ignores_depends_on: bool,
+    /// Whether an owner gets its finalizer before an object that needs it is written.
+    pub sets_finalizers: bool,
 }
 
 /// The time, on the clock that waits are measured by and on the one that people read.
@@ -113,10 +118,38 @@ pub enum Need<'a> {
     Fresh { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
     /// The same, where the account may only list.
     Selected { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
+    /// What a blueprint reads, as far as the account may.
+    Read { kind: &'a Arc<Kind>, sought: Sought<'a>, account: &'a Key },
     /// The metadata of another owner, from a cache if one has it.
     Owner(&'a OwnerKey),
     /// The same, as the server has it now.
     FreshOwner(&'a OwnerKey),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sought<'a> {
+    Named(&'a Key),
+    Labelled { namespace: &'a str, labels: &'a BTreeMap<String, String> },
+}
+
+impl Sought<'_> {
+    pub fn namespace(&self) -> &str {
+        match self {
+            Self::Named(key) => &key.namespace,
+            Self::Labelled { namespace, .. } => namespace,
+        }
+    }
+
+    /// Of an object in that namespace.
+    pub fn includes(&self, object: &Snapshot) -> bool {
+        match self {
+            Self::Named(key) => key.name == object.key.name,
+            Self::Labelled { labels, .. } => {
+                let own = object.labels();
+                labels.iter().all(|(key, value)| own[key] == *value)
+            }
+        }
+    }
 }
 
 /// One request about one object, with the rights of `account` and no others.

@@ -2,9 +2,9 @@
 //!
 //! It is stored in the owner's status: as each `stampedRef`, and in `inventory` for all that those do not name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::{RunRecord, StampedRef, Status, Written};
+use crate::api::{ResourceStatus, RunRecord, StampedRef, Status, Written};
 use crate::engine::runs::holds_secret;
 use crate::object::{Key, Kind, LiveObject, OwnerKey, Role, group_of, managers, meta};
 
@@ -44,7 +44,7 @@ impl Inventory {
     /// `unrecorded` was written since the status was.
     pub fn new(status: &Status, unrecorded: &[Written]) -> Self {
         let orphans = status.orphans.iter().map(|orphan| (&orphan.stamped_ref, None));
-        let resources = status.resources.iter().filter_map(|one| Some((one.stamped_ref.as_ref()?, one.run.as_ref())));
+        let resources = status.resources.iter().flat_map(ResourceStatus::stampings);
         let current = resources.chain(status.stamped_ref.iter().map(|run| (run, status.run.as_ref())));
         let named = orphans.clone().chain(current).map(|(reference, run)| entry_of(reference, run));
         let entries = status.inventory.iter().cloned().chain(named).chain(unrecorded.iter().cloned());
@@ -89,7 +89,7 @@ impl Inventory {
 
     /// What `status` has to list in `inventory`, since nothing else in it names them.
     pub fn beyond(&self, status: &Status) -> Vec<Written> {
-        let named: Vec<ObjectId> = status.stamped_refs().map(ObjectId::of_reference).collect();
+        let named: BTreeSet<ObjectId> = status.stamped_refs().map(ObjectId::of_reference).collect();
         let mut rest: Vec<&Written> =
             self.entries().filter(|(id, _)| !named.contains(id)).map(|(_, entry)| entry).collect();
         if rest.len() > MAX_STORED {

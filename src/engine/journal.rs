@@ -92,6 +92,12 @@ pub enum Cause {
     OrphanedUnless(String),
     #[error("its successor needs what it holds")]
     InTheWay,
+    #[error("a field that cannot be changed has to be")]
+    Immutable,
+    #[error("a newer run replaces it")]
+    Superseded,
+    #[error("its owner is being deleted")]
+    OwnerDeleted,
 }
 
 impl Cause {

@@ -23,7 +23,7 @@ mod wanted;
 
 pub use evaluation::{Evaluated, Interruption, evaluate, render};
 pub use executor::{
-    Action, Answer, Dependency, Effect, Executor, Moment, Need, Operation, Terms, Versions, YttCall, YttFailure,
+    Action, Answer, Dependency, Effect, Executor, Moment, Need, Operation, Sought, Terms, Versions, YttCall, YttFailure,
 };
 use inventory::Inventory;
 pub use journal::{Cause, Change, Journal, Rendition, Tally, Verb};

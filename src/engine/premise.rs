@@ -33,6 +33,7 @@ impl<'a> Premise<'a> {
     pub fn holds(&self, current: &[Value]) -> bool {
         match (&self.claim, current) {
             (Claim::Version(version), [object]) => meta::version(object) == *version,
+            (Claim::Version(version), []) => *version == Version::ANY,
             (Claim::Revision(revision), [object]) => Revision::of(object) == **revision,
             (Claim::AllKnown(catalog, kind), all) => all.iter().all(|object| {
                 catalog.blueprint(*kind, meta::name(object)).is_some_and(|known| known.revision == Revision::of(object))
@@ -78,7 +79,9 @@ pub fn of_run<'a>(assignment: &'a Assignment, blueprint: Option<&'a Blueprint>, 
 /// All else that decided which objects are wanted, the other blueprints included.
 pub fn of_wanted<'a>(wanted: &'a Wanted, catalog: &'a Catalog, account: &'a Key) -> Vec<Premise<'a>> {
     let mut premises: Vec<_> = wanted.templates.iter().map(|template| Premise::template(template)).collect();
-    premises.extend(wanted.origins.iter().map(|origin| Premise::origin(origin, account)));
+    let mut seen = std::collections::HashSet::new();
+    let origins = wanted.origins.iter().filter(|origin| seen.insert((&origin.kind, &origin.key)));
+    premises.extend(origins.map(|origin| Premise::origin(origin, account)));
     premises.extend(wanted.blueprint.map(|Blueprint { owner_kind, .. }| Premise {
         kind: Kind::own(owner_kind.blueprint_kind()),
         key: None,

@@ -27,6 +27,8 @@ pub struct OwnerState {
     pub backoff: Backoff,
     /// Since when something that the owner needs has been missing.
     pub(super) missing_since: Option<Instant>,
+    /// It was seen being deleted with `--cascade=orphan`.
+    pub leaves_its_objects: bool,
 }
 
 #[derive(Default)]
@@ -35,12 +37,22 @@ pub struct ResourceState {
     pub name: Option<Box<str>>,
     pub object: ObjectState,
     pub writes: Retry,
-    pub pruning: Retry,
+    /// Of old runs, or of an object that has to be replaced.
+    pub deletions: Retry,
     pub memo: Option<Memo>,
     pub ytt_failure: Option<Box<FailedYtt>>,
     pub run: Option<Box<RunRecord>>,
     /// Tells when masked outputs change, which the status cannot.
     pub secret_outputs: Option<Digest>,
+    /// Of each object or series of runs, where it has a loop or a List.
+    pub members: BTreeMap<String, ResourceState>,
+}
+
+impl ResourceState {
+    fn visit(&mut self, act: fn(&mut Self)) {
+        act(self);
+        self.members.values_mut().for_each(act);
+    }
 }
 
 /// ytt is not run again for inputs that it has failed on, or not yet.
@@ -73,7 +85,7 @@ impl OwnerState {
     /// Forgets what was written, and keeps what was only worked out.
     pub fn forget_writes(&mut self) {
         for resource in &mut self.resources {
-            (resource.object, resource.run) = Default::default();
+            resource.visit(|it| (it.object, it.run) = Default::default());
         }
     }
 
@@ -100,8 +112,7 @@ impl OwnerState {
     pub(super) fn hasten(&mut self) {
         self.orphans.values_mut().for_each(Retry::hasten);
         for resource in &mut self.resources {
-            resource.writes.hasten();
-            resource.pruning.hasten();
+            resource.visit(|it| [&mut it.writes, &mut it.deletions].into_iter().for_each(Retry::hasten));
         }
     }
 }

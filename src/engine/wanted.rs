@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::inventory::ObjectId;
 use crate::engine::program::{Blueprint, Origin, Template};
 use crate::engine::runs::{is_kept, is_run};
+use crate::engine::stamp::OnDelete;
 use crate::language::Path;
 use crate::object::{LiveObject, label_value, meta};
 
@@ -36,7 +37,7 @@ pub struct Failed<'a> {
 /// What becomes of an object in the inventory that no resource stamps.
 #[derive(Debug, PartialEq)]
 pub enum Fate<'a> {
-    /// It is on its way out already, or is wanted under another name for its kind.
+    /// It is on its way out already, is wanted under another name for its kind, or outlives its resource.
     Forget,
     Keep,
     /// It is kept until this resource has been stamped.
@@ -72,11 +73,11 @@ impl<'a> Wanted<'a> {
 
     pub fn fate(&self, live: &LiveObject) -> Fate<'a> {
         let object = &live.value;
-        if meta::is_deleting(object) || self.uids.contains(&live.snapshot.uid) {
+        let is_of_a_failed_resource = self.failed.iter().any(|failed| meta::is_of_resource(object, failed.resource));
+        let outlives = OnDelete::of(object) == Some(OnDelete::Keep) && !is_of_a_failed_resource;
+        if meta::is_deleting(object) || self.uids.contains(&live.snapshot.uid) || outlives {
             Fate::Forget
-        } else if self.failed.iter().any(|failed| meta::is_of_resource(object, failed.resource))
-            || (is_run(object) && is_kept(object))
-        {
+        } else if is_of_a_failed_resource || (is_run(object) && is_kept(object)) {
             Fate::Keep
         } else {
             self.heir(object).map_or(Fate::Delete, Fate::Await)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Watchlist;
+use super::reads::SharedRead;
 use crate::cluster::cache::Informer;
 use crate::engine::Dependency;
 use crate::object::OwnerKey;
@@ -12,6 +13,7 @@ use crate::ytt::YttJob;
 pub struct Holdings {
     pub(super) informers: Vec<Arc<Informer>>,
     pub(super) dependencies: Vec<Dependency>,
+    pub(super) reads: Vec<Arc<SharedRead>>,
     pub(super) ytt: Vec<YttJob>,
 }
 
@@ -28,6 +30,9 @@ impl Holdings {
             let unused = self.dependencies.extract_if(.., |held| !used.dependencies.contains(held));
             unused.for_each(|dependency| watchlist.remove(dependency, owner));
             self.informers.clear();
+        }
+        if is_complete || !used.reads.is_empty() {
+            self.reads = used.reads;
         }
         used.informers.iter().for_each(|informer| self.hold(informer));
         // A job that is dropped before its end is cancelled.

@@ -8,12 +8,12 @@ use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Holdings, Watchlist, Worker, now};
+use super::{Holdings, SharedReads, Watchlist, Worker, now, reads};
 use crate::api::{ApiError, ReadError, Status, Written};
 use crate::cluster::cache::{Cache, Informer, Reader};
 use crate::cluster::{Client, Discovery, Mode, Query, Reply};
 use crate::engine::{
-    Action, Answer, Dependency, Effect, Evaluated, Executor, Moment, Need, Operation, Premise, Terms, Versions,
+    Action, Answer, Dependency, Effect, Evaluated, Executor, Moment, Need, Operation, Premise, Sought, Terms, Versions,
     YttCall, YttFailure,
 };
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, parse_content};
@@ -34,6 +34,7 @@ pub struct Services {
     pub ytt: Arc<Ytt>,
     pub watchlist: Arc<Watchlist>,
     pub owners: CachedOwners,
+    pub reads: SharedReads,
     pub terms: Terms,
     /// How often to look again at what has no informer.
     pub live_interval: Duration,
@@ -114,6 +115,7 @@ impl<'a> Live<'a> {
             | Need::Former { kind, account, .. }
             | Need::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
             Need::Candidates { kind, account } => (metadata(kind), own, Some(account)),
+            Need::Read { kind, ref sought, account } => (metadata(kind), sought.namespace(), Some(account)),
             Need::Metadata { kind, key } => (metadata(kind), &*key.namespace, None),
             Need::Fresh { kind, key, account } => {
                 return parsed(self.client(Some(account))?.get(kind, key, Version::ANY).await?, kind, Detail::Stamped);
@@ -144,11 +146,30 @@ impl<'a> Live<'a> {
         let (key, at_least) = match need {
             Need::Stamped { key, at_least, .. } => (key, at_least),
             Need::Former { key, .. } | Need::Metadata { key, .. } => (key, Version::ANY),
+            Need::Read { sought, account, .. } => return self.read_as_tenant(reader, sought, account).await,
             Need::Owned { .. } => return reader.owned_by(self.owner).await,
             _ => return reader.list(&self.owner.key.namespace, Version::ANY).await,
         };
         reader.include(self.owner).await?;
         Ok(reader.get(key, at_least).await?.into_iter().collect())
+    }
+
+    async fn read_as_tenant(
+        &self,
+        reader: &Reader,
+        sought: Sought<'_>,
+        account: &Key,
+    ) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let fetch = reads::fetch(self.client(Some(account))?, reader.kind(), sought);
+        let mut watched = match (reader, sought) {
+            (Reader::Direct(..), _) => return Ok(fetch.await?),
+            (_, Sought::Named(key)) => Vec::from_iter(reader.get(key, Version::ANY).await?),
+            (_, Sought::Labelled { namespace, .. }) => reader.list(namespace, Version::ANY).await?,
+        };
+        watched.retain(|object| sought.includes(object));
+        let shared = self.services.reads.share(reader.kind(), sought, account);
+        self.usage.lock().used.reads.push(shared.clone());
+        Ok(shared.get(&watched, fetch).await?)
     }
 
     fn note_use(&self, reader: &Reader, need: Need) {

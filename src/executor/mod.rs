@@ -4,6 +4,7 @@ mod dry_run;
 mod holdings;
 mod live;
 mod offline;
+mod reads;
 mod watchlist;
 mod worker;
 
@@ -13,6 +14,7 @@ pub use dry_run::DryRun;
 pub use holdings::Holdings;
 pub use live::{Live, Reminders, Services};
 pub use offline::Offline;
+pub use reads::SharedReads;
 pub use watchlist::Watchlist;
 pub use worker::Worker;
 

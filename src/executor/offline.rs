@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::{ApiError, ReadError};
 use crate::engine::program::Catalog;
+use crate::engine::stamp::normalise;
 use crate::engine::{
     Action, Answer, Effect, Executor, Moment, Need, Operation, Owner, OwnerState, Premise, Rendition, Terms, Versions,
     YttCall, YttFailure, evaluate,
@@ -35,7 +36,7 @@ const CLUSTER_SCOPED: [&str; 14] = [
 
 pub struct Offline<'a> {
     ytt: Arc<Ytt>,
-    /// By kind. They are where CRDs and the objects that Runnables select are looked for.
+    /// By kind. They are where CRDs and the objects that are read or selected are looked for.
     objects: HashMap<&'a str, Vec<&'a Value>>,
     /// By resource, what its live object would have produced.
     pub assumed: HashMap<String, Map<String, Value>>,
@@ -81,21 +82,26 @@ impl<'a> Offline<'a> {
 
 impl OfflineExecutor<'_> {
     /// One that names no namespace is in the owner's.
-    fn in_namespace(&self, kind: &Kind) -> impl Iterator<Item = Arc<Snapshot>> {
-        let is_here = |object: &&Value| ["", self.namespace].contains(&meta::namespace(object));
-        self.offline.of_kind(&kind.name).filter(|object| object["apiVersion"] == kind.api_version).filter(is_here).map(
-            |object| {
-                let mut object = object.clone();
-                meta::set(&mut object, "namespace", self.namespace);
-                LiveObject::new(object, kind, Detail::Content).snapshot
-            },
-        )
+    fn within(&self, namespace: &str, kind: &Kind) -> impl Iterator<Item = Arc<Snapshot>> {
+        let is_here = move |object: &&Value| match meta::namespace(object) {
+            "" => !kind.namespaced || namespace == self.namespace,
+            own => own == namespace,
+        };
+        let given = self.offline.of_kind(&kind.name).filter(|object| object["apiVersion"] == kind.api_version);
+        given.filter(is_here).map(move |object| {
+            let mut object = object.clone();
+            if kind.namespaced {
+                meta::set(&mut object, "namespace", namespace);
+            }
+            normalise(&mut object);
+            LiveObject::new(object, kind, Detail::Content).snapshot
+        })
     }
 }
 
 impl Executor for OfflineExecutor<'_> {
     fn terms(&self) -> Terms {
-        Terms { ignores_pause: true, ..Terms::default() }
+        Terms { ignores_pause: true, ignores_depends_on: true, ..Terms::default() }
     }
 
     fn now(&self) -> Moment {
@@ -114,8 +120,13 @@ impl Executor for OfflineExecutor<'_> {
     fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
         let found = match need {
             Need::Metadata { kind, .. } => vec![LiveObject::new(json!({}), kind, Detail::Metadata).snapshot],
-            Need::Candidates { kind, .. } => self.in_namespace(kind).collect(),
-            Need::Selected { kind, key, .. } => self.in_namespace(kind).filter(|object| object.key == *key).collect(),
+            Need::Candidates { kind, .. } => self.within(self.namespace, kind).collect(),
+            Need::Selected { kind, key, .. } => {
+                self.within(self.namespace, kind).filter(|object| object.key == *key).collect()
+            }
+            Need::Read { kind, sought, .. } => {
+                self.within(sought.namespace(), kind).filter(|it| sought.includes(it)).collect()
+            }
             _ => Vec::new(),
         };
         Box::pin(async { Ok(found) })

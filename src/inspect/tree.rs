@@ -28,6 +28,9 @@ pub struct Tree {
     /// For an owner that no one blueprint selects, how each selector fares.
     pub selectors: Vec<SelectorReport>,
     pub resources: Vec<Node>,
+    /// Those of its blueprint.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, String>,
 }
 
 #[derive(Serialize)]
@@ -43,6 +46,9 @@ pub struct Node {
     pub name: String,
     pub object: Option<String>,
     pub reference: Option<StampedRef>,
+    /// Those of a loop or a List, each with its key.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<(String, Option<String>)>,
     /// `Kind/name`.
     pub template: Option<String>,
     pub ready: Truth,
@@ -72,11 +78,14 @@ impl Reader<'_> {
         let owner = Owner::new(id.kind, self.0.get(&Kind::own(id.kind.name()), &id.key).await?);
         let status = &owner.status;
         let mut resources = Vec::new();
+        let mut outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
         for resource in &status.resources {
             let mut node = self.node(&owner, resource, depth).await;
             // To the operator it cannot be stamped. To a person it is waiting its turn.
             let is_pending = |earlier: &Node| {
-                node.inputs.contains(&earlier.name) && (earlier.outputs.is_empty() || earlier.health == WAITING)
+                node.inputs.contains(&earlier.name)
+                    && earlier.ready != Truth::True
+                    && (earlier.outputs.is_empty() || earlier.health == WAITING)
             };
             if node.health == Reason::TemplateStampFailure.to_string() && resources.iter().any(is_pending) {
                 (node.ready, node.health) = (Truth::Unknown, WAITING.into());
@@ -88,8 +97,7 @@ impl Reader<'_> {
                 (status.stamped_ref.clone(), status.run.clone(), status.conditions.clone());
             let node =
                 self.node(&owner, &ResourceStatus { stamped_ref, run, conditions, ..Default::default() }, depth).await;
-            let outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
-            resources.push(Node { name: "run".into(), outputs, ..node });
+            resources.push(Node { name: "run".into(), outputs: std::mem::take(&mut outputs), ..node });
         }
         let named = owner.blueprint_name();
         Ok(Tree {
@@ -100,6 +108,7 @@ impl Reader<'_> {
             blocker: blocker(&owner),
             selectors: if named.is_none() { self.selectors(&owner).await.unwrap_or_default() } else { Vec::new() },
             resources,
+            outputs,
         })
     }
 
@@ -113,6 +122,7 @@ impl Reader<'_> {
             health: shown.map(|condition| condition.reason.clone()).unwrap_or_default(),
             message: resource.conditions.last().map(|ready| ready.message.clone()).unwrap_or_default(),
             reference: resource.stamped_ref.clone(),
+            objects: resource.objects.iter().map(|it| (it.stamped_ref.to_string(), it.key.clone())).collect(),
             template: resource
                 .template_ref
                 .as_ref()

@@ -1,13 +1,13 @@
 //! What a template can read.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use serde_json::{Map, Value};
 
 use super::path::Fuel;
 use super::typed::{Blanks, typed};
-use super::{Path, PathError};
+use super::{Budget, CONCEALED, CelError, Expression, Path, PathError};
 use crate::api::OwnerKind;
 use crate::object::{Digest, meta};
 
@@ -60,22 +60,90 @@ impl OwnerView {
     }
 }
 
+/// The same shape, with every scalar concealed.
+pub fn conceal(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(conceal).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name, conceal(field))).collect(),
+        _ => CONCEALED.into(),
+    }
+}
+
 /// The named values of one rendering.
 #[derive(Debug)]
 pub struct Context<'a> {
     owner: &'a OwnerView,
     values: Value,
+    /// Those of them that hold Secret data, with that concealed.
+    concealed: Map<String, Value>,
     fuel: Fuel,
 }
 
 impl<'a> Context<'a> {
     pub fn new(owner: &'a OwnerView) -> Self {
         let always_there = if owner.kind == OwnerKind::Runnable { "selected" } else { "deployment" };
-        Self { owner, values: Map::from_iter([(always_there.into(), Value::Null)]).into(), fuel: Fuel::default() }
+        let values = Map::from_iter([(always_there.into(), Value::Null)]).into();
+        Self { owner, values, concealed: Map::new(), fuel: Fuel::default() }
     }
 
     pub fn set(&mut self, name: &str, value: Value) {
-        self.values[name] = value;
+        self.set_concealable(name, value, None);
+    }
+
+    /// `concealed` is the same value without its Secret data, if it has any.
+    pub fn set_concealable(&mut self, name: &str, value: Value, concealed: Option<Value>) {
+        match concealed.filter(|concealed| *concealed != value) {
+            Some(concealed) => self.concealed.insert(name.into(), concealed),
+            None => self.concealed.remove(name),
+        };
+        (self.values[name], self.fuel) = (value, Fuel::default());
+    }
+
+    /// The same without its Secret data, if it has any. Whatever comes out alike in both is not secret.
+    pub fn concealed(&self) -> Option<Self> {
+        (!self.concealed.is_empty()).then(|| {
+            let mut values = self.values.clone();
+            self.concealed.iter().for_each(|(name, value)| values[name] = value.clone());
+            Self { values, ..Self::new(self.owner) }
+        })
+    }
+
+    /// Each value that holds Secret data, and the same with that concealed.
+    pub fn secret_parts(&self) -> impl Iterator<Item = (&Value, &Value)> {
+        self.concealed.iter().map(|(name, concealed)| (&self.values[name], concealed))
+    }
+
+    /// What an expression gets for a name.
+    pub fn variable(&self, name: &str) -> Option<&Value> {
+        static EMPTY: LazyLock<Value> = LazyLock::new(|| Map::new().into());
+        match name {
+            _ if self.owner_names().contains(&name) => Some(self.owner.written()),
+            "inputs" | "reads" => self.values.get(name).or(Some(&EMPTY)),
+            _ => self.values.get(name),
+        }
+    }
+
+    /// The value of an expression, and the same with all that is made from a Secret concealed. `this` is `self`,
+    /// with whether it is secret.
+    pub fn evaluate(
+        &self,
+        expression: &Expression,
+        this: Option<(&Value, bool)>,
+    ) -> Result<Option<[Value; 2]>, CelError> {
+        let run = |this: Option<&Value>, overlay: Option<&Map<String, Value>>| {
+            let variables = |name: &str| match name {
+                "self" => this,
+                _ => overlay.and_then(|overlay| overlay.get(name)).or_else(|| self.variable(name)),
+            };
+            expression.evaluate(&variables, &mut Budget::default())
+        };
+        let Some(value) = run(this.map(|(object, _)| object), None)? else { return Ok(None) };
+        let hidden = this.filter(|(_, is_secret)| *is_secret).map(|_| Value::from(CONCEALED));
+        if hidden.is_none() && self.concealed.is_empty() {
+            return Ok(Some([value.clone(), value]));
+        }
+        let public = run(hidden.as_ref().or(this.map(|(object, _)| object)), Some(&self.concealed));
+        Ok(Some([value, public.ok().flatten().unwrap_or(CONCEALED.into())]))
     }
 
     pub fn read(&self, path: &Path) -> Result<Cow<'_, Value>, PathError> {

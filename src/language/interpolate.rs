@@ -1,11 +1,12 @@
-//! `$(path)$` tags. A template is compiled once, when it changes, and rendered for each owner.
+//! A template of tags or of expressions. It is compiled once, when it changes, and rendered for each owner.
 
 use std::borrow::Cow;
 
 use json_patch::jsonptr::Token;
 use serde_json::{Map, Value};
 
-use super::{Context, Path, PathError};
+use super::scan::Part;
+use super::{Budget, CelError, Context, Expression, Path, PathError, Syntax};
 
 /// Above what etcd stores by default (1.5 MiB), so no object that could exist is refused.
 pub const MAX_BYTES: usize = 2 << 20;
@@ -15,6 +16,8 @@ pub const MAX_DEPTH: usize = 64;
 pub enum RenderError {
     #[error("at {field}: {cause}")]
     Path { field: String, cause: PathError },
+    #[error("at {field}: {cause}")]
+    Cel { field: String, cause: CelError },
     #[error("at {field}: tag [{path}] is null, which cannot be part of longer text")]
     NullInText { field: String, path: String },
     #[error("the rendered object is larger than the limit of {} MiB", MAX_BYTES >> 20)]
@@ -27,7 +30,7 @@ impl RenderError {
     /// The JSON pointer of the template's field that is at fault.
     pub fn field(&self) -> Option<&str> {
         match self {
-            Self::Path { field, .. } | Self::NullInText { field, .. } => Some(field),
+            Self::Path { field, .. } | Self::Cel { field, .. } | Self::NullInText { field, .. } => Some(field),
             Self::TooLarge | Self::TooDeep => None,
         }
     }
@@ -47,26 +50,20 @@ pub struct Compiled(Node);
 #[derive(Debug)]
 enum Node {
     Constant(Value),
-    /// A string with tags, and the JSON pointer of its field.
+    /// A string with tags or expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
 }
 
-#[derive(Debug)]
-enum Part {
-    Text(String),
-    Tag(Path),
-}
-
 impl Compiled {
-    pub fn new(template: &Value) -> Self {
-        Self(compile(template, &mut String::new()))
+    pub fn new(template: &Value, syntax: Syntax) -> Self {
+        Self(compile(template, syntax, &mut String::new()))
     }
 
     pub fn render(&self, context: &Context) -> Result<Rendering, RenderError> {
-        let mut unset = Vec::new();
-        Ok(Rendering { object: render(&self.0, context, &mut Budget(MAX_BYTES), 0, &mut unset)?, unset })
+        let mut renderer = Renderer { context, room: Room(MAX_BYTES), budget: Budget::default(), unset: Vec::new() };
+        Ok(Rendering { object: renderer.node(&self.0, 0)?.unwrap_or_default(), unset: renderer.unset })
     }
 
     /// The value of a top-level field that has no tag.
@@ -80,25 +77,31 @@ impl Compiled {
 
     /// Every tag, with the JSON pointer of the field that it is in.
     pub fn tags(&self) -> Vec<(&str, &Path)> {
-        let (mut tags, mut pending) = (Vec::new(), vec![&self.0]);
+        self.parts(|part| if let Part::Tag(path) = part { Some(path) } else { None })
+    }
+
+    /// Likewise.
+    pub fn expressions(&self) -> Vec<(&str, &Expression)> {
+        self.parts(|part| if let Part::Expression(expression) = part { Some(expression) } else { None })
+    }
+
+    fn parts<'a, T>(&'a self, pick: impl Fn(&'a Part) -> Option<T>) -> Vec<(&'a str, T)> {
+        let (mut found, mut pending) = (Vec::new(), vec![&self.0]);
         while let Some(node) = pending.pop() {
             match node {
                 Node::Constant(_) => {}
-                Node::Text(parts, field) => tags.extend(parts.iter().filter_map(|part| match part {
-                    Part::Tag(path) => Some((field.as_str(), path)),
-                    Part::Text(_) => None,
-                })),
+                Node::Text(parts, field) => found.extend(parts.iter().filter_map(&pick).map(|it| (field.as_str(), it))),
                 Node::List(items) => pending.extend(items.iter().rev()),
                 Node::Map(fields) => pending.extend(fields.iter().rev().map(|(_, field)| field)),
             }
         }
-        tags
+        found
     }
 }
 
 /// Holds an object that came from elsewhere to the limits of a rendered one.
 pub fn check_limits(value: &Value) -> Result<(), RenderError> {
-    Budget(MAX_BYTES).spend_on(value, 0)
+    Room(MAX_BYTES).spend_on(value, 0)
 }
 
 /// A string as it is, and any other value as JSON.
@@ -109,88 +112,88 @@ pub fn as_text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-fn compile(value: &Value, pointer: &mut String) -> Node {
+fn compile(value: &Value, syntax: Syntax, pointer: &mut String) -> Node {
     let mut below = |step: Token, value| {
         let length = pointer.len();
         pointer.extend(["/", step.encoded()]);
-        let node = compile(value, pointer);
+        let node = compile(value, syntax, pointer);
         pointer.truncate(length);
         node
     };
     match value {
-        Value::String(text) if text.contains("$(") => Node::Text(split(text), pointer.clone()),
+        Value::String(text) if let Some(parts) = syntax.scan(text) => Node::Text(parts, pointer.clone()),
         Value::Array(items) => Node::List(items.iter().enumerate().map(|(i, item)| below(i.into(), item)).collect()),
         Value::Object(fields) => Node::Map(fields.iter().map(|(key, v)| (key.clone(), below(key.into(), v))).collect()),
         other => Node::Constant(other.clone()),
     }
 }
 
-fn split(mut text: &str) -> Vec<Part> {
-    let mut parts = Vec::new();
-    while let Some((before, rest)) = text.split_once("$(")
-        && let Some((tag, after)) = rest.split_once(")$")
-    {
-        parts.extend((!before.is_empty()).then(|| Part::Text(before.into())));
-        parts.push(Part::Tag(Path::parse(tag)));
-        text = after;
-    }
-    parts.extend((!text.is_empty()).then(|| Part::Text(text.into())));
-    parts
+struct Renderer<'a> {
+    context: &'a Context<'a>,
+    room: Room,
+    budget: Budget,
+    unset: Vec<String>,
 }
 
-fn render(
-    node: &Node,
-    context: &Context,
-    budget: &mut Budget,
-    depth: usize,
-    unset: &mut Vec<String>,
-) -> Result<Value, RenderError> {
-    budget.spend(1, depth)?;
-    match node {
-        Node::Constant(value) => budget.spend_on(value, depth).map(|()| value.clone()),
-        Node::Text(parts, field) => interpolate(parts, field, context, budget, depth),
-        Node::List(items) => items.iter().map(|item| render(item, context, budget, depth + 1, unset)).collect(),
-        Node::Map(fields) => {
-            let mut rendered = Map::new();
-            for (key, field) in fields {
-                budget.spend(key.len(), depth)?;
-                match (field, render(field, context, budget, depth + 1, unset)?) {
-                    (Node::Text(_, pointer), Value::Null) => unset.push(pointer.clone()),
-                    (_, value) => drop(rendered.insert(key.clone(), value)),
+impl Renderer<'_> {
+    /// `None` where an empty optional leaves it out.
+    fn node(&mut self, node: &Node, depth: usize) -> Result<Option<Value>, RenderError> {
+        self.room.spend(1, depth)?;
+        match node {
+            Node::Constant(value) => self.room.spend_on(value, depth).map(|()| Some(value.clone())),
+            Node::Text(parts, field) => self.interpolate(parts, field, depth),
+            Node::List(items) => items
+                .iter()
+                .filter_map(|item| self.node(item, depth + 1).transpose())
+                .collect::<Result<_, _>>()
+                .map(Some),
+            Node::Map(fields) => {
+                let mut rendered = Map::new();
+                for (key, field) in fields {
+                    self.room.spend(key.len(), depth)?;
+                    match (field, self.node(field, depth + 1)?) {
+                        (Node::Text(parts, pointer), Some(Value::Null)) if matches!(parts[..], [Part::Tag(_)]) => {
+                            self.unset.push(pointer.clone())
+                        }
+                        (_, value) => rendered.extend(value.map(|value| (key.clone(), value))),
+                    }
                 }
+                Ok(Some(rendered.into()))
             }
-            Ok(rendered.into())
         }
     }
-}
 
-fn interpolate(
-    parts: &[Part],
-    field: &str,
-    context: &Context,
-    budget: &mut Budget,
-    depth: usize,
-) -> Result<Value, RenderError> {
-    let read = |path| context.read(path).map_err(|cause| RenderError::Path { field: field.into(), cause });
-    if let [Part::Tag(path)] = parts {
-        let value = read(path)?;
-        budget.spend_on(&value, depth)?;
-        return Ok(value.into_owned());
-    }
-    let mut text = String::new();
-    for part in parts {
-        let length = text.len();
-        match part {
-            Part::Text(literal) => text.push_str(literal),
-            Part::Tag(path) => match &*read(path)? {
-                Value::Null => return Err(RenderError::NullInText { field: field.into(), path: path.to_string() }),
-                Value::String(value) => text.push_str(value),
-                other => push_json_like_go(&mut text, other),
-            },
+    fn interpolate(&mut self, parts: &[Part], field: &str, depth: usize) -> Result<Option<Value>, RenderError> {
+        let (context, mut text) = (self.context, String::new());
+        let in_cel = |cause| RenderError::Cel { field: field.into(), cause };
+        for part in parts {
+            let value = match part {
+                Part::Text(literal) => Some(Cow::Owned(literal.as_str().into())),
+                Part::Tag(path) => {
+                    Some(context.read(path).map_err(|cause| RenderError::Path { field: field.into(), cause })?)
+                }
+                Part::Expression(it) => {
+                    it.evaluate(&|name| context.variable(name), &mut self.budget).map_err(in_cel)?.map(Cow::Owned)
+                }
+            };
+            let (Some(value), length) = (value, text.len()) else { return Ok(None) };
+            match (part, &*value) {
+                _ if parts.len() == 1 => return self.room.spend_on(&value, depth).map(|()| Some(value.into_owned())),
+                (_, Value::String(value)) => text.push_str(value),
+                (Part::Tag(path), Value::Null) => {
+                    return Err(RenderError::NullInText { field: field.into(), path: path.to_string() });
+                }
+                (Part::Expression(it), Value::Null | Value::Array(_) | Value::Object(_)) => {
+                    return Err(in_cel(
+                        it.error("null, a list or a map cannot be part of longer text: use json.encode"),
+                    ));
+                }
+                (_, other) => push_json_like_go(&mut text, other),
+            }
+            self.room.spend(text.len() - length, depth)?;
         }
-        budget.spend(text.len() - length, depth)?;
+        Ok(Some(text.into()))
     }
-    Ok(text.into())
 }
 
 /// Go escapes these characters. Doing the same leaves text that Cartographer stamped unchanged.
@@ -204,9 +207,9 @@ fn push_json_like_go(text: &mut String, value: &Value) {
 }
 
 /// The bytes that may still be rendered. Spending as it goes stops a template that explodes.
-struct Budget(usize);
+struct Room(usize);
 
-impl Budget {
+impl Room {
     fn spend(&mut self, bytes: usize, depth: usize) -> Result<(), RenderError> {
         self.0 = self.0.checked_sub(bytes).ok_or(RenderError::TooLarge)?;
         if depth > MAX_DEPTH { Err(RenderError::TooDeep) } else { Ok(()) }
@@ -242,7 +245,7 @@ mod tests {
         let owner = OwnerView::new(OwnerKind::Workload, json!({}));
         let mut context = Context::new(&owner);
         context.set("p", p);
-        Compiled::new(&template).render(&context).map(|rendering| rendering.object)
+        Compiled::new(&template, Syntax::Tags).render(&context).map(|rendering| rendering.object)
     }
 
     #[test]

@@ -4,15 +4,19 @@ use crate::api::{BlueprintParam, OwnerParam, TemplateParam};
 
 /// Later wins: the template's defaults, the blueprint's entries, the resource's, the owner's values.
 /// The owner's value is ignored where the last entry gave a `value` rather than a `default`.
+/// An entry that is `required` takes away what earlier ones gave.
 pub fn resolve_params<'a>(
     template: &[TemplateParam],
     blueprint_then_resource: impl Iterator<Item = &'a BlueprintParam>,
     owner: &[OwnerParam],
 ) -> Map<String, Value> {
-    let mut params: Map<_, _> = template.iter().map(|param| (param.name.clone(), param.default.clone())).collect();
-    let mut fixed = std::collections::HashSet::new();
+    let defaults = template.iter().filter_map(|param| Some((param.name.clone(), param.default.clone()?)));
+    let (mut params, mut fixed) = (Map::from_iter(defaults), std::collections::HashSet::new());
     for param in blueprint_then_resource {
-        params.insert(param.name.clone(), param.value.as_ref().or(param.default.as_ref()).cloned().unwrap_or_default());
+        match param.value.as_ref().or(param.default.as_ref()) {
+            None if param.terms.required => params.remove(&param.name),
+            given => params.insert(param.name.clone(), given.cloned().unwrap_or_default()),
+        };
         if param.value.is_some() {
             fixed.insert(&param.name);
         } else {

@@ -1,5 +1,7 @@
 //! Kubernetes' canonical form of a quantity: `0.5` is `500m`, and `1024Mi` is `1Gi`.
 
+use std::fmt;
+
 use serde_json::Value;
 
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
@@ -14,19 +16,63 @@ pub fn make_canonical(amount: &mut Value) {
     }
 }
 
-fn canonical(text: &str) -> Option<String> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (number, suffix) =
-        unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u128 = [whole, fraction].concat().parse().ok()?;
-    let (binary, decimal) = (position(&BINARY, suffix).filter(|power| *power > 0), position(&DECIMAL, suffix));
-    let exponent = match (binary, decimal) {
-        (Some(_), _) => 0,
-        (_, Some(step)) => NANO + 3 * step,
-        _ => suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(),
-    } - i32::try_from(fraction.len()).ok()?;
+/// An amount to calculate with.
+#[derive(Clone, Copy, Debug)]
+pub struct Quantity {
+    pub nanos: i128,
+    pub is_binary: bool,
+}
 
+impl Quantity {
+    pub fn parse(text: &str) -> Option<Self> {
+        let Written { digits, exponent, binary, .. } = Written::parse(text)?;
+        let (digits, exponent) = in_thousands(digits.checked_mul(1 << (10 * binary.unwrap_or(0)))?, exponent)?;
+        let nanos = i128::try_from(digits.checked_mul(10u128.checked_pow(exponent.abs_diff(NANO))?)?).ok()?;
+        Some(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, is_binary: binary.is_some() })
+    }
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const KIBI: i128 = 1024 * 10i128.pow(NANO.unsigned_abs());
+        let text = match self.is_binary && self.nanos % KIBI == 0 {
+            true => format!("{}Ki", self.nanos / KIBI),
+            false => format!("{}n", self.nanos),
+        };
+        f.write_str(&canonical(&text).unwrap_or(text))
+    }
+}
+
+/// A quantity's text, taken apart.
+struct Written<'a> {
+    whole: &'a str,
+    fraction: &'a str,
+    digits: u128,
+    exponent: i32,
+    /// The suffix's place among those of its sort.
+    binary: Option<i32>,
+    decimal: Option<i32>,
+}
+
+impl<'a> Written<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let (number, suffix) =
+            unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let digits: u128 = [whole, fraction].concat().parse().ok()?;
+        let (binary, decimal) = (position(&BINARY, suffix).filter(|power| *power > 0), position(&DECIMAL, suffix));
+        let exponent = match (binary, decimal) {
+            (Some(_), _) => 0,
+            (_, Some(step)) => NANO + 3 * step,
+            _ => suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(),
+        } - i32::try_from(fraction.len()).ok()?;
+        Some(Self { whole, fraction, digits, exponent, binary, decimal })
+    }
+}
+
+fn canonical(text: &str) -> Option<String> {
+    let Written { whole, fraction, digits, exponent, binary, decimal } = Written::parse(text)?;
     // Kubernetes keeps the text where a quick look says that it is canonical, as it wrongly does of `1.500`.
     let looks_canonical = exponent % 3 == 0 && exponent >= NANO && !digits.is_multiple_of(1000);
     let looks_canonical =

@@ -47,6 +47,11 @@ impl Serialize for Digest {
     }
 }
 
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    let hash = Sha256::digest(bytes);
+    hash.as_chunks::<16>().0.iter().map(|half| format!("{:032x}", u128::from_be_bytes(*half))).collect()
+}
+
 struct Hasher(Sha256);
 
 impl io::Write for Hasher {

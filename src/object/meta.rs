@@ -130,3 +130,7 @@ pub fn annotate(object: &mut Value, key: &str, value: impl Into<String>) {
         map_mut(metadata, "annotations").insert(key.into(), Value::String(value.into()));
     }
 }
+
+pub fn has_finalizer(object: &Value, name: &str) -> bool {
+    items(&object["metadata"]["finalizers"]).iter().any(|finalizer| finalizer == name)
+}

@@ -12,9 +12,10 @@ mod redaction;
 mod secrecy;
 mod sharing;
 mod snapshot;
+mod spelling;
 pub mod yaml;
 
-pub use digest::Digest;
+pub use digest::{Digest, sha256_hex};
 pub use field_set::FieldSet;
 pub use ignore::{IgnoreError, IgnoredPaths};
 pub use input::{changed_paths, drop_nulls, has_nulls, input_fields, is_blank};
@@ -25,3 +26,4 @@ pub use redaction::Redaction;
 pub use secrecy::{MASKED, Tracked};
 pub use sharing::{Sharer, is_shared, set_sharers, sharers};
 pub use snapshot::{Detail, Identity, LiveObject, Snapshot, parse_content};
+pub use spelling::suggest;

@@ -27,6 +27,10 @@ impl Redaction {
         input.expose()
     }
 
+    pub fn join(&mut self, other: Self) {
+        other.0.into_iter().for_each(|forms| self.0.get_or_insert_default().extend(forms));
+    }
+
     /// Hides every scalar within `value`.
     pub fn add(&mut self, value: &Value) {
         let forms = self.0.get_or_insert_default();
@@ -55,6 +59,12 @@ impl Redaction {
             scalar if scalar != public => self.add(scalar),
             _ => {}
         }
+    }
+
+    /// The values that show in `text`.
+    pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let forms = self.0.iter().flatten().map(String::as_str).filter(|form| !form.is_empty());
+        forms.filter(|form| text.match_indices(form).any(|(start, _)| stands_out(text, start, form)))
     }
 
     pub fn apply(&self, text: &str) -> String {

@@ -117,12 +117,14 @@ impl Operator {
             ytt: Ytt::new(settings.ytt_path.clone(), settings.ytt_processes),
             watchlist: triggers.watchlist.clone(),
             owners: Box::new(move |owner| owners.owner(owner)),
+            reads: Default::default(),
             live_interval: settings.live_interval,
             terms: Terms {
                 blueprint_grace: settings.blueprint_grace,
                 lag_allowance: LAG_ALLOWANCE,
                 drops_content: true,
-                ignores_pause: false,
+                sets_finalizers: true,
+                ..Terms::default()
             },
             impersonates: true,
         };

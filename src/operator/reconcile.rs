@@ -10,7 +10,7 @@ use super::events::account_for;
 use super::folding::EventHistory;
 use super::queue::{Priority, Ticket};
 use super::status::{Checkpoint, StatusWriter};
-use crate::api::{Status, Truth};
+use crate::api::{FINALIZER, Status, Truth};
 use crate::engine::status::{Notice, retrying, unreadable, within_limit};
 use crate::engine::{Evaluated, Interruption, Owner, OwnerState, evaluate};
 use crate::executor::{Holdings, Live, Reminders, now};
@@ -75,17 +75,25 @@ struct Reconcile<'a> {
 
 impl Reconcile<'_> {
     async fn bring_up_to_date(&mut self) -> Ending {
-        let (Evaluated { status, journal, notices, due, had_setback, .. }, reminders) = self.evaluate().await;
+        let (Evaluated { status, journal, notices, due, had_setback, drops_finalizer, .. }, reminders) =
+            self.evaluate().await;
         self.notices = account_for(self.owner, journal);
         let status = match status {
             Ok(status) => within_limit(status, self.owner, now()),
+            Err(Interruption::NeedsFinalizer) => return self.set_finalizer(true, Ending::Waiting).await,
             Err(interruption) => return self.postpone(interruption, reminders).await,
         };
         due.into_iter().chain(reminders.due).for_each(|at| self.come_again(at));
         let Some(ending) = self.store(status).await else { return Ending::Retry };
         self.record.state.status_is_stored(self.writer.version, had_setback);
         self.notices.extend(notices);
-        ending
+        if drops_finalizer { self.set_finalizer(false, ending).await } else { ending }
+    }
+
+    async fn set_finalizer(&mut self, is_wanted: bool, ending: Ending) -> Ending {
+        let Err(error) = self.writer.set_finalizer(is_wanted).await else { return ending };
+        self.retry(None, &format!("unable to change its finalizer {FINALIZER}: {error}")).await;
+        Ending::Retry
     }
 
     async fn evaluate(&mut self) -> (Evaluated, Reminders) {
@@ -170,7 +178,7 @@ impl Operator {
         let writer = StatusWriter::new(&self.services.client, informer, owner);
         let mut reconcile =
             Reconcile { operator: self, ticket, owner, writer, record: &mut record, notices: Vec::new() };
-        let ending = if meta::is_deleting(owner.object()) {
+        let ending = if meta::is_deleting(owner.object()) && !meta::has_finalizer(owner.object(), FINALIZER) {
             // Whatever is written for it now would hold up a foreground deletion for ever.
             reconcile.record.holdings.release(id, &self.services.watchlist);
             Ending::Gone
@@ -199,6 +207,7 @@ impl Operator {
             *record =
                 OwnerRecord { uid: owner.map(|owner| owner.uid.clone()).unwrap_or_default(), ..OwnerRecord::default() };
         }
+        record.state.leaves_its_objects = self.triggers.is_orphaning(id);
         record.state.add_departed(self.triggers.take_departed(id));
         record
     }

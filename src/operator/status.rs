@@ -4,13 +4,15 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::api::{ApiError, Status, Written};
-use crate::cluster::Client;
+use serde_json::{Value, json};
+
+use crate::api::{ApiError, FINALIZER, Status, Written};
 use crate::cluster::cache::{Informer, Reader};
+use crate::cluster::{Client, Mode};
 use crate::engine::Owner;
 use crate::engine::status::in_progress;
 use crate::executor::now;
-use crate::object::Version;
+use crate::object::{Version, meta};
 
 /// How long something that was written may stay out of the status.
 const RECORD_AFTER: Duration = Duration::from_secs(2);
@@ -36,6 +38,17 @@ impl<'a> StatusWriter<'a> {
             self.version = self.owners.write(key, request).await?.0.snapshot.version;
         }
         Ok(())
+    }
+
+    pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
+        let others = meta::items(&self.owner.object()["metadata"]["finalizers"]).iter().filter(|it| *it != FINALIZER);
+        let finalizers: Value = others.cloned().chain(is_wanted.then(|| FINALIZER.into())).collect();
+        let patch = json!([
+            { "op": "replace", "path": "/metadata/resourceVersion", "value": self.version.to_string() },
+            { "op": "add", "path": "/metadata/finalizers", "value": finalizers },
+        ]);
+        // Its watch event brings the next reconcile.
+        self.client.patch(self.owners.kind(), &self.owner.id.key, &patch, Mode::Real).await.map(drop)
     }
 
     async fn record(&mut self, entries: &[Written]) -> Result<(), ApiError> {

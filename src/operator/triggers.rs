@@ -4,15 +4,15 @@
 //! template → blueprints → owners      stamped object → its owner      account, namespace → owners
 //! ```
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::queue::{Priority, Queue};
-use crate::api::{OwnerKind, TemplateKind};
+use crate::api::{FINALIZER, OwnerKind, TemplateKind};
 use crate::cluster::cache::{Change, Informer};
 use crate::cluster::{LeaseDeadline, Query};
 use crate::engine::Dependency;
@@ -34,6 +34,8 @@ pub struct Triggers {
     pub watchlist: Arc<Watchlist>,
     owners: RwLock<HashMap<OwnerKind, ByNamespace>>,
     departed: Mutex<HashMap<OwnerKey, Vec<Arc<Snapshot>>>>,
+    /// Owners with our finalizer that were seen being deleted with `--cascade=orphan`. The sign of that is soon gone.
+    orphaning: Mutex<HashSet<OwnerKey>>,
     deadline: LeaseDeadline,
 }
 
@@ -46,6 +48,7 @@ impl Triggers {
             watchlist: Arc::default(),
             owners: RwLock::default(),
             departed: Mutex::default(),
+            orphaning: Mutex::default(),
             deadline,
         })
     }
@@ -85,6 +88,10 @@ impl Triggers {
         self.departed.lock().remove(owner).unwrap_or_default()
     }
 
+    pub fn is_orphaning(&self, owner: &OwnerKey) -> bool {
+        self.orphaning.lock().contains(owner)
+    }
+
     pub fn resync(&self) {
         for kind in OwnerKind::ALL {
             self.all_owners(kind).iter().for_each(|owner| self.queue(kind).add(&owner.key, Priority::Bulk));
@@ -97,7 +104,19 @@ impl Triggers {
             Change::Put { old: Some(old), new } if differs_only_in_status(old, new) => {
                 self.queue(kind).add_at(key, Instant::now() + FOREIGN_STATUS_DELAY);
             }
-            _ => self.queue(kind).add(key, Priority::Urgent),
+            _ => {
+                self.note_orphaning(OwnerKey { kind, key: key.clone() }, change);
+                self.queue(kind).add(key, Priority::Urgent)
+            }
+        }
+    }
+
+    fn note_orphaning(&self, owner: OwnerKey, change: Change) {
+        let object = json!({ "metadata": change.object().metadata() });
+        if !(matches!(change, Change::Put { .. }) && meta::is_deleting(&object)) {
+            self.orphaning.lock().remove(&owner);
+        } else if meta::has_finalizer(&object, "orphan") && meta::has_finalizer(&object, FINALIZER) {
+            self.orphaning.lock().insert(owner);
         }
     }
 

@@ -4,7 +4,7 @@ use tempfile::TempDir;
 
 use crate::scene::*;
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, content) in files {
         std::fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();

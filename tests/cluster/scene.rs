@@ -139,13 +139,39 @@ impl Scene {
         json!({ "name": name, "templateRef": { "kind": kind, "name": self.named(name) } })
     }
 
+    /// The same for a ClusterTemplate in CEL.
+    pub fn cel(&self, name: &str, body: Value, more: &str) -> Value {
+        self.carto("ClusterTemplate", name, with(json!({ "cel": body }), more));
+        json!({ "name": name, "templateRef": { "kind": "ClusterTemplate", "name": self.named(name) } })
+    }
+
     /// Applies the ClusterTemplate of the resource `r0`.
     pub fn template(&self, body: Value) -> Value {
         self.template_of("ClusterTemplate", "r0", body, "")
     }
 
     pub fn chain(&self, resources: &[Value]) -> Value {
-        self.carto("ClusterSupplyChain", "chain", json!({ "selector": { "scene": self.ns }, "resources": resources }))
+        self.chain_with(resources, "")
+    }
+
+    /// With more of its spec as YAML.
+    pub fn chain_with(&self, resources: &[Value], more: &str) -> Value {
+        self.carto(
+            "ClusterSupplyChain",
+            "chain",
+            with(json!({ "selector": { "scene": self.ns }, "resources": resources }), more),
+        )
+    }
+
+    /// Applies the Workload `workload` with these params, as a YAML map's entries, and waits until that is handled.
+    pub fn given(&self, params: &str) -> Value {
+        let params = yaml(&format!("{{{params}}}"));
+        let params: Value =
+            params.as_object().unwrap().iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
+        let workload = self.carto("Workload", "workload", json!({ "params": params }));
+        self.observed(&workload);
+        self.rest();
+        workload
     }
 
     pub fn workload(&self, name: &str, spec: &str) -> Value {

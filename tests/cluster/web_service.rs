@@ -1,98 +1,84 @@
-//! `examples/web-service`, a chain of the sort that real platforms run, taken over from Cartographer and edited.
+//! `examples/web-service`, with only the rights of `examples/tenant.yaml`.
 
 use crate::runs::complete_job;
 use crate::scene::*;
-use crate::takeover::labels_of;
 
-const RESOURCES: [(&str, &str); 5] = [
-    ("source", "ClusterSourceTemplate"),
-    ("tests", "ClusterSourceTemplate"),
-    ("image", "ClusterImageTemplate"),
-    ("app", "ClusterTemplate"),
-    ("database", "ClusterTemplate"),
-];
-const CONTAINER: &str = "/spec/template/spec/containers/0";
+const FOLDER: &str = "examples/web-service";
 
-/// Returns the Workload, and what it stamps.
-fn left_by_cartographer(s: &Scene) -> (Value, Vec<Value>) {
-    s.install_crds(&manifests(&repository("examples/web-service/crds.yaml")));
-    assert!(s.plane.kubectl(&["apply", "-n", &s.ns, "-f", "examples/web-service"]).status.success());
-    let workload = s.get(CARTO, "Workload", &s.ns, "shop");
-    let mut bodies = manifests(&repository("tests/fixtures/web-service-under-cartographer.yaml"));
-    let (job, mut objects, mut resources) = (bodies.pop().unwrap(), Vec::new(), Vec::new());
-    for (mut body, (name, kind)) in bodies.into_iter().zip(RESOURCES) {
-        let labels = labels_of(&workload, "web-service", name, (kind, &format!("web-{name}")), "mutable");
-        if let Some(claim) = body.pointer_mut("/spec/volumeClaimTemplates/0/metadata") {
-            claim["labels"] = labels.clone();
-        }
-        let status = body.as_object_mut().unwrap().remove("status").unwrap();
-        let mut object = crate::takeover::stamped_by_cartographer(s, &workload, &body, labels);
-        // The source controller writes in the newer version.
-        object["apiVersion"] = text(&object["apiVersion"]).replace("v1beta2", "v1").into();
-        objects.push(s.set_status(&object, status));
-        let reference = json!({ "apiVersion": body["apiVersion"], "kind": body["kind"], "name": body["metadata"]["name"], "namespace": s.ns });
-        resources.push(json!({ "name": name, "stampedRef": reference }));
-    }
-    let labels = json!({ "carto.run/runnable-name": "shop", "carto.run/run-template-name": "web-test-job" });
-    objects.push(complete_job(s, &crate::takeover::stamped_by_cartographer(s, &objects[1], &job, labels)));
-    s.set_status(
-        &workload,
-        json!({ "supplyChainRef": { "kind": "ClusterSupplyChain", "name": "web-service" }, "resources": resources }),
+/// Completes the one Job that is unfinished, once it is for this task.
+fn finish(s: &Scene, task: &str) {
+    s.rest();
+    let mut unfinished = s.list("batch/v1", "Job", &s.ns);
+    unfinished.retain(|job| job["status"]["succeeded"].is_null());
+    assert_eq!(
+        Vec::from_iter(unfinished.iter().map(|job| &job["spec"]["template"]["spec"]["containers"][0]["name"])),
+        [task]
     );
-    (workload, objects)
+    complete_job(s, &unfinished[0]);
+}
+
+fn images(s: &Scene) -> Vec<String> {
+    s.rest();
+    s.list("apps/v1", "Deployment", &s.ns)
+        .iter()
+        .map(|it| text(it.pointer(IMAGE).unwrap()).rsplit(':').take(1).collect())
+        .collect()
 }
 
 #[test]
-fn it_is_taken_over_unchanged_and_every_edit_lands_without_touching_the_data() {
+fn a_release_is_tested_and_migrated_before_it_reaches_any_region() {
     let s = Scene::new();
-    let (workload, objects) = left_by_cartographer(&s);
-    let [source, _, image, app, database, _] = &objects[..] else { panic!() };
-    let mut claim = with(
-        database["spec"]["volumeClaimTemplates"][0].clone(),
-        "{status: null, metadata: {name: data-shop-database-0}}",
-    );
-    claim = s.create_as("kube-controller-manager", &s.here(&claim)).unwrap();
-    assert_eq!(crate::cli_cluster::forecast(&s, &[]), Ok(vec![]));
-
-    let operator = s.start(&[]);
-    s.ready(&workload);
-    s.rest();
-    let is_no_status = |request: &Request| {
-        request.is_write() && !request.resource.ends_with("/status") && request.resource != "events"
-    };
-    assert!(!s.requests(s.began).iter().any(is_no_status), "{:?}", s.requests(s.began));
-    let (_operator, mark) = s.restart(operator, "statefulsets");
-    assert_eq!(s.calls(mark, ""), NOTHING);
-
-    // A person moves the port, and a mesh adds its sidecar.
-    let mut containers = app["spec"]["template"]["spec"]["containers"].clone();
-    containers.as_array_mut().unwrap().push(yaml("{name: proxy, image: 'proxy:1'}"));
-    s.update_as("mesh", app, &[("/spec/template/spec/containers", containers)]);
-    s.update_as("kubectl-edit", app, &[(&format!("{CONTAINER}/ports/0/containerPort"), 9090.into())]);
-    s.sees(app, &format!("{CONTAINER}/ports"), yaml("[{name: http, containerPort: 8080, protocol: TCP}]"));
-
-    s.edit(&workload, "spec: {source: {git: {ref: {branch: null, tag: v2}}}, params: [{name: exclusive, value: true}, {name: postgres, value: '18'}]}");
-    s.sees(source, "/spec/ref", yaml("tag: v2"));
-    s.sees(app, "/spec/strategy", yaml("type: Recreate"));
-    s.sees(app, "/spec/template/spec/serviceAccountName", Value::Null);
-    s.sees(database, IMAGE, "postgres:18");
-    assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "resource [source]");
-
-    s.set_status(source, yaml("{observedGeneration: 2, artifact: {url: 'http://artifacts/2.tgz', revision: r2}}"));
-    let jobs = || s.list("batch/v1", "Job", &s.ns);
-    complete_job(
-        &s,
-        &eventually(|| jobs().into_iter().find(|job| job.to_string().contains("2.tgz")).ok_or("no run".into())),
-    );
-    s.sees(image, "/spec/source", yaml("{url: 'http://artifacts/2.tgz', subPath: null}"));
-    s.set_status(image, yaml("latestImage: registry.example.com/shop:r2"));
-    s.sees(app, IMAGE, "registry.example.com/shop:r2");
-    for object in [app, database] {
-        s.set_status(object, json!({ "observedGeneration": s.fresh(object)["metadata"]["generation"] }));
+    s.delete(&s.bind(&s.ns, "default", "cluster-admin"));
+    assert!(s.plane.kubectl(&["apply", "-n", &s.ns, "-f", "examples/tenant.yaml", "-f", FOLDER]).status.success());
+    let (operator, workload) = (s.start(&[]), s.get(CARTO, "Workload", &s.ns, "checkout"));
+    s.sees(&workload, "/status/outputs/url", "https://checkout.shop.example.com");
+    for (before, release) in [(vec![], "1.0.0"), (vec!["1.0.0"; 2], "1.1.0")] {
+        s.observed(
+            &s.edit(&workload, &format!("spec: {{source: {{image: 'registry.example.com/checkout:{release}'}}}}")),
+        );
+        finish(&s, "test");
+        assert_eq!(images(&s), before);
+        finish(&s, "migrate");
+        assert_eq!(images(&s), [release; 2]);
+        assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "object [deployments.apps/checkout-eu]");
+        for live in s.list("apps/v1", "Deployment", &s.ns) {
+            let running = json!({ "observedGeneration": live["metadata"]["generation"] });
+            s.set_status(
+                &live,
+                with(running, "{replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2}"),
+            );
+        }
+        s.ready(&workload);
     }
-    s.ready(&workload);
+    let kubeconfig = format!("--kubeconfig={}", s.plane.new_user().kubeconfig.display());
+    let tree = platen(&repository(""), &["tree", "checkout", "-n", &s.ns, &kubeconfig]).stdout;
+    ["url: https://checkout.shop.example.com", "deployments.apps/checkout-us, for [us]"]
+        .iter()
+        .for_each(|part| assert_has(&tree, part));
     s.rest();
-    s.sees(app, "/spec/template/spec/containers/1/name", "proxy");
-    assert_eq!((jobs().len(), s.fresh(&claim)), (2, claim.clone()));
-    assert!(objects.iter().all(|object| s.fresh(object)["metadata"]["uid"] == object["metadata"]["uid"]));
+    let (_operator, mark) = s.restart(operator, "deployments");
+    assert_eq!(s.calls(mark, ""), ["get"], "the settings");
+
+    let mut edited = manifests(&repository(FOLDER)).pop().unwrap();
+    edited["spec"] = with(s.fresh(&workload)["spec"].take(), "params: [{name: regions, value: [eu, ap]}]");
+    let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    std::fs::write(file.path(), edited.to_string()).unwrap();
+    let predicted = crate::cli_cluster::predict(&s, &["-f", file.path().to_str().unwrap()]).unwrap();
+    let mark = s.rest();
+    s.merge(&workload, json!({ "spec": edited["spec"] }));
+    s.sees(&workload, "/status/outputs/url", format!("http://checkout.{}.svc", s.ns));
+    s.rest();
+    assert_eq!((predicted.len(), crate::cli_cluster::written(&s, mark)), (3, predicted));
+}
+
+#[test]
+fn it_lints_renders_and_passes_its_template_tests() {
+    let run = |args: &[&str]| platen(&repository(""), args);
+    assert_has(&run(&["lint", "-f", FOLDER]).stdout, "0 errors, 0 warnings");
+    assert_has(&run(&["test", &format!("{FOLDER}/tests")]).to_string(), "4 passed, 0 failed");
+    let kinds = Vec::from_iter(documents(&run(&["render", "-f", FOLDER]).stdout).iter().map(|it| text(&it["kind"])));
+    assert_eq!(kinds, ["ConfigMap", "Job", "Job", "Deployment", "Deployment", "Service", "Ingress"]);
+    let evaluated =
+        run(&["eval", "-f", FOLDER, "[workload.metadata.name, params.replicas, reads.settings.data.domain]"]);
+    assert_eq!(yaml(&evaluated.stdout), json!(["checkout", 2, "shop.example.com"]));
 }

@@ -112,6 +112,7 @@ fn services(client: Client, args: &Args, owners: usize) -> Services {
         discovery: Discovery::default(),
         ytt: args.ytt.start(),
         watchlist: Arc::default(),
+        reads: Default::default(),
         owners: Box::new(|_| None),
         live_interval: Duration::ZERO,
         terms: Default::default(),
@@ -128,7 +129,7 @@ async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (Owner
         let awaited = live.finish(&evaluated).awaited;
         match evaluated.status {
             Ok(status) => break forecast(evaluated.journal, &status.conditions, &owner.status.conditions),
-            Err(Interruption::Wait) => drop(OptionFuture::from(awaited).await),
+            Err(Interruption::Wait | Interruption::NeedsFinalizer) => drop(OptionFuture::from(awaited).await),
             Err(Interruption::Retry { cause, .. }) if tries == TRIES => {
                 break Forecast { failure: Some(cause), ..Forecast::default() };
             }

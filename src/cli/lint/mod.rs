@@ -1,7 +1,9 @@
 //! `platen lint`: what the CRDs would refuse and the reconciler would report, with file and line.
 
+mod exposure;
 mod references;
 mod schema;
+mod variables;
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -103,7 +105,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     // The items of a List share their document, and so its keys.
     let documents = manifests.chunk_by(Manifest::shares_document);
     findings.extend(documents.filter_map(|items| items.iter().find(|item| item.is_ours())).flat_map(repeated_keys));
-    findings.extend(references::check(&manifests, &catalog, &schemas));
+    findings.extend(references::check(&manifests, &catalog));
+    findings.extend(variables::check(&manifests, &catalog, &schemas));
+    findings
+        .extend(manifests.iter().filter(|it| it.is_ours()).flat_map(|manifest| exposure::check(manifest, &catalog)));
     // Rendering finds the rest, but would repeat in other words what has been found already.
     if findings.iter().all(|finding| finding.severity != Severity::Error) {
         let offline = Offline::new(args.ytt.start(), manifests.iter().map(|manifest| &manifest.value));
@@ -143,22 +148,24 @@ async fn render_all(offline: &Offline<'_>, catalog: &Catalog, manifests: &[Manif
     while let Some((manifest, owner, renditions)) = rendered.next().await {
         let kind = owner.id.kind;
         for Rendition { template, object, .. } in renditions {
-            // What a Runnable selects need not be among the files.
+            // What is read or selected need not be among the files.
             let Some(failure) = object.err().filter(|it| it.warns && it.culprit != Some(Culprit::Selector)) else {
                 continue;
             };
             findings.push(match template.and_then(|(kind, name)| by_name.get(&(kind.name(), &*name)).copied()) {
                 Some(template) => {
-                    let pointer = match &failure.culprit {
-                        Some(Culprit::Field(field)) => format!("/spec/template{field}"),
-                        _ => "/spec/ytt".into(),
-                    };
+                    let syntax = ["cel", "template"].into_iter().find(|it| template.value["spec"].get(it).is_some());
+                    let field = if let Some(Culprit::Field(field)) = &failure.culprit { field } else { "" };
+                    let pointer = format!("/spec/{}{field}", syntax.unwrap_or("ytt"));
                     Finding::new(
                         template,
                         &pointer,
                         &failure.message,
                         format!("it fails for {}: change the one or the other", owner.id),
                     )
+                }
+                None if failure.reason == Reason::InvalidParam => {
+                    Finding::new(manifest, "/spec/params", &failure.message, "nothing is stamped until that is mended")
                 }
                 None => {
                     let is_alone =

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::Finding;
 use crate::api::{self, API_VERSION};
 use crate::cli::files::Manifest;
-use crate::cli::output::suggest;
 use crate::language::as_text;
 use crate::object::meta;
+use crate::object::suggest;
 
 const METADATA: [&str; 15] = [
     "annotations",

@@ -77,6 +77,9 @@ pub struct RealChain {
     pub ytt_path: Option<PathBuf>,
     pub target_resource_name: Option<String>,
     pub previous_outputs: BTreeMap<String, Map<String, Value>>,
+    /// The resources that are to count as skipped.
+    pub skipped: Vec<String>,
+    pub reads: Map<String, Value>,
 }
 
 #[derive(Clone, Default, Deserialize)]

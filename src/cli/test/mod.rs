@@ -87,6 +87,12 @@ async fn check(case: &Case, ytt: &Arc<Ytt>, update: bool) -> Result<Outcome> {
 }
 
 fn comparable(mut object: Value, options: &CompareOptions) -> Value {
+    if object["kind"] == "List"
+        && let Some(Value::Array(items)) = object.get_mut("items")
+    {
+        items.iter_mut().for_each(|item| *item = comparable(item.take(), options));
+        return object;
+    }
     normalise(&mut object);
     // Cartographer's cases expect a null where a tag yields one.
     drop_nulls(&mut object);

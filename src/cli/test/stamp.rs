@@ -1,16 +1,16 @@
-//! Renders the one object of a test case.
+//! Renders the object of a test case, or the List of its objects.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::case::{Case, RealChain};
 use crate::api::label;
 use crate::api::{OwnerKind, TemplateKind};
 use crate::cli::files::{entries, load_file, read_text};
-use crate::engine::program::{Assignment, Catalog, Chain, Choice, Outputs, Program};
+use crate::engine::program::{Assignment, Catalog, Chain, Choice, Item, Outputs, Program, Reads};
 use crate::engine::status::Site;
 use crate::engine::{Owner, render};
 use crate::executor::Offline;
@@ -38,15 +38,18 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     templates.iter().for_each(|object| catalog.insert(object));
     let template = catalog.template(kind, name)?;
     let program;
-    let assignment = match (kind, case.chain.paths.is_empty()) {
-        (TemplateKind::Run, _) => Assignment::of_runnable(&owner, template),
-        (_, true) => mock(
-            case,
-            Assignment::new(
-                &owner,
-                Site { owner_kind: owner.id.kind, blueprint: "mock", resource: Some("mock") },
-                template,
+    let (mut assignment, items) = match (kind, case.chain.paths.is_empty()) {
+        (TemplateKind::Run, _) => (Assignment::of_runnable(&owner, template), None),
+        (_, true) => (
+            mock(
+                case,
+                Assignment::new(
+                    &owner,
+                    Site { owner_kind: owner.id.kind, blueprint: "mock", resource: Some("mock") },
+                    template,
+                ),
             ),
+            None,
         ),
         (_, false) => {
             // A case need not have the templates of the other resources.
@@ -57,12 +60,22 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
             real(&case.chain, &owner, &program)?
         }
     };
-    let rendered = render(&Offline::new(ytt.clone(), []).serving(&owner), &assignment).await;
-    let mut object = rendered.map_err(|unrendered| unrendered.into_failure(&assignment))?.0.body;
-    if owner.namespace().is_empty() {
-        meta::take(&mut object, "namespace");
+    let (offline, mut objects, mut is_list) = (Offline::new(ytt.clone(), []), Vec::new(), items.is_some());
+    for item in items.map_or(vec![None], |items| items.into_iter().map(Some).collect()) {
+        item.iter().for_each(|item| assignment.enter(item));
+        let yielded = render(&offline.serving(&owner), &assignment).await.map_err(|it| it.into_failure(&assignment))?;
+        is_list |= yielded.is_list;
+        objects.extend(yielded.objects.into_iter().map(|(rendered, _)| rendered.body));
     }
-    Ok(object)
+    objects
+        .iter_mut()
+        .filter(|_| owner.namespace().is_empty())
+        .for_each(|object| drop(meta::take(object, "namespace")));
+    Ok(if is_list {
+        json!({ "apiVersion": "v1", "kind": "List", "items": objects })
+    } else {
+        objects.pop().unwrap_or_default()
+    })
 }
 
 /// A file's objects, after ytt has rendered it if there are values to do so with.
@@ -109,15 +122,20 @@ fn mock<'a>(case: &Case, mut assignment: Assignment<'a>) -> Assignment<'a> {
         for (name, entry) in &mut entries {
             entry.as_object_mut().map(|fields| fields.entry("name").or_insert(name.as_str().into()));
         }
-        assignment.set_inputs(sort, entries);
+        assignment.set_inputs(sort, entries, false);
     }
-    if let Some(deployment) = inputs.get("deployment") {
-        assignment.set("deployment", deployment.clone());
+    for name in ["deployment", "inputs", "reads", "item", "key"] {
+        inputs.get(name).into_iter().for_each(|value| assignment.set(name, value.clone()));
     }
     assignment
 }
 
-fn real<'a>(given: &'a RealChain, owner: &'a Owner, program: &'a Program) -> Result<Assignment<'a>> {
+/// With the entries of its loop. A resource that is skipped has a loop of none.
+fn real<'a>(
+    given: &'a RealChain,
+    owner: &'a Owner,
+    program: &'a Program,
+) -> Result<(Assignment<'a>, Option<Vec<Item>>)> {
     let node = match (&given.target_resource_name, &program.nodes[..]) {
         (Some(name), nodes) => nodes
             .iter()
@@ -126,13 +144,19 @@ fn real<'a>(given: &'a RealChain, owner: &'a Owner, program: &'a Program) -> Res
         (None, [only]) => only,
         (None, _) => bail!("set given.supplyChain.targetResourceName in info.yaml"),
     };
+    program.check_params(owner)?;
     let mut chain = Chain::new(owner, program);
+    chain.reads = Reads::given(given.reads.clone());
+    program.nodes.iter().for_each(|node| chain.set_done(&node.resource.name));
+    given.skipped.iter().for_each(|resource| chain.skip(resource));
     for (resource, output) in &given.previous_outputs {
         let values: Map<String, Value> = output.get("source").and_then(Value::as_object).unwrap_or(output).clone();
         chain.provide(resource, Outputs::given(values));
     }
     match chain.choose(node)? {
-        Choice::Stamp(assignment) => Ok(*assignment),
+        Choice::Stamp(assignment, items) => Ok((*assignment, items)),
+        Choice::Skip(assignment) => Ok((*assignment, Some(Vec::new()))),
+        Choice::Hold(_, failure) => Err(failure.into()),
         Choice::PassThrough(_) => {
             bail!("resource [{}] passes an input through, and stamps nothing", node.resource.name)
         }

@@ -1,7 +1,7 @@
 //! A tree as text, or as a Mermaid diagram.
 
 use crate::api::Truth;
-use crate::cli::output::{Colour, printable};
+use crate::cli::output::{Colour, plural, printable};
 use crate::inspect::{Node, Tree};
 
 const MAX_PREVIEW: usize = 80;
@@ -35,6 +35,7 @@ fn lines(tree: &Tree) -> Vec<String> {
     });
     let branches: Vec<Vec<String>> = selectors.chain(tree.resources.iter().map(node_lines)).collect();
     let mut lines = vec![format!("{} {}{}", mark(tree.ready), Colour::Bold.paint(&tree.owner), printable(&blueprint))];
+    lines.extend(tree.outputs.iter().map(|(name, value)| printable(&format!("│  {name}: {value:.MAX_PREVIEW$}"))));
     for (index, branch) in branches.iter().enumerate() {
         let (first, rest) = if index + 1 == branches.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         lines.extend(
@@ -48,7 +49,14 @@ fn lines(tree: &Tree) -> Vec<String> {
 }
 
 fn node_lines(node: &Node) -> Vec<String> {
-    let object = printable(node.object.as_deref().unwrap_or("(no object)"));
+    let object = match node.objects.len() {
+        0 => printable(node.object.as_deref().unwrap_or("(no object)")),
+        count => plural(count, "object"),
+    };
+    let objects = node
+        .objects
+        .iter()
+        .map(|(object, key)| printable(&key.as_ref().map_or(object.clone(), |key| format!("{object}, for [{key}]"))));
     let head = format!(
         "{} {}  {object}  {}",
         mark(node.ready),
@@ -62,7 +70,12 @@ fn node_lines(node: &Node) -> Vec<String> {
         printable(&format!("{name}: {line:.MAX_PREVIEW$}{cut}"))
     });
     let runs = node.runs.iter().map(|(name, state)| format!("{} run {}", mark(*state), printable(name)));
-    let details = inputs.into_iter().chain(outputs).chain(runs).chain(node.stamps.iter().flat_map(|tree| lines(tree)));
+    let details = inputs
+        .into_iter()
+        .chain(objects)
+        .chain(outputs)
+        .chain(runs)
+        .chain(node.stamps.iter().flat_map(|tree| lines(tree)));
     [head].into_iter().chain(details.map(|line| format!("  {line}"))).collect()
 }
 

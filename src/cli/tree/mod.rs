@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::ClusterArgs;
-use super::output::{Format, print, suggest};
+use super::output::{Format, print};
 use super::server::Server;
 use crate::api::OwnerKind;
 use crate::cluster::cache::{Change, Reader};
 use crate::cluster::{Client, Query};
 use crate::inspect;
-use crate::object::{Detail, Key, Kind, OwnerKey, Version};
+use crate::object::{Detail, Key, Kind, OwnerKey, Version, suggest};
 
 #[derive(clap::Args)]
 pub struct Args {

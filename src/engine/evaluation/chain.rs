@@ -1,14 +1,14 @@
 //! The evaluation of a Workload or a Deliverable.
 
 use super::resource::Scope;
-use super::{Evaluation, Interruption};
+use super::{Evaluation, Halt, Interruption};
 use crate::api::Status;
-use crate::engine::program::{Blueprint, Chain, Choice, Node, Outputs, Program, Template};
+use crate::engine::program::{Blueprint, Chain, Choice, Node, Outputs, Program, Reads, Template, Unread};
 use crate::engine::state::ResourceState;
-use crate::engine::status::{Failure, Realized};
+use crate::engine::status::{Culprit, Failure, Realized, Reason};
 use crate::engine::wanted::{Failed, Wanted};
 use crate::engine::{Dependency, grace};
-use crate::object::Digest;
+use crate::object::{Digest, Key};
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn chain(&mut self) -> Result<Status, Interruption> {
@@ -24,21 +24,47 @@ impl<'a> Evaluation<'a> {
             return Ok(status);
         }
         let account = blueprint.account(self.owner);
-        if let Err(halt) = self.check_account(&account).await {
-            let failure = self.stopped_by(halt)?;
-            return Ok(self.report.without_account(Some(blueprint), &failure));
-        }
-        let mut scope = Scope { account, wanted: Wanted::of(blueprint) };
         let mut chain = Chain::new(self.owner, program);
+        if let Err(halt) = self.prepare(program, &mut chain, &account).await {
+            let failure = self.stopped_by(halt)?;
+            return Ok(self.report.without_resources(Some(blueprint), &failure));
+        }
+        let mut scope = Scope { account, wanted: Wanted::of(blueprint), objects: 0 };
         for node in &program.nodes {
-            if let Some(outputs) = self.node(node, &chain, &mut scope).await? {
-                chain.provide(&node.resource.name, outputs);
-            }
+            self.node(node, &mut chain, &mut scope).await?;
+        }
+        let (outputs, failure) = chain.blueprint_outputs();
+        if let Some(failure) = failure {
+            self.note_unrendered(&failure);
+            self.report.add_failure(failure);
         }
         let is_in_program = |name: &str| program.nodes.iter().any(|node| node.resource.name == name);
         self.state.resources.retain(|state| state.name.as_deref().is_some_and(is_in_program));
         let orphans = self.delete_orphans(&scope).await?;
-        Ok(self.report.of_chain(blueprint, orphans))
+        Ok(self.report.of_chain(blueprint, outputs, orphans))
+    }
+
+    /// All that has to be in order before the first resource: the params, the account and the reads.
+    async fn prepare(&mut self, program: &Program, chain: &mut Chain<'a>, account: &Key) -> Result<(), Halt> {
+        program.check_params(self.owner)?;
+        self.check_account(account).await?;
+        if program.blueprint.spec.reads.is_empty() {
+            return Ok(());
+        }
+        let fetched =
+            Reads::fetch(self.executor, &program.blueprint, &chain.context(), self.owner.namespace(), account).await;
+        chain.reads = fetched.map_err(|(read, why)| {
+            let failure = |cause: &dyn std::fmt::Display| {
+                Reason::ReadFailed
+                    .because(format!("unable to read the {} of [{}] as [{account}]: {cause}", read.kind, read.name))
+            };
+            match why {
+                Unread::Failed(error) => self.halt(error.into(), |error| failure(error)),
+                Unread::Missing(_) => failure(&why).blaming(Some(Culprit::Selector)).into(),
+                Unread::Name(_) => failure(&why).into(),
+            }
+        })?;
+        Ok(())
     }
 
     /// The program to follow, or why there is none, with the blueprint that was chosen all the same.
@@ -61,39 +87,60 @@ impl<'a> Evaluation<'a> {
         Some(Status { former_blueprint: Some(former), ..status })
     }
 
-    /// Realizes and reports one resource. Returns what it gives to later ones.
-    async fn node(
-        &mut self,
-        node: &'a Node,
-        chain: &Chain<'a>,
-        scope: &mut Scope<'a>,
-    ) -> Result<Option<Outputs>, Interruption> {
-        let (resource, mut lost) = (&node.resource, Vec::new());
+    /// Realizes and reports one resource, and tells the chain what it gives to later ones.
+    async fn node(&mut self, node: &'a Node, chain: &mut Chain<'a>, scope: &mut Scope<'a>) -> Result<(), Interruption> {
+        let (resource, mut lost, choice) = (&node.resource, Vec::new(), chain.choose(node));
+        let is_loop = matches!(choice, Ok(Choice::Stamp(_, Some(_))));
         let mut state = self.state.take(Some(&resource.name));
-        let mut realized = match chain.choose(node) {
+        let mut realized = match choice {
             Err(failure) => {
                 self.note_unrendered(&failure);
                 Ok(Realized::failed(None, failure))
             }
+            Ok(Choice::Hold(assignment, failure)) => {
+                self.note_rendition(&assignment, Err(&failure));
+                Ok(Realized::failed(Some(assignment.template), failure))
+            }
+            Ok(Choice::Skip(assignment)) => {
+                // Its `when` decides what is deleted, so all that it read has to be current.
+                scope.wanted.templates.extend(Some(assignment.template).filter(|template| !template.name.is_empty()));
+                scope.wanted.origins.extend(assignment.origins);
+                state = ResourceState { name: state.name, ..Default::default() };
+                Ok(Realized::skipped(None))
+            }
             Ok(Choice::PassThrough(outputs)) => Ok(Realized::passed_through(outputs)),
-            Ok(Choice::Stamp(mut assignment)) => {
+            Ok(Choice::Stamp(mut assignment, items)) => {
                 lost = self.report.lost_inputs(resource, &assignment.awaited);
                 assignment.lost.clone_from(&lost);
-                self.realize(&assignment, &mut state, scope).await
+                self.realize(&mut assignment, items, &mut state, scope).await
             }
         };
         realized.iter_mut().for_each(|realized| notice_new_secret(realized, &mut state));
         self.state.restore(state);
         let realized = realized?;
-        if realized.stamped.is_none() && !realized.passes_through {
+        if realized.is_unstamped() {
             let is_new = !self.has_an_object_from(&resource.name, realized.template);
             scope.wanted.fail(Failed { resource: &resource.name, template: realized.template, is_new });
         }
         self.report.add_resource(resource, &realized, &lost);
-        let Some(assumed) = self.executor.assumed_outputs(&resource.name) else { return Ok(realized.outputs.ok()) };
-        let mut values = realized.outputs.unwrap_or_default().values.expose().clone();
-        values.extend(assumed.clone());
-        Ok(Some(Outputs::given(values)))
+        self.hand_on(&resource.name, realized, is_loop, chain);
+        Ok(())
+    }
+
+    fn hand_on(&self, resource: &'a str, realized: Realized, is_loop: bool, chain: &mut Chain<'a>) {
+        if realized.is_done() || self.executor.terms().ignores_depends_on {
+            chain.set_done(resource);
+        }
+        match (realized.outputs, self.executor.assumed_outputs(resource)) {
+            _ if realized.is_skipped && !is_loop => chain.skip(resource),
+            (outputs, Some(assumed)) => {
+                let mut values = outputs.unwrap_or_default().values.expose().clone();
+                values.extend(assumed.clone());
+                chain.provide(resource, Outputs::given(values));
+            }
+            (Ok(outputs), None) => chain.provide(resource, outputs),
+            (Err(_), None) => {}
+        }
     }
 
     /// With no template given, from any.

@@ -16,6 +16,8 @@ const QUIET_TRIES: u32 = 3;
 pub enum Interruption {
     /// Begin again when the executor has what was asked of it.
     Wait,
+    /// Begin again when the owner has its finalizer.
+    NeedsFinalizer,
     /// Begin again shortly: what was read is out of date, or the server is unwell.
     Retry { at: Option<Instant>, cause: String },
 }

@@ -13,9 +13,8 @@ impl<'a> Evaluation<'a> {
     /// Refuses a new owner below too many others. One that exists already is kept up to date.
     pub(super) async fn check_depth(&mut self, job: &Job<'a, '_>, key: &Key) -> Result<(), Halt> {
         let Some(kind) = OwnerKind::named(&job.kind.name).filter(|_| job.kind.group() == GROUP) else { return Ok(()) };
-        let (status, site) = (&self.owner.status, job.assignment.site);
-        let stamped = site.resource.map_or(status.stamped_ref.as_ref(), |it| status.resource(it)?.stamped_ref.as_ref());
-        if stamped.is_some_and(|stamped| stamped.object.to.kind == kind.name()) {
+        let site = job.assignment.site;
+        if job.recorded.reference.is_some_and(|stamped| stamped.object.to.kind == kind.name()) {
             return Ok(());
         }
         let mut line = vec![self.owner.id.to_string()];

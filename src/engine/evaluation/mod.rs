@@ -1,20 +1,24 @@
 //! One evaluation of one owner, and what its steps share.
 //!
 //! ```text
-//! chain | runnable → for each resource: recall, or render → object | runs → orphans → status
+//! chain | runnable → for each resource: recall, or render (many, for a loop or a List) → object | runs → orphans → status
 //! ```
 
 mod chain;
 mod halt;
+mod life;
 mod lineage;
+mod many;
 mod object;
 mod orphans;
 mod recall;
+mod recorded;
 mod render;
 mod resource;
 mod runnable;
 mod runs;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -25,8 +29,8 @@ pub use render::render;
 use super::program::Catalog;
 use super::status::{Failure, Notice, Reason, Report};
 use super::{Dependency, Executor, Inventory, Journal, Need, Owner, OwnerState, Rendition};
-use crate::api::{OwnerKind, ReadError, Status, Written};
-use crate::object::{Key, Kind, Snapshot};
+use crate::api::{FINALIZER, OwnerKind, ReadError, Status, Written};
+use crate::object::{Key, Kind, Snapshot, meta};
 
 /// What an evaluation came to. Its actions have been carried out; storing the status is left to the caller.
 pub struct Evaluated {
@@ -40,6 +44,8 @@ pub struct Evaluated {
     pub is_complete: bool,
     /// Whether there was trouble that calls for backing off.
     pub had_setback: bool,
+    /// Whether the owner has a finalizer that is to be removed, once the status is stored.
+    pub drops_finalizer: bool,
 }
 
 /// Brings the owner's objects up to date, and works out what its status should be.
@@ -55,15 +61,24 @@ pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner,
         journal: Journal::default(),
         due: None,
         setback: None,
+        may_need_finalizer: false,
+        runs_by_series: HashMap::new(),
     };
+    let is_deleting = meta::is_deleting(owner.object()) && executor.terms().sets_finalizers;
     let status = match owner.id.kind {
+        _ if is_deleting => evaluation.finalize().await,
         _ if owner.is_paused() && !executor.terms().ignores_pause => Ok(evaluation.report.paused()),
         OwnerKind::Runnable => evaluation.runnable().await,
         _ => evaluation.chain().await,
     };
-    let Evaluation { report, inventory, journal, due, setback, .. } = evaluation;
+    let Evaluation { report, inventory, journal, due, setback, may_need_finalizer, .. } = evaluation;
+    let is_complete = status.is_ok() && report.has_stamped_all();
+    let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
     Evaluated {
-        is_complete: status.is_ok() && report.has_stamped_all(),
+        is_complete,
+        drops_finalizer: is_complete
+            && meta::has_finalizer(owner.object(), FINALIZER)
+            && (is_deleting || !(may_need_finalizer || has_orphans)),
         status: status.map(|status| Status { inventory: inventory.beyond(&status), ..status }),
         journal,
         notices: report.notices,
@@ -83,6 +98,8 @@ struct Evaluation<'a> {
     due: Option<Instant>,
     /// The wait after trouble that no one request is to blame for. It is drawn once for each evaluation.
     setback: Option<Instant>,
+    may_need_finalizer: bool,
+    runs_by_series: HashMap<Arc<Kind>, HashMap<String, Vec<Arc<Snapshot>>>>,
 }
 
 impl Evaluation<'_> {

@@ -20,7 +20,8 @@ impl<'a> Evaluation<'a> {
         wanted: &mut Wanted<'a>,
     ) -> Result<Realized<'a>, Halt> {
         let (status, site) = (&self.owner.status, job.assignment.site);
-        let past = site.resource.map_or(Past::Unknown, |resource| Past::of(status, resource));
+        let past =
+            site.resource.map_or(Past::Unknown, |resource| Past::of(status, resource, job.recorded.last_applied));
         state.object.last = state.object.last.or(past.last_applied());
         if rendered.is_shared() {
             self.executor.depend_on(Dependency::object(job.kind, &rendered.key));
@@ -28,6 +29,13 @@ impl<'a> Evaluation<'a> {
         let changes = self.journal.changes.len();
         let writer = job.writer(self.executor, &mut self.journal);
         let stamped = Stamper { writer, rendered, state: &mut state.object, past }.stamp(&mut state.writes).await;
+        let stamped = match stamped {
+            Err(refusal) if self.delete_to_replace(job, rendered, &refusal, state, wanted).await? => {
+                let writer = job.writer(self.executor, &mut self.journal);
+                Stamper { writer, rendered, state: &mut state.object, past }.stamp(&mut state.writes).await
+            }
+            other => other,
+        };
         self.come_again(state.object.due);
         let stamped = stamped.map_err(|refusal| {
             let entry = inventory::entry(job.kind, &rendered.key);
@@ -69,11 +77,12 @@ impl<'a> Evaluation<'a> {
             // No informer will tell when it has gone.
             self.back_off();
         }
-        let object = job.secrets.track(&live.value);
-        let outputs = assignment.outputs(object, &reference);
+        let outputs = job.read_outputs(job.secrets.track(&live.value), &reference);
+        let health = job.health(&live.value, outputs.is_ok());
         let stamping = Stamping {
             last_applied: job.secrets.track(state.object.last).published().flatten(),
-            ..Stamping::new(reference, assignment.health(object, outputs.is_ok()))
+            is_done: assignment.is_done(Some(&live.value), job.kind, &health),
+            ..Stamping::new(reference, health)
         };
         Realized::stamped(assignment.template, stamping, outputs.map(|values| job.outputs(values, Some(live))))
     }

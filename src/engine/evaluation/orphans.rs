@@ -18,8 +18,10 @@ impl Evaluation<'_> {
     pub(super) async fn delete_orphans(&mut self, scope: &Scope<'_>) -> Result<Vec<Orphan>, Interruption> {
         let unwanted = self.inventory.entries().filter(|(id, _)| !scope.wanted.has(id)).map(|(_, entry)| entry.clone());
         let (mut left, mut is_confirmed) = (Vec::new(), false);
-        for entry in unwanted.collect::<Vec<_>>() {
-            let is_reported = self.report.names(&ObjectId::of(&entry));
+        let unwanted: Vec<_> = unwanted.collect();
+        let reported = if unwanted.is_empty() { Default::default() } else { self.report.named() };
+        for entry in unwanted {
+            let is_reported = reported.contains(&ObjectId::of(&entry));
             match self.dispose(&entry, is_reported, scope, &mut is_confirmed).await {
                 Ok(orphan) => left.extend(orphan),
                 Err(_) if is_reported => {}
@@ -70,7 +72,7 @@ impl Evaluation<'_> {
         kind: &Arc<Kind>,
         live: &LiveObject,
         cause: Cause,
-        Scope { account, wanted }: &Scope<'_>,
+        Scope { account, wanted, .. }: &Scope<'_>,
         is_confirmed: &mut bool,
     ) -> Result<(), Refusal> {
         let (executor, owner) = (self.executor, self.owner);
@@ -89,7 +91,7 @@ impl Evaluation<'_> {
     }
 
     /// An informer may not have heard of an object yet, or of one that has lost its labels.
-    async fn find(
+    pub(super) async fn find(
         &self,
         entry: &Written,
         trusts_absence: bool,

@@ -9,7 +9,7 @@ use crate::engine::Versions;
 use crate::engine::memo::Memo;
 use crate::engine::program::Assignment;
 use crate::engine::runs::{Next, WantedRun};
-use crate::engine::stamp::{Past, secrets_of};
+use crate::engine::stamp::{LastApplied, secrets_of};
 use crate::engine::state::ResourceState;
 use crate::engine::status::Realized;
 use crate::engine::wanted::Wanted;
@@ -40,12 +40,12 @@ impl<'a> Evaluation<'a> {
         assignment: &Assignment<'a>,
         ytt_inputs: Option<Digest>,
         state: &mut ResourceState,
-        Scope { account, wanted }: &mut Scope<'a>,
+        Scope { account, wanted, .. }: &mut Scope<'a>,
     ) -> Result<Option<Realized<'a>>, Halt> {
         let Some((memo, previous, kind, key)) = self.find_memo(assignment, ytt_inputs, state).await else {
             return Ok(None);
         };
-        let job = Job { assignment, kind: &kind, account, secrets: &assignment.secrets, ytt_inputs };
+        let job = Job { ytt_inputs, ..Job::new(assignment, &kind, &key, account, None) };
         let lead = Lead { memo, previous, job, key };
         let realized = match assignment.template.makes_runs() {
             true => self.recall_run(lead, state, wanted).await?,
@@ -53,6 +53,7 @@ impl<'a> Evaluation<'a> {
         };
         if realized.is_some() {
             (state.writes, state.ytt_failure) = Default::default();
+            self.may_need_finalizer |= !kind.namespaced;
         }
         Ok(realized)
     }
@@ -79,7 +80,7 @@ impl<'a> Evaluation<'a> {
         state: &mut ResourceState,
         wanted: &mut Wanted<'a>,
     ) -> Result<Option<Realized<'a>>, Halt> {
-        state.object.last = state.object.last.or(Past::of(&self.owner.status, &previous.name).last_applied());
+        state.object.last = state.object.last.or(job.recorded.last_applied.and_then(LastApplied::parse));
         let writer = job.writer(self.executor, &mut self.journal);
         let live = match state.object.read(&writer, &key).await {
             Ok(Some(live)) if of_object(&job, &live, state, previous.additions.as_deref()) == Some(memo) => live,
@@ -102,7 +103,8 @@ impl<'a> Evaluation<'a> {
         wanted: &mut Wanted<'a>,
     ) -> Result<Option<Realized<'a>>, Halt> {
         let digest = state.run.as_deref().or(previous.run.as_ref()).and_then(|run| run.digest.as_ref()?.parse().ok());
-        let run = |key| Some(WantedRun { assignment: job.assignment, key, kind: job.kind, digest: digest? });
+        let run =
+            |key| Some(WantedRun { assignment: job.assignment, key, kind: job.kind, series: None, digest: digest? });
         // The run's name was either generated or the template's own.
         let mut candidates = [Key::new(&key.namespace, ""), key.clone()].into_iter().filter_map(run);
         let Some(run) = candidates.find(|run| of_run(&job, run) == Some(memo)) else { return Ok(None) };

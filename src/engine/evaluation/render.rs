@@ -1,6 +1,8 @@
-//! From a template and its inputs to the object as it will be submitted.
+//! From a template and its inputs to the objects as they will be submitted.
 
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::{Evaluation, Halt, Interruption};
 use crate::api::ApiError;
@@ -11,6 +13,13 @@ use crate::engine::status::{Culprit, Failure};
 use crate::engine::{Executor, Rendition, Versions, YttCall, YttFailure};
 use crate::language::{Rendering, check_limits};
 use crate::object::{Digest, Key, Kind, meta};
+
+/// What one rendering of a template comes to.
+pub struct Yield {
+    /// Exactly one, unless it is a List.
+    pub objects: Vec<(Rendered, Arc<Kind>)>,
+    pub is_list: bool,
+}
 
 pub enum Unrendered {
     Failed(Failure),
@@ -31,25 +40,96 @@ impl Unrendered {
 }
 
 /// One template by itself, as an evaluation renders it.
-pub async fn render(executor: &dyn Executor, assignment: &Assignment<'_>) -> Result<(Rendered, Arc<Kind>), Unrendered> {
+pub async fn render(executor: &dyn Executor, assignment: &Assignment<'_>) -> Result<Yield, Unrendered> {
     let failed = |cause: &dyn std::fmt::Display| Unrendered::Failed(assignment.cannot_render(cause));
-    let rendering = match &assignment.template.body {
-        Body::Tags(compiled) => compiled.render(&assignment.context).map_err(|error| {
-            let culprit = error.field().map(|field| Culprit::Field(field.into()));
-            Unrendered::Failed(assignment.cannot_render(error).blaming(culprit))
-        })?,
+    let (rendering, public) = match &assignment.template.body {
+        Body::Tags(compiled) | Body::Cel(compiled) => {
+            let rendering = compiled.render(&assignment.context).map_err(|error| {
+                let culprit = error.field().map(|field| Culprit::Field(field.into()));
+                Unrendered::Failed(assignment.cannot_render(error).blaming(culprit))
+            })?;
+            let concealed = assignment.guards_names.then(|| assignment.context.concealed()).flatten();
+            (rendering, concealed.map(|context| compiled.render(&context).unwrap_or_default().object))
+        }
         Body::Ytt(program) => {
             let call = YttCall { program, context: &assignment.context, digest: assignment.ytt_inputs(program) };
             let object = executor.run_ytt(call).await.map_err(Unrendered::Ytt)?;
             check_limits(&object).map_err(|error| failed(&error))?;
-            Rendering { object, unset: Vec::new() }
+            (Rendering { object, unset: Vec::new() }, None)
         }
     };
+    let (is_list, mut objects) = (is_list(&rendering.object), Vec::new());
+    let pieces = if is_list { items(rendering).map_err(|cause| failed(&cause))? } else { vec![rendering] };
+    for (index, piece) in pieces.into_iter().enumerate() {
+        let public = public.as_ref().map(|public| if is_list { &public["items"][index] } else { public });
+        objects.push(finish(executor, assignment, piece, public).await?);
+    }
+    Ok(Yield { objects, is_list })
+}
+
+fn is_list(object: &Value) -> bool {
+    object["kind"] == "List" && object["apiVersion"] == "v1"
+}
+
+fn items(Rendering { mut object, unset }: Rendering) -> Result<Vec<Rendering>, &'static str> {
+    let items = match object.get_mut("items").map(Value::take) {
+        Some(Value::Array(items)) => items,
+        // As a loop in ytt leaves it when it has no turns.
+        Some(Value::Null) => Vec::new(),
+        _ => return Err("a List needs items, even if there are none"),
+    };
+    let piece = |(index, object)| {
+        let prefix = format!("/items/{index}/");
+        Rendering {
+            object,
+            unset: unset.iter().filter_map(|it| Some(format!("/{}", it.strip_prefix(&prefix)?))).collect(),
+        }
+    };
+    if items.iter().any(is_list) {
+        Err("a List cannot hold a List")
+    } else {
+        Ok(items.into_iter().enumerate().map(piece).collect())
+    }
+}
+
+/// `public` is the same object as it comes out with Secret data concealed.
+async fn finish(
+    executor: &dyn Executor,
+    assignment: &Assignment<'_>,
+    rendering: Rendering,
+    public: Option<&Value>,
+) -> Result<(Rendered, Arc<Kind>), Unrendered> {
+    let failed = |cause: &dyn std::fmt::Display| Unrendered::Failed(assignment.cannot_render(cause));
+    if shows_a_secret(assignment, &rendering.object, public) {
+        return Err(failed(&"the object's name or kind is made from a Secret, and the status would show it"));
+    }
     let (api_version, kind) = kind_of(&rendering.object).map_err(|error| failed(&error))?;
     let kind = executor.discover(kind, Versions::Only(api_version)).await.map_err(|error| {
         Unrendered::Undiscovered(Key::new(assignment.owner.namespace(), meta::name(&rendering.object)), error)
     })?;
-    Ok((Rendered::new(rendering, assignment, &kind).map_err(|error| failed(&error))?, kind))
+    let mut secrets = assignment.secrets.clone();
+    if let Some(public) = public.filter(|public| **public != rendering.object) {
+        secrets.add(&Value::Null);
+        secrets.add_difference(&rendering.object, public);
+    }
+    let hide = |error: &dyn std::fmt::Display| failed(&secrets.apply(&error.to_string()));
+    let mut rendered = Rendered::new(rendering, assignment, &kind).map_err(|error| hide(&error))?;
+    rendered.secrets.join(secrets);
+    Ok((rendered, kind))
+}
+
+fn shows_a_secret(assignment: &Assignment, object: &Value, public: Option<&Value>) -> bool {
+    let mut shown = ["/apiVersion", "/kind", "/metadata/name", "/metadata/generateName"].into_iter();
+    match (public, assignment.template.ytt()) {
+        (Some(public), _) => shown.any(|field| object.pointer(field) != public.pointer(field)),
+        // Of ytt, only a value that comes through unaltered can be told.
+        (None, Some(program)) if assignment.guards_names => {
+            let names = shown.filter_map(|field| object.pointer(field)?.as_str());
+            let has_another_source = |text| program.text.contains(text) || assignment.owner.id.key.name.contains(text);
+            names.flat_map(|name| assignment.secrets.found_in(name)).any(|text| !has_another_source(text))
+        }
+        _ => false,
+    }
 }
 
 fn ytt_failure(assignment: &Assignment, cause: &str) -> Failure {
@@ -63,10 +143,10 @@ impl Evaluation<'_> {
         assignment: &Assignment<'_>,
         ytt_inputs: Option<Digest>,
         state: &mut ResourceState,
-    ) -> Result<(Rendered, Arc<Kind>), Halt> {
+    ) -> Result<Yield, Halt> {
         let now = self.executor.now().instant;
-        state.ytt_failure.take_if(|last| Some(last.inputs) != ytt_inputs || last.retry_at.is_some_and(|at| at <= now));
-        let result = match &state.ytt_failure {
+        state.ytt_failure.take_if(|last| last.retry_at.is_some_and(|at| at <= now));
+        let result = match state.ytt_failure.as_ref().filter(|last| Some(last.inputs) == ytt_inputs) {
             Some(last) => {
                 last.retry_at.inspect(|at| self.keep_backing_off(*at));
                 Err(ytt_failure(assignment, &last.cause).into())
@@ -76,7 +156,13 @@ impl Evaluation<'_> {
                 Err(unrendered) => Err(self.unrendered(unrendered, assignment, ytt_inputs, state)),
             },
         };
-        self.note_rendition(assignment, &result);
+        match &result {
+            Ok(Yield { objects, .. }) => {
+                objects.iter().for_each(|(it, _)| self.note_rendition(assignment, Ok(&it.body)))
+            }
+            Err(Halt::Failed(failure)) => self.note_rendition(assignment, Err(failure)),
+            Err(Halt::Interrupted(_)) => {}
+        }
         result
     }
 
@@ -101,17 +187,13 @@ impl Evaluation<'_> {
         failure.into()
     }
 
-    fn note_rendition(&mut self, assignment: &Assignment, result: &Result<(Rendered, Arc<Kind>), Halt>) {
-        let object = match result {
-            _ if self.executor.terms().drops_content => return,
-            Ok((rendered, _)) => Ok(rendered.body.clone()),
-            Err(Halt::Failed(failure)) => Err(failure.clone()),
-            Err(Halt::Interrupted(_)) => return,
-        };
-        self.journal.renditions.push(Rendition {
-            template: Some((assignment.template.kind, assignment.template.name.clone())),
-            object,
-            awaited: assignment.awaited.iter().map(|(resource, output)| (resource.to_string(), *output)).collect(),
-        });
+    pub(super) fn note_rendition(&mut self, assignment: &Assignment, object: Result<&Value, &Failure>) {
+        if !self.executor.terms().drops_content {
+            self.journal.renditions.push(Rendition {
+                template: Some((assignment.template.kind, assignment.template.name.clone())),
+                object: object.cloned().map_err(Failure::clone),
+                awaited: assignment.awaited.iter().map(|(resource, output)| (resource.to_string(), *output)).collect(),
+            });
+        }
     }
 }

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::recorded::Recorded;
 use super::{Evaluation, Halt, Interruption};
-use crate::api::ReadError;
+use crate::api::{ReadError, StampedRef};
 use crate::engine::inventory::ObjectId;
 use crate::engine::memo::Memo;
-use crate::engine::program::{Assignment, Origin, Outputs};
+use crate::engine::program::{Assignment, Item, Origin, Outputs};
 use crate::engine::retry::Refusal;
-use crate::engine::stamp::{StampError, Writer};
+use crate::engine::stamp::{Rendered, StampError, Writer};
 use crate::engine::state::ResourceState;
-use crate::engine::status::{Realized, Reason};
+use crate::engine::status::{Failure, Realized, Reason, Verdict};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Dependency, Executor, Journal, Verb};
 use crate::object::{Digest, Key, Kind, LiveObject, Redaction, Tracked};
@@ -21,46 +22,85 @@ use crate::object::{Digest, Key, Kind, LiveObject, Redaction, Tracked};
 pub struct Scope<'a> {
     pub account: Key,
     pub wanted: Wanted<'a>,
+    /// How many objects the resources so far have.
+    pub objects: usize,
 }
 
-/// The work for one resource, once it is known what kind of object it has.
+/// The work on one object or one series of runs, once its kind is known.
 pub struct Job<'a, 'j> {
     pub assignment: &'j Assignment<'a>,
     pub kind: &'j Arc<Kind>,
     pub account: &'j Key,
     pub secrets: &'j Redaction,
-    /// Where the template is a ytt program.
+    /// Where the template is a ytt program that yields one object.
     pub ytt_inputs: Option<Digest>,
+    pub recorded: Recorded<'a>,
+    pub series: Option<&'j str>,
+    /// False for all but the first item of a List.
+    pub is_main: bool,
 }
 
 impl<'a> Evaluation<'a> {
+    /// `items` are those of its loop, if it has one.
     pub(super) async fn realize(
         &mut self,
-        assignment: &Assignment<'a>,
+        assignment: &mut Assignment<'a>,
+        items: Option<Vec<Item>>,
         state: &mut ResourceState,
         scope: &mut Scope<'a>,
     ) -> Result<Realized<'a>, Interruption> {
-        scope.wanted.templates.push(assignment.template);
+        let template = assignment.template;
+        scope.wanted.templates.push(template);
         scope.wanted.origins.extend(assignment.origins.iter().cloned());
-        let ytt_inputs = assignment.template.ytt().map(|program| assignment.ytt_inputs(program));
         let work = async {
-            if let Some(realized) = self.recall(assignment, ytt_inputs, state, scope).await? {
-                return Ok(realized);
-            }
-            let (rendered, kind) = self.render(assignment, ytt_inputs, state).await?;
-            assignment.check_inputs()?;
-            let Scope { account, wanted } = scope;
-            let job = Job { assignment, kind: &kind, account, secrets: &rendered.secrets, ytt_inputs };
-            if rendered.name().is_some() {
-                job.claim(&rendered.key, wanted)?;
-            }
-            self.check_depth(&job, &rendered.key).await?;
-            match assignment.template.makes_runs() {
-                true => self.run(&job, &rendered, state, wanted).await,
-                false => self.stamp(&job, &rendered, state, wanted).await,
-            }
+            let Some(items) = items else { return self.realize_once(assignment, state, scope).await };
+            let turns = self.render_each(assignment, items, state).await?;
+            self.realize_many(assignment, turns, state, scope).await
         };
-        work.await.or_else(|halt: Halt| Ok(Realized::failed(Some(assignment.template), halt.failure()?)))
+        work.await.or_else(|halt: Halt| Ok(Realized::failed(Some(template), halt.failure()?)))
+    }
+
+    async fn realize_once(
+        &mut self,
+        assignment: &mut Assignment<'a>,
+        state: &mut ResourceState,
+        scope: &mut Scope<'a>,
+    ) -> Result<Realized<'a>, Halt> {
+        let ytt_inputs = assignment.template.ytt().map(|program| assignment.ytt_inputs(program));
+        if let Some(realized) = self.recall(assignment, ytt_inputs, state, scope).await? {
+            scope.objects += 1;
+            return Ok(realized);
+        }
+        let yielded = self.render(assignment, ytt_inputs, state).await?;
+        let (false, [(rendered, kind)]) = (yielded.is_list, &yielded.objects[..]) else {
+            assignment.site.resource.ok_or_else(|| assignment.cannot_render("a Runnable's run cannot be a List"))?;
+            assignment.await_inputs(|_| true)?;
+            return self.realize_many(assignment, vec![(None, yielded)], state, scope).await;
+        };
+        assignment.check_inputs()?;
+        (state.ytt_failure, state.members) = Default::default();
+        scope.objects += 1;
+        let job = Job::new(assignment, kind, &rendered.key, &scope.account, None);
+        self.realize_one(&Job { secrets: &rendered.secrets, ytt_inputs, ..job }, rendered, state, &mut scope.wanted)
+            .await
+    }
+
+    pub(super) async fn realize_one(
+        &mut self,
+        job: &Job<'a, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+        wanted: &mut Wanted<'a>,
+    ) -> Result<Realized<'a>, Halt> {
+        if rendered.name().is_some() {
+            job.claim(&rendered.key, wanted)?;
+        }
+        self.check_depth(job, &rendered.key).await?;
+        self.check_finalizer(rendered)?;
+        match job.assignment.template.makes_runs() {
+            true => self.run(job, rendered, state, wanted).await,
+            false => self.stamp(job, rendered, state, wanted).await,
+        }
     }
 
     pub(super) fn has_created_since(&self, changes: usize) -> bool {
@@ -92,7 +132,40 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-impl<'a> Job<'a, '_> {
+impl<'a, 'j> Job<'a, 'j> {
+    pub fn new(
+        assignment: &'j Assignment<'a>,
+        kind: &'j Arc<Kind>,
+        key: &Key,
+        account: &'j Key,
+        series: Option<&'j str>,
+    ) -> Self {
+        let recorded = Recorded::find(assignment, kind, key, series);
+        Self {
+            assignment,
+            kind,
+            account,
+            secrets: &assignment.secrets,
+            ytt_inputs: None,
+            recorded,
+            series,
+            is_main: true,
+        }
+    }
+
+    pub fn read_outputs(
+        &self,
+        object: Tracked<&Value>,
+        reference: &StampedRef,
+    ) -> Result<Tracked<Map<String, Value>>, Failure> {
+        if self.is_main { self.assignment.outputs(object, self.kind, reference) } else { Ok(Tracked::default()) }
+    }
+
+    pub fn health(&self, object: &Value, has_outputs: bool) -> Verdict {
+        let verdict = self.assignment.health(self.secrets.track(object), self.kind, self.is_main, has_outputs);
+        Verdict { message: self.secrets.apply(&verdict.message), ..verdict }
+    }
+
     pub fn writer<'w>(&'w self, executor: &'w dyn Executor, journal: &'w mut Journal) -> Writer<'w> {
         Writer { executor, kind: self.kind, account: self.account, journal }
     }

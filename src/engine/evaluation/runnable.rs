@@ -10,7 +10,7 @@ use super::{Evaluation, Halt, Interruption};
 use crate::api::{ObjectSelector, OwnerKind, Status, TemplateKind};
 use crate::engine::program::{Assignment, Origin};
 use crate::engine::stamp::StampError;
-use crate::engine::status::{Culprit, Realized};
+use crate::engine::status::{Culprit, Realized, Reason};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Dependency, Need, Versions};
 use crate::object::{Key, Snapshot, Tracked, Version};
@@ -26,13 +26,13 @@ impl<'a> Evaluation<'a> {
         let account = Key::new(self.owner.namespace(), self.owner.service_account_name().unwrap_or("default"));
         if let Err(halt) = self.check_account(&account).await {
             let failure = self.stopped_by(halt)?;
-            return Ok(self.report.without_account(None, &failure));
+            return Ok(self.report.without_resources(None, &failure));
         }
-        let mut scope = Scope { account, wanted: Wanted::default() };
+        let mut scope = Scope { account, wanted: Wanted::default(), objects: 0 };
         let realized = match self.assign(&scope.account).await {
-            Ok(assignment) => {
+            Ok(mut assignment) => {
                 let mut state = self.state.take(None);
-                let realized = self.realize(&assignment, &mut state, &mut scope).await;
+                let realized = self.realize(&mut assignment, None, &mut state, &mut scope).await;
                 self.state.restore(state);
                 realized?
             }
@@ -48,7 +48,11 @@ impl<'a> Evaluation<'a> {
     async fn assign(&mut self, account: &Key) -> Result<Assignment<'a>, Halt> {
         let name = self.owner.run_template_name().unwrap_or_default();
         self.executor.depend_on(Dependency::blueprint(OwnerKind::Runnable, name));
-        let mut assignment = Assignment::of_runnable(self.owner, self.catalog.template(TemplateKind::Run, name)?);
+        let template = self.catalog.template(TemplateKind::Run, name)?;
+        if let Some(mistake) = template.first_mistake() {
+            return Err(Reason::InvalidBlueprint.because(mistake).into());
+        }
+        let mut assignment = Assignment::of_runnable(self.owner, template);
         let Ok(selector) = ObjectSelector::deserialize(&self.owner.object()["spec"]["selector"]) else {
             return Ok(assignment);
         };

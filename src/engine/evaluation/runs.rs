@@ -1,11 +1,17 @@
 //! A resource that has runs: the one that is wanted is started, read and reported, and old ones are pruned.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::recorded::Recorded;
 use super::resource::Job;
 use super::{Evaluation, Halt, recall};
-use crate::api::{Outcome, OwnerKind, RetentionPolicy, RunRecord, StampedRef, TemplateKind, Truth, Written};
+use crate::api::{
+    Outcome, OwnerKind, ReadError, RetentionPolicy, RunRecord, StampedRef, TemplateKind, Truth, Written, annotation,
+};
 use crate::engine::inventory::{self, ObjectId, was_stamped};
 use crate::engine::program::{Assignment, Blueprint, run_condition};
 use crate::engine::runs::{self, History, PROVENANCE, Policy, Settings, WantedRun, holds_secret, sequence_of};
@@ -14,7 +20,7 @@ use crate::engine::state::ResourceState;
 use crate::engine::status::{Failure, Realized, Reason, Stamping, Verdict};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Need, premise};
-use crate::object::{Digest, Key, Kind, LiveObject, MASKED, Tracked, meta};
+use crate::object::{Digest, Key, Kind, LiveObject, MASKED, Snapshot, Tracked, meta};
 
 /// Larger outputs are remembered by this process only.
 const MAX_RECORDED_OUTPUTS: usize = 32 << 10;
@@ -36,7 +42,7 @@ impl<'a> Evaluation<'a> {
         state: &mut ResourceState,
         wanted: &mut Wanted<'a>,
     ) -> Result<Realized<'a>, Halt> {
-        let (run, executor) = (WantedRun::new(job.assignment, rendered, job.kind), self.executor);
+        let (run, executor) = (WantedRun::new(job.assignment, rendered, job.kind, job.series), self.executor);
         let mut history = self.history(job, &run, state, wanted.blueprint).await?;
         let changes = self.journal.changes.len();
         let confirm = || premise::confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account));
@@ -62,7 +68,7 @@ impl<'a> Evaluation<'a> {
         state: &ResourceState,
         blueprint: Option<&Blueprint>,
     ) -> Result<History<'h>, Halt> {
-        let objects = self.executor.observe(Need::Owned { kind: job.kind, account: job.account }).await;
+        let objects = self.runs_of(job).await;
         let objects = objects.map_err(|error| self.refuse_job(error.into(), job, &run.key))?;
         let Reported { record, is_first_sight, .. } = self.reported(job);
         let mut record = runs::later_record(state.run.as_deref().cloned(), record);
@@ -82,6 +88,22 @@ impl<'a> Evaluation<'a> {
         let departed = self.state.departed.iter().cloned().map(LiveObject::from);
         let departed = departed.filter(|live| live.value["kind"] == job.kind.name).filter(is_ours).collect();
         Ok(History::new(run, objects.into_iter().map(LiveObject::from).filter(is_ours).collect(), departed, record))
+    }
+
+    /// The owner's objects of the kind, or at least those of the series.
+    async fn runs_of(&mut self, job: &Job<'a, '_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let all = || self.executor.observe(Need::Owned { kind: job.kind, account: job.account });
+        let Some(series) = job.series else { return all().await };
+        // A loop would otherwise go through all of them for each of its keys.
+        if !self.runs_by_series.contains_key(job.kind) {
+            let mut by_series: HashMap<String, Vec<_>> = HashMap::new();
+            for run in all().await? {
+                let own = run.metadata()["annotations"][annotation::RUN_SERIES].as_str().map(String::from);
+                own.into_iter().for_each(|own| by_series.entry(own).or_default().push(run.clone()));
+            }
+            self.runs_by_series.insert(job.kind.clone(), by_series);
+        }
+        Ok(self.runs_by_series.get(job.kind).and_then(|all| all.get(series)).cloned().unwrap_or_default())
     }
 
     /// Takes runs that are as they should be into the inventory, reads them, and prunes.
@@ -104,21 +126,23 @@ impl<'a> Evaluation<'a> {
         let mut reference = reference(job, &record.name);
         let known = self.inventory.get(&ObjectId::of_reference(&reference)).and_then(|entry| entry.uid.clone());
         reference.object.uid = current.map(|run| run.snapshot.uid.to_string()).or(known);
-        let stamping = Stamping::new(reference, health(job, current, &record, outputs.is_ok()));
-        let stamping = Stamping { run: Some(publishable(record, job, wanted.blueprint)), ..stamping };
+        let health = health(job, current, &record, outputs.is_ok());
+        let stamping = Stamping {
+            is_done: job.assignment.is_done(current.map(|run| &run.value), job.kind, &health),
+            run: Some(publishable(record, job, wanted.blueprint)),
+            ..Stamping::new(reference, health)
+        };
         Ok(Realized::stamped(job.assignment.template, stamping, outputs.map(|values| job.outputs(values, current))))
     }
 
-    fn reported(&self, job: &Job) -> Reported<'a> {
-        let status = &self.owner.status;
-        let (record, reference) = match job.assignment.site.resource.and_then(|resource| status.resource(resource)) {
-            Some(resource) => (resource.run.as_ref(), resource.stamped_ref.as_ref()),
-            None => (status.run.as_ref(), status.stamped_ref.as_ref()),
-        };
+    fn reported(&self, job: &Job<'a, '_>) -> Reported<'a> {
+        let Recorded { run: record, reference, .. } = job.recorded;
+        let is_runnable = job.assignment.site.resource.is_none();
+        let has_masked_outputs = is_runnable && self.owner.status.outputs.values().any(|output| output == MASKED);
         Reported {
             record,
             is_first_sight: reference.is_none_or(|reference| reference.object.uid.is_none()),
-            had_secret: record.is_some_and(holds_secret) || status.outputs.values().any(|output| output == MASKED),
+            had_secret: record.is_some_and(holds_secret) || has_masked_outputs,
         }
     }
 
@@ -163,7 +187,7 @@ impl<'a> Evaluation<'a> {
         let pruned = runs::prune(history, &mut writer, &policy, |run| {
             self.inventory.forget(&ObjectId::new(job.kind, &run.live.snapshot.key))
         });
-        let pruned = state.pruning.attempt(self.executor, || Digest::of(&job.account.to_string()), pruned).await;
+        let pruned = state.deletions.attempt(self.executor, || Digest::of(&job.account.to_string()), pruned).await;
         let expiry = pruned.map_err(|refusal| self.halt(refusal, cannot_prune))?;
         self.come_again(expiry.map(|expiry| self.executor.now().instant_of(expiry)));
         Ok(())
@@ -178,7 +202,7 @@ fn reference(job: &Job, name: &str) -> StampedRef {
 fn outputs(job: &Job, history: &mut History) -> Result<Tracked<Map<String, Value>>, Failure> {
     let (assignment, record) = (job.assignment, history.record.clone().unwrap_or_default());
     let is_secret = job.secrets.is_active() || record.latest_success.as_ref().is_some_and(|success| success.secret);
-    if !assignment.template.has_outputs() {
+    if !(job.is_main && assignment.template.has_outputs()) {
         return Ok(Tracked::default());
     }
     // An older run's success says nothing about the source that is to be deployed now.
@@ -188,8 +212,8 @@ fn outputs(job: &Job, history: &mut History) -> Result<Tracked<Map<String, Value
     let is_of_this_template = record.latest_success.is_some_and(|success| success.template == assignment.template.id());
     match history.latest_success().filter(|_| is_of_this_template) {
         Some(run) => {
-            let outputs = assignment.outputs(Tracked::new(&run.live.value, is_secret), &reference(job, run.name()))?;
-            history.remember_outputs(outputs.expose());
+            let outputs = job.read_outputs(Tracked::new(&run.live.value, is_secret), &reference(job, run.name()))?;
+            history.remember_outputs(&outputs);
             Ok(outputs)
         }
         None => history.remembered_outputs().map(|values| Tracked::new(values, is_secret)).ok_or_else(|| {
@@ -206,7 +230,7 @@ fn health(job: &Job, current: Option<&LiveObject>, record: &RunRecord, has_outpu
     let rerun = "Nothing runs by itself: to run it again, change the annotation carto.run/rerun";
     match (current, record.outcome) {
         (Some(run), _) if is_runnable && run_condition(&run.value).is_none() => Verdict::unknown("Unknown"),
-        (Some(run), _) => job.assignment.health(job.secrets.track(&run.value), has_outputs),
+        (Some(run), _) => job.health(&run.value, has_outputs),
         (None, Outcome::Succeeded) => Verdict::new(
             Truth::True,
             "SucceededCondition",

@@ -1,9 +1,12 @@
 //! A supply chain or a delivery by itself, before it is linked with its templates.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Selector;
+use super::logic::Logic;
 use crate::api::{BlueprintSpec, LabelSelector, MAX_RESOURCES, OwnerKind, Resource, TemplateKind};
 use crate::engine::Owner;
 use crate::engine::status::{Failure, Reason};
@@ -31,6 +34,7 @@ pub struct Blueprint {
     pub spec: BlueprintSpec,
     /// For each resource, the selector of each of its options.
     pub option_selectors: Vec<Vec<Selector>>,
+    pub logic: Arc<Logic>,
     /// Why it cannot be used at all. Older CRDs may have let it be stored.
     pub defect: Option<String>,
 }
@@ -62,6 +66,7 @@ impl Blueprint {
             revision: Revision::of(object),
             selector: Selector::new(&labels, &spec.selector_match_fields),
             option_selectors: spec.resources.iter().map(options).collect(),
+            logic: Arc::new(Logic::new(&spec)),
             spec,
             defect,
         }

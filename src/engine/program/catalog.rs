@@ -107,6 +107,13 @@ impl Catalog {
             let message = format!("did not find the template of the resource(s) [{}]", lacking.join(", "));
             return Err(Reason::TemplatesNotFound.because(message));
         }
+        if let Some(mistake) = blueprint.logic.mistakes(&blueprint.spec).first() {
+            return Err(blueprint.invalid(mistake));
+        }
+        let mut templates = blueprint.templates().filter_map(|(_, kind, name)| self.template(kind, name).ok());
+        if let Some(mistake) = templates.find_map(|template| template.first_mistake()) {
+            return Err(blueprint.invalid(mistake));
+        }
         Ok(Arc::new(Program::link(blueprint.clone(), self)))
     }
 

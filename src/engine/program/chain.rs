@@ -1,66 +1,181 @@
-//! One owner's way through a program: for each resource, which template, with which inputs.
+//! One owner's way through a program: for each resource, whether it applies, which template, with which inputs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::LazyLock;
 
-use serde_json::Map;
+use serde_json::{Map, Value};
 
+use super::each::{self, Item};
 use super::node::Target;
-use super::{Assignment, Blueprint, Node, Outputs, Program, Template};
+use super::{Assignment, Blueprint, Body, Node, Outputs, Program, Reads, Template};
 use crate::api::{Input, Resource, TemplateKind, label};
 use crate::engine::Owner;
 use crate::engine::status::{Failure, Reason, Site};
-use crate::language::resolve_params;
-use crate::object::label_value;
+use crate::language::{Context, conceal, resolve_params};
+use crate::object::{Tracked, label_value};
+
+/// Stands for the output that is awaited where any or all of them are.
+pub const ANY_OUTPUT: &str = "OUTPUT";
 
 pub struct Chain<'a> {
     owner: &'a Owner,
     blueprint: &'a Blueprint,
-    outputs: HashMap<&'a str, Outputs>,
+    pub reads: Reads,
+    /// `None` for a resource that is skipped. One that is not here is pending.
+    outputs: HashMap<&'a str, Option<Outputs>>,
+    /// The resources that hold up no `dependsOn`.
+    done: HashSet<&'a str>,
 }
 
 pub enum Choice<'a> {
-    Stamp(Box<Assignment<'a>>),
+    /// With the entries of its loop, if it has one.
+    Stamp(Box<Assignment<'a>>, Option<Vec<Item>>),
+    /// It waits, or it is not known whether and how often it applies.
+    Hold(Box<Assignment<'a>>, Failure),
+    Skip(Box<Assignment<'a>>),
     PassThrough(Result<Outputs, Failure>),
 }
 
 impl<'a> Chain<'a> {
     pub fn new(owner: &'a Owner, program: &'a Program) -> Self {
-        Self { owner, blueprint: &program.blueprint, outputs: HashMap::new() }
+        let (reads, outputs, done) = Default::default();
+        Self { owner, blueprint: &program.blueprint, reads, outputs, done }
     }
 
     /// Makes a resource's outputs available to later ones.
     pub fn provide(&mut self, resource: &'a str, outputs: Outputs) {
-        self.outputs.insert(resource, outputs);
+        self.outputs.insert(resource, Some(outputs));
     }
 
-    /// What to do for a node, given the outputs provided so far.
+    pub fn skip(&mut self, resource: &'a str) {
+        self.outputs.insert(resource, None);
+    }
+
+    pub fn set_done(&mut self, resource: &'a str) {
+        self.done.insert(resource);
+    }
+
+    /// What the blueprint's own expressions see.
+    pub fn context(&self) -> Context<'a> {
+        let mut context = Context::new(&self.owner.view);
+        context.set("params", resolve_params(&[], self.blueprint.spec.params.iter(), &self.owner.params).into());
+        self.reads.put_into(&mut context, |_| true);
+        context
+    }
+
+    /// What to do for a node, given what earlier ones came to.
     pub fn choose(&self, node: &'a Node) -> Result<Choice<'a>, Failure> {
+        static BLANK: LazyLock<Template> = LazyLock::new(Template::blank);
         let resource = &node.resource;
         let site =
             Site { owner_kind: self.owner.id.kind, blueprint: &self.blueprint.name, resource: Some(&resource.name) };
-        Ok(match node.target(&self.owner.view, site)? {
-            Target::PassThrough { input } => Choice::PassThrough(self.pass_through(resource, input)),
-            Target::Stamp { template, .. } => {
-                Choice::Stamp(Box::new(self.assign(resource, site, template.as_ref().map_err(Failure::clone)?)))
+        let template = match node.target(&self.owner.view, site)? {
+            Target::Stamp { template, .. } => template.as_ref().map_err(Failure::clone)?,
+            Target::PassThrough { input } => {
+                let assignment = Box::new(self.assign(resource, site, &BLANK));
+                return Ok(match self.applies(node, &assignment) {
+                    Ok(true) => {
+                        self.pass_through(resource, input).map_or(Choice::Skip(assignment), Choice::PassThrough)
+                    }
+                    Ok(false) => Choice::Skip(assignment),
+                    Err(failure) => Choice::PassThrough(Err(failure)),
+                });
             }
+        };
+        let mut assignment = Box::new(self.assign(resource, site, template));
+        let items = match self.applies(node, &assignment) {
+            Ok(true) => node
+                .logic
+                .items
+                .as_ref()
+                .map(|it| each::items(&mut assignment, it, node.logic.key.as_ref()))
+                .transpose(),
+            Ok(false) => return Ok(Choice::Skip(assignment)),
+            Err(failure) => Err(failure),
+        };
+        if template.ytt().is_some() {
+            // What ytt makes of a value cannot be followed, so it gets no Secret that it does not name.
+            self.put_reads(&mut assignment, |name| template.may_name_read(name));
+            assignment.assume_secrets_are_used();
+        }
+        Ok(match items {
+            Ok(items) => Choice::Stamp(assignment, items),
+            Err(failure) => Choice::Hold(assignment, failure),
         })
     }
 
-    fn pass_through(&self, resource: &Resource, input_name: &str) -> Result<Outputs, Failure> {
+    /// The owner's `status.outputs`, and why one that is not merely pending is missing.
+    pub fn blueprint_outputs(&self) -> (BTreeMap<String, Value>, Option<Failure>) {
+        let (expressions, mut failure) = (&self.blueprint.logic.outputs, None);
+        if expressions.is_empty() {
+            return (BTreeMap::new(), None);
+        }
+        let mut context = self.context();
+        let (values, concealed) =
+            by_name(self.outputs.iter().filter_map(|(name, outputs)| Some((*name, outputs.as_ref()?))));
+        context.set_concealable("resources", values, concealed);
+        let is_pending = |names: &[&str]| match names {
+            ["resources", name, ..] => !self.outputs.contains_key(name),
+            other => other == ["resources"] && self.outputs.len() < self.blueprint.spec.resources.len(),
+        };
+        let mut shown = Map::new();
+        for (name, expression) in
+            expressions.iter().filter(|(_, it)| !it.references().iter().any(|it| is_pending(&it.names)))
+        {
+            match context.evaluate(expression, None) {
+                // The server would not store a null.
+                Ok(Some([value, public])) if !value.is_null() => {
+                    let is_secret = value != public;
+                    shown.extend(Tracked::new(Map::from_iter([(name.clone(), value)]), is_secret).shown())
+                }
+                Err(error) if !error.is_missing() => {
+                    let message =
+                        format!("unable to work out the output [{name}] of [{}]: {error}", self.blueprint.name);
+                    failure.get_or_insert(Reason::OutputPathNotSatisfied.because(message));
+                }
+                _ => {}
+            }
+        }
+        (shown.into_iter().collect(), failure)
+    }
+
+    fn applies(&self, node: &Node, assignment: &Assignment) -> Result<bool, Failure> {
+        let Node { resource, logic, .. } = node;
+        let is_strict = logic.when.is_some() || logic.items.is_some() || assignment.is_known_to_wait_for_inputs();
+        assignment.await_inputs(|output| is_strict || output == ANY_OUTPUT)?;
+        let holds = logic.when.as_ref().map_or(Ok(true), |when| when.holds(&|name| assignment.context.variable(name)));
+        if !holds.map_err(|error| assignment.cannot_evaluate("when", error))? {
+            return Ok(false);
+        }
+        match resource.depends_on.iter().find(|name| !self.done.contains(name.as_str())) {
+            Some(name) => Err(assignment.waits(&format!("resource [{name}] to be healthy"))),
+            None => Ok(true),
+        }
+    }
+
+    /// `None` if the input is skipped.
+    fn pass_through(&self, resource: &Resource, input_name: &str) -> Option<Result<Outputs, Failure>> {
         let (inputs, output): (&[Input], _) = match resource.template_ref.kind {
             TemplateKind::Image => (&resource.images, "image"),
             TemplateKind::Config => (&resource.configs, "config"),
             _ => (&resource.sources, "url"),
         };
-        let input = inputs.iter().find(|input| input.name == input_name);
-        input.and_then(|input| self.output_of(&input.resource, output)).cloned().ok_or_else(|| {
+        let provider = inputs.iter().find(|input| input.name == input_name).map(|input| &*input.resource);
+        if provider.is_some_and(|provider| self.is_skipped(provider)) {
+            return None;
+        }
+        Some(provider.and_then(|provider| self.output_of(provider, output)).cloned().ok_or_else(|| {
             let message = format!("waiting for input [{input_name}] to pass through resource [{}]", resource.name);
             Reason::MissingValueAtPath.because(message)
-        })
+        }))
+    }
+
+    fn is_skipped(&self, resource: &str) -> bool {
+        matches!(self.outputs.get(resource), Some(None))
     }
 
     fn output_of(&self, resource: &str, output: &str) -> Option<&Outputs> {
-        self.outputs.get(resource).filter(|outputs| outputs.values.expose().contains_key(output))
+        self.outputs.get(resource)?.as_ref().filter(|outputs| outputs.values.expose().contains_key(output))
     }
 
     fn assign(&self, resource: &'a Resource, site: Site<'a>, template: &'a Template) -> Assignment<'a> {
@@ -78,31 +193,76 @@ impl<'a> Chain<'a> {
         let entries = self.blueprint.spec.params.iter().chain(&resource.params);
         assignment.set("params", resolve_params(&template.params, entries, &self.owner.params).into());
         assignment.set("labels", assignment.labels.clone().into());
+        assignment.origins.extend(self.reads.origins.iter().cloned());
+        assignment.guards_names = matches!(template.body, Body::Cel(_))
+            || resource.for_each.is_some()
+            || !(resource.inputs.is_empty() && self.blueprint.spec.reads.is_empty());
+        self.put_reads(&mut assignment, |_| true);
+        self.put_inputs_by_sort(&mut assignment, resource);
+        self.put_named_inputs(&mut assignment, resource);
+        assignment
+    }
 
+    fn put_reads(&self, assignment: &mut Assignment, is_wanted: impl Fn(&str) -> bool) {
+        if !self.blueprint.spec.reads.is_empty() {
+            self.reads.put_into(&mut assignment.context, is_wanted);
+        }
+    }
+
+    fn put_inputs_by_sort(&self, assignment: &mut Assignment<'a>, resource: &'a Resource) {
         let sorts = [
             ("source", &resource.sources, "url"),
             ("image", &resource.images, "image"),
             ("config", &resource.configs, "config"),
         ];
         for (sort, inputs, output) in sorts {
-            let mut entries = Map::new();
-            for input in inputs {
-                if let Some(mut entry) =
-                    assignment.read(&input.resource, output, self.output_of(&input.resource, output))
-                {
+            let (mut entries, mut is_secret) = (Map::new(), false);
+            for input in inputs.iter().filter(|input| !self.is_skipped(&input.resource)) {
+                let outputs = self.output_of(&input.resource, output);
+                if let Some(mut entry) = assignment.read(&input.resource, output, outputs) {
+                    is_secret |= outputs.is_some_and(|outputs| outputs.values.is_secret());
                     entry.insert("name".into(), input.name.as_str().into());
                     entries.insert(input.name.clone(), entry.into());
                 }
             }
-            assignment.set_inputs(sort, entries);
+            assignment.set_inputs(sort, entries, is_secret);
         }
-        if let Some(input) = &resource.deployment
-            && let Some(mut entry) = assignment.read(&input.resource, "url", self.output_of(&input.resource, "url"))
+        if let Some(input) = resource.deployment.as_ref().filter(|input| !self.is_skipped(&input.resource))
+            && let outputs = self.output_of(&input.resource, "url")
+            && let Some(mut entry) = assignment.read(&input.resource, "url", outputs)
         {
             assignment.deployment = Some(entry.clone());
             entry.insert("name".into(), "".into());
-            assignment.set("deployment", entry.into());
+            assignment.set_secret_if(
+                outputs.is_some_and(|outputs| outputs.values.is_secret()),
+                "deployment",
+                entry.into(),
+            );
         }
-        assignment
     }
+
+    fn put_named_inputs(&self, assignment: &mut Assignment<'a>, resource: &'a Resource) {
+        let mut there = Vec::new();
+        for input in &resource.inputs {
+            match self.outputs.get(&*input.resource) {
+                Some(outputs) => there.extend(outputs.as_ref().map(|outputs| (&*input.name, outputs))),
+                None => assignment.awaited.push((&input.resource, ANY_OUTPUT)),
+            }
+        }
+        if !resource.inputs.is_empty() {
+            let used = there.iter().filter(|(_, outputs)| !outputs.values.expose().is_empty());
+            assignment.origins.extend(used.flat_map(|(_, outputs)| outputs.origins.iter().cloned()));
+            let (values, concealed) = by_name(there.into_iter());
+            assignment.context.set_concealable("inputs", values, concealed);
+        }
+    }
+}
+
+/// A map of outputs, and if any are secret, the same with those concealed.
+fn by_name<'o>(named: impl Iterator<Item = (&'o str, &'o Outputs)> + Clone) -> (Value, Option<Value>) {
+    let plain = |outputs: &Outputs| Value::from(outputs.values.expose().clone());
+    let public = |outputs: &Outputs| if outputs.values.is_secret() { conceal(&plain(outputs)) } else { plain(outputs) };
+    let has_secrets = named.clone().any(|(_, outputs)| outputs.values.is_secret());
+    let concealed = has_secrets.then(|| named.clone().map(|(name, outputs)| (name, public(outputs))).collect());
+    (named.map(|(name, outputs)| (name, plain(outputs))).collect(), concealed)
 }

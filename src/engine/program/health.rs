@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
+use super::builtin;
 use super::selector::FieldTest;
 use crate::api::{ConditionTerm, HealthRule, HealthTerms, Lifecycle, TemplateKind, Truth};
 use crate::engine::status::Verdict;
-use crate::language::{Path, as_text};
-use crate::object::{Tracked, meta};
+use crate::language::{Budget, Expression, Path, as_text};
+use crate::object::{Kind, Tracked, meta};
 
 #[derive(Debug)]
 pub enum Health {
@@ -20,6 +21,15 @@ pub enum Health {
         healthy: Terms,
         unhealthy: Terms,
     },
+    Builtin,
+    Cel(Box<Expressions>),
+}
+
+#[derive(Debug)]
+pub struct Expressions {
+    healthy: Expression,
+    unhealthy: Option<Expression>,
+    message: Option<Expression>,
 }
 
 #[derive(Debug)]
@@ -39,6 +49,12 @@ impl Health {
             Some(HealthRule { multi_match: Some(sides), .. }) => {
                 Self::MultiMatch { healthy: Terms::new(&sides.healthy), unhealthy: Terms::new(&sides.unhealthy) }
             }
+            Some(HealthRule { builtin: Some(_), .. }) => Self::Builtin,
+            Some(HealthRule { cel: Some(sources), .. }) => Self::Cel(Box::new(Expressions {
+                healthy: Expression::new(&sources.healthy),
+                unhealthy: sources.unhealthy.as_deref().map(Expression::new),
+                message: sources.message.as_deref().map(Expression::new),
+            })),
             _ if lifecycle == Lifecycle::Tekton => Self::RunSucceeded,
             _ if kind == TemplateKind::Plain => Self::Always,
             _ => Self::OnceOutputsAreRead,
@@ -54,8 +70,8 @@ impl Health {
     }
 
     /// The rule's verdict, unless the object is on its way out, or its status is about an earlier spec.
-    pub fn judge_current(&self, object: Tracked<&Value>, has_outputs: bool) -> Verdict {
-        let (verdict, object) = (self.judge(object, has_outputs), *object.expose());
+    pub fn judge_current(&self, object: Tracked<&Value>, kind: &Kind, has_outputs: bool) -> Verdict {
+        let (verdict, object) = (self.judge(object, kind, has_outputs), *object.expose());
         let doubt = match (self.observed_generation(object), meta::generation(object)) {
             _ if meta::is_deleting(object) => "the object is being deleted".into(),
             (Some(observed), Some(current)) if observed < current => {
@@ -74,7 +90,8 @@ impl Health {
             Some(own.map_or(of_status, Value::as_i64))
         };
         match self {
-            Self::OnceOutputsAreRead | Self::Always => of_status,
+            Self::OnceOutputsAreRead | Self::Always | Self::Cel(_) => of_status,
+            Self::Builtin => of_condition("Ready").flatten().into_iter().chain(of_status).min(),
             Self::Condition(kind) => of_condition(kind).unwrap_or(of_status),
             Self::RunSucceeded => of_condition("Succeeded").unwrap_or(of_status),
             Self::MultiMatch { healthy, unhealthy } => {
@@ -86,7 +103,7 @@ impl Health {
     }
 
     /// What the rule makes of the status, whatever that describes.
-    pub fn judge(&self, tracked: Tracked<&Value>, has_outputs: bool) -> Verdict {
+    pub fn judge(&self, tracked: Tracked<&Value>, kind: &Kind, has_outputs: bool) -> Verdict {
         let object = *tracked.expose();
         let by_condition = |kind: &str, found: Option<(Truth, &str)>| {
             let absent = format!("condition with type [{kind}] not found on resource status");
@@ -97,6 +114,11 @@ impl Health {
             Self::OnceOutputsAreRead if has_outputs => Verdict::ok("OutputsAvailable"),
             Self::OnceOutputsAreRead => self.unstamped(),
             Self::Always => Verdict::ok("AlwaysHealthy"),
+            Self::Builtin => {
+                let (status, message) = builtin::judge(object, kind);
+                Verdict::new(status, "BuiltinRule", &message)
+            }
+            Self::Cel(expressions) => expressions.judge(tracked),
             Self::Condition(kind) => by_condition(kind, condition(object, kind)),
             Self::RunSucceeded => by_condition("Succeeded", run_condition(object)),
             Self::MultiMatch { healthy, unhealthy } => {
@@ -113,6 +135,41 @@ impl Health {
     pub fn paths(&self) -> Vec<&Path> {
         let Self::MultiMatch { healthy, unhealthy } = self else { return Vec::new() };
         healthy.fields.iter().chain(&unhealthy.fields).map(|(test, _)| &test.path).collect()
+    }
+
+    /// Each with the name of its field.
+    pub fn expressions(&self) -> impl Iterator<Item = (&'static str, &Expression)> {
+        let all = if let Self::Cel(all) = self { Some(all) } else { None };
+        let named = all.into_iter().flat_map(|all| {
+            [("healthy", Some(&all.healthy)), ("unhealthy", all.unhealthy.as_ref()), ("message", all.message.as_ref())]
+        });
+        named.filter_map(|(name, expression)| Some((name, expression?)))
+    }
+}
+
+impl Expressions {
+    fn judge(&self, tracked: Tracked<&Value>) -> Verdict {
+        let variables = |name: &str| (name == "self").then_some(*tracked.expose());
+        let holds = |expression: &Expression| {
+            expression.holds(&variables).or_else(|it| if it.is_missing() { Ok(false) } else { Err(it) })
+        };
+        let status = match (self.unhealthy.as_ref().map_or(Ok(false), holds), holds(&self.healthy)) {
+            (Ok(true), _) => Truth::False,
+            (Err(error), _) | (_, Err(error)) => {
+                return Verdict::new(Truth::Unknown, "ExpressionFailed", &error.to_string());
+            }
+            (_, Ok(is_healthy)) => {
+                if is_healthy {
+                    Truth::True
+                } else {
+                    Truth::Unknown
+                }
+            }
+        };
+        let message =
+            self.message.as_ref().and_then(|it| it.evaluate(&variables, &mut Budget::default()).ok().flatten());
+        let message = message.as_ref().map(|message| tracked.derive(|_| as_text(message)).shown());
+        Verdict::new(status, "ExpressionRule", &message.unwrap_or_default())
     }
 }
 
@@ -142,7 +199,7 @@ impl Terms {
     }
 }
 
-fn condition<'a>(object: &'a Value, kind: &str) -> Option<(Truth, &'a str)> {
+pub(super) fn condition<'a>(object: &'a Value, kind: &str) -> Option<(Truth, &'a str)> {
     let found = meta::condition(object, kind)?;
     let status = match meta::text(&found["status"]) {
         "True" => Truth::True,
@@ -178,7 +235,8 @@ mod tests {
     fn judge(rule: &str, object: &str, is_secret: bool) -> String {
         let rule = serde_json::from_value(yaml(rule)).unwrap();
         let health = Health::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
-        let Verdict { status, reason, message } = health.judge_current(Tracked::new(&yaml(object), is_secret), false);
+        let Verdict { status, reason, message } =
+            health.judge_current(Tracked::new(&yaml(object), is_secret), &Kind::event(), false);
         format!("{status} {reason} {message}")
     }
 
@@ -223,6 +281,25 @@ mod tests {
         }
         let terminating = judge("alwaysHealthy: {}", "metadata: {deletionTimestamp: now}", false);
         assert_eq!(terminating, "Unknown AlwaysHealthy the object is being deleted");
+    }
+
+    #[test]
+    fn expressions_judge_and_a_field_that_is_not_there_yet_settles_nothing() {
+        let rule = "cel: {healthy: self.status.up > 0, unhealthy: self.status.down > 0, message: self.status.why}";
+        let cases = [
+            ("{}", false, "Unknown ExpressionRule "),
+            ("status: {up: 1}", false, "True ExpressionRule "),
+            ("status: {up: 1, down: 1, why: disk}", false, "False ExpressionRule disk"),
+            ("status: {up: 1, down: 1, why: disk}", true, "False ExpressionRule <masked>"),
+            (
+                "status: {up: 1, down: text}",
+                false,
+                "Unknown ExpressionFailed column 18 of [self.status.down > 0]: [>] does not take (string, int)",
+            ),
+        ];
+        for (object, is_secret, verdict) in cases {
+            assert_eq!(judge(rule, object, is_secret), verdict);
+        }
     }
 
     #[test]

@@ -2,20 +2,29 @@
 
 mod assignment;
 mod blueprint;
+mod builtin;
 mod catalog;
 mod chain;
+mod each;
 mod health;
+mod logic;
 mod node;
 mod outputs;
+mod params;
+mod reads;
 mod selector;
 mod template;
+mod variables;
 
 pub use assignment::Assignment;
 pub use blueprint::{Blueprint, Revision};
 pub use catalog::Catalog;
 pub use chain::{Chain, Choice};
+pub use each::Item;
 pub use health::run_condition;
 pub use node::{Node, Program};
 pub use outputs::{Origin, Outputs};
+pub use reads::{Reads, Unread};
 pub use selector::{Selector, matches_labels};
 pub use template::{Body, Template, YttProgram};
+pub use variables::{Placed, Setting};

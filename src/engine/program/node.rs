@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::logic::ResourceLogic;
 use super::selector::best_matches;
 use super::{Blueprint, Catalog, Selector, Template};
 use crate::api::{Resource, TemplateOption};
@@ -18,6 +19,7 @@ pub struct Program {
 #[derive(Debug)]
 pub struct Node {
     pub resource: Resource,
+    pub(super) logic: ResourceLogic,
     targets: Targets,
 }
 
@@ -42,14 +44,16 @@ pub enum Target {
 
 impl Program {
     pub fn link(blueprint: Arc<Blueprint>, catalog: &Catalog) -> Self {
-        let resources = blueprint.spec.resources.iter().zip(&blueprint.option_selectors);
-        let nodes = resources.map(|(resource, selectors)| Node::link(resource, selectors, catalog)).collect();
+        let resources =
+            blueprint.spec.resources.iter().zip(&blueprint.option_selectors).zip(&blueprint.logic.resources);
+        let nodes =
+            resources.map(|((resource, selectors), logic)| Node::link(resource, selectors, logic, catalog)).collect();
         Self { blueprint, nodes }
     }
 }
 
 impl Node {
-    fn link(resource: &Resource, selectors: &[Selector], catalog: &Catalog) -> Self {
+    fn link(resource: &Resource, selectors: &[Selector], logic: &ResourceLogic, catalog: &Catalog) -> Self {
         let reference = &resource.template_ref;
         let stamp =
             |name: &str| Target::Stamp { name: name.into(), template: catalog.template(reference.kind, name).cloned() };
@@ -61,7 +65,16 @@ impl Node {
             [] => Targets::Always(stamp(&reference.name)),
             options => Targets::Options(options.iter().map(of_option).zip(selectors.iter().cloned()).collect()),
         };
-        Self { resource: resource.clone(), targets }
+        Self { resource: resource.clone(), logic: logic.clone(), targets }
+    }
+
+    /// Each template that it may use.
+    pub(super) fn templates(&self) -> Vec<&Template> {
+        let targets = match &self.targets {
+            Targets::Always(target) => vec![target],
+            Targets::Options(options) => options.iter().map(|(target, _)| target).collect(),
+        };
+        targets.into_iter().filter_map(Target::template).collect()
     }
 
     pub(super) fn target(&self, owner: &OwnerView, site: Site) -> Result<&Target, Failure> {
@@ -86,6 +99,10 @@ impl Node {
 }
 
 impl Target {
+    pub(super) fn template(&self) -> Option<&Template> {
+        if let Self::Stamp { template, .. } = self { template.as_deref().ok() } else { None }
+    }
+
     fn name(&self) -> &str {
         match self {
             Self::Stamp { name, .. } => name,

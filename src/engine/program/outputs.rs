@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
 use crate::api::{ObservedCompletion, ObservedMatch, OutputStatus};
 use crate::language::{Path, PathError, as_text};
 use crate::object::yaml;
-use crate::object::{Key, Kind, MASKED, Tracked, Version, meta};
+use crate::object::{Key, Kind, MASKED, Tracked, Version, meta, sha256_hex};
 
 const MAX_PREVIEW: usize = 1024;
 
@@ -24,6 +23,7 @@ pub struct Outputs {
 pub struct Origin {
     pub kind: Arc<Kind>,
     pub key: Key,
+    /// `ANY` where what counted is that there was no such object.
     pub version: Version,
 }
 
@@ -35,10 +35,13 @@ impl Outputs {
 
     /// The entries of a resource's status. One whose value is unchanged keeps its time.
     pub fn statuses(&self, previous: &[OutputStatus], now: &str) -> Vec<OutputStatus> {
-        let named = ["url", "revision", "image", "config"]
+        const FIRST: [&str; 4] = ["url", "revision", "image", "config"];
+        let values = self.values.expose();
+        let others = values.iter().filter(|(name, _)| !FIRST.contains(&&***name));
+        FIRST
             .into_iter()
-            .filter_map(|name| self.values.expose().get_key_value(name));
-        named
+            .filter_map(|name| values.get_key_value(name))
+            .chain(others)
             .map(|(name, value)| {
                 let shown = self.values.derive(|_| value).published();
                 let (preview, digest) = shown.map_or_else(|| (MASKED.into(), MASKED.into()), preview);
@@ -52,9 +55,7 @@ impl Outputs {
 
 fn preview(value: &Value) -> (String, String) {
     let text = yaml::to_preview(value);
-    let hash = Sha256::digest(&text);
-    let halves = hash.as_chunks::<16>().0.iter().map(|half| format!("{:032x}", u128::from_be_bytes(*half)));
-    (text.chars().take(MAX_PREVIEW).collect(), format!("sha256:{}", halves.collect::<String>()))
+    (text.chars().take(MAX_PREVIEW).collect(), format!("sha256:{}", sha256_hex(text.as_bytes())))
 }
 
 #[derive(Debug)]
@@ -105,6 +106,13 @@ impl OutputRule {
             }
         };
         Ok(object.derive(|_| values))
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Paths(paths) => paths.iter().map(|(name, _)| &**name).collect(),
+            Self::Deployment(_) => vec!["url", "revision"],
+        }
     }
 
     pub fn paths(&self) -> Vec<&Path> {

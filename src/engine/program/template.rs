@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::health::Health;
 use super::outputs::{Gate, OutputRule};
+use super::variables::{Mistake, Placed, Setting, output_field};
 use super::{Revision, run_condition};
 use crate::api::*;
 use crate::engine::status::Verdict;
-use crate::language::{Compiled, Path};
+use crate::language::{Compiled, Expression, ParamRules, Path, Syntax};
 use crate::object::{Digest, Kind, Tracked, meta};
 
 #[derive(Debug)]
@@ -19,16 +20,22 @@ pub struct Template {
     pub name: String,
     pub revision: Revision,
     pub params: Vec<TemplateParam>,
+    pub(super) param_rules: ParamRules,
     pub lifecycle: Lifecycle,
+    pub concurrency: Concurrency,
     pub retention: Option<RetentionPolicy>,
     pub body: Body,
     pub(super) health: Health,
+    /// Without one, `dependsOn` goes by the built-in rule.
+    pub(super) has_health_rule: bool,
     pub(super) outputs: OutputRule,
+    pub(super) named_outputs: Vec<(String, Expression)>,
 }
 
 #[derive(Debug)]
 pub enum Body {
     Tags(Compiled),
+    Cel(Compiled),
     Ytt(YttProgram),
 }
 
@@ -47,22 +54,37 @@ impl YttProgram {
 impl Template {
     pub fn compile(kind: TemplateKind, object: &Value) -> Result<Self, serde_json::Error> {
         let (spec, outputs) = parse(kind, &object["spec"])?;
-        let body = match (&spec.template, spec.ytt.is_empty()) {
-            (Some(template), true) => Body::Tags(Compiled::new(template)),
-            (None, false) => Body::Ytt(YttProgram::new(&spec.ytt)),
-            _ => return Err(Error::custom("give exactly one of template and ytt")),
+        let body = match (&spec.template, &spec.cel, spec.ytt.is_empty()) {
+            (Some(template), None, true) => Body::Tags(Compiled::new(template, Syntax::Tags)),
+            (None, Some(template), true) => Body::Cel(Compiled::new(template, Syntax::Cel)),
+            (None, None, false) => Body::Ytt(YttProgram::new(&spec.ytt)),
+            _ => return Err(Error::custom("give exactly one of template and ytt, or else cel")),
         };
-        Ok(Self {
+        Ok(Self::new(kind, object, spec, body, outputs))
+    }
+
+    /// For a resource that passes an input through, and has a context all the same.
+    pub(super) fn blank() -> Self {
+        let body = Body::Tags(Compiled::new(&Value::Null, Syntax::Tags));
+        Self::new(TemplateKind::Plain, &Value::Null, TemplateSpec::default(), body, OutputRule::Paths(Vec::new()))
+    }
+
+    fn new(kind: TemplateKind, object: &Value, spec: TemplateSpec, body: Body, outputs: OutputRule) -> Self {
+        Self {
             kind,
             name: meta::name(object).into(),
             revision: Revision::of(object),
             health: Health::new(kind, spec.lifecycle, spec.health_rule.as_ref()),
+            has_health_rule: spec.health_rule.is_some() || spec.lifecycle == Lifecycle::Tekton,
+            param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.terms))),
             params: spec.params,
             lifecycle: spec.lifecycle,
+            concurrency: spec.concurrency.unwrap_or_default(),
             retention: spec.retention_policy,
             body,
             outputs,
-        })
+            named_outputs: spec.outputs.into_iter().map(|(name, source)| (name, Expression::new(&source))).collect(),
+        }
     }
 
     /// `Kind/name`.
@@ -74,20 +96,35 @@ impl Template {
         self.lifecycle != Lifecycle::Mutable
     }
 
+    /// The kind that it spells out.
+    pub fn constant_kind(&self) -> Option<&str> {
+        match &self.body {
+            Body::Tags(compiled) | Body::Cel(compiled) => compiled.constant("kind")?.as_str(),
+            Body::Ytt(_) => None,
+        }
+    }
+
     /// False only where the template spells out another kind.
     pub fn may_render(&self, kind: &str) -> bool {
-        match &self.body {
-            Body::Tags(compiled) => compiled.constant("kind").is_none_or(|own| own == kind),
-            Body::Ytt(_) => true,
-        }
+        self.constant_kind().is_none_or(|own| own == kind || own == "List")
     }
 
     pub fn ytt(&self) -> Option<&YttProgram> {
         if let Body::Ytt(program) = &self.body { Some(program) } else { None }
     }
 
+    /// Whether its ytt program, or one of its outputs, may use this read.
+    pub(super) fn may_name_read(&self, read: &str) -> bool {
+        let mut references = self.named_outputs.iter().flat_map(|(_, expression)| expression.references());
+        self.ytt().is_none_or(|program| program.text.contains(read)) || references.any(|it| it.names[0] == "reads")
+    }
+
+    pub fn output_names(&self) -> impl Iterator<Item = &str> {
+        self.outputs.names().into_iter().chain(self.named_outputs.iter().map(|(name, _)| &**name))
+    }
+
     pub fn has_outputs(&self) -> bool {
-        !matches!(&self.outputs, OutputRule::Paths(paths) if paths.is_empty())
+        self.output_names().next().is_some()
     }
 
     /// The health of a resource that has no object.
@@ -101,7 +138,7 @@ impl Template {
         if matches!(self.health, Health::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
             return Outcome::Succeeded;
         }
-        match self.health.judge(Tracked::public(run), true).status {
+        match self.health.judge(Tracked::public(run), kind, true).status {
             Truth::True => Outcome::Succeeded,
             Truth::False => Outcome::Failed,
             Truth::Unknown => Outcome::Unfinished,
@@ -112,8 +149,35 @@ impl Template {
     pub fn tags(&self) -> Vec<(&str, &Path)> {
         match &self.body {
             Body::Tags(compiled) => compiled.tags(),
-            Body::Ytt(_) => Vec::new(),
+            Body::Cel(_) | Body::Ytt(_) => Vec::new(),
         }
+    }
+
+    pub fn expressions(&self) -> Vec<Placed<'_>> {
+        let setting = if self.kind == TemplateKind::Run { Setting::RunTemplate } else { Setting::Template };
+        let in_body = if let Body::Cel(compiled) = &self.body { compiled.expressions() } else { Vec::new() };
+        let in_body = in_body.into_iter().map(|(field, it)| (format!("/spec/cel{field}"), setting, it));
+        let outputs = self.named_outputs.iter().map(|(name, it)| (output_field(name), Setting::TemplateOutput, it));
+        let health =
+            self.health.expressions().map(|(name, it)| (format!("/spec/healthRule/cel/{name}"), Setting::Health, it));
+        in_body
+            .chain(outputs)
+            .chain(health)
+            .map(|(field, setting, expression)| Placed { field, setting, expression })
+            .collect()
+    }
+
+    pub fn mistakes(&self) -> impl Iterator<Item = Mistake> {
+        let of_kind = self.outputs.names();
+        let reused = self.named_outputs.iter().filter(move |(name, _)| of_kind.contains(&&**name));
+        let reused = reused.map(|(name, _)| (output_field(name), format!("a {} has this output already", self.kind)));
+        let schemas = self.param_rules.mistakes().map(|(field, cause)| (format!("/spec/params{field}"), cause));
+        let others = reused.chain(schemas).map(|(field, cause)| Mistake { field, cause });
+        self.expressions().into_iter().filter_map(Placed::mistake).chain(others)
+    }
+
+    pub fn first_mistake(&self) -> Option<String> {
+        self.mistakes().next().map(|mistake| format!("template [{}] has a mistake {mistake}", self.id()))
     }
 
     /// The paths by which outputs and health are read from the stamped object.
@@ -147,10 +211,10 @@ fn parse(kind: TemplateKind, spec: &Value) -> Result<(TemplateSpec, OutputRule),
             (spec.common, OutputRule::Deployment(Gate::new(spec.observed_completion, &spec.observed_matches)))
         }
         TemplateKind::Run => {
-            let RunTemplateSpec { template, outputs } = read::<RunTemplateSpec>(spec)?;
+            let RunTemplateSpec { template, ytt, cel, concurrency, outputs } = read::<RunTemplateSpec>(spec)?;
             let named: Vec<_> = outputs.iter().map(|(name, path)| (&**name, &**path)).collect();
             (
-                TemplateSpec { template: Some(template), lifecycle: Lifecycle::Tekton, ..Default::default() },
+                TemplateSpec { template, ytt, cel, concurrency, lifecycle: Lifecycle::Tekton, ..Default::default() },
                 paths(&named),
             )
         }

@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 
 use super::identity::{Run, WantedRun};
 use crate::api::annotation;
-use crate::api::{Outcome, RunRecord, SuccessRecord};
+use crate::api::{Concurrency, Outcome, RunRecord, SuccessRecord};
 use crate::engine::Cause;
-use crate::object::{Key, LiveObject, meta};
+use crate::object::{Key, LiveObject, Tracked, meta};
 
 pub struct History<'a> {
     pub wanted: &'a WantedRun<'a>,
@@ -54,6 +54,25 @@ impl<'a> History<'a> {
     }
 
     pub fn next(&self) -> Next {
+        let next = self.next_whatever_is_running();
+        if !(matches!(next, Next::Start { .. }) && self.wanted.assignment.concurrency() == Concurrency::Queue) {
+            return next;
+        }
+        let is_in_doubt =
+            |record: &&RunRecord| record.outcome == Outcome::Unfinished && !record.gone && !self.has_verified;
+        match (self.unfinished().next(), self.record.as_ref().filter(is_in_doubt), self.current()) {
+            (Some(_), ..) if self.record.is_some() => Next::Keep,
+            (None, Some(record), None) => Next::Verify(Key::new(&self.wanted.key.namespace, &record.name)),
+            _ => next,
+        }
+    }
+
+    pub fn unfinished(&self) -> impl Iterator<Item = &Run> {
+        let is_ours = |run: &&Run| run.exists && !self.wanted.has_left(&run.live.value);
+        self.runs.iter().filter(is_ours).filter(|run| run.settled_outcome(self.wanted.kind) == Outcome::Unfinished)
+    }
+
+    fn next_whatever_is_running(&self) -> Next {
         let Some(record) = &self.record else {
             let has_candidates = self.unnumbered().next().is_some();
             return match (has_candidates, self.has_compared) {
@@ -133,9 +152,10 @@ impl<'a> History<'a> {
         serde_json::from_str(self.record.as_ref()?.latest_success.as_ref()?.outputs.as_ref()?).ok()
     }
 
-    pub fn remember_outputs(&mut self, outputs: &Map<String, Value>) {
+    pub fn remember_outputs(&mut self, outputs: &Tracked<Map<String, Value>>) {
         if let Some(success) = self.record.as_mut().and_then(|record| record.latest_success.as_mut()) {
-            success.outputs = serde_json::to_string(outputs).ok();
+            success.outputs = serde_json::to_string(outputs.expose()).ok();
+            success.secret |= outputs.is_secret();
         }
     }
 

@@ -20,6 +20,8 @@ pub struct WantedRun<'a> {
     /// Its name is the template's own, where that has one.
     pub key: Key,
     pub kind: &'a Kind,
+    /// Where the resource has a loop or a List, what tells these runs from its others.
+    pub series: Option<&'a str>,
     /// Of what is rendered, and from which template. It leaves out the owner's UID, so that a
     /// restore from backup runs nothing again.
     pub digest: Digest,
@@ -81,11 +83,17 @@ pub fn is_run(object: &Value) -> bool {
 }
 
 impl<'a> WantedRun<'a> {
-    pub fn new(assignment: &'a Assignment<'a>, rendered: &Rendered, kind: &'a Kind) -> Self {
+    pub fn new(assignment: &'a Assignment<'a>, rendered: &Rendered, kind: &'a Kind, series: Option<&'a str>) -> Self {
         let mut content = rendered.ignored.leave_out(rendered.body.clone());
         meta::take(&mut content, "ownerReferences");
         drop_nulls(&mut content);
-        Self { assignment, key: rendered.key.clone(), kind, digest: Digest::of(&(content, assignment.template.id())) }
+        Self {
+            assignment,
+            key: rendered.key.clone(),
+            kind,
+            series,
+            digest: Digest::of(&(content, assignment.template.id())),
+        }
     }
 
     /// The value that asks for a new run whenever it changes.
@@ -103,7 +111,11 @@ impl<'a> WantedRun<'a> {
 
     fn name(&self, run: &Value, sequence: i64) -> String {
         let resource = self.assignment.site.resource.unwrap_or_default();
-        let suffix = Digest::of(&(self.assignment.owner.uid(), resource, sequence)).short();
+        let uid = self.assignment.owner.uid();
+        let suffix = match self.series {
+            None => Digest::of(&(uid, resource, sequence)).short(),
+            Some(series) => Digest::of(&(uid, resource, sequence, series)).short(),
+        };
         let prefix = meta::text(&run["metadata"]["generateName"]);
         format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix.len())])
     }
@@ -129,6 +141,7 @@ impl<'a> WantedRun<'a> {
         meta::annotate(&mut body, annotation::RUN_SEQUENCE, sequence.to_string());
         meta::annotate(&mut body, annotation::RUN_DIGEST, self.digest.to_string());
         meta::annotate(&mut body, annotation::RUN_TEMPLATE, self.assignment.template.id());
+        self.series.into_iter().for_each(|series| meta::annotate(&mut body, annotation::RUN_SERIES, series));
         if let Some(rerun) = rerun {
             meta::annotate(&mut body, annotation::RUN_RERUN, rerun);
         }
@@ -139,6 +152,7 @@ impl<'a> WantedRun<'a> {
     pub fn includes(&self, object: &Value) -> bool {
         let resource = self.assignment.site.resource;
         is_run(object)
+            && meta::annotation(object, annotation::RUN_SERIES) == self.series
             && is_ours(object, &self.assignment.owner.id, self.assignment.owner.uid())
             && resource.is_none_or(|resource| meta::is_of_resource(object, resource))
     }

@@ -6,6 +6,7 @@ use super::history::{History, Next};
 use super::identity::{Run, WantedRun, is_kept};
 use super::prune::{Candidate, plan};
 use super::retention::Policy;
+use crate::api::Concurrency;
 use crate::engine::stamp::{Rendered, StampError, Writer};
 use crate::engine::{Cause, Operation, Tally, Verb};
 use crate::object::meta;
@@ -88,7 +89,7 @@ async fn recognise(
     Ok(find(&expected))
 }
 
-/// Deletes the runs that are past their limits, and tells `forget` of each. Returns when the next one expires.
+/// Deletes the runs that are past their limits or superseded, and tells `forget` of each. Returns when the next one expires.
 pub async fn prune(
     history: &History<'_>,
     writer: &mut Writer<'_>,
@@ -112,6 +113,16 @@ pub async fn prune(
         })
         .collect();
     let plan = plan(&candidates, policy, writer.executor.now().time);
+    let is_superseded = |run: &&Run| {
+        history.record.as_ref().is_some_and(|record| run.sequence < record.sequence)
+            && !(is_kept(&run.live.value) || meta::is_deleting(&run.live.value))
+    };
+    if wanted.assignment.concurrency() == Concurrency::Replace {
+        for run in history.unfinished().filter(is_superseded) {
+            writer.delete(&run.live, Cause::Superseded).await?;
+            forget(run);
+        }
+    }
     for doomed in plan.doomed {
         if writer.delete(&runs[doomed.index].live, Cause::Pruned(doomed.cause)).await? {
             writer.journal.tallies.push(Tally::RunPruned(doomed.limit));

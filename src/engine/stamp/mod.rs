@@ -6,6 +6,7 @@ mod decide;
 mod fight;
 mod last_applied;
 mod layout;
+mod life;
 mod object_state;
 mod ownership;
 mod past;
@@ -18,6 +19,7 @@ mod writer;
 
 pub use decide::describe_additions;
 pub use last_applied::LastApplied;
+pub use life::{OnDelete, may_be_replaced, needs_finalizer};
 pub use object_state::ObjectState;
 pub use ownership::is_ours;
 pub use past::Past;

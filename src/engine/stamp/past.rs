@@ -15,8 +15,8 @@ pub enum Past {
 }
 
 impl Past {
-    pub fn of(status: &Status, resource: &str) -> Self {
-        match status.resource(resource).and_then(|previous| LastApplied::parse(previous.last_applied.as_ref()?)) {
+    pub fn of(status: &Status, resource: &str, last_applied: Option<&str>) -> Self {
+        match last_applied.and_then(LastApplied::parse) {
             Some(last) => Self::Public(last),
             None if is_tainted(status, resource) => Self::Tainted,
             None => Self::Unknown,
@@ -45,10 +45,12 @@ impl Past {
 fn is_tainted(status: &Status, resource: &str) -> bool {
     let mut tainted: Vec<&str> = Vec::new();
     for earlier in &status.resources {
-        let is_secret = earlier.stamped_ref.as_ref().is_some_and(|it| {
-            it.resource == "secrets"
-                || (it.object.uid.is_some() && earlier.last_applied.is_none() && earlier.run.is_none())
-        });
+        let lacks_digests = match &earlier.objects[..] {
+            [] => earlier.last_applied.is_none() && earlier.run.is_none(),
+            objects => objects.iter().any(|object| object.last_applied.is_none() && object.run.is_none()),
+        };
+        let is_secret =
+            earlier.stampings().any(|(it, _)| it.resource == "secrets" || (it.object.uid.is_some() && lacks_digests));
         if is_secret || earlier.inputs.iter().any(|input| tainted.contains(&&*input.name)) {
             tainted.push(&earlier.name);
         }

@@ -4,6 +4,7 @@ use base64::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::layout::Extra;
+use super::life::{self, OnDelete};
 use crate::api::{API_VERSION, StampedRef};
 use crate::api::{annotation, label};
 use crate::engine::program::Assignment;
@@ -27,6 +28,8 @@ pub enum ShapeError {
     Drift(String),
     #[error("{name}: a run cannot be shared", name = annotation::SHARED)]
     SharedRun,
+    #[error("{0}")]
+    Life(String),
     #[error(transparent)]
     Ignore(#[from] IgnoreError),
 }
@@ -183,6 +186,9 @@ fn check(body: &Value, assignment: &Assignment) -> Result<(), ShapeError> {
     if assignment.template.makes_runs() && meta::annotation(body, annotation::SHARED) == Some("true") {
         return Err(ShapeError::SharedRun);
     }
+    if let Some(mistake) = life::mistake(body) {
+        return Err(ShapeError::Life(mistake));
+    }
     let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
     match (meta::name(body), has_prefix, assignment.template.makes_runs()) {
         ("", true, false) => return Err(ShapeError::OnlyGenerateName),
@@ -222,6 +228,9 @@ fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
         labels.insert(owner_kind.namespace_label().into(), json!(owner.namespace));
         metadata.remove("namespace");
         metadata.remove("ownerReferences");
+    }
+    if OnDelete::of(body) == Some(OnDelete::Keep) {
+        meta::take(body, "ownerReferences");
     }
     if meta::annotation(body, annotation::SHARED) == Some("true") {
         meta::take(body, "ownerReferences");

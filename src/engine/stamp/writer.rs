@@ -128,8 +128,8 @@ impl Writer<'_> {
 
     /// Deletes this very object. Returns false if it had gone already.
     pub async fn delete(&mut self, live: &LiveObject, cause: Cause) -> Result<bool, StampError> {
-        // Another owner may have come to share it since it was read.
-        let is_guarded = is_shared(&live.value);
+        // Since it was read, another owner may have come to share it, or a run may have finished.
+        let is_guarded = is_shared(&live.value) || cause == Cause::Superseded;
         match self.send(&live.snapshot.key, Operation::Delete { object: &live.snapshot, is_guarded }).await {
             Err(error) if error.is_conflict() && is_guarded => return Err(StampError::Stale),
             Err(error) if error.is_not_found() || error.is_conflict() => return Ok(false),

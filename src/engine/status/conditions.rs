@@ -1,5 +1,6 @@
 use crate::api::{Condition, Truth};
 
+pub const SKIPPED: &str = "Skipped";
 const MAX_MESSAGE: usize = 1500;
 
 /// A condition without its type and time.
@@ -33,7 +34,8 @@ impl Verdict {
 /// These conditions in order, then `Ready`: a copy of the last False one, else of the first Unknown one.
 pub fn conditions(verdicts: Vec<(&str, Verdict)>, previous: &[Condition], now: &str) -> Vec<Condition> {
     let with = |status| verdicts.iter().map(|(_, verdict)| verdict).filter(move |verdict| verdict.status == status);
-    let ready = with(Truth::False).next_back().or_else(|| with(Truth::Unknown).next()).cloned();
+    let ready = with(Truth::False).next_back().or_else(|| with(Truth::Unknown).next());
+    let ready = ready.or_else(|| with(Truth::True).find(|verdict| verdict.reason == SKIPPED)).cloned();
     let all = verdicts.into_iter().chain([("Ready", ready.unwrap_or_else(|| Verdict::ok("Ready")))]);
     all.map(|(kind, Verdict { status, reason, message })| {
         let unchanged = previous.iter().find(|old| {

@@ -21,6 +21,9 @@ pub enum Reason {
     RunTemplateNotFound,
     ServiceAccountError,
     Paused,
+    InvalidParam,
+    ReadFailed,
+    WaitingForInput,
     ResolveTemplateOptionsError,
     TemplateOptionsMatchError,
     TemplateObjectRetrievalFailure,
@@ -41,7 +44,7 @@ pub enum Reason {
 impl Reason {
     fn status(self) -> Truth {
         match self {
-            Self::MissingValueAtPath | Self::ConditionNotMet | Self::Paused => Truth::Unknown,
+            Self::MissingValueAtPath | Self::ConditionNotMet | Self::WaitingForInput | Self::Paused => Truth::Unknown,
             _ => Truth::False,
         }
     }
@@ -51,7 +54,12 @@ impl Reason {
         use Reason::*;
         matches!(
             self,
-            SupplyChainNotFound | DeliveryNotFound | TemplatesNotFound | RunTemplateNotFound | ServiceAccountError
+            SupplyChainNotFound
+                | DeliveryNotFound
+                | TemplatesNotFound
+                | RunTemplateNotFound
+                | ServiceAccountError
+                | ReadFailed
         )
     }
 
@@ -87,9 +95,9 @@ pub struct Failure {
 /// Where in the files a failure to render comes from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Culprit {
-    /// A JSON pointer within `spec.template`.
+    /// A JSON pointer within `spec.template` or `spec.cel`.
     Field(String),
-    /// A Runnable's selector, which did not find exactly one object.
+    /// A Runnable's selector or a read, which did not find its object.
     Selector,
 }
 

@@ -1,5 +1,5 @@
 use super::{Failure, Verdict};
-use crate::api::{RunRecord, StampedRef};
+use crate::api::{ObjectStatus, RunRecord, StampedRef};
 use crate::engine::memo::Memo;
 use crate::engine::program::{Outputs, Template};
 use crate::engine::stamp::LastApplied;
@@ -10,12 +10,17 @@ pub struct Realized<'a> {
     pub stamped: Option<Stamping>,
     pub outputs: Result<Outputs, Failure>,
     pub passes_through: bool,
+    pub is_skipped: bool,
     pub has_new_secret: bool,
+    /// Those of a loop or a List.
+    pub objects: Vec<ObjectStatus>,
 }
 
 pub struct Stamping {
     pub reference: StampedRef,
     pub health: Verdict,
+    /// Whether the resources that depend on it may go ahead.
+    pub is_done: bool,
     pub is_new: bool,
     pub last_applied: Option<LastApplied>,
     pub memo: Option<Memo>,
@@ -29,6 +34,7 @@ impl Stamping {
         Self {
             reference,
             health,
+            is_done: false,
             is_new: false,
             last_applied: None,
             memo: None,
@@ -40,22 +46,41 @@ impl Stamping {
 }
 
 impl<'a> Realized<'a> {
+    fn new(template: Option<&'a Template>, outputs: Result<Outputs, Failure>) -> Self {
+        Self {
+            template,
+            stamped: None,
+            outputs,
+            passes_through: false,
+            is_skipped: false,
+            has_new_secret: false,
+            objects: Vec::new(),
+        }
+    }
+
     pub fn failed(template: Option<&'a Template>, failure: Failure) -> Self {
-        Self { template, stamped: None, outputs: Err(failure), passes_through: false, has_new_secret: false }
+        Self::new(template, Err(failure))
+    }
+
+    pub fn skipped(template: Option<&'a Template>) -> Self {
+        Self { is_skipped: true, ..Self::new(template, Ok(Outputs::default())) }
     }
 
     pub fn passed_through(outputs: Result<Outputs, Failure>) -> Self {
-        Self { template: None, stamped: None, outputs, passes_through: true, has_new_secret: false }
+        Self { passes_through: true, ..Self::new(None, outputs) }
     }
 
     pub fn stamped(template: &'a Template, stamping: Stamping, outputs: Result<Outputs, Failure>) -> Self {
-        Self {
-            template: Some(template),
-            stamped: Some(stamping),
-            outputs,
-            passes_through: false,
-            has_new_secret: false,
-        }
+        Self { stamped: Some(stamping), ..Self::new(Some(template), outputs) }
+    }
+
+    /// Whether it should have objects, and could not be given them.
+    pub fn is_unstamped(&self) -> bool {
+        self.stamped.is_none() && !self.passes_through && !self.is_skipped
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.failure().is_none() && self.stamped.as_ref().is_none_or(|stamping| stamping.is_done)
     }
 
     pub fn failure(&self) -> Option<&Failure> {

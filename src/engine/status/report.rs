@@ -1,5 +1,10 @@
 //! Turns what an evaluation found into the owner's next status.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::conditions::SKIPPED;
 use super::{Failure, Notice, Realized, Reason, Verdict, conditions};
 use crate::api::*;
 use crate::engine::Owner;
@@ -45,12 +50,9 @@ impl<'a> Report<'a> {
         self.owner.status.conditions.iter().any(|condition| condition.reason == failure.reason.to_string())
     }
 
-    /// Whether some resource of the new status refers to this object.
-    pub fn names(&self, id: &ObjectId) -> bool {
-        self.resources
-            .iter()
-            .filter_map(|resource| resource.stamped_ref.as_ref())
-            .any(|it| ObjectId::of_reference(it) == *id)
+    /// The objects that the resources of the new status refer to.
+    pub fn named(&self) -> BTreeSet<ObjectId> {
+        self.resources.iter().flat_map(ResourceStatus::stampings).map(|(it, _)| ObjectId::of_reference(it)).collect()
     }
 
     /// Of the inputs that have no value, those that the resource's object was stamped with.
@@ -92,7 +94,8 @@ impl<'a> Report<'a> {
         self.with_blueprint(status, chosen)
     }
 
-    pub fn without_account(&mut self, blueprint: Option<&Blueprint>, failure: &Failure) -> Status {
+    /// For an owner whose account, params or reads stop it before its first resource.
+    pub fn without_resources(&mut self, blueprint: Option<&Blueprint>, failure: &Failure) -> Status {
         if blueprint.is_none() {
             return self.without_blueprint(None, failure);
         }
@@ -109,11 +112,19 @@ impl<'a> Report<'a> {
         let previous = self.owner.status.resource(&resource.name).unwrap_or(&blank);
         let submitted = match realized.failure() {
             Some(failure) => self.fail(failure, &previous.conditions, SUBMITTED),
+            None if realized.is_skipped => Verdict::ok(SKIPPED),
             None => Verdict::ok(if realized.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" }),
         };
         self.failures.extend(realized.failure().map(|failure| (resource.name.clone(), failure.clone())));
         let known_outputs = if realized.has_new_secret { &[] } else { &previous.outputs[..] };
-        let outputs = realized.outputs.iter().flat_map(|outputs| outputs.statuses(known_outputs, &self.now)).collect();
+        // A loop whose template has no outputs still gives its keys, which `objects` lists.
+        let has_outputs = realized.template.is_none_or(Template::has_outputs);
+        let outputs = realized
+            .outputs
+            .iter()
+            .filter(|_| has_outputs)
+            .flat_map(|outputs| outputs.statuses(known_outputs, &self.now))
+            .collect();
         let (mut status, health) = match &realized.stamped {
             Some(stamping) => {
                 let (stamped_ref, run) = (Some(stamping.reference.clone()), stamping.run.clone());
@@ -131,6 +142,7 @@ impl<'a> Report<'a> {
                     Some(stamping.health.clone()),
                 )
             }
+            None if realized.is_skipped => (blank.clone(), Some(Verdict::ok(SKIPPED))),
             None if realized.passes_through => (ResourceStatus { outputs, ..blank.clone() }, None),
             None => {
                 self.is_partial = true;
@@ -142,6 +154,9 @@ impl<'a> Report<'a> {
             }
         };
         status.name.clone_from(&resource.name);
+        if !realized.objects.is_empty() {
+            status.objects.clone_from(&realized.objects);
+        }
         let was_lost = |name: &String| {
             realized.template.is_none() && previous.inputs.iter().any(|old| old.name == *name && old.lost)
         };
@@ -163,7 +178,20 @@ impl<'a> Report<'a> {
         self.resources.push(status);
     }
 
-    pub fn of_chain(&mut self, blueprint: &Blueprint, orphans: Vec<Orphan>) -> Status {
+    /// For a failure that comes after the last resource.
+    pub fn add_failure(&mut self, failure: Failure) {
+        if !self.failures.iter().any(|(_, earlier)| earlier.is_real()) {
+            self.fail(&failure, &self.owner.status.conditions, ALL_SUBMITTED);
+            self.failures.push((self.owner.id.to_string(), failure));
+        }
+    }
+
+    pub fn of_chain(
+        &mut self,
+        blueprint: &Blueprint,
+        outputs: BTreeMap<String, Value>,
+        orphans: Vec<Orphan>,
+    ) -> Status {
         let failures = || self.failures.iter().map(|(_, failure)| failure);
         let real = failures().find(|failure| failure.is_real());
         let submitted =
@@ -185,7 +213,7 @@ impl<'a> Report<'a> {
         let resources = std::mem::take(&mut self.resources);
         Status {
             former_blueprint: None,
-            ..self.with_blueprint(Status { resources, orphans, ..status }, Some(blueprint))
+            ..self.with_blueprint(Status { resources, outputs, orphans, ..status }, Some(blueprint))
         }
     }
 
@@ -266,5 +294,7 @@ fn summary(refusal: Option<&Failure>, health: &str) -> String {
 fn providers(resource: &Resource) -> impl Iterator<Item = &String> {
     let before = resource.sources.iter().chain(&resource.images).map(|input| &input.resource);
     let names = before.chain(resource.deployment.iter().map(|input| &input.resource));
-    names.chain(resource.configs.iter().map(|input| &input.resource))
+    let names = names.chain(resource.configs.iter().chain(&resource.inputs).map(|input| &input.resource));
+    let read = names.clone();
+    names.chain(resource.depends_on.iter().filter(move |name| read.clone().all(|known| known != *name)))
 }

@@ -1,0 +1,7 @@
+apiVersion: carto.run/v1alpha1
+kind: Workload
+metadata:
+  name: checkout
+  labels: {example.com/type: web}
+spec:
+  source: {image: "registry.example.com/checkout:1.0.0"}

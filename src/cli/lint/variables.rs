@@ -1,0 +1,241 @@
+//! What tags and expressions read: variables, params, inputs, outputs, reads, and the owner's fields.
+
+use std::collections::BTreeSet;
+
+use super::schema::choose;
+use super::{Finding, Schemas};
+use crate::api::{Input, OwnerKind, Resource, TemplateKind};
+use crate::cli::files::Manifest;
+use crate::engine::program::{Blueprint, Catalog, Placed, Setting, Template};
+use crate::language::Path;
+use crate::object::{meta, suggest};
+
+const DIALECT: &str = "a path is kubectl's JSONPath, and a tag ends at the next )$";
+const MEND: &str = "mend it: platen eval tries an expression out";
+
+pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Vec<Finding> {
+    let owners = manifests.iter().filter(|manifest| manifest.owner_kind().is_some());
+    let params = owners.flat_map(|owner| meta::items(&owner.value["spec"]["params"]));
+    let lint = Lint { owners_params: params.map(|param| meta::text(&param["name"])).collect(), catalog, schemas };
+    let check = |manifest: &Manifest| {
+        let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
+        match OwnerKind::of_blueprint(kind) {
+            Some(kind) => Some(lint.blueprint(manifest, catalog.blueprint(kind, name)?)),
+            None => Some(lint.template(manifest, catalog.template(TemplateKind::named(kind)?, name).ok()?)),
+        }
+    };
+    manifests.iter().filter(|manifest| manifest.is_ours()).filter_map(check).flatten().collect()
+}
+
+struct Lint<'a> {
+    owners_params: BTreeSet<&'a str>,
+    catalog: &'a Catalog,
+    schemas: &'a Schemas,
+}
+
+/// As much as is known of where a tag or an expression is evaluated.
+#[derive(Clone, Copy, Default)]
+struct Place<'a> {
+    blueprint: Option<&'a Blueprint>,
+    resource: Option<&'a Resource>,
+    template: Option<&'a Template>,
+}
+
+/// A variable and its fields, as one tag or expression names them.
+struct Use<'a> {
+    field: String,
+    names: Vec<&'a str>,
+    /// How many of the names have to exist. The others are asked about.
+    needed: usize,
+}
+
+/// What is wrong, and what to do about it.
+type Problem = (String, String);
+
+fn uses<'a>(Placed { field, setting, expression }: Placed<'a>) -> Vec<Use<'a>> {
+    // An unknown variable is a mistake, and is reported as one.
+    let known = expression.references().into_iter().filter(|it| setting.variables().contains(&it.names[0]));
+    known.map(|it| Use { field: field.clone(), names: it.names, needed: it.needed }).collect()
+}
+
+impl Lint<'_> {
+    fn blueprint(&self, manifest: &Manifest, blueprint: &Blueprint) -> Vec<Finding> {
+        let mistakes = blueprint.logic.mistakes(&blueprint.spec).into_iter();
+        let mut findings: Vec<_> = mistakes.map(|it| Finding::new(manifest, &it.field, it.cause, MEND)).collect();
+        for (index, placed) in blueprint.logic.expressions() {
+            let resource = index.map(|index| &blueprint.spec.resources[index]);
+            let templates = resource.map(|resource| self.templates(resource)).unwrap_or_default();
+            let place = Place { blueprint: Some(blueprint), resource, template: templates.first().copied() };
+            findings.extend(uses(placed).iter().filter_map(|it| self.finding(manifest, it, place)));
+        }
+        findings
+    }
+
+    fn template(&self, manifest: &Manifest, template: &Template) -> Vec<Finding> {
+        let paths = template.object_paths().into_iter().filter_map(Path::error);
+        let mut findings: Vec<_> =
+            paths.map(|error| Finding::new(manifest, "/spec", error.to_string(), DIALECT)).collect();
+        findings.extend(template.mistakes().map(|it| Finding::new(manifest, &it.field, it.cause, MEND)));
+        let mut all: Vec<Use> = template.expressions().into_iter().flat_map(uses).collect();
+        let roots =
+            if template.kind == TemplateKind::Run { Setting::RunTemplate } else { Setting::Template }.variables();
+        for (field, path) in template.tags() {
+            let (field, names) =
+                (format!("/spec/template{field}"), Vec::from_iter((0..).map_while(|at| path.field(at))));
+            match (path.error(), names.first()) {
+                (Some(error), _) => findings.push(Finding::new(manifest, &field, error.to_string(), DIALECT)),
+                (None, Some(root)) if !roots.contains(root) => {
+                    let help = choose(root, roots.iter().copied());
+                    findings.push(Finding::new(manifest, &field, format!("the context has no [{root}]"), help))
+                }
+                (None, _) => all.push(Use { field, needed: names.len(), names }),
+            }
+        }
+        let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| self.catalog.blueprints(kind));
+        let users = blueprints.flat_map(|blueprint| {
+            let own =
+                blueprint.templates().filter(|(_, kind, name)| (*kind, *name) == (template.kind, &*template.name));
+            own.map(move |(resource, ..)| Place {
+                blueprint: Some(blueprint),
+                resource: Some(resource),
+                template: Some(template),
+            })
+        });
+        let mut places: Vec<Place> = users.collect();
+        places.extend(places.is_empty().then_some(Place { template: Some(template), ..Place::default() }));
+        findings.extend(all.iter().flat_map(|it| places.iter().filter_map(|place| self.finding(manifest, it, *place))));
+        findings
+    }
+
+    fn finding(&self, manifest: &Manifest, usage: &Use, place: Place) -> Option<Finding> {
+        let (problem, help) = self.problem(usage, place)?;
+        // A blueprint that was not given may supply the param, and what is only asked about may be absent.
+        let is_mild =
+            (place.blueprint.is_none() && usage.names[0] == "params") || usage.needed < usage.names.len().min(2);
+        Some(Finding::new(manifest, &usage.field, problem, help).mild_if(is_mild))
+    }
+
+    fn problem(&self, usage: &Use, place: Place) -> Option<Problem> {
+        match usage.names[..] {
+            ["runnable", ..] => self.owner_field(&usage.names, OwnerKind::Runnable),
+            ["workload" | "deliverable", ..] => {
+                self.owner_field(&usage.names, place.blueprint.map_or(OwnerKind::Workload, |it| it.owner_kind))
+            }
+            ["params", name, ..] => self.param(name, usage.needed > 1, place),
+            ["reads", name, ..] => {
+                unknown("the blueprint has no read", name, place.blueprint?.spec.reads.iter().map(|it| &*it.name))
+            }
+            ["resources", name, ref rest @ ..] => {
+                let all = &place.blueprint?.spec.resources;
+                unknown("there is no resource", name, all.iter().map(|it| &*it.name))
+                    .or_else(|| self.output(name, rest, place))
+            }
+            ["inputs", name, ref rest @ ..] => {
+                let Resource { name: own, inputs, .. } = place.resource?;
+                match inputs.iter().find(|input| input.name == name) {
+                    Some(input) => self.output(&input.resource, rest, place),
+                    None => unknown(&format!("resource [{own}] has no input"), name, inputs.iter().map(|it| &*it.name)),
+                }
+            }
+            [root @ ("item" | "key"), ..] => {
+                place.resource.filter(|resource| resource.for_each.is_none()).map(|resource| {
+                    (
+                        format!("there is no [{root}] in resource [{}]", resource.name),
+                        "give the resource a forEach".into(),
+                    )
+                })
+            }
+            [root, ref rest @ ..] => input(root, rest.first().copied(), place.resource?),
+            [] => None,
+        }
+    }
+
+    fn templates(&self, resource: &Resource) -> Vec<&Template> {
+        let reference = &resource.template_ref;
+        let names = reference.options.iter().map(|option| &option.name).chain([&reference.name]);
+        names.filter_map(|name| self.catalog.template(reference.kind, name).ok()).map(|template| &**template).collect()
+    }
+
+    /// `fields` follow the resource's name. A loop has its key first.
+    fn output(&self, resource: &str, fields: &[&str], place: Place) -> Option<Problem> {
+        let resource = place.blueprint?.spec.resources.iter().find(|known| known.name == resource)?;
+        let templates = Some(self.templates(resource)).filter(|templates| !templates.is_empty())?;
+        let output = fields.get(usize::from(resource.for_each.is_some()))?;
+        unknown(
+            &format!("resource [{}] has no output", resource.name),
+            output,
+            templates.iter().flat_map(|it| it.output_names()),
+        )
+    }
+
+    fn owner_field(&self, names: &[&str], kind: OwnerKind) -> Option<Problem> {
+        if names.get(1) == Some(&"status") {
+            return Some((
+                "templates do not see their owner's status".into(),
+                "read the value from a resource's output".into(),
+            ));
+        }
+        let mut schema = self.schemas.of(kind.name())?;
+        for name in &names[1..] {
+            let fields = schema["properties"].as_object().filter(|fields| !fields.is_empty())?;
+            let Some(field) = fields.get(*name) else {
+                let problem = format!("a {kind} has no field [{name}] there, in [{}]", names.join("."));
+                return Some((problem, choose(name, fields.keys().map(String::as_str))));
+            };
+            schema = field;
+        }
+        None
+    }
+
+    fn param(&self, name: &str, is_needed: bool, Place { blueprint, resource, template }: Place) -> Option<Problem> {
+        let entries =
+            blueprint.into_iter().flat_map(|it| &it.spec.params).chain(resource.into_iter().flat_map(|it| &it.params));
+        let declared =
+            template.into_iter().flat_map(|it| &it.params).map(|it| &*it.name).chain(entries.map(|it| &*it.name));
+        if self.owners_params.contains(name) || declared.clone().any(|known| known == name) {
+            return None;
+        }
+        let help = suggest(name, declared.chain(self.owners_params.iter().copied()));
+        // One that is asked about need not be declared, unless it looks like a slip.
+        let help = help.or(is_needed.then(|| "declare it in spec.params, with a default".into()))?;
+        Some((format!("the param [{name}] is not declared"), help))
+    }
+}
+
+fn unknown<'a>(problem: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Option<Problem> {
+    let known: Vec<&str> = known.collect();
+    (!known.contains(&name)).then(|| (format!("{problem} [{name}]"), choose(name, known.into_iter())))
+}
+
+fn input(root: &str, name: Option<&str>, resource: &Resource) -> Option<Problem> {
+    let sort = root.trim_end_matches('s');
+    let inputs: &[Input] = match sort {
+        "source" => &resource.sources,
+        "image" => &resource.images,
+        "config" => &resource.configs,
+        "deployment" if resource.deployment.is_none() => {
+            return Some((
+                format!("resource [{}] has no deployment input", resource.name),
+                "give the resource a deployment".into(),
+            ));
+        }
+        _ => return None,
+    };
+    let add = || format!("add it to the resource's {sort}s");
+    if root == sort {
+        let help = if inputs.is_empty() { add() } else { format!("name one, as in {sort}s.{}", inputs[0].name) };
+        return (inputs.len() != 1).then(|| {
+            (
+                format!(
+                    "[{sort}] needs exactly one input of that sort, and resource [{}] has {}",
+                    resource.name,
+                    inputs.len()
+                ),
+                help,
+            )
+        });
+    }
+    let name = name.filter(|name| inputs.iter().all(|input| input.name != *name))?;
+    let help = suggest(name, inputs.iter().map(|input| &*input.name)).unwrap_or_else(add);
+    Some((format!("resource [{}] has no input [{name}] among its {root}", resource.name), help))
+}

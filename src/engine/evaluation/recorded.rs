@@ -1,0 +1,38 @@
+//! What the owner's status has of one object, or of one series of runs.
+
+use crate::api::{ObjectStatus, RunRecord, StampedRef};
+use crate::engine::program::Assignment;
+use crate::object::{Key, Kind};
+
+#[derive(Clone, Copy, Default)]
+pub struct Recorded<'a> {
+    pub reference: Option<&'a StampedRef>,
+    pub last_applied: Option<&'a str>,
+    pub run: Option<&'a RunRecord>,
+    /// Where it is one of many.
+    pub entry: Option<&'a ObjectStatus>,
+}
+
+impl<'a> Recorded<'a> {
+    pub fn find(assignment: &Assignment<'a>, kind: &Kind, key: &Key, series: Option<&str>) -> Self {
+        let status = &assignment.owner.status;
+        let Some(resource) = assignment.site.resource else {
+            return Self { reference: status.stamped_ref.as_ref(), run: status.run.as_ref(), ..Self::default() };
+        };
+        let Some(previous) = status.resource(resource) else { return Self::default() };
+        if previous.objects.is_empty() && series.is_none() {
+            let (reference, last_applied) = (previous.stamped_ref.as_ref(), previous.last_applied.as_deref());
+            return Self { reference, last_applied, run: previous.run.as_ref(), entry: None };
+        }
+        let is_it = |entry: &&ObjectStatus| match assignment.template.makes_runs() {
+            true => entry.series.as_deref() == series,
+            false => *entry.stamped_ref.object.to.name == *key.name && entry.stamped_ref.object.to.kind == kind.name,
+        };
+        previous.objects.iter().find(is_it).map_or_else(Self::default, |entry| Self {
+            reference: Some(&entry.stamped_ref),
+            last_applied: entry.last_applied.as_deref(),
+            run: entry.run.as_ref(),
+            entry: Some(entry),
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! Each kind's own health, as `kubectl rollout status` and kstatus have it.
+//!
+//! Unlike kstatus, a Job has to have finished, a Pod that failed is unhealthy, and a load balancer needs its address.
+
+use serde_json::Value;
+
+use super::health::{condition, run_condition};
+use crate::api::Truth::{self, False, True, Unknown};
+use crate::object::{Kind, is_blank, meta};
+
+type Judgement = (Truth, String);
+
+pub fn judge(object: &Value, kind: &Kind) -> Judgement {
+    let (spec, status) = (&object["spec"], &object["status"]);
+    match (kind.group(), &*kind.name) {
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => rollout(object, &kind.name),
+        ("batch", "Job") => run_condition(object).map_or_else(|| by_conditions(object), said),
+        ("", "Pod") => pod(object),
+        ("", "PersistentVolumeClaim") => match meta::text(&status["phase"]) {
+            "Bound" => said((True, "")),
+            "Lost" => said((False, "its volume is lost")),
+            _ => said((Unknown, "it is not bound yet")),
+        },
+        ("", "Service") if spec["type"] == "LoadBalancer" && is_blank(&status["loadBalancer"]["ingress"]) => {
+            said((Unknown, "its load balancer has no address yet"))
+        }
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+            match (condition(object, "NamesAccepted"), condition(object, "Established")) {
+                (Some(refused @ (False, _)), _) => said(refused),
+                (_, Some((True, _))) => said((True, "")),
+                _ => said((Unknown, "it is not established yet")),
+            }
+        }
+        (group, _) if group.contains('.') && kind.has_status && is_blank(status) => {
+            said((Unknown, "it has no status yet"))
+        }
+        _ => by_conditions(object),
+    }
+}
+
+fn said((status, message): (Truth, &str)) -> Judgement {
+    (status, message.into())
+}
+
+fn by_conditions(object: &Value) -> Judgement {
+    said(match ["Stalled", "Reconciling", "Ready"].map(|kind| condition(object, kind)) {
+        [Some((True, message)), ..] => (False, message),
+        [_, Some((True, message)), _] | [.., Some((False | Unknown, message))] => (Unknown, message),
+        [.., ready] => ready.unwrap_or((True, "")),
+    })
+}
+
+fn rollout(object: &Value, kind: &str) -> Judgement {
+    let (spec, status) = (&object["spec"], &object["status"]);
+    let count = |field: &str| status[field].as_i64().unwrap_or(0);
+    let progressing = meta::condition(object, "Progressing").unwrap_or(&Value::Null);
+    if status["observedGeneration"].is_null() {
+        return said((Unknown, "its controller has not seen it yet"));
+    } else if progressing["reason"] == "ProgressDeadlineExceeded" {
+        return (False, format!("it has passed its progress deadline: {}", meta::text(&progressing["message"])));
+    }
+    let (wanted, present, updated, available) = match kind {
+        "DaemonSet" => (count("desiredNumberScheduled"), 0, count("updatedNumberScheduled"), count("numberAvailable")),
+        _ => {
+            let available = count(if kind == "StatefulSet" { "readyReplicas" } else { "availableReplicas" });
+            (spec["replicas"].as_i64().unwrap_or(1), count("replicas"), count("updatedReplicas"), available)
+        }
+    };
+    let strategy = &spec["updateStrategy"];
+    let partition = strategy["rollingUpdate"]["partition"].as_i64();
+    let rolls = kind != "ReplicaSet" && strategy["type"] != "OnDelete";
+    let to_update = if rolls { wanted.saturating_sub(partition.unwrap_or(0)) } else { 0 };
+    let has_two_revisions = rolls && partition.is_none() && status["currentRevision"] != status["updateRevision"];
+    let waits_for = match () {
+        () if updated < to_update => format!("{updated} of {to_update} Pods are updated"),
+        () if present > wanted || has_two_revisions => "old Pods have yet to go".into(),
+        () if available < wanted => format!("{available} of {wanted} Pods are available"),
+        () => return said((True, "")),
+    };
+    match condition(object, "ReplicaFailure") {
+        Some((True, cause)) => (Unknown, format!("{waits_for}: {cause}")),
+        _ => (Unknown, waits_for),
+    }
+}
+
+fn pod(object: &Value) -> Judgement {
+    let mut containers = meta::items(&object["status"]["containerStatuses"]).iter();
+    match (run_condition(object), containers.find(|it| it["state"]["waiting"]["reason"] == "CrashLoopBackOff")) {
+        (Some(ended @ (True | False, _)), _) => said(ended),
+        (_, Some(crashing)) => (False, format!("container [{}] keeps crashing", meta::text(&crashing["name"]))),
+        _ if matches!(condition(object, "Ready"), Some((True, _))) => said((True, "")),
+        _ => said((Unknown, "it is not ready yet")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::yaml;
+
+    /// Each line is a verdict, a kind, and the object's spec and status.
+    const CASES: &str = "
+        Unknown apps/v1 Deployment {replicas: 0} | {}
+        True apps/v1 Deployment {replicas: 0} | {SEEN}
+        Unknown apps/v1 Deployment {replicas: 2} | {SEEN, replicas: 2, updatedReplicas: 1, availableReplicas: 2}
+        Unknown apps/v1 Deployment {replicas: 2} | {SEEN, replicas: 3, updatedReplicas: 2, availableReplicas: 3}
+        Unknown apps/v1 Deployment {replicas: 2} | {SEEN, replicas: 2, updatedReplicas: 2, availableReplicas: 1}
+        True apps/v1 Deployment {replicas: 2} | {SEEN, replicas: 2, updatedReplicas: 2, availableReplicas: 2}
+        False apps/v1 Deployment {} | {SEEN, conditions: [{type: Progressing, reason: ProgressDeadlineExceeded}]}
+        Unknown apps/v1 StatefulSet {} | {SEEN, updatedReplicas: 1, readyReplicas: 1, currentRevision: a, updateRevision: b}
+        True apps/v1 StatefulSet {replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}} | {SEEN, updatedReplicas: 1, readyReplicas: 3}
+        True apps/v1 StatefulSet {updateStrategy: {type: OnDelete}} | {SEEN, readyReplicas: 1, updateRevision: b}
+        Unknown apps/v1 DaemonSet {} | {SEEN, desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2}
+        True apps/v1 DaemonSet {} | {SEEN, desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2}
+        True apps/v1 ReplicaSet {} | {SEEN, replicas: 1, availableReplicas: 1}
+        Unknown batch/v1 Job {} | {active: 1}
+        False batch/v1 Job {} | {conditions: [{type: Failed, status: 'True'}]}
+        True v1 Pod {} | {phase: Running, conditions: [{type: Ready, status: 'True'}]}
+        False v1 Pod {} | {phase: Running, containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]}
+        Unknown v1 PersistentVolumeClaim {} | {phase: Pending}
+        Unknown v1 Service {type: LoadBalancer} | {loadBalancer: {}}
+        True v1 Service {type: ClusterIP} | {}
+        False apiextensions.k8s.io/v1 CustomResourceDefinition {} | {conditions: [{type: NamesAccepted, status: 'False'}]}
+        Unknown example.com/v1 Widget {} | {}
+        True example.com/v1 Widget {} | {SEEN}
+        Unknown example.com/v1 Widget {} | {conditions: [{type: Ready, status: 'False'}]}
+        Unknown example.com/v1 Widget {} | {conditions: [{type: Ready, status: 'True'}, {type: Reconciling, status: 'True'}]}
+        False example.com/v1 Widget {} | {conditions: [{type: Stalled, status: 'True'}]}";
+
+    #[test]
+    fn each_kind_is_judged_by_its_own_rule() {
+        for case in CASES.lines().skip(1).map(str::trim) {
+            let [expected, api_version, kind, rest] = case.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+                panic!("{case}")
+            };
+            let rest = rest.replace(" |", ", status:").replace("SEEN", "observedGeneration: 1");
+            let object = yaml(&format!("{{apiVersion: {api_version}, kind: {kind}, spec: {rest}}}"));
+            assert_eq!(
+                judge(&object, &Kind::known(api_version, kind, "", true, true)).0.to_string(),
+                expected,
+                "{case}"
+            );
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The expressions and the demands on params that a blueprint has of its own, compiled.
+
+use serde_json::Value;
+
+use super::variables::{Mistake, Placed, Setting, output_field};
+use crate::api::{BlueprintParam, BlueprintSpec, Resource};
+use crate::language::{Compiled, Expression, ParamRules, Syntax};
+use crate::object::suggest;
+
+#[derive(Debug, Default)]
+pub struct Logic {
+    pub params: ParamRules,
+    /// For each read, its `objectName`.
+    pub object_names: Vec<Option<Compiled>>,
+    pub resources: Vec<ResourceLogic>,
+    pub outputs: Vec<(String, Expression)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ResourceLogic {
+    pub params: ParamRules,
+    pub when: Option<Expression>,
+    pub items: Option<Expression>,
+    pub key: Option<Expression>,
+}
+
+fn rules(params: &[BlueprintParam]) -> ParamRules {
+    ParamRules::new(params.iter().map(|param| (&param.name, &param.terms)))
+}
+
+impl Logic {
+    pub fn new(spec: &BlueprintSpec) -> Self {
+        let of_resource = |resource: &Resource| ResourceLogic {
+            params: rules(&resource.params),
+            when: resource.when.as_deref().map(Expression::new),
+            items: resource.for_each.as_ref().map(|it| Expression::new(&it.items)),
+            key: resource.for_each.as_ref().and_then(|it| it.key.as_deref()).map(Expression::new),
+        };
+        let names = spec.reads.iter().map(|read| read.object_name.as_deref().map(Value::from));
+        Self {
+            params: rules(&spec.params),
+            object_names: names.map(|name| Some(Compiled::new(&name?, Syntax::Cel))).collect(),
+            resources: spec.resources.iter().map(of_resource).collect(),
+            outputs: spec.outputs.iter().map(|(name, source)| (name.clone(), Expression::new(source))).collect(),
+        }
+    }
+
+    /// Each with the index of the resource that it belongs to, if any.
+    pub fn expressions(&self) -> Vec<(Option<usize>, Placed<'_>)> {
+        let mut all = Vec::new();
+        let mut add =
+            |resource, field, setting, expression| all.push((resource, Placed { field, setting, expression }));
+        for (index, name) in self.object_names.iter().enumerate() {
+            for (_, expression) in name.iter().flat_map(Compiled::expressions) {
+                add(None, format!("/spec/reads/{index}/objectName"), Setting::Read, expression);
+            }
+        }
+        for (index, ResourceLogic { when, items, key, .. }) in self.resources.iter().enumerate() {
+            let own = [
+                ("when", Setting::Resource, when),
+                ("forEach/items", Setting::Resource, items),
+                ("forEach/key", Setting::Key, key),
+            ];
+            for (field, setting, expression) in
+                own.into_iter().filter_map(|(field, at, it)| Some((field, at, it.as_ref()?)))
+            {
+                add(Some(index), format!("/spec/resources/{index}/{field}"), setting, expression);
+            }
+        }
+        self.outputs.iter().for_each(|(name, it)| add(None, output_field(name), Setting::BlueprintOutput, it));
+        all
+    }
+
+    pub fn mistakes(&self, spec: &BlueprintSpec) -> Vec<Mistake> {
+        let mut mistakes: Vec<_> = self.expressions().into_iter().filter_map(|(_, placed)| placed.mistake()).collect();
+        let mut add = |field, cause| mistakes.push(Mistake { field, cause });
+        self.params.mistakes().for_each(|(field, cause)| add(format!("/spec/params{field}"), cause));
+        for (index, (resource, logic)) in spec.resources.iter().zip(&self.resources).enumerate() {
+            let at = format!("/spec/resources/{index}");
+            logic.params.mistakes().for_each(|(field, cause)| add(format!("{at}/params{field}"), cause));
+            let earlier = || spec.resources[..index].iter().map(|earlier| &*earlier.name);
+            let inputs = resource.inputs.iter().enumerate().map(|(place, input)| ("inputs", place, &input.resource));
+            let awaited = resource.depends_on.iter().enumerate().map(|(place, name)| ("dependsOn", place, name));
+            for (list, place, name) in inputs.chain(awaited).filter(|(.., name)| earlier().all(|it| it != *name)) {
+                let help = suggest(name, earlier()).map(|help| format!(": {help}")).unwrap_or_default();
+                add(format!("{at}/{list}/{place}"), format!("[{name}] is no earlier resource{help}"));
+            }
+            if resource.for_each.is_some() && resource.template_ref.options.iter().any(|it| !it.pass_through.is_empty())
+            {
+                add(format!("{at}/forEach"), "a loop cannot pass an input through".into());
+            }
+        }
+        mistakes
+    }
+}

@@ -1,0 +1,47 @@
+//! The annotations by which a template says when its object may be deleted.
+
+use serde_json::Value;
+
+use crate::api::annotation;
+use crate::object::meta;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OnDelete {
+    /// It outlives its resource and its owner.
+    Keep,
+    /// It goes with its owner, even if it is cluster-scoped.
+    Delete,
+}
+
+impl OnDelete {
+    pub fn of(object: &Value) -> Option<Self> {
+        match meta::annotation(object, annotation::ON_DELETE)? {
+            "keep" => Some(Self::Keep),
+            "delete" => Some(Self::Delete),
+            _ => None,
+        }
+    }
+}
+
+/// Whether only a finalizer on its owner can make it go with that.
+pub fn needs_finalizer(object: &Value) -> bool {
+    meta::namespace(object).is_empty() && OnDelete::of(object) == Some(OnDelete::Delete)
+}
+
+pub fn may_be_replaced(object: &Value) -> bool {
+    meta::annotation(object, annotation::ON_IMMUTABLE) == Some("replace")
+}
+
+/// What is wrong with these annotations of a rendered object.
+pub(super) fn mistake(object: &Value) -> Option<String> {
+    let given = |key| meta::annotation(object, key);
+    let is_shared = given(annotation::SHARED) == Some("true");
+    let (key, cause) = match (given(annotation::ON_DELETE), given(annotation::ON_IMMUTABLE)) {
+        (Some(_), _) if OnDelete::of(object).is_none() => (annotation::ON_DELETE, "the values are keep and delete"),
+        (_, Some(_)) if !may_be_replaced(object) => (annotation::ON_IMMUTABLE, "the one value is replace"),
+        (Some("keep"), _) if is_shared => (annotation::ON_DELETE, "a shared object goes with its last owner"),
+        (_, Some(_)) if is_shared => (annotation::ON_IMMUTABLE, "a shared object cannot be replaced"),
+        _ => return None,
+    };
+    Some(format!("{key}: {cause}"))
+}

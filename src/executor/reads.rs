@@ -1,0 +1,69 @@
+//! What blueprints read. An informer of metadata tells when it has changed, and only then is it fetched, as the
+//! tenant. Owners that have the same account share the answer.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::api::ApiError;
+use crate::cluster::{Client, Query};
+use crate::engine::Sought;
+use crate::object::{Detail, Digest, Key, Kind, LiveObject, Snapshot, Version};
+
+type Found = Vec<Arc<Snapshot>>;
+
+/// One account's last answer to one read. It lasts for as long as an owner holds it.
+#[derive(Default)]
+pub struct SharedRead(tokio::sync::Mutex<Option<Found>>);
+
+#[derive(Default)]
+pub struct SharedReads(Mutex<HashMap<Digest, Weak<SharedRead>>>);
+
+impl SharedReads {
+    pub fn share(&self, kind: &Kind, sought: Sought, account: &Key) -> Arc<SharedRead> {
+        let id = Digest::of(&(&kind.api_version, &kind.name, format!("{sought:?}"), account.to_string()));
+        let mut all = self.0.lock();
+        if let Some(shared) = all.get(&id).and_then(Weak::upgrade) {
+            return shared;
+        } else if all.len() == all.capacity() {
+            all.retain(|_, shared| shared.strong_count() > 0);
+        }
+        let shared = Arc::default();
+        all.insert(id, Arc::downgrade(&shared));
+        shared
+    }
+}
+
+impl SharedRead {
+    /// `watched` is what the informer has of it.
+    pub async fn get(
+        &self,
+        watched: &Found,
+        fetch: impl Future<Output = Result<Found, ApiError>>,
+    ) -> Result<Found, ApiError> {
+        let mut last = self.0.lock().await;
+        let versions = |all: &Found| Vec::from_iter(all.iter().map(|object| (object.uid.clone(), object.version)));
+        match last.as_ref().filter(|last| versions(last) == versions(watched)) {
+            Some(current) => Ok(current.clone()),
+            None => Ok(last.insert(fetch.await?).clone()),
+        }
+    }
+}
+
+/// In the order of their names, as an informer has them.
+pub async fn fetch(tenant: Client, kind: &Arc<Kind>, sought: Sought<'_>) -> Result<Found, ApiError> {
+    let parse = |json: &str| LiveObject::parse(json, kind, Detail::Content).snapshot;
+    let mut found = Vec::new();
+    match sought {
+        Sought::Named(key) => found.extend(tenant.get_or_list(kind, key).await?.as_deref().map(parse)),
+        Sought::Labelled { namespace, labels } => {
+            let labels = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+            let query = Query { labels, ..Query::all(kind.clone(), Detail::Content).within(namespace) };
+            tenant.list(&query, Version::ANY, |page| found.extend(page.items().map(parse))).await?;
+        }
+    }
+    found.retain(|object| sought.includes(object));
+    found.sort_by(|a, b| a.key.cmp(&b.key));
+    Ok(found)
+}

@@ -1,0 +1,72 @@
+//! What an expression names, found without evaluating it.
+
+use super::evaluate::TYPES;
+use super::tree::{Form, Node};
+use super::{Fault, Located, functions};
+use crate::object::suggest;
+
+#[derive(Debug, PartialEq)]
+pub struct Reference<'a> {
+    /// A variable, and then its fields.
+    pub names: Vec<&'a str>,
+    /// How many of them have to be there. The rest follow a `?`, or are what `has` asks about.
+    pub needed: usize,
+    offset: usize,
+}
+
+pub fn references(tree: &Node) -> Vec<Reference<'_>> {
+    let mut found = Vec::new();
+    collect(tree, &mut Vec::new(), &mut found);
+    found
+}
+
+fn collect<'a>(node: &'a Node, bound: &mut Vec<&'a str>, found: &mut Vec<Reference<'a>>) {
+    if let Some(reference) = as_reference(node) {
+        found.extend(
+            (!bound.contains(&reference.names[0]) && !TYPES.contains(&reference.names[0])).then_some(reference),
+        );
+    } else if let Form::Macro { subject, names, bodies, .. } = &*node.form {
+        collect(subject, bound, found);
+        bound.extend(names.iter().map(|name| &**name));
+        bodies.iter().for_each(|body| collect(body, bound, found));
+        bound.truncate(bound.len() - names.len());
+    } else {
+        node.form.children().into_iter().for_each(|child| collect(child, bound, found));
+    }
+}
+
+fn as_reference(node: &Node) -> Option<Reference<'_>> {
+    let (of, key, may_lack) = match &*node.form {
+        Form::Name(name) => return Some(Reference { names: vec![name], needed: 1, offset: node.offset }),
+        Form::Member { of, key, is_optional } => (of, key, *is_optional),
+        Form::Has { of, key } => (of, key, true),
+        _ => return None,
+    };
+    let (name, mut reference) = (key.as_text()?, as_reference(of)?);
+    reference.needed += usize::from(!may_lack && reference.needed == reference.names.len());
+    reference.names.push(name);
+    Some(reference)
+}
+
+/// The first function or variable that does not exist.
+pub fn first_unknown(tree: &Node, variables: &[&str]) -> Option<Located> {
+    unknown_call(tree).or_else(|| {
+        let Reference { names, offset, .. } =
+            references(tree).into_iter().find(|it| !variables.contains(&it.names[0]))?;
+        let help = suggest(names[0], variables.iter().copied());
+        let help = help.unwrap_or_else(|| format!("there are [{}]", variables.join(", ")));
+        Some(Fault::invalid(format!("there is no variable [{}]: {help}", names[0])).at(offset))
+    })
+}
+
+fn unknown_call(node: &Node) -> Option<Located> {
+    match &*node.form {
+        Form::UnknownCall { name, is_method } => Some(unknown_function(name, *is_method).at(node.offset)),
+        form => form.children().into_iter().find_map(unknown_call),
+    }
+}
+
+pub fn unknown_function(name: &str, is_method: bool) -> Fault {
+    let help = suggest(name, functions::names(is_method)).map(|help| format!(": {help}")).unwrap_or_default();
+    Fault::invalid(format!("there is no {} [{name}]{help}", if is_method { "method" } else { "function" }))
+}

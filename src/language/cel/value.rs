@@ -1,0 +1,309 @@
+//! CEL's values, and their way from and to JSON.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use base64::prelude::*;
+use serde_json::Value;
+
+use super::Fault;
+use super::budget::{MAX_BYTES, OF_BYTES};
+use super::functions::{Pattern, Url, time};
+use crate::language::quantity::Quantity;
+
+/// In JSON, stands for Secret data that is withheld. Whatever depends on it comes out as the same.
+pub const CONCEALED: &str = "\0concealed\0";
+/// What any value weighs, beside its text.
+pub const BASE_WEIGHT: usize = 32;
+const MAX_DEPTH: u8 = 127;
+/// Up to here, a double holds every whole number.
+const EXACT: f64 = (1u64 << 53) as f64;
+
+#[derive(Clone, Debug)]
+pub enum Val {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Double(f64),
+    Text(Arc<str>),
+    Bytes(Arc<[u8]>),
+    List(Arc<Weighed<Vec<Val>>>),
+    Map(Arc<Weighed<Entries>>),
+    Optional(Option<Arc<Weighed<Val>>>),
+    /// In nanoseconds since 1970.
+    Timestamp(i128),
+    /// In nanoseconds.
+    Duration(i64),
+    Type(&'static str),
+    Quantity(Quantity),
+    Url(Arc<Url>),
+    Semver(Arc<semver::Version>),
+    /// A literal that was compiled with its expression.
+    Pattern(Arc<Pattern>),
+    /// Only ever within a list or a map. Taking it out is `Fault::Concealed`.
+    Concealed,
+}
+
+pub type Entries = BTreeMap<MapKey, Val>;
+
+/// Parts are shared, so a few steps can make a huge value. Knowing its weight lets a walk be paid for beforehand.
+#[derive(Debug)]
+pub struct Weighed<T> {
+    content: T,
+    weight: usize,
+    depth: u8,
+    conceals: bool,
+}
+
+impl<T> Deref for Weighed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.content
+    }
+}
+
+/// The weight, the depth, and whether any part is concealed.
+type Measures = (usize, u8, bool);
+
+fn measure<'a>(parts: impl Iterator<Item = &'a Val>) -> Measures {
+    parts.map(Val::measures).fold((BASE_WEIGHT, 1, false), |(weight, depth, conceals), part| {
+        (weight.saturating_add(part.0), depth.max(part.1 + 1), conceals || part.2)
+    })
+}
+
+fn weighed<T>((weight, depth, conceals): Measures, content: T) -> Result<Arc<Weighed<T>>, Fault> {
+    match (weight > MAX_BYTES, depth > MAX_DEPTH) {
+        (true, _) => Err(OF_BYTES),
+        (_, true) => Err(Fault::OverBudget("127 levels of nesting")),
+        _ => Ok(Arc::new(Weighed { content, weight, depth, conceals })),
+    }
+}
+
+/// Booleans come first, then numbers, then text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Order {
+    Bool(bool),
+    Number(i128),
+    Text(Arc<str>),
+}
+
+/// `1` and `1u` are one key, which keeps the type that it was given.
+#[derive(Clone, Debug)]
+pub struct MapKey {
+    order: Order,
+    is_unsigned: bool,
+}
+
+impl MapKey {
+    pub fn text(text: &str) -> Self {
+        Self { order: Order::Text(text.into()), is_unsigned: false }
+    }
+
+    pub fn new(value: &Val) -> Result<Self, Fault> {
+        let order = match value {
+            Val::Bool(truth) => Order::Bool(*truth),
+            Val::Int(number) => Order::Number((*number).into()),
+            Val::Uint(number) => Order::Number((*number).into()),
+            Val::Text(text) => Order::Text(text.clone()),
+            other => return Err(Fault::invalid(format!("a {} cannot be a key", other.type_name()))),
+        };
+        Ok(Self { order, is_unsigned: matches!(value, Val::Uint(_)) })
+    }
+
+    /// The key that equals `value`, if any can.
+    pub fn find(value: &Val) -> Option<Self> {
+        let number = value.whole().map(|number| Self { order: Order::Number(number), is_unsigned: false });
+        number.or_else(|| Self::new(value).ok())
+    }
+
+    pub fn value(&self) -> Val {
+        match &self.order {
+            Order::Bool(truth) => Val::Bool(*truth),
+            Order::Number(number) if self.is_unsigned => Val::Uint(*number as u64),
+            Order::Number(number) => Val::Int(*number as i64),
+            Order::Text(text) => Val::Text(text.clone()),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.order {
+            Order::Bool(truth) => truth.to_string(),
+            Order::Number(number) => number.to_string(),
+            Order::Text(text) => text.to_string(),
+        }
+    }
+}
+
+impl PartialEq for MapKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl Eq for MapKey {}
+
+impl PartialOrd for MapKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for MapKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.order.cmp(&other.order)
+    }
+}
+
+impl Val {
+    pub fn text(text: impl Into<Arc<str>>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn count(count: usize) -> Self {
+        Self::Int(count as i64)
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Val>) -> Result<Self, Fault> {
+        let items = Vec::from_iter(items);
+        weighed(measure(items.iter()), items).map(Self::List)
+    }
+
+    pub fn map(entries: Entries) -> Result<Self, Fault> {
+        let (weight, depth, conceals) = measure(entries.values());
+        let of_keys: usize = entries.keys().map(|key| key.value().weight()).sum();
+        weighed((weight.saturating_add(of_keys), depth, conceals), entries).map(Self::Map)
+    }
+
+    pub fn optional(value: Option<Val>) -> Result<Self, Fault> {
+        value.map(|value| weighed(measure([&value].into_iter()), value)).transpose().map(Self::Optional)
+    }
+
+    fn measures(&self) -> Measures {
+        let leaf = |length| (BASE_WEIGHT + length, 0, false);
+        match self {
+            Self::Text(text) => leaf(text.len()),
+            Self::Bytes(bytes) => leaf(bytes.len()),
+            Self::Url(url) => leaf(url.text.len()),
+            Self::Semver(version) => leaf(version.pre.len() + version.build.len()),
+            Self::List(it) => (it.weight, it.depth, it.conceals),
+            Self::Map(it) => (it.weight, it.depth, it.conceals),
+            Self::Optional(Some(it)) => (it.weight, it.depth, it.conceals),
+            Self::Concealed => (BASE_WEIGHT, 0, true),
+            _ => leaf(0),
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        self.measures().0
+    }
+
+    pub fn conceals(&self) -> bool {
+        self.measures().2
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null_type",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Uint(_) => "uint",
+            Self::Double(_) => "double",
+            Self::Text(_) | Self::Pattern(_) | Self::Concealed => "string",
+            Self::Bytes(_) => "bytes",
+            Self::List(_) => "list",
+            Self::Map(_) => "map",
+            Self::Optional(_) => "optional_type",
+            Self::Timestamp(_) => "google.protobuf.Timestamp",
+            Self::Duration(_) => "google.protobuf.Duration",
+            Self::Type(_) => "type",
+            Self::Quantity(_) => "kubernetes.Quantity",
+            Self::Url(_) => "kubernetes.URL",
+            Self::Semver(_) => "kubernetes.Semver",
+        }
+    }
+
+    /// A number of any type that has no fraction.
+    pub fn whole(&self) -> Option<i128> {
+        match self {
+            Self::Int(number) => Some((*number).into()),
+            Self::Uint(number) => Some((*number).into()),
+            Self::Double(number) => (number.fract() == 0.0).then_some(*number as i128),
+            _ => None,
+        }
+    }
+
+    pub fn as_double(&self) -> Option<f64> {
+        if let Self::Double(number) = self { Some(*number) } else { self.whole().map(|number| number as f64) }
+    }
+
+    pub fn from_json(json: &Value) -> Result<Self, Fault> {
+        Ok(match json {
+            Value::Null => Self::Null,
+            Value::Bool(truth) => Self::Bool(*truth),
+            Value::Number(number) => match (number.as_i64(), number.as_u64(), number.as_f64().unwrap_or_default()) {
+                (Some(int), ..) => Self::Int(int),
+                (_, Some(uint), _) => Self::Uint(uint),
+                (.., double) if double.fract() == 0.0 && double.abs() <= EXACT => Self::Int(double as i64),
+                (.., double) => Self::Double(double),
+            },
+            Value::String(text) if text == CONCEALED => Self::Concealed,
+            Value::String(text) => Self::text(&**text),
+            Value::Array(items) => Self::list(items.iter().map(Self::from_json).collect::<Result<Vec<_>, _>>()?)?,
+            Value::Object(fields) => {
+                let entries = fields.iter().map(|(name, field)| Ok((MapKey::text(name), Self::from_json(field)?)));
+                Self::map(entries.collect::<Result<_, Fault>>()?)?
+            }
+        })
+    }
+
+    /// An empty optional is left out of its list or map, and is `None` by itself.
+    pub fn to_optional_json(&self) -> Result<Option<Value>, Fault> {
+        Ok(Some(match self {
+            Self::Optional(None) => return Ok(None),
+            Self::Optional(Some(value)) => return value.to_optional_json(),
+            Self::Null => Value::Null,
+            Self::Bool(truth) => (*truth).into(),
+            Self::Int(number) => (*number).into(),
+            Self::Uint(number) => (*number).into(),
+            Self::Double(number) if !number.is_finite() => return Err(Fault::invalid("JSON has no infinity or NaN")),
+            // As the API server would store it.
+            Self::Double(number) if number.fract() == 0.0 && number.abs() <= EXACT => (*number as i64).into(),
+            Self::Double(number) => (*number).into(),
+            Self::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
+            Self::List(items) => {
+                items.iter().filter_map(|item| item.to_optional_json().transpose()).collect::<Result<_, _>>()?
+            }
+            Self::Map(entries) => {
+                let field = |(key, value): (&MapKey, &Val)| {
+                    value.to_optional_json().transpose().map(|value| Ok((key.name(), value?)))
+                };
+                Value::Object(entries.iter().filter_map(field).collect::<Result<_, Fault>>()?)
+            }
+            Self::Concealed => CONCEALED.into(),
+            other => other.to_text().unwrap_or_default().into(),
+        }))
+    }
+
+    /// What `string()` gives, for the types that have a plain form.
+    pub fn to_text(&self) -> Option<String> {
+        Some(match self {
+            Self::Bool(truth) => truth.to_string(),
+            Self::Int(number) => number.to_string(),
+            Self::Uint(number) => number.to_string(),
+            Self::Double(number) => number.to_string().replace("inf", "Infinity"),
+            Self::Text(text) => text.to_string(),
+            Self::Bytes(bytes) => str::from_utf8(bytes).ok()?.into(),
+            Self::Timestamp(nanos) => time::timestamp_text(*nanos)?,
+            Self::Duration(nanos) => time::duration_text(*nanos),
+            Self::Type(name) => (*name).into(),
+            Self::Quantity(quantity) => quantity.to_string(),
+            Self::Url(url) => url.text.clone(),
+            Self::Semver(version) => version.to_string(),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! What the declarations of params demand of their values.
+
+use jsonschema::{Draft, PatternOptions, Validator};
+use serde_json::{Map, Value, json};
+
+use crate::api::ParamTerms;
+
+/// Of one list of declarations, those that demand anything.
+#[derive(Clone, Debug, Default)]
+pub struct ParamRules(Vec<Rule>);
+
+#[derive(Clone, Debug)]
+struct Rule {
+    /// Its place in the list.
+    index: usize,
+    name: String,
+    terms: ParamTerms,
+    schema: Option<Result<Validator, String>>,
+}
+
+impl ParamRules {
+    pub fn new<'a>(declared: impl Iterator<Item = (&'a String, &'a ParamTerms)>) -> Self {
+        let demanding = declared.enumerate().filter(|(_, (_, terms))| terms.required || terms.schema.is_some());
+        let rule = |(index, (name, terms)): (usize, (&String, &ParamTerms))| Rule {
+            index,
+            name: name.clone(),
+            terms: terms.clone(),
+            schema: terms.schema.clone().map(compile),
+        };
+        Self(demanding.map(rule).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each schema that is none, with its JSON pointer within the list.
+    pub fn mistakes(&self) -> impl Iterator<Item = (String, String)> {
+        self.0
+            .iter()
+            .filter_map(|rule| Some((format!("/{}/schema", rule.index), rule.schema.as_ref()?.as_ref().err()?.clone())))
+    }
+
+    /// What is wrong with these values, in words for someone who has not read the blueprint.
+    pub fn violations(&self, params: &Map<String, Value>) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(|Rule { name, terms, schema, .. }| {
+            let problem = match params.get(name) {
+                None if terms.required => "is required: set it in spec.params".into(),
+                value => {
+                    let error = schema.as_ref()?.as_ref().ok()?.validate(value?).err()?;
+                    let place = error.instance_path().as_str();
+                    format!("is invalid{}{place}: {error}", if place.is_empty() { "" } else { " at " })
+                }
+            };
+            let about = terms.description.as_ref().map(|text| format!(" ({})", text.trim().trim_end_matches('.')));
+            Some(format!("param [{name}]{} {problem}", about.unwrap_or_default()))
+        })
+    }
+}
+
+fn compile(mut schema: Value) -> Result<Validator, String> {
+    from_openapi(&mut schema)?;
+    // OpenAPI 3.0 builds on this draft.
+    let options = jsonschema::options().with_draft(Draft::Draft4).with_pattern_options(PatternOptions::regex());
+    options.build(&schema).map_err(|error| format!("it is no valid schema: {error}"))
+}
+
+/// Puts a CRD's own keywords in the terms of JSON Schema, and refuses those that would go unheeded.
+fn from_openapi(schema: &mut Value) -> Result<(), String> {
+    let Value::Object(keywords) = schema else { return Ok(()) };
+    if let Some(unsupported) =
+        ["$ref", "$schema", "x-kubernetes-validations"].iter().find(|it| keywords.contains_key(**it))
+    {
+        return Err(format!("a param's schema cannot have {unsupported}"));
+    }
+    let is_set = |keyword| keywords.get(keyword).is_some_and(|value| value == true);
+    let (is_nullable, is_int_or_string) = (is_set("nullable"), is_set("x-kubernetes-int-or-string"));
+    let mut types = if is_int_or_string {
+        vec![json!("integer"), json!("string")]
+    } else {
+        Vec::from_iter(keywords.get("type").cloned())
+    };
+    types.extend((is_nullable && !types.is_empty()).then(|| json!("null")));
+    if types.len() > 1 {
+        keywords.insert("type".into(), types.into());
+    }
+    keywords.iter_mut().try_for_each(|(keyword, inner)| match (&**keyword, inner) {
+        ("enum" | "default" | "example", _) => Ok(()),
+        ("properties" | "patternProperties" | "dependencies", Value::Object(fields)) => {
+            fields.values_mut().try_for_each(from_openapi)
+        }
+        (_, Value::Array(schemas)) => schemas.iter_mut().try_for_each(from_openapi),
+        (_, inner) => from_openapi(inner),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::yaml;
+
+    fn check(terms: &str, params: &str) -> String {
+        let rules = ParamRules::new([(&"p".into(), &serde_json::from_value(yaml(terms)).unwrap())].into_iter());
+        let params = yaml(params);
+        rules.mistakes().map(|(_, mistake)| mistake).chain(rules.violations(params.as_object().unwrap())).collect()
+    }
+
+    #[test]
+    fn a_violation_names_the_param_the_place_and_the_rule() {
+        let ports =
+            "schema: {type: array, items: {properties: {port: {x-kubernetes-int-or-string: true, maximum: 9}}}}";
+        let cases = [
+            (
+                "{required: true, description: The host.}",
+                "{}",
+                "param [p] (The host) is required: set it in spec.params",
+            ),
+            (
+                ports,
+                "p: [{port: http}, {port: 10}]",
+                "param [p] is invalid at /1/port: 10 is greater than the maximum of 9",
+            ),
+            (ports, "p: [{port: 9}]", ""),
+            ("schema: {type: string, nullable: true}", "p: null", ""),
+            ("schema: {type: string}", "p: 1", r#"param [p] is invalid: 1 is not of type "string""#),
+            ("schema: {allOf: [{$ref: '#'}]}", "p: 1", "a param's schema cannot have $ref"),
+        ];
+        for (terms, params, said) in cases {
+            assert_eq!(check(terms, params), said);
+        }
+        assert!(check("schema: {type: text}", "{}").starts_with("it is no valid schema"));
+    }
+}
