@@ -4,7 +4,7 @@ kind: ClusterSupplyChain
 metadata:
   name: web
 spec:
-  selector: {example.com/type: web}
+  selector: {example.com/type: regional-web}
   strictParams: true
   params:
     - name: regions

@@ -3,6 +3,7 @@
 use jsonschema::{Draft, PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
+use super::as_text;
 use crate::api::ParamTerms;
 
 /// Of one list of declarations, those that demand anything.
@@ -62,7 +63,9 @@ fn compile(mut schema: Value) -> Result<Validator, String> {
     from_openapi(&mut schema)?;
     // OpenAPI 3.0 builds on this draft.
     let options = jsonschema::options().with_draft(Draft::Draft4).with_pattern_options(PatternOptions::regex());
-    options.build(&schema).map_err(|error| format!("it is no valid schema: {error}"))
+    options.build(&schema).map_err(|error| {
+        format!("it is no valid schema: [{}] is not allowed at {}", as_text(error.instance()), error.instance_path())
+    })
 }
 
 /// Puts a CRD's own keywords in the terms of JSON Schema, and refuses those that would go unheeded.

@@ -109,9 +109,15 @@ impl LiveObject {
             }
         }
         let is_shared = detail == Detail::Stamped && is_shared(&value);
-        let owner = if detail == Detail::Stamped && !is_shared { meta::owner(&value) } else { None };
+        let mut owner = if detail == Detail::Stamped && !is_shared { meta::owner(&value) } else { None };
+        let key = meta::key(&value);
+        // One copy of the text serves both.
+        owner
+            .iter_mut()
+            .filter(|it| it.key.namespace == key.namespace)
+            .for_each(|it| it.key.namespace = key.namespace.clone());
         let snapshot = Snapshot {
-            key: meta::key(&value),
+            key,
             uid: meta::uid(&value).into(),
             version: meta::version(&value),
             owner,

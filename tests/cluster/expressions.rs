@@ -54,7 +54,7 @@ fn named_outputs_reach_each_syntax_and_a_pending_input_changes_nothing() {
     s.rest();
     let (_operator, mark) = s.restart(operator, "configmaps");
     assert_eq!(s.calls(mark, ""), NOTHING);
-    s.set_status(&live, json!({}));
+    s.set_status(&live, Value::Null);
     s.reports(&workload, "Unknown", "MissingValueAtPath");
     s.rest();
     assert_eq!(s.calls(mark, "configmaps"), NOTHING);

@@ -11,7 +11,6 @@ use crate::language::Path;
 use crate::object::{meta, suggest};
 
 const DIALECT: &str = "a path is kubectl's JSONPath, and a tag ends at the next )$";
-const MEND: &str = "mend it: platen eval tries an expression out";
 
 pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Vec<Finding> {
     let owners = manifests.iter().filter(|manifest| manifest.owner_kind().is_some());
@@ -61,7 +60,7 @@ fn uses<'a>(Placed { field, setting, expression }: Placed<'a>) -> Vec<Use<'a>> {
 impl Lint<'_> {
     fn blueprint(&self, manifest: &Manifest, blueprint: &Blueprint) -> Vec<Finding> {
         let mistakes = blueprint.logic.mistakes(&blueprint.spec).into_iter();
-        let mut findings: Vec<_> = mistakes.map(|it| Finding::new(manifest, &it.field, it.cause, MEND)).collect();
+        let mut findings: Vec<_> = mistakes.map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)).collect();
         for (index, placed) in blueprint.logic.expressions() {
             let resource = index.map(|index| &blueprint.spec.resources[index]);
             let templates = resource.map(|resource| self.templates(resource)).unwrap_or_default();
@@ -75,7 +74,7 @@ impl Lint<'_> {
         let paths = template.object_paths().into_iter().filter_map(Path::error);
         let mut findings: Vec<_> =
             paths.map(|error| Finding::new(manifest, "/spec", error.to_string(), DIALECT)).collect();
-        findings.extend(template.mistakes().map(|it| Finding::new(manifest, &it.field, it.cause, MEND)));
+        findings.extend(template.mistakes().map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)));
         let mut all: Vec<Use> = template.expressions().into_iter().flat_map(uses).collect();
         let roots =
             if template.kind == TemplateKind::Run { Setting::RunTemplate } else { Setting::Template }.variables();
@@ -203,8 +202,9 @@ impl Lint<'_> {
 }
 
 fn unknown<'a>(problem: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Option<Problem> {
-    let known: Vec<&str> = known.collect();
-    (!known.contains(&name)).then(|| (format!("{problem} [{name}]"), choose(name, known.into_iter())))
+    let known: BTreeSet<&str> = known.collect();
+    let help = if known.is_empty() { "there is none: add it".into() } else { choose(name, known.iter().copied()) };
+    (!known.contains(name)).then(|| (format!("{problem} [{name}]"), help))
 }
 
 fn input(root: &str, name: Option<&str>, resource: &Resource) -> Option<Problem> {

@@ -68,7 +68,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 async fn check(case: &Case, ytt: &Arc<Ytt>, update: bool) -> Result<Outcome> {
     let actual = stamp::stamp(case, ytt).await?;
     let expected = match &case.expected {
-        Some(path) if path.exists() || !update => load_file(path)?.into_iter().next().map(|manifest| manifest.value),
+        Some(path) if path.exists() || !update => {
+            // A List is read as its items.
+            let mut objects = load_file(path)?.into_iter().map(|manifest| manifest.value);
+            if actual["kind"] == "List" { Some(stamp::list(objects.collect())) } else { objects.next() }
+        }
         None if !update => anyhow::bail!("it has no expected.yaml: --update writes one"),
         _ => None,
     };

@@ -71,11 +71,11 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
         .iter_mut()
         .filter(|_| owner.namespace().is_empty())
         .for_each(|object| drop(meta::take(object, "namespace")));
-    Ok(if is_list {
-        json!({ "apiVersion": "v1", "kind": "List", "items": objects })
-    } else {
-        objects.pop().unwrap_or_default()
-    })
+    Ok(if is_list { list(objects) } else { objects.pop().unwrap_or_default() })
+}
+
+pub fn list(items: Vec<Value>) -> Value {
+    json!({ "apiVersion": "v1", "kind": "List", "items": items })
 }
 
 /// A file's objects, after ytt has rendered it if there are values to do so with.

@@ -36,9 +36,14 @@ pub struct Writing<'a> {
 }
 
 impl Writing<'_> {
-    /// Takes the reply, so that the writer never reads an older copy.
-    pub fn record(mut self, reply: Arc<Snapshot>) {
-        self.reply = Some(reply);
+    /// Takes the reply, so that the writer never reads an older copy. Where the watch was first, returns its
+    /// copy, so that there are not two.
+    pub fn record(mut self, reply: Arc<Snapshot>) -> Arc<Snapshot> {
+        let contents = self.contents;
+        self.reply = Some(reply.clone());
+        drop(self);
+        let held = contents.inner.lock().store.get(&reply.key).cloned();
+        held.filter(|held| held.version == reply.version && held.uid == reply.uid).unwrap_or(reply)
     }
 }
 

@@ -86,12 +86,12 @@ impl Reader {
             Self::Direct(..) => None,
         };
         let (reply, query) = (request.await?, self.query());
-        let object = LiveObject::parse(&reply.body, &query.kind, query.detail);
+        let mut object = LiveObject::parse(&reply.body, &query.kind, query.detail);
         // An object that has lost the label is one that the watch will never tell of.
         let is_watched =
             query.detail != Detail::Stamped || query.labels.iter().all(|key| meta::label(&object.value, key).is_some());
         if let Some(writing) = writing.filter(|_| is_watched) {
-            writing.record(object.snapshot.clone());
+            object.snapshot = writing.record(object.snapshot);
         }
         Ok((object, reply))
     }

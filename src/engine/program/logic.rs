@@ -73,21 +73,29 @@ impl Logic {
 
     pub fn mistakes(&self, spec: &BlueprintSpec) -> Vec<Mistake> {
         let mut mistakes: Vec<_> = self.expressions().into_iter().filter_map(|(_, placed)| placed.mistake()).collect();
-        let mut add = |field, cause| mistakes.push(Mistake { field, cause });
-        self.params.mistakes().for_each(|(field, cause)| add(format!("/spec/params{field}"), cause));
+        mistakes.extend(self.params.mistakes().map(|it| Mistake::in_schema("/spec/params", it)));
         for (index, (resource, logic)) in spec.resources.iter().zip(&self.resources).enumerate() {
             let at = format!("/spec/resources/{index}");
-            logic.params.mistakes().for_each(|(field, cause)| add(format!("{at}/params{field}"), cause));
+            mistakes.extend(logic.params.mistakes().map(|it| Mistake::in_schema(&format!("{at}/params"), it)));
+            let mut add = |field, cause, advice| mistakes.push(Mistake { field, cause, advice });
             let earlier = || spec.resources[..index].iter().map(|earlier| &*earlier.name);
             let inputs = resource.inputs.iter().enumerate().map(|(place, input)| ("inputs", place, &input.resource));
             let awaited = resource.depends_on.iter().enumerate().map(|(place, name)| ("dependsOn", place, name));
             for (list, place, name) in inputs.chain(awaited).filter(|(.., name)| earlier().all(|it| it != *name)) {
                 let help = suggest(name, earlier()).map(|help| format!(": {help}")).unwrap_or_default();
-                add(format!("{at}/{list}/{place}"), format!("[{name}] is no earlier resource{help}"));
+                add(
+                    format!("{at}/{list}/{place}"),
+                    format!("[{name}] is no earlier resource{help}"),
+                    "name one that comes before it",
+                );
             }
             if resource.for_each.is_some() && resource.template_ref.options.iter().any(|it| !it.pass_through.is_empty())
             {
-                add(format!("{at}/forEach"), "a loop cannot pass an input through".into());
+                add(
+                    format!("{at}/forEach"),
+                    "a loop cannot pass an input through".into(),
+                    "use a template for that option",
+                );
             }
         }
         mistakes

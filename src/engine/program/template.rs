@@ -170,10 +170,13 @@ impl Template {
     pub fn mistakes(&self) -> impl Iterator<Item = Mistake> {
         let of_kind = self.outputs.names();
         let reused = self.named_outputs.iter().filter(move |(name, _)| of_kind.contains(&&**name));
-        let reused = reused.map(|(name, _)| (output_field(name), format!("a {} has this output already", self.kind)));
-        let schemas = self.param_rules.mistakes().map(|(field, cause)| (format!("/spec/params{field}"), cause));
-        let others = reused.chain(schemas).map(|(field, cause)| Mistake { field, cause });
-        self.expressions().into_iter().filter_map(Placed::mistake).chain(others)
+        let reused = reused.map(|(name, _)| Mistake {
+            field: output_field(name),
+            cause: format!("a {} has the output [{name}] already", self.kind),
+            advice: "give it another name",
+        });
+        let schemas = self.param_rules.mistakes().map(|it| Mistake::in_schema("/spec/params", it));
+        self.expressions().into_iter().filter_map(Placed::mistake).chain(reused).chain(schemas)
     }
 
     pub fn first_mistake(&self) -> Option<String> {

@@ -51,11 +51,26 @@ pub struct Placed<'a> {
 pub struct Mistake {
     pub field: String,
     pub cause: String,
+    pub advice: &'static str,
+}
+
+impl Mistake {
+    pub(super) fn in_schema(list: &str, (field, cause): (String, String)) -> Self {
+        Self {
+            field: format!("{list}{field}"),
+            cause,
+            advice: "write it as in a CRD, such as {type: integer, maximum: 20}",
+        }
+    }
 }
 
 impl Placed<'_> {
     pub fn mistake(self) -> Option<Mistake> {
-        Some(Mistake { cause: self.expression.mistake(&self.setting.variables())?.to_string(), field: self.field })
+        Some(Mistake {
+            cause: self.expression.mistake(&self.setting.variables())?.to_string(),
+            field: self.field,
+            advice: "platen eval tries an expression out",
+        })
     }
 }
 
