@@ -82,6 +82,7 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
 
 fn columns(kind: &str) -> Vec<Value> {
     const SOURCE: (&str, &str) = ("Source", ".spec.source['git.url','image']");
+    const STAMPS: (&str, &str) = ("Stamps", ".spec['template.kind','cel.kind']");
     const READY: (&str, &str) = ("Ready", ".status.conditions[?(@.type==\"Ready\")].status");
     const REASON: (&str, &str) = ("Reason", ".status.conditions[?(@.type==\"Ready\")].reason");
     let texts: &[(&str, &str)] = match kind {
@@ -89,8 +90,8 @@ fn columns(kind: &str) -> Vec<Value> {
         "Deliverable" => &[SOURCE, ("Delivery", ".status.deliveryRef.name"), READY, REASON],
         "Runnable" => &[("Template", ".spec.runTemplateRef.name"), ("Run", ".status.run.name"), READY, REASON],
         "ClusterSupplyChain" | "ClusterDelivery" => &[READY, REASON],
-        "ClusterRunTemplate" => &[("Stamps", ".spec.template.kind")],
-        _ => &[("Stamps", ".spec.template.kind"), ("Lifecycle", ".spec.lifecycle")],
+        "ClusterRunTemplate" => &[STAMPS],
+        _ => &[STAMPS, ("Lifecycle", ".spec.lifecycle")],
     };
     let age = json!({ "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" });
     let url = json!({ "name": "URL", "type": "string", "jsonPath": ".status.outputs.url", "priority": 1 });

@@ -80,6 +80,13 @@ fn when_skips_and_deletes_but_never_in_doubt() {
         );
     }
     s.event(&workload, "unable to evaluate when for resource [source]");
+
+    let option = |name: &str| json!({ "name": s.named(name), "selector": { "matchLabels": { name: "absent" } } });
+    s.cel("other", config_map(""), "");
+    let unmatched = json!({ "kind": "ClusterTemplate", "options": [option("reader"), option("other")] });
+    s.chain(&[json!({ "name": "unmatched", "when": "false", "templateRef": unmatched })]);
+    becomes(|| s.names("ConfigMap"), NOTHING);
+    s.ready(&workload);
 }
 
 #[test]

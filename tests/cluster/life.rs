@@ -39,6 +39,12 @@ fn an_object_is_replaced_only_for_one_that_would_be_accepted() {
     };
     let first = uid_after("app: a, image: one");
     assert_eq!([uid_after("app: a, image: two"), uid_after("app: b, image: ''")], [first.clone(), first.clone()]);
+    let workload = s.get(CARTO, "Workload", &s.ns, "workload");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let edit = "{status: null, metadata: {managedFields: null}, spec: {params: [{name: app, value: b}, {name: image, value: two}]}}";
+    std::fs::write(file.path(), with(workload, edit).to_string()).unwrap();
+    let foreseen = crate::cli_cluster::forecast(&s, &["-f", file.path().to_str().unwrap()]).unwrap();
+    assert_eq!(Vec::from_iter(foreseen.iter().map(|change| &change["action"])), ["delete", "create"]);
     assert_ne!(uid_after("app: b, image: two"), first);
     s.sees(&body, "/spec/selector/matchLabels/app", "b");
 }

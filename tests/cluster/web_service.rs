@@ -27,7 +27,7 @@ fn images(s: &Scene) -> Vec<String> {
 
 #[test]
 fn a_release_is_tested_and_migrated_before_it_reaches_any_region() {
-    let s = Scene::new();
+    let s = Scene::private();
     s.delete(&s.bind(&s.ns, "default", "cluster-admin"));
     assert!(s.plane.kubectl(&["apply", "-n", &s.ns, "-f", "examples/tenant.yaml", "-f", FOLDER]).status.success());
     let (operator, workload) = (s.start(&[]), s.get(CARTO, "Workload", &s.ns, "checkout"));

@@ -125,7 +125,7 @@ async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (Owner
     let (mut state, mut holdings, mut tries) = (OwnerState::default(), Holdings::default(), 0);
     let forecast = loop {
         let live = Live::new(services, &owner.id, &mut holdings, None);
-        let evaluated = evaluate(&DryRun(&live), catalog, &owner, &mut state).await;
+        let evaluated = evaluate(&DryRun::new(&live), catalog, &owner, &mut state).await;
         let awaited = live.finish(&evaluated).awaited;
         match evaluated.status {
             Ok(status) => break forecast(evaluated.journal, &status.conditions, &owner.status.conditions),

@@ -69,7 +69,15 @@ impl<'a> Chain<'a> {
         let resource = &node.resource;
         let site =
             Site { owner_kind: self.owner.id.kind, blueprint: &self.blueprint.name, resource: Some(&resource.name) };
-        let template = match node.target(&self.owner.view, site)? {
+        let target = node.target(&self.owner.view, site);
+        if target.is_err() && node.logic.when.is_some() {
+            // An owner that a resource is not for need not match any of its options.
+            let assignment = Box::new(self.assign(resource, site, &BLANK));
+            if self.applies(node, &assignment) == Ok(false) {
+                return Ok(Choice::Skip(assignment));
+            }
+        }
+        let template = match target? {
             Target::Stamp { template, .. } => template.as_ref().map_err(Failure::clone)?,
             Target::PassThrough { input } => {
                 let assignment = Box::new(self.assign(resource, site, &BLANK));

@@ -89,6 +89,16 @@ impl Logic {
                     "name one that comes before it",
                 );
             }
+            let by_sort =
+                [&resource.sources, &resource.images, &resource.configs].into_iter().flatten().map(|it| &it.resource);
+            let is_a_loop = |name: &&String| spec.resources.iter().any(|it| it.name == **name && it.for_each.is_some());
+            for name in by_sort.chain(resource.deployment.iter().map(|it| &it.resource)).filter(is_a_loop) {
+                add(
+                    at.clone(),
+                    format!("[{name}] is a loop, which has outputs for each key"),
+                    "read it through inputs",
+                );
+            }
             if resource.for_each.is_some() && resource.template_ref.options.iter().any(|it| !it.pass_through.is_empty())
             {
                 add(
