@@ -15,7 +15,7 @@ spec:
   scope: Cluster
   versions:
     - additionalPrinterColumns:
-        - jsonPath: .spec.template.kind
+        - jsonPath: .spec['template.kind','cel.kind']
           name: Stamps
           type: string
         - jsonPath: .spec.lifecycle

@@ -48,7 +48,10 @@ fn main() {
     println!("$ platen tree checkout");
     let kubeconfig = format!("--kubeconfig={}", demo.plane.new_user().kubeconfig.display());
     assert!(Command::new(&binary).args(["tree", "checkout", &kubeconfig]).status().unwrap().success());
-    demo.count(&account, mark, 3);
+    println!(
+        "\nA run cannot be taken back, so before each of the two, the server is asked whether its input is current."
+    );
+    demo.count(&account, mark, 5);
 
     heading("A restart writes nothing");
     let mark = demo.plane.mark();

@@ -76,6 +76,8 @@ fn it_is_taken_over_unchanged_and_every_edit_lands_without_touching_the_data() {
     s.sees(app, "/spec/strategy", yaml("type: Recreate"));
     s.sees(app, "/spec/template/spec/serviceAccountName", Value::Null);
     s.sees(database, IMAGE, "postgres:18");
+    s.observed(&workload);
+    s.rest();
     assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "resource [source]");
 
     s.set_status(source, yaml("{observedGeneration: 2, artifact: {url: 'http://artifacts/2.tgz', revision: r2}}"));
