@@ -21,9 +21,35 @@ spec:
         - jsonPath: .status.conditions[?(@.type=="Ready")].reason
           name: Reason
           type: string
+        - jsonPath: .status.rollout.phase
+          name: Rollout
+          type: string
+        - jsonPath: .status.rollout.wave
+          name: Wave
+          type: string
         - jsonPath: .metadata.creationTimestamp
           name: Age
           type: date
+        - jsonPath: .status.rollout.owners.updated
+          name: Updated
+          priority: 1
+          type: integer
+        - jsonPath: .status.rollout.owners.failing
+          name: Failing
+          priority: 1
+          type: integer
+        - jsonPath: .status.rollout.owners.total
+          name: Owners
+          priority: 1
+          type: integer
+        - jsonPath: .status.rollout.stable
+          name: Stable
+          priority: 1
+          type: string
+        - jsonPath: .status.rollout.target
+          name: Target
+          priority: 1
+          type: string
       name: v1alpha1
       schema:
         openAPIV3Schema:
@@ -379,6 +405,107 @@ spec:
                       rule: self.all(r, !has(r.images) || r.images.all(i, i.resource in self.map(p, p.templateRef.kind == 'ClusterImageTemplate', p.name)))
                     - message: each entry of configs must name a resource of this supply chain whose template is a ClusterConfigTemplate
                       rule: self.all(r, !has(r.configs) || r.configs.all(i, i.resource in self.map(p, p.templateRef.kind == 'ClusterConfigTemplate', p.name)))
+                rollout:
+                  description: With this, edits to the blueprint and its templates are planned, reach owners in waves, and stop where health drops. Without it, they reach every owner at once.
+                  properties:
+                    historyLimit:
+                      description: How many revisions are kept beside those in use. Unset, 10.
+                      minimum: 0
+                      type: integer
+                    maxDeletions:
+                      description: How many objects an edit may delete without approval. Unset, none.
+                      minimum: 0
+                      type: integer
+                    maxFailing:
+                      description: How many owners may fail before the rollout stops. Unset, none.
+                      minimum: 0
+                      type: integer
+                    maxInFlight:
+                      description: How many owners may be on the target without having passed or failed. Unset, there is no limit.
+                      minimum: 1
+                      type: integer
+                    onFailure:
+                      description: What happens past `maxFailing`. Unset, Halt.
+                      enum:
+                        - Halt
+                        - Rollback
+                      type: string
+                    quietPeriod:
+                      description: How long the blueprint and its templates must be left alone before they become a revision. Unset, 5s.
+                      pattern: (give a duration such as 500ms, 90s, 15m, 2h or 1d){0}^([0-9]{1,5}(ms|s|m|h|d))+$
+                      type: string
+                    timeout:
+                      description: How long an owner has to become Ready on the target. Unset, 30m.
+                      pattern: (give a duration such as 500ms, 90s, 15m, 2h or 1d){0}^([0-9]{1,5}(ms|s|m|h|d))+$
+                      type: string
+                    waves:
+                      description: An owner is in the first wave that takes it. A last wave takes the rest, whether or not it is listed.
+                      items:
+                        properties:
+                          approval:
+                            description: Whether it starts only after `platen rollout approve`.
+                            type: boolean
+                          name:
+                            description: What status and events call it.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          percent:
+                            description: Takes this share of all owners, rounded up, from those that are left.
+                            maximum: 100
+                            minimum: 1
+                            type: integer
+                          selector:
+                            description: Takes the owners that have these labels.
+                            properties:
+                              matchExpressions:
+                                description: Further requirements on labels.
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      type: string
+                                    operator:
+                                      description: How the label relates to `values`.
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                    - key
+                                    - operator
+                                  type: object
+                                  x-kubernetes-validations:
+                                    - message: In and NotIn need values; Exists and DoesNotExist take none
+                                      rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                maxItems: 32
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must be present, with these values.
+                                type: object
+                            type: object
+                          soak:
+                            description: How long its owners have to stay healthy before the next wave.
+                            pattern: (give a duration such as 500ms, 90s, 15m, 2h or 1d){0}^([0-9]{1,5}(ms|s|m|h|d))+$
+                            type: string
+                        required:
+                          - name
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-map-keys:
+                        - name
+                      x-kubernetes-list-type: map
+                  type: object
                 selector:
                   additionalProperties:
                     type: string
@@ -469,7 +596,7 @@ spec:
               description: What Platen last observed.
               properties:
                 conditions:
-                  description: The state of each step, in a fixed order. The last, `Ready`, sums up the others.
+                  description: The state of each step, in a fixed order. `Ready` sums up those before it.
                   items:
                     properties:
                       lastTransitionTime:
@@ -502,6 +629,260 @@ spec:
                   description: The `metadata.generation` that this status describes.
                   format: int64
                   type: integer
+                rollout:
+                  description: How far the blueprint's latest edit has got.
+                  properties:
+                    attempt:
+                      description: Goes up with each new target, and when a stopped one is tried again.
+                      format: int64
+                      type: integer
+                    deletionRound:
+                      description: Goes up each time that deletions which the plan did not foresee are let through.
+                      format: int64
+                      type: integer
+                    gate:
+                      description: What `platen rollout approve` would let through.
+                      enum:
+                        - Plan
+                        - WaveStart
+                        - WaveEnd
+                        - Deletions
+                        - null
+                      type: string
+                    lastCommand:
+                      description: The last value of the annotation `carto.run/rollout` that was dealt with.
+                      type: string
+                    message:
+                      description: What is going on, for people.
+                      type: string
+                    owners:
+                      description: Of all shards. Pinned owners are not counted.
+                      properties:
+                        excused:
+                          description: 'Those that neither pass nor fail: paused, not Ready before they moved, or failing after an edit of their own.'
+                          minimum: 0
+                          type: integer
+                        failing:
+                          description: Those that are not, or took too long.
+                          minimum: 0
+                          type: integer
+                        passed:
+                          description: Those that are Ready on it.
+                          minimum: 0
+                          type: integer
+                        total:
+                          description: All that the blueprint selects.
+                          minimum: 0
+                          type: integer
+                        updated:
+                          description: Those that have moved to the target.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    paused:
+                      description: Whether a person has paused it.
+                      type: boolean
+                    phase:
+                      description: It is Complete when `stable` is `target`, and all but pinned and paused owners are on it.
+                      enum:
+                        - Progressing
+                        - AwaitingApproval
+                        - Paused
+                        - Halted
+                        - RolledBack
+                        - Complete
+                      type: string
+                    plan:
+                      description: What the target would do, worked out before any owner moved.
+                      properties:
+                        changed:
+                          description: Objects that would be changed.
+                          minimum: 0
+                          type: integer
+                        created:
+                          description: Objects that would be created.
+                          minimum: 0
+                          type: integer
+                        deleted:
+                          description: Objects that would be deleted, or may be replaced.
+                          minimum: 0
+                          type: integer
+                        deletions:
+                          description: A few of the deletions.
+                          items:
+                            type: string
+                          type: array
+                        failing:
+                          description: Owners that render now, and would not.
+                          minimum: 0
+                          type: integer
+                        failures:
+                          description: A few of the failures.
+                          items:
+                            type: string
+                          type: array
+                        reruns:
+                          description: Runs that would start.
+                          minimum: 0
+                          type: integer
+                        unknown:
+                          description: Owners for which more may follow that only the cluster could tell, such as a new resource's outputs.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    serial:
+                      description: Goes up with each decision.
+                      format: int64
+                      type: integer
+                    shards:
+                      description: What each operator that serves a part of the owners last reported.
+                      items:
+                        properties:
+                          accountable:
+                            description: How many of those are not excused.
+                            minimum: 0
+                            type: integer
+                          attempt:
+                            description: The attempt that it is about.
+                            format: int64
+                            type: integer
+                          away:
+                            description: How many are not yet rendered from the target, or after a rollback, from `stable`.
+                            minimum: 0
+                            type: integer
+                          deletionRound:
+                            description: The round of deletions that it is about.
+                            format: int64
+                            type: integer
+                          failures:
+                            description: A few of the failing owners, each with its reason.
+                            items:
+                              type: string
+                            type: array
+                          heldDeletions:
+                            description: How many deletions wait for approval.
+                            minimum: 0
+                            type: integer
+                          name:
+                            description: Its `--shard-selector` and `--namespace` flags, or `all`.
+                            type: string
+                          owners:
+                            description: Its owners.
+                            properties:
+                              excused:
+                                description: 'Those that neither pass nor fail: paused, not Ready before they moved, or failing after an edit of their own.'
+                                minimum: 0
+                                type: integer
+                              failing:
+                                description: Those that are not, or took too long.
+                                minimum: 0
+                                type: integer
+                              passed:
+                                description: Those that are Ready on it.
+                                minimum: 0
+                                type: integer
+                              total:
+                                description: All that the blueprint selects.
+                                minimum: 0
+                                type: integer
+                              updated:
+                                description: Those that have moved to the target.
+                                minimum: 0
+                                type: integer
+                            type: object
+                          plan:
+                            description: Its part of the plan, until the waves start.
+                            properties:
+                              changed:
+                                description: Objects that would be changed.
+                                minimum: 0
+                                type: integer
+                              created:
+                                description: Objects that would be created.
+                                minimum: 0
+                                type: integer
+                              deleted:
+                                description: Objects that would be deleted, or may be replaced.
+                                minimum: 0
+                                type: integer
+                              deletions:
+                                description: A few of the deletions.
+                                items:
+                                  type: string
+                                type: array
+                              failing:
+                                description: Owners that render now, and would not.
+                                minimum: 0
+                                type: integer
+                              failures:
+                                description: A few of the failures.
+                                items:
+                                  type: string
+                                type: array
+                              reruns:
+                                description: Runs that would start.
+                                minimum: 0
+                                type: integer
+                              unknown:
+                                description: Owners for which more may follow that only the cluster could tell, such as a new resource's outputs.
+                                minimum: 0
+                                type: integer
+                            type: object
+                          revisions:
+                            additionalProperties:
+                              minimum: 0
+                              type: integer
+                            description: How many owners each revision has, pinned ones included.
+                            type: object
+                          taken:
+                            description: How many of them the wave takes.
+                            minimum: 0
+                            type: integer
+                          unfinished:
+                            description: How many of this wave and earlier ones have yet to move, or to pass or fail.
+                            minimum: 0
+                            type: integer
+                          wave:
+                            description: The wave that it is about.
+                            type: string
+                        type: object
+                      type: array
+                    soakingSince:
+                      description: Since when the wave's owners have all passed.
+                      format: date-time
+                      type: string
+                    stable:
+                      description: The revision that new owners start on, and that a rollback returns to.
+                      type: string
+                    step:
+                      description: How far the target has got.
+                      enum:
+                        - Planning
+                        - Starting
+                        - Moving
+                        - Done
+                      type: string
+                    stop:
+                      description: Why the target goes no further.
+                      properties:
+                        cause:
+                          description: Why, for people.
+                          type: string
+                        returns:
+                          description: Whether owners return to `stable`, rather than stay where they are.
+                          type: boolean
+                      type: object
+                    target:
+                      description: The revision of the blueprint and its templates as they are now.
+                      type: string
+                    unforeseenDeletions:
+                      description: How many those have been, in this attempt.
+                      minimum: 0
+                      type: integer
+                    wave:
+                      description: The wave that is under way, or that waits to start.
+                      type: string
+                  type: object
               type: object
           required:
             - spec

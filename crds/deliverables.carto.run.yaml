@@ -36,6 +36,10 @@ spec:
           name: URL
           priority: 1
           type: string
+        - jsonPath: .status.revision
+          name: Revision
+          priority: 1
+          type: string
       name: v1alpha1
       schema:
         openAPIV3Schema:
@@ -97,7 +101,7 @@ spec:
               description: What Platen last observed.
               properties:
                 conditions:
-                  description: The state of each step, in a fixed order. The last, `Ready`, sums up the others.
+                  description: The state of each step, in a fixed order. `Ready` sums up those before it.
                   items:
                     properties:
                       lastTransitionTime:
@@ -177,6 +181,71 @@ spec:
                         type: string
                     type: object
                   type: array
+                move:
+                  description: Its last move from one revision to another.
+                  properties:
+                    attempt:
+                      description: The rollout's attempt.
+                      format: int64
+                      type: integer
+                    changed:
+                      description: The objects and runs that the move changed.
+                      items:
+                        properties:
+                          doubtedUntil:
+                            description: Until when that status is not believed.
+                            format: date-time
+                            type: string
+                          oldStatus:
+                            description: A digest of the status that it had when it was changed, where that names no generation.
+                            type: string
+                          uid:
+                            description: The object's UID.
+                            type: string
+                        type: object
+                      type: array
+                    edited:
+                      description: Whether the owner was edited before it failed.
+                      type: boolean
+                    excused:
+                      description: Whether the owner was not Ready when it left `stable`.
+                      type: boolean
+                    held:
+                      description: The UIDs of the objects whose deletion waits for approval.
+                      items:
+                        type: string
+                      type: array
+                    heldInRound:
+                      description: The rollout's round of deletions when they were held.
+                      format: int64
+                      type: integer
+                    mayDelete:
+                      description: The UIDs of the objects that it may delete.
+                      items:
+                        type: string
+                      type: array
+                    message:
+                      description: Why it has not passed.
+                      type: string
+                    since:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: How the owner is doing on the revision.
+                      enum:
+                        - Begun
+                        - Pending
+                        - Passed
+                        - Failed
+                      type: string
+                    to:
+                      description: The revision.
+                      type: string
+                    wave:
+                      description: The wave that moved it. Absent where it went to `stable`.
+                      type: string
+                  type: object
                 observedGeneration:
                   description: The `metadata.generation` that this status describes.
                   format: int64
@@ -508,6 +577,9 @@ spec:
                         type: object
                     type: object
                   type: array
+                revision:
+                  description: The ClusterBlueprintRevision that this owner is rendered from, where its blueprint has a `rollout`.
+                  type: string
               type: object
           required:
             - spec

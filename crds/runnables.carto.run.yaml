@@ -181,7 +181,7 @@ spec:
               description: What Platen last observed.
               properties:
                 conditions:
-                  description: The state of each step, in a fixed order. The last, `Ready`, sums up the others.
+                  description: The state of each step, in a fixed order. `Ready` sums up those before it.
                   items:
                     properties:
                       lastTransitionTime:

@@ -62,6 +62,16 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - carto.run
+  resources:
+  - clusterblueprintrevisions
+  verbs:
+  - create
+  - delete
+  - list
+  - patch
+  - watch
+- apiGroups:
   - ""
   resources:
   - namespaces

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Every label has a small fixed set of values, or names a kind: never a tenant.
+//! Prometheus metrics. Every label has a small fixed set of values, or names a kind or a blueprint: never a tenant.
 
 use std::sync::LazyLock;
 
@@ -8,6 +8,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+
+use crate::api::{OwnerCounts, RolloutStatus};
 
 type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
 
@@ -26,6 +28,8 @@ pub struct Metrics {
     pub runs_pruned: Family<Labels<1>, Counter>,
     ytt_processes: Family<Labels<1>, Counter>,
     ytt_renders: Family<Labels<1>, Counter>,
+    rollout_phase: Family<Labels<3, String>, Gauge>,
+    rollout_owners: Family<Labels<3, String>, Gauge>,
     pub leader: Gauge,
     registry: Registry,
     scrape: parking_lot::Mutex<()>,
@@ -60,6 +64,8 @@ impl Metrics {
             runs_pruned: metric!("runs_pruned", "Runs pruned, by the limit that they exceeded"),
             ytt_processes: metric!("ytt_processes", "ytt processes started, by mode"),
             ytt_renders: metric!("ytt_renders", "Renders by ytt, by result"),
+            rollout_phase: metric!("rollout_phase", "1 for the phase that each blueprint's rollout is in"),
+            rollout_owners: metric!("rollout_owners", "Owners of each blueprint that has a rollout, by state"),
             leader: metric!("leader", "1 while this process may write, 0 while it stands by"),
             registry,
             scrape: Default::default(),
@@ -74,10 +80,12 @@ impl Metrics {
         self.ytt_renders.get_or_create(&[("result", result)]).inc();
     }
 
-    /// All metrics in the OpenMetrics text format, given each informer's resource, state, objects and bytes.
-    pub fn encode_with_informers(
+    /// All metrics in the OpenMetrics text format, given each informer's resource, state, objects and bytes, and
+    /// each rollout's kind of blueprint, blueprint and status.
+    pub fn encode_with(
         &self,
         informers: impl Iterator<Item = (String, &'static str, (usize, usize))>,
+        rollouts: impl Iterator<Item = (&'static str, String, Box<RolloutStatus>)>,
     ) -> String {
         let _one_scrape_at_a_time = self.scrape.lock();
         self.informers.clear();
@@ -88,6 +96,18 @@ impl Metrics {
             self.informers.get_or_create(&[resource[0].clone(), ("state", state.into())]).inc();
             self.informer_objects.get_or_create(&resource).inc_by(objects as i64);
             self.informer_bytes.get_or_create(&resource).inc_by(bytes as i64);
+        }
+        self.rollout_phase.clear();
+        self.rollout_owners.clear();
+        for (kind, blueprint, status) in rollouts {
+            let labels = |name, value| [("kind", kind.into()), ("blueprint", blueprint.clone()), (name, value)];
+            self.rollout_phase.get_or_create(&labels("phase", status.phase.to_string())).set(1);
+            let OwnerCounts { total, updated, passed, failing, excused } = status.owners;
+            for (state, count) in
+                [("total", total), ("updated", updated), ("passed", passed), ("failing", failing), ("excused", excused)]
+            {
+                self.rollout_owners.get_or_create(&labels("state", state.into())).set(count as i64);
+            }
         }
         let mut text = String::new();
         // Writing to a string cannot fail.

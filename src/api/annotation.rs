@@ -15,6 +15,16 @@ pub const OWNER_NAME: &str = "carto.run/owner-name";
 // On an owner.
 pub const PAUSED: &str = "carto.run/paused";
 pub const RERUN: &str = "carto.run/rerun";
+pub const REVISION: &str = "carto.run/revision";
+
+// On a blueprint.
+pub const ROLLOUT: &str = "carto.run/rollout";
+
+// On a revision. Platen sets them.
+pub const PROGRESS: &str = "carto.run/progress";
+pub const STABLE_SINCE: &str = "carto.run/stable-since";
+pub const STOPPED: &str = "carto.run/stopped";
+pub const UNUSED_SINCE: &str = "carto.run/unused-since";
 
 // On an owner or its Namespace.
 pub const MAX_SUCCESSFUL_RUNS: &str = "carto.run/max-successful-runs";

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Status, TemplateKind};
+use super::{RolloutSpec, Status, TemplateKind};
 
 /// Selects Workloads, and lists the resources that are stamped for each of them.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -55,6 +55,9 @@ pub struct BlueprintSpec {
     pub resources: Vec<Resource>,
     /// The account as which objects are written, for owners that name none.
     pub service_account_ref: Option<ServiceAccountRef>,
+    /// With this, edits to the blueprint and its templates are planned, reach owners in waves, and stop where
+    /// health drops. Without it, they reach every owner at once.
+    pub rollout: Option<RolloutSpec>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

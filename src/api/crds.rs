@@ -8,6 +8,7 @@ use super::*;
 /// Every CRD of the API, sorted by name.
 pub fn crds() -> Vec<Value> {
     let derived = [
+        ClusterBlueprintRevision::crd(),
         ClusterConfigTemplate::crd(),
         ClusterDelivery::crd(),
         ClusterDeploymentTemplate::crd(),
@@ -43,6 +44,8 @@ fn drop_serde_artifacts(schema: &mut Value) {
     for keyword in ["default", "nullable", "title"] {
         keywords.remove(keyword);
     }
+    // The server warns of a format that it does not know.
+    keywords.retain(|keyword, value| !(keyword == "format" && value == "uint"));
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(fields)) => fields.values_mut().for_each(drop_serde_artifacts),
@@ -64,6 +67,8 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "orphans",
             "inventory",
             "formerBlueprint",
+            "revision",
+            "move",
         ],
         "Deliverable" => &[
             "observedGeneration",
@@ -74,9 +79,11 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "orphans",
             "inventory",
             "formerBlueprint",
+            "revision",
+            "move",
         ],
         "Runnable" => &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory"],
-        _ => &["observedGeneration", "conditions"],
+        _ => &["observedGeneration", "conditions", "rollout"],
     }
 }
 
@@ -89,17 +96,33 @@ fn columns(kind: &str) -> Vec<Value> {
         "Workload" => &[SOURCE, ("SupplyChain", ".status.supplyChainRef.name"), READY, REASON],
         "Deliverable" => &[SOURCE, ("Delivery", ".status.deliveryRef.name"), READY, REASON],
         "Runnable" => &[("Template", ".spec.runTemplateRef.name"), ("Run", ".status.run.name"), READY, REASON],
-        "ClusterSupplyChain" | "ClusterDelivery" => &[READY, REASON],
+        "ClusterSupplyChain" | "ClusterDelivery" => {
+            &[READY, REASON, ("Rollout", ".status.rollout.phase"), ("Wave", ".status.rollout.wave")]
+        }
+        REVISION_KIND => &[
+            ("Blueprint", ".spec.blueprint.name"),
+            ("Stable-Since", r".metadata.annotations.carto\.run/stable-since"),
+            ("Stopped", r".metadata.annotations.carto\.run/stopped"),
+        ],
         "ClusterRunTemplate" => &[STAMPS],
         _ => &[STAMPS, ("Lifecycle", ".spec.lifecycle")],
     };
     let age = json!({ "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" });
-    let url = json!({ "name": "URL", "type": "string", "jsonPath": ".status.outputs.url", "priority": 1 });
-    let url = matches!(kind, "Workload" | "Deliverable").then_some(url);
-    texts
-        .iter()
-        .map(|(name, path)| json!({ "name": name, "type": "string", "jsonPath": path }))
-        .chain([age])
-        .chain(url)
-        .collect()
+    let wide: &[(&str, &str, &str)] = match kind {
+        "Workload" | "Deliverable" => {
+            &[("URL", "string", ".status.outputs.url"), ("Revision", "string", ".status.revision")]
+        }
+        "ClusterSupplyChain" | "ClusterDelivery" => &[
+            ("Updated", "integer", ".status.rollout.owners.updated"),
+            ("Failing", "integer", ".status.rollout.owners.failing"),
+            ("Owners", "integer", ".status.rollout.owners.total"),
+            ("Stable", "string", ".status.rollout.stable"),
+            ("Target", "string", ".status.rollout.target"),
+        ],
+        _ => &[],
+    };
+    let texts = texts.iter().map(|(name, path)| json!({ "name": name, "type": "string", "jsonPath": path }));
+    let wide =
+        wide.iter().map(|(name, kind, path)| json!({ "name": name, "type": kind, "jsonPath": path, "priority": 1 }));
+    texts.chain([age]).chain(wide).collect()
 }

@@ -9,6 +9,9 @@ use serde_json::Value;
 pub enum ReadError {
     #[error("kind [{0}] is not cached, and --cache-miss-policy is fail: declare it with --cache-kind={0}")]
     NotCached(String),
+    /// Only a plan gets this, since it makes no request.
+    #[error("only the API server could tell")]
+    Withheld,
     #[error("the cache is still filling")]
     Filling,
     #[error("cannot list and watch [{resource}]: {cause}")]

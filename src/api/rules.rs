@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::{OwnerKind, TemplateKind};
+use super::{OwnerKind, REVISION_KIND, TemplateKind};
 
 pub const MAX_RESOURCES: usize = 100;
 const MAX_INPUTS: usize = 32;
@@ -21,6 +21,8 @@ pub fn attach(kind: &str, spec: &mut Value) {
         blueprint(spec, owner);
     } else if let Some(template_kind) = TemplateKind::named(kind) {
         template(spec, template_kind);
+    } else if kind == REVISION_KIND {
+        spec.rule("self == oldSelf", "a revision cannot be changed: edit the blueprint or its templates");
     } else if kind == "Runnable" {
         spec.at("runTemplateRef.name").set("minLength", 1);
         retention(spec.at("retentionPolicy"));
@@ -41,6 +43,7 @@ fn blueprint(mut spec: Node, owner: OwnerKind) {
     terms(spec.at("selectorMatchExpressions"));
     owner_field_terms(spec.at("selectorMatchFields"), owner);
     params(spec.at("params"));
+    rollout(spec.at("rollout"));
     spec.at("outputs").set("maxProperties", MAX_INPUTS);
     let mut reads = spec.at("reads");
     unique_names(&mut reads);
@@ -68,6 +71,17 @@ fn blueprint(mut spec: Node, owner: OwnerKind) {
         }
     }
     resource(resources.at("[]"), owner, sorts);
+}
+
+fn rollout(mut rollout: Node) {
+    unique_names(&mut rollout.at("waves"));
+    rollout.at("waves.[].name").set("minLength", 1).set("maxLength", 63);
+    terms(rollout.at("waves.[].selector.matchExpressions"));
+    let duration =
+        pattern_with_hint("give a duration such as 500ms, 90s, 15m, 2h or 1d", "^([0-9]{1,5}(ms|s|m|h|d))+$");
+    for field in ["timeout", "quietPeriod", "waves.[].soak"] {
+        rollout.at(field).set("pattern", &duration);
+    }
 }
 
 type InputSort = (&'static str, TemplateKind);

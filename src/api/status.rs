@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Move, RolloutStatus};
+
 /// What Platen last observed.
 // One type serves every kind; each CRD keeps the fields that its kind uses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +19,7 @@ pub struct Status {
     /// The `metadata.generation` that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// The state of each step, in a fixed order. The last, `Ready`, sums up the others.
+    /// The state of each step, in a fixed order. `Ready` sums up those before it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The supply chain that selected this Workload.
@@ -26,6 +28,15 @@ pub struct Status {
     /// The delivery that selected this Deliverable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivery_ref: Option<BlueprintRef>,
+    /// The ClusterBlueprintRevision that this owner is rendered from, where its blueprint has a `rollout`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// Its last move from one revision to another.
+    #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
+    pub last_move: Option<Box<Move>>,
+    /// How far the blueprint's latest edit has got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Box<RolloutStatus>>,
     /// The blueprint's resources, in its order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
@@ -71,6 +82,10 @@ impl Status {
 
     pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
         self.supply_chain_ref.as_ref().or(self.delivery_ref.as_ref())
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
     }
 
     pub fn resource(&self, name: &str) -> Option<&ResourceStatus> {

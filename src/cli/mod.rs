@@ -9,6 +9,7 @@ mod lint;
 mod nulls;
 mod output;
 mod render;
+mod rollout;
 mod run;
 mod server;
 mod test;
@@ -49,6 +50,9 @@ enum Command {
     Diff(diff::Args),
     /// Show an owner's chain, and what blocks it
     Tree(tree::Args),
+    /// Follow and steer the rollout of a supply chain's or a delivery's edits
+    #[command(subcommand)]
+    Rollout(Box<rollout::Verb>),
     /// Serve a read-only web page and JSON API
     Dashboard(dashboard::Args),
     /// Print the CustomResourceDefinitions
@@ -118,6 +122,7 @@ pub async fn main() -> ExitCode {
         Command::Test(args) => test::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Tree(args) => tree::run(args).await.map(done),
+        Command::Rollout(verb) => rollout::run(*verb).await,
         Command::Dashboard(args) => dashboard::run(args).await.map(done),
         Command::Completion { shell } => {
             let mut script = Vec::new();

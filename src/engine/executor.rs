@@ -67,6 +67,8 @@ pub struct Terms {
     pub ignores_depends_on: bool,
     /// Whether an owner gets its finalizer before an object that needs it is written.
     pub sets_finalizers: bool,
+    /// Whether the owners of a blueprint that has a `rollout` wait for its first revision.
+    pub awaits_revisions: bool,
 }
 
 /// The time, on the clock that waits are measured by and on the one that people read.

@@ -13,6 +13,7 @@ mod owner;
 mod premise;
 pub mod program;
 mod retry;
+pub mod rollout;
 pub mod runs;
 pub mod stamp;
 mod state;
@@ -21,7 +22,7 @@ pub mod status;
 mod tests;
 mod wanted;
 
-pub use evaluation::{Evaluated, Interruption, evaluate, render};
+pub use evaluation::{Evaluated, Forecast, Interruption, evaluate, forecast, render};
 pub use executor::{
     Action, Answer, Dependency, Effect, Executor, Moment, Need, Operation, Sought, Terms, Versions, YttCall, YttFailure,
 };

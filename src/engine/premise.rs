@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::program::{Assignment, Blueprint, Catalog, Origin, Revision, Template};
+use super::program::{Assignment, Blueprint, Catalog, Edition, Origin, Template};
 use super::stamp::StampError;
 use super::wanted::Wanted;
 use super::{Executor, Owner};
@@ -23,8 +23,8 @@ pub struct Premise<'a> {
 
 enum Claim<'a> {
     Version(Version),
-    Revision(&'a Revision),
-    /// There is no blueprint that the catalog lacks, or has in another revision.
+    Edition(&'a Edition),
+    /// There is no blueprint that the catalog lacks, or has in another edition.
     AllKnown(&'a Catalog, OwnerKind),
 }
 
@@ -34,25 +34,25 @@ impl<'a> Premise<'a> {
         match (&self.claim, current) {
             (Claim::Version(version), [object]) => meta::version(object) == *version,
             (Claim::Version(version), []) => *version == Version::ANY,
-            (Claim::Revision(revision), [object]) => Revision::of(object) == **revision,
+            (Claim::Edition(edition), [object]) => Edition::of(object) == **edition,
             (Claim::AllKnown(catalog, kind), all) => all.iter().all(|object| {
-                catalog.blueprint(*kind, meta::name(object)).is_some_and(|known| known.revision == Revision::of(object))
+                catalog.blueprint(*kind, meta::name(object)).is_some_and(|known| known.edition == Edition::of(object))
             }),
             _ => false,
         }
     }
 
-    fn revision(kind: &str, name: &str, revision: &'a Revision) -> Self {
+    fn edition(kind: &str, name: &str, edition: &'a Edition) -> Self {
         Self {
             kind: Kind::own(kind),
             key: Some(Key::cluster_scoped(name)),
             account: None,
-            claim: Claim::Revision(revision),
+            claim: Claim::Edition(edition),
         }
     }
 
     fn template(template: &'a Template) -> Self {
-        Self::revision(template.kind.name(), &template.name, &template.revision)
+        Self::edition(template.kind.name(), &template.name, &template.edition)
     }
 
     fn origin(origin: &Origin, account: &'a Key) -> Self {
@@ -61,16 +61,23 @@ impl<'a> Premise<'a> {
     }
 }
 
-/// The owner and its blueprint.
+/// The owner and its blueprint. A revision cannot change, and the owner says which one it is on.
 pub fn of_owner<'a>(owner: &Owner, blueprint: Option<&'a Blueprint>) -> Vec<Premise<'a>> {
     let (kind, key) = (Kind::own(owner.id.kind.name()), Some(owner.id.key.clone()));
-    let blueprint = blueprint.map(|it| Premise::revision(it.owner_kind.blueprint_kind(), &it.name, &it.revision));
+    let blueprint = blueprint
+        .filter(|it| !it.is_stored)
+        .map(|it| Premise::edition(it.owner_kind.blueprint_kind(), &it.name, &it.edition));
     blueprint.into_iter().chain([Premise { kind, key, account: None, claim: Claim::Version(owner.version) }]).collect()
+}
+
+fn of_templates<'a>(templates: &[&'a Template], blueprint: Option<&Blueprint>) -> Vec<Premise<'a>> {
+    let are_live = blueprint.is_none_or(|blueprint| !blueprint.is_stored);
+    templates.iter().filter(|_| are_live).map(|template| Premise::template(template)).collect()
 }
 
 /// All that a run was rendered from.
 pub fn of_run<'a>(assignment: &'a Assignment, blueprint: Option<&'a Blueprint>, account: &'a Key) -> Vec<Premise<'a>> {
-    let mut premises = vec![Premise::template(assignment.template)];
+    let mut premises = of_templates(&[assignment.template], blueprint);
     premises.extend(assignment.origins.iter().map(|origin| Premise::origin(origin, account)));
     premises.extend(of_owner(assignment.owner, blueprint));
     premises
@@ -78,7 +85,7 @@ pub fn of_run<'a>(assignment: &'a Assignment, blueprint: Option<&'a Blueprint>, 
 
 /// All else that decided which objects are wanted, the other blueprints included.
 pub fn of_wanted<'a>(wanted: &'a Wanted, catalog: &'a Catalog, account: &'a Key) -> Vec<Premise<'a>> {
-    let mut premises: Vec<_> = wanted.templates.iter().map(|template| Premise::template(template)).collect();
+    let mut premises = of_templates(&wanted.templates, wanted.blueprint);
     let mut seen = std::collections::HashSet::new();
     let origins = wanted.origins.iter().filter(|origin| seen.insert((&origin.kind, &origin.key)));
     premises.extend(origins.map(|origin| Premise::origin(origin, account)));

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::memo::Memo;
 use super::retry::{Backoff, Retry};
+use super::rollout::Admission;
 use super::stamp::ObjectState;
 use crate::api::{RunRecord, Written};
 use crate::object::{Digest, Snapshot, Version};
@@ -29,6 +30,8 @@ pub struct OwnerState {
     pub(super) missing_since: Option<Instant>,
     /// It was seen being deleted with `--cascade=orphan`.
     pub leaves_its_objects: bool,
+    /// It may move to the target of its rollout.
+    pub admission: Option<Box<Admission>>,
 }
 
 #[derive(Default)]

@@ -46,6 +46,8 @@ pub struct Live<'a> {
     services: &'a Services,
     owner: &'a OwnerKey,
     worker: Option<&'a dyn Worker>,
+    /// For a plan: it makes no request about the owner, and nothing is to wake the owner because of it.
+    is_for_a_plan: bool,
     usage: Mutex<Usage<'a>>,
 }
 
@@ -77,7 +79,18 @@ impl<'a> Live<'a> {
         let (used, of_former, written) = Default::default();
         let stretch_began = Instant::now();
         let usage = Usage { held, used, of_former, written, has_read_directly: false, stretch_began, awaited: None };
-        Self { services, owner, worker, usage: Mutex::new(usage) }
+        Self { services, owner, worker, is_for_a_plan: false, usage: Mutex::new(usage) }
+    }
+
+    pub fn for_a_plan(services: &'a Services, owner: &'a OwnerKey, held: &'a mut Holdings) -> Self {
+        Self { is_for_a_plan: true, ..Self::new(services, owner, held, None) }
+    }
+
+    /// What a plan that ended in `Interruption::Wait` waits for.
+    pub fn into_awaited(self) -> Option<BoxFuture<'static, ()>> {
+        let Usage { held, used, awaited, .. } = self.usage.into_inner();
+        held.renew(used, false, self.owner, &self.services.watchlist);
+        awaited
     }
 
     /// What the evaluation has written so far that no status names.
@@ -111,6 +124,7 @@ impl<'a> Live<'a> {
         };
         let own = &*self.owner.key.namespace;
         let (query, namespace, account) = match need {
+            _ if self.is_for_a_plan && self.needs_the_server(need) => return Err(ReadError::Withheld),
             Need::Stamped { kind, account, .. }
             | Need::Former { kind, account, .. }
             | Need::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
@@ -130,6 +144,9 @@ impl<'a> Live<'a> {
             }
         };
         let reader = self.services.cache.reader(query, namespace, || self.client(account))?;
+        if self.is_for_a_plan && matches!(reader, Reader::Direct(..)) {
+            return Err(ReadError::Withheld);
+        }
         self.note_use(&reader, need);
         let found = self.read_from(&reader, need).await;
         match (&found, reader) {
@@ -140,6 +157,15 @@ impl<'a> Live<'a> {
             _ => {}
         }
         found
+    }
+
+    fn needs_the_server(&self, need: Need) -> bool {
+        match need {
+            Need::Fresh { .. } | Need::Selected { .. } | Need::FreshOwner(_) => true,
+            Need::Owner(owner) => (self.services.owners)(owner).is_none(),
+            Need::Read { kind, sought, account } => !self.services.reads.is_held(kind, sought, account),
+            _ => false,
+        }
     }
 
     async fn read_from(&self, reader: &Reader, need: Need<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
@@ -223,7 +249,8 @@ impl<'a> Live<'a> {
 
 impl Executor for Live<'_> {
     fn terms(&self) -> Terms {
-        self.services.terms
+        let of_a_plan = Terms { drops_content: true, ignores_depends_on: true, ..Terms::default() };
+        if self.is_for_a_plan { of_a_plan } else { self.services.terms }
     }
 
     fn now(&self) -> Moment {
@@ -288,7 +315,7 @@ impl Executor for Live<'_> {
 
     fn depend_on(&self, dependency: Dependency) {
         let mut usage = self.usage.lock();
-        if !usage.held.dependencies.contains(&dependency) {
+        if !(self.is_for_a_plan || usage.held.dependencies.contains(&dependency)) {
             self.services.watchlist.add(dependency, self.owner);
             usage.held.dependencies.push(dependency);
         }

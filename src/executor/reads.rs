@@ -21,8 +21,13 @@ pub struct SharedRead(tokio::sync::Mutex<Option<Found>>);
 pub struct SharedReads(Mutex<HashMap<Digest, Weak<SharedRead>>>);
 
 impl SharedReads {
+    /// Whether some owner makes this read already.
+    pub fn is_held(&self, kind: &Kind, sought: Sought, account: &Key) -> bool {
+        self.0.lock().get(&id(kind, sought, account)).is_some_and(|shared| shared.strong_count() > 0)
+    }
+
     pub fn share(&self, kind: &Kind, sought: Sought, account: &Key) -> Arc<SharedRead> {
-        let id = Digest::of(&(&kind.api_version, &kind.name, format!("{sought:?}"), account.to_string()));
+        let id = id(kind, sought, account);
         let mut all = self.0.lock();
         if let Some(shared) = all.get(&id).and_then(Weak::upgrade) {
             return shared;
@@ -33,6 +38,10 @@ impl SharedReads {
         all.insert(id, Arc::downgrade(&shared));
         shared
     }
+}
+
+fn id(kind: &Kind, sought: Sought, account: &Key) -> Digest {
+    Digest::of(&(&kind.api_version, &kind.name, format!("{sought:?}"), account.to_string()))
 }
 
 impl SharedRead {

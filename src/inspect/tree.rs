@@ -23,6 +23,8 @@ pub struct Tree {
     pub owner: String,
     pub uid: String,
     pub blueprint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     pub ready: Truth,
     pub blocker: Option<String>,
     /// For an owner that no one blueprint selects, how each selector fares.
@@ -104,6 +106,7 @@ impl Reader<'_> {
             owner: id.to_string(),
             uid: owner.uid().into(),
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
+            revision: status.revision.clone(),
             ready: status.conditions.last().map(|ready| ready.status).unwrap_or_default(),
             blocker: blocker(&owner),
             selectors: if named.is_none() { self.selectors(&owner).await.unwrap_or_default() } else { Vec::new() },

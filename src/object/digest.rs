@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 /// The first 128 bits of the SHA-256 of a value's compact JSON, with sorted keys.
 ///
 /// Digests are stored in clusters, so this definition must never change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest([u8; 16]);
 
 impl Digest {

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Key, LiveObject};
-use crate::api::{API_VERSION, ObjectRef, StampedRef};
+use crate::api::{API_VERSION, ObjectRef, REVISION_KIND, StampedRef};
 
 /// A kind at one version, as discovery describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,13 @@ impl Kind {
     pub fn own(name: &str) -> Arc<Self> {
         let lower = name.to_lowercase();
         let plural = lower.strip_suffix('y').map_or_else(|| format!("{lower}s"), |stem| format!("{stem}ies"));
-        Self::known(API_VERSION, name, &plural, !name.starts_with("Cluster"), !name.ends_with("Template"))
+        Self::known(
+            API_VERSION,
+            name,
+            &plural,
+            !name.starts_with("Cluster"),
+            !(name.ends_with("Template") || name == REVISION_KIND),
+        )
     }
 
     pub fn service_account() -> Arc<Self> {

@@ -1,34 +1,64 @@
 //! The status of a supply chain or a delivery.
 
+use std::sync::Arc;
+
 use super::Operator;
-use crate::api::ApiError;
-use crate::api::{OwnerKind, Status};
-use crate::engine::status::{Verdict, conditions};
+use crate::api::{ApiError, OwnerKind, ROLLED_OUT, RolloutStatus, Status};
+use crate::cluster::cache::Informer;
+use crate::engine::rollout;
+use crate::engine::status::{Failure, Reason, Verdict, conditions};
 use crate::executor::now;
-use crate::object::{Key, meta};
+use crate::object::{Key, Kind, LiveObject, meta};
 
 impl Operator {
-    pub(super) async fn reconcile_blueprint(&self, kind: OwnerKind, key: &Key) -> Result<(), ApiError> {
-        let Some(informer) =
-            self.blueprints.get().and_then(|all| all.iter().find(|one| one.query().kind.name == kind.blueprint_kind()))
-        else {
-            return Ok(());
-        };
+    pub(super) fn catalog_informer(&self, kind: &str) -> Option<&Arc<Informer>> {
+        self.blueprints.get()?.iter().find(|informer| informer.query().kind.name == kind)
+    }
+
+    pub(super) async fn reconcile_blueprint(self: &Arc<Self>, kind: OwnerKind, key: &Key) -> Result<(), ApiError> {
+        let Some(informer) = self.catalog_informer(kind.blueprint_kind()) else { return Ok(()) };
         // In this order, the catalog is never behind the object whose generation is reported.
-        let (snapshot, catalog) = (informer.peek(key), self.triggers.catalog());
-        let (Some(snapshot), Some(blueprint)) = (snapshot, catalog.blueprint(kind, &key.name)) else { return Ok(()) };
-        let mut object = snapshot.value();
-        let previous = Status::read(object["status"].take());
-        let failure = catalog.program(blueprint).err().or_else(|| blueprint.mistake());
-        let verdict = failure.map_or_else(|| Verdict::ok("Ready"), |failure| failure.verdict());
-        let status = Status {
-            observed_generation: meta::generation(&object),
-            conditions: conditions(vec![("TemplatesReady", verdict)], &previous.conditions, &now().timestamp()),
-            ..Status::default()
+        let (live, catalog) = (informer.peek(key).map(LiveObject::from), self.triggers.catalog());
+        let Some((live, blueprint)) = live.zip(catalog.blueprint(kind, &key.name)) else {
+            return self.retire_rollout(&catalog, kind, key, false).await;
         };
+        if let Some(spec) = &blueprint.spec.rollout {
+            return self.reconcile_rollout(&catalog, blueprint, &live, &rollout::Policy::new(spec)).await;
+        }
+        let previous = Status::read(live.value["status"].clone());
+        let mut status = status_of(&live, &previous, catalog.program(blueprint).err().or_else(|| blueprint.mistake()));
+        // A spec that cannot be read may well have a `rollout`.
+        status.rollout = previous.rollout.clone().filter(|_| blueprint.defect.is_some());
+        if blueprint.defect.is_none() {
+            self.retire_rollout(&catalog, kind, key, true).await?;
+        }
         if status != previous {
-            self.services.client.replace_status(&informer.query().kind, key, snapshot.version, &status).await?;
+            self.write_blueprint_status(&live, &status).await?;
         }
         Ok(())
     }
+
+    pub(super) async fn write_blueprint_status(&self, live: &LiveObject, status: &Status) -> Result<(), ApiError> {
+        let (kind, snapshot) = (Kind::own(meta::kind(&live.value)), &live.snapshot);
+        self.services.client.replace_status(&kind, &snapshot.key, snapshot.version, status).await.map(drop)
+    }
+}
+
+pub fn status_of(blueprint: &LiveObject, previous: &Status, failure: Option<Failure>) -> Status {
+    let verdict = failure.map_or_else(|| Verdict::ok("Ready"), |failure| failure.verdict());
+    Status {
+        observed_generation: meta::generation(&blueprint.value),
+        conditions: conditions(vec![("TemplatesReady", verdict)], &previous.conditions, &now().timestamp()),
+        ..Status::default()
+    }
+}
+
+/// `Ready` takes no notice of it: a tool that waits for that must not be held up by a soak, or by a halt.
+pub fn with_rollout(mut status: Status, previous: &Status, rollout: Option<RolloutStatus>) -> Status {
+    let verdict =
+        rollout.as_ref().map_or_else(|| Verdict::unknown(&Reason::WaitingForRevision.to_string()), rollout::verdict);
+    status
+        .conditions
+        .extend(conditions(vec![(ROLLED_OUT, verdict)], &previous.conditions, &now().timestamp()).drain(..1));
+    Status { rollout: rollout.map(Box::new), ..status }
 }

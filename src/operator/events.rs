@@ -1,4 +1,4 @@
-//! Events on an owner, and the log line that says why each write was made.
+//! Events on an owner or a blueprint, and the log line that says why each write was made.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -25,6 +25,16 @@ const REQUESTS_AT_ONCE: usize = 128;
 /// With the events of this many reconciles unsent, further ones are only logged.
 const MAX_BACKLOG: usize = 4096;
 
+/// What events are about.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    /// For the log.
+    pub name: &'a (dyn std::fmt::Display + Sync),
+    pub kind: &'a str,
+    pub key: &'a Key,
+    pub uid: &'a str,
+}
+
 /// Sends events after the status, and in the background where they are slow.
 pub struct Outbox {
     errands: Errands,
@@ -42,17 +52,25 @@ impl Outbox {
         self.errands.count()
     }
 
-    pub async fn publish(&self, client: &Client, owner: &Owner, history: &mut EventHistory, notices: Vec<Notice>) {
-        let events: Vec<Value> = notices.into_iter().filter_map(|notice| event(owner, history, notice)).collect();
+    pub async fn publish(
+        &self,
+        client: &Client,
+        subject: Subject<'_>,
+        history: &mut EventHistory,
+        notices: Vec<Notice>,
+    ) {
+        let events: Vec<Value> = notices.into_iter().filter_map(|notice| event(subject, history, notice)).collect();
         if events.is_empty() {
             return;
         } else if self.len() >= MAX_BACKLOG {
-            return warn!(owner = %owner.id, "its events are dropped, since too many are waiting to be recorded");
+            return warn!(owner = %subject.name, "its events are dropped, since too many are waiting to be recorded");
         }
-        let (client, key, requests) = (client.clone(), owner.id.key.clone(), self.requests.clone());
+        let (client, key, requests) = (client.clone(), subject.key.clone(), self.requests.clone());
         let sent = self.errands.spawn(async move {
             for event in events {
-                if let Err(error) = deliver(&client, &key.namespace, &event, &requests).await {
+                // That is where kubectl looks for those of cluster-scoped objects.
+                let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
+                if let Err(error) = deliver(&client, namespace, &event, &requests).await {
                     warn!(owner = %key, %error, "an event could not be recorded");
                 }
             }
@@ -78,23 +96,23 @@ pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Notice> {
     changes.chain(journal.warnings.iter().map(|(reason, message)| Notice::warning(reason, message))).collect()
 }
 
-/// `None` where the owner has had too many.
-fn event(owner: &Owner, history: &mut EventHistory, notice: Notice) -> Option<Value> {
+/// `None` where the subject has had too many.
+fn event(Subject { name, kind, key, uid }: Subject, history: &mut EventHistory, notice: Notice) -> Option<Value> {
     if notice.is_warning {
-        warn!(owner = %owner.id, reason = notice.reason, "{}", notice.message);
+        warn!(owner = %name, reason = notice.reason, "{}", notice.message);
     }
     let Folded { id, count, message } = history.fold(&notice, Instant::now(), unique_time())?;
-    let (key, time) = (&owner.id.key, now().timestamp());
+    let time = now().timestamp();
     let prefix = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
     Some(json!({
         "metadata": { "name": format!("{prefix}.{id:x}") },
         "involvedObject": {
-            "apiVersion": API_VERSION, "kind": owner.id.kind.name(), "namespace": key.namespace, "name": key.name, "uid": owner.uid(),
+            "apiVersion": API_VERSION, "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid,
         },
         "type": if notice.is_warning { "Warning" } else { "Normal" },
         "reason": notice.reason,
         "message": message,
-        "source": { "component": owner.id.kind.name() },
+        "source": { "component": kind },
         "count": count,
         "firstTimestamp": time,
         "lastTimestamp": time,

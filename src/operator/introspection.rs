@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Operator;
 use super::health::Health;
 use super::queue::Priority;
-use crate::api::OwnerKind;
+use crate::api::{OwnerKind, Status};
 use crate::cluster::cache::Informer;
 use crate::metrics::METRICS;
 
@@ -31,7 +31,12 @@ impl Operator {
             None => false,
         };
         let owners = OwnerKind::ALL.into_iter().flat_map(|kind| self.triggers.owner_informers(kind));
-        owners.chain(blueprints.clone()).filter(|it| !is_excused(it)).filter_map(|it| it.blind_for()).max()
+        owners
+            .chain(blueprints.clone())
+            .chain(self.rollouts.informer().cloned())
+            .filter(|it| !is_excused(it))
+            .filter_map(|it| it.blind_for())
+            .max()
     }
 
     /// The metrics, with the gauges brought up to date.
@@ -44,8 +49,16 @@ impl Operator {
             }
         }
         let informers = self.informers();
-        METRICS
-            .encode_with_informers(informers.iter().map(|it| (it.query().kind.resource(), it.state_name(), it.size())))
+        let informers = informers.iter().map(|it| (it.query().kind.resource(), it.state_name(), it.size()));
+        let rollouts = OwnerKind::CHAINED.into_iter().flat_map(|kind| {
+            let blueprints =
+                self.catalog_informer(kind.blueprint_kind()).map(|it| it.peek_all(None)).unwrap_or_default();
+            blueprints.into_iter().filter_map(move |blueprint| {
+                let status = Status::read(blueprint.value()["status"].take());
+                Some((kind.blueprint_kind(), blueprint.key.name.to_string(), status.rollout?))
+            })
+        });
+        METRICS.encode_with(informers, rollouts)
     }
 
     /// How far it has got: with what it has heard, and with the work that follows from that.
@@ -78,6 +91,7 @@ impl Operator {
         let owners = OwnerKind::ALL.into_iter().flat_map(|kind| self.triggers.owner_informers(kind));
         owners
             .chain(self.blueprints.get().cloned().unwrap_or_default())
+            .chain(self.rollouts.informer().cloned())
             .chain(self.services.cache.informers())
             .collect()
     }

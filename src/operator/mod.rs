@@ -12,6 +12,7 @@ mod health;
 mod introspection;
 mod queue;
 mod reconcile;
+mod rollouts;
 mod standby;
 mod status;
 mod threads;
@@ -31,7 +32,8 @@ use tracing::{info, warn};
 pub use endpoints::serve;
 use events::Outbox;
 use queue::{Queue, Ticket};
-use reconcile::OwnerRecord;
+use reconcile::{Ending, OwnerRecord};
+use rollouts::Rollouts;
 use threads::Supervisor;
 pub use threads::{Threads, exit_on_uncontained_panic};
 use triggers::Triggers;
@@ -73,6 +75,7 @@ pub struct Operator {
     blueprints: OnceLock<Vec<Arc<Informer>>>,
     /// What waits, apart from the queues, for an informer or for ytt.
     errands: Errands,
+    rollouts: Rollouts,
     outbox: Outbox,
     supervisor: Supervisor,
     settings: Settings,
@@ -124,6 +127,7 @@ impl Operator {
                 lag_allowance: LAG_ALLOWANCE,
                 drops_content: true,
                 sets_finalizers: true,
+                awaits_revisions: true,
                 ..Terms::default()
             },
             impersonates: true,
@@ -134,6 +138,7 @@ impl Operator {
             records: Mutex::default(),
             blueprints: OnceLock::new(),
             errands: Errands::default(),
+            rollouts: Rollouts::default(),
             outbox: Outbox::default(),
             supervisor: Supervisor::default(),
             settings,
@@ -143,9 +148,9 @@ impl Operator {
 
     /// Works until it is dropped, or one of its tasks ends. Reconciles that are under way go on: see `drain`.
     pub async fn run(self: &Arc<Self>, threads: &Threads) {
-        let blueprints = self.watch().await;
+        let (blueprints, ()) = tokio::join!(self.watch(), self.try_to_watch_revisions());
         self.blueprints.get_or_init(|| blueprints);
-        self.triggers.resync();
+        self.resync_all();
         info!("watching");
         let mut tasks = JoinSet::new();
         for kind in OwnerKind::ALL {
@@ -162,7 +167,15 @@ impl Operator {
             () = every((idle_timeout / 4).max(Duration::from_millis(100)), || self.services.cache.stop_idle(idle_timeout)) => {}
             () = every(self.settings.resync_period, || self.triggers.resync()) => {}
             () = self.stand_by() => {}
+            never = self.watch_revisions_once_needed() => match never {},
         }
+    }
+
+    /// For a process that has not seen what led up to now.
+    fn resync_all(&self) {
+        self.triggers.resync();
+        self.rollouts.begin_warming();
+        OwnerKind::CHAINED.into_iter().for_each(|kind| self.triggers.review_rollouts(kind, None));
     }
 
     /// Lets the reconciles that are under way finish, and their events go out.
@@ -222,10 +235,18 @@ impl Operator {
     }
 
     async fn serve_owner(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
-        let began = Instant::now();
-        let result = self.reconcile(&OwnerKey { kind, key: ticket.key.clone() }, &ticket).await;
-        METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result.name())]).inc();
-        METRICS.reconcile_duration.get_or_create(&[("kind", kind.name())]).observe(began.elapsed().as_secs_f64());
+        let owner = OwnerKey { kind, key: ticket.key.clone() };
+        // An owner that has moved is rendered straight away, so that a halt finds none that has moved in name only.
+        for _ in 0..2 {
+            let began = Instant::now();
+            let result = self.reconcile(&owner, &ticket).await;
+            METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result.name())]).inc();
+            METRICS.reconcile_duration.get_or_create(&[("kind", kind.name())]).observe(began.elapsed().as_secs_f64());
+            if !matches!(result, Ending::Moved) {
+                return;
+            }
+        }
+        self.triggers.queue(kind).add(&owner.key, ticket.priority);
     }
 
     async fn serve_blueprint(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
@@ -233,7 +254,7 @@ impl Operator {
         if let Ok(Err(error)) = self.supervisor.oversee(self.reconcile_blueprint(kind, &ticket.key)).await
             && !(error.is_conflict() || error.is_not_found())
         {
-            warn!(blueprint = %ticket.key, %error, "the status could not be written");
+            warn!(blueprint = %ticket.key, %error, "its status or one of its revisions could not be written");
             let failures = if error.is_outage() { 4 } else { 8 };
             self.triggers.blueprint_queues[kind as usize].add_at(&ticket.key, Backoff { failures }.fail(now()));
         }

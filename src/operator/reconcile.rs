@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tracing::{debug, warn};
 
 use super::Operator;
-use super::events::account_for;
+use super::events::{Subject, account_for};
 use super::folding::EventHistory;
 use super::queue::{Priority, Ticket};
 use super::status::{Checkpoint, StatusWriter};
@@ -38,6 +38,8 @@ pub enum Ending {
     Failing,
     Retry,
     Waiting,
+    /// To another revision, from which it has yet to be rendered.
+    Moved,
     Gone,
     Panic,
 }
@@ -49,6 +51,7 @@ impl Ending {
             Self::Failing => "failing",
             Self::Retry => "retry",
             Self::Waiting => "waiting",
+            Self::Moved => "moved",
             Self::Gone => "gone",
             Self::Panic => "panic",
         }
@@ -75,7 +78,7 @@ struct Reconcile<'a> {
 
 impl Reconcile<'_> {
     async fn bring_up_to_date(&mut self) -> Ending {
-        let (Evaluated { status, journal, notices, due, had_setback, drops_finalizer, .. }, reminders) =
+        let (Evaluated { status, journal, notices, due, had_setback, drops_finalizer, has_moved, .. }, reminders) =
             self.evaluate().await;
         self.notices = account_for(self.owner, journal);
         let status = match status {
@@ -87,7 +90,13 @@ impl Reconcile<'_> {
         let Some(ending) = self.store(status).await else { return Ending::Retry };
         self.record.state.status_is_stored(self.writer.version, had_setback);
         self.notices.extend(notices);
-        if drops_finalizer { self.set_finalizer(false, ending).await } else { ending }
+        if has_moved {
+            Ending::Moved
+        } else if drops_finalizer {
+            self.set_finalizer(false, ending).await
+        } else {
+            ending
+        }
     }
 
     async fn set_finalizer(&mut self, is_wanted: bool, ending: Ending) -> Ending {
@@ -172,9 +181,11 @@ impl Operator {
         let mut record = self.take_record(id, found.as_ref().map(|(snapshot, _)| &**snapshot));
         let Some((snapshot, informer)) = found else {
             self.services.cache.informers().iter().for_each(|informer| informer.evict(id));
+            self.triggers.review_rollouts(id.kind, None);
             return Ending::Gone;
         };
         let owner = &Owner::new(id.kind, snapshot.value());
+        record.state.admission = self.rollouts.admission(owner);
         let writer = StatusWriter::new(&self.services.client, informer, owner);
         let mut reconcile =
             Reconcile { operator: self, ticket, owner, writer, record: &mut record, notices: Vec::new() };
@@ -194,7 +205,9 @@ impl Operator {
             }
         };
         let notices = reconcile.notices;
-        self.outbox.publish(&self.services.client, owner, &mut record.events, notices).await;
+        self.triggers.review_rollouts(id.kind, Some(owner));
+        let subject = Subject { name: id, kind: id.kind.name(), key: &id.key, uid: owner.uid() };
+        self.outbox.publish(&self.services.client, subject, &mut record.events, notices).await;
         self.records.lock().insert(id.clone(), record);
         ending
     }

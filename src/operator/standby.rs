@@ -19,12 +19,13 @@ impl Operator {
             self.deadline.passed().await;
             // The other leader's status will know better.
             self.records.lock().values_mut().for_each(|record| record.state.forget_writes());
+            self.rollouts.forget();
             while !self.deadline.is_ahead() {
                 let readers = self.readers_in_use().await;
                 drop(std::mem::replace(&mut warm, readers));
                 let _ = tokio::time::timeout(REVIEW, self.deadline.extended()).await;
             }
-            self.triggers.resync();
+            self.resync_all();
             warm.clear();
         }
     }

@@ -12,14 +12,15 @@ use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 
 use super::queue::{Priority, Queue};
-use crate::api::{FINALIZER, OwnerKind, TemplateKind};
+use crate::api::{FINALIZER, OwnerKind, REVISION_KIND, Status, TemplateKind};
 use crate::cluster::cache::{Change, Informer};
 use crate::cluster::{LeaseDeadline, Query};
-use crate::engine::Dependency;
-use crate::engine::program::Catalog;
+use crate::engine::program::{Blueprint, Catalog};
+use crate::engine::rollout::Heading;
 use crate::engine::runs::is_run;
+use crate::engine::{Dependency, Owner};
 use crate::executor::Watchlist;
-use crate::object::{Detail, Key, OwnerKey, Snapshot, meta};
+use crate::object::{Detail, Key, Kind, OwnerKey, Snapshot, meta};
 
 /// Two writers that disagree about a status, such as an operator that is being replaced, must not spin.
 const FOREIGN_STATUS_DELAY: Duration = Duration::from_secs(1);
@@ -123,6 +124,7 @@ impl Triggers {
     pub fn on_catalog(&self, kind: &str, change: Change) {
         let (object, name) = (change.object().value(), &*change.object().key.name);
         if let Some(owner_kind) = OwnerKind::of_blueprint(kind) {
+            self.steer(owner_kind, name, &object["status"]);
             self.review_blueprint(owner_kind, name);
         }
         let before = self.catalog();
@@ -152,10 +154,51 @@ impl Triggers {
                 let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| after.blueprints(kind));
                 for blueprint in blueprints.filter(|blueprint| blueprint.uses(template_kind, name)) {
                     self.review_blueprint(blueprint.owner_kind, &blueprint.name);
-                    self.wake(Dependency::blueprint(blueprint.owner_kind, &blueprint.name), Priority::Bulk);
+                    // Owners that are rendered from revisions take no notice.
+                    if blueprint.spec.rollout.is_none()
+                        || after.heading(blueprint.owner_kind, &blueprint.name).is_none()
+                    {
+                        self.wake(Dependency::blueprint(blueprint.owner_kind, &blueprint.name), Priority::Bulk);
+                    }
                 }
             }
             (None, None) => {}
+        }
+    }
+
+    fn steer(&self, kind: OwnerKind, name: &str, status: &Value) {
+        let heading = Status::read(status.clone()).rollout.map(|rollout| Heading::of(&rollout.progress));
+        let earlier = self.catalog().heading(kind, name).cloned();
+        if heading != earlier {
+            Arc::make_mut(&mut self.catalog.lock()).steer(kind, name, heading.clone());
+            if heading.is_some_and(|heading| earlier.is_none_or(|earlier| heading.is_news_after(&earlier))) {
+                self.wake(Dependency::blueprint(kind, name), Priority::Bulk);
+            }
+        }
+    }
+
+    pub fn on_revision(&self, change: Change) {
+        let (object, key) = (change.object().value(), &change.object().key);
+        match change {
+            Change::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
+            _ => Arc::make_mut(&mut self.catalog.lock()).remove(REVISION_KIND, &key.name),
+        }
+        self.wake(Dependency::object(&Kind::own(REVISION_KIND), key), Priority::Bulk);
+        let blueprint = &object["spec"]["blueprint"];
+        if let Some(kind) = OwnerKind::of_blueprint(meta::kind(blueprint)) {
+            self.review_blueprint(kind, meta::text(&blueprint["name"]));
+        }
+    }
+
+    /// Those that this owner is or was a part of, or with none given, all.
+    pub fn review_rollouts(&self, kind: OwnerKind, owner: Option<&Owner>) {
+        let catalog = self.catalog();
+        let concerns = |blueprint: &Blueprint, owner: &Owner| {
+            owner.blueprint_name() == Some(&blueprint.name)
+                || blueprint.selector.allows_labels(meta::labels(owner.object()))
+        };
+        for blueprint in catalog.with_rollouts(kind).filter(|it| owner.is_none_or(|owner| concerns(it, owner))) {
+            self.review_blueprint(kind, &blueprint.name);
         }
     }
 
@@ -184,7 +227,7 @@ impl Triggers {
     }
 
     /// Soon rather than at once, so that a blueprint and its templates, applied together, cost one status write.
-    fn review_blueprint(&self, kind: OwnerKind, name: &str) {
+    pub fn review_blueprint(&self, kind: OwnerKind, name: &str) {
         const PAUSE: Duration = Duration::from_millis(100);
         self.blueprint_queues[kind as usize].add_at(&Key::cluster_scoped(name), Instant::now() + PAUSE);
     }

@@ -36,6 +36,8 @@ mod observability;
 mod ownership;
 mod reads;
 mod retention;
+mod revisions;
+mod rollouts;
 mod runs;
 mod secrets;
 mod selection;

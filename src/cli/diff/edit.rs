@@ -5,29 +5,35 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::api::{OwnerKind, TemplateKind};
+use crate::api::{OwnerKind, REVISION_KIND, Status, TemplateKind};
 use crate::cli::files::{Manifest, PLACEHOLDER_UID};
 use crate::cli::server::Server;
 use crate::cluster::Client;
 use crate::engine::Owner;
-use crate::engine::program::Catalog;
+use crate::engine::program::{Blueprint, Catalog};
+use crate::engine::rollout::{Heading, Policy};
 use crate::inspect::{self, Objects};
 use crate::object::{Kind, OwnerKey, Version, meta};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+pub struct Affected {
+    pub catalog: Catalog,
+    pub owners: Vec<(OwnerKind, Value)>,
+    /// For each blueprint that has a `rollout` and that the files edit, that in words.
+    pub rollouts: Vec<String>,
+}
+
 /// With no files, every owner is concerned.
-pub async fn affected(
-    client: &Client,
-    files: Option<&[Manifest]>,
-    namespace: Option<&str>,
-) -> Result<(Catalog, Vec<(OwnerKind, Value)>)> {
+pub async fn affected(client: &Client, files: Option<&[Manifest]>, namespace: Option<&str>) -> Result<Affected> {
     let server = Server::new(client);
     let before = inspect::catalog(&server).await.context("cannot list blueprints and templates")?;
     let mut after = before.clone();
     let (owners, edits): (Vec<&Manifest>, Vec<_>) =
         files.unwrap_or_default().iter().partition(|manifest| manifest.owner_kind().is_some());
     edits.iter().for_each(|manifest| after.insert(&manifest.value));
+
+    let rollouts = follow_rollouts(&server, &mut after, &edits).await?;
 
     let mut concerned = BTreeMap::new();
     for kind in OwnerKind::ALL.into_iter().filter(|_| files.is_none() || !edits.is_empty()) {
@@ -50,21 +56,55 @@ pub async fn affected(
             .with_context(|| format!("cannot read {id}"))?;
         concerned.insert(id, applied_over(edited, live.and_then(|json| serde_json::from_str(&json).ok())));
     }
-    Ok((after, concerned.into_iter().map(|(id, object)| (id.kind, object)).collect()))
+    Ok(Affected {
+        catalog: after,
+        owners: concerned.into_iter().map(|(id, object)| (id.kind, object)).collect(),
+        rollouts,
+    })
+}
+
+/// Owners stay on their revisions, unless the files edit their blueprint: then they are shown where it would take them.
+async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&Manifest]) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for kind in OwnerKind::CHAINED {
+        if catalog.with_rollouts(kind).next().is_none() {
+            continue;
+        }
+        let revisions = server.list(&Kind::own(REVISION_KIND), None, None).await.context("cannot list revisions")?;
+        revisions.iter().for_each(|revision| catalog.insert(revision));
+        for mut live in server.list(&Kind::own(kind.blueprint_kind()), None, None).await? {
+            let (status, name) = (Status::read(live["status"].take()), meta::name(&live));
+            let Some((blueprint, status)) = catalog.blueprint(kind, name).zip(status.rollout) else { continue };
+            match blueprint.spec.rollout.as_ref().filter(|_| edits.iter().any(|edit| is_part_of(edit, blueprint))) {
+                Some(spec) => {
+                    let waves: Vec<_> = Policy::new(spec).waves.into_iter().map(|wave| wave.name).collect();
+                    let (noun, waves) = (kind.blueprint_noun(), waves.join(", "));
+                    notes.push(format!(
+                        "{noun} [{name}] has a rollout: an edit is planned first, and goes by waves [{waves}]"
+                    ));
+                }
+                None => catalog.steer(kind, name, Some(Heading::of(&status.progress))),
+            }
+        }
+    }
+    Ok(notes)
+}
+
+fn is_part_of(edit: &Manifest, blueprint: &Blueprint) -> bool {
+    let (kind, name) = (edit.kind(), meta::name(&edit.value));
+    match TemplateKind::named(kind) {
+        Some(kind) => blueprint.uses(kind, name),
+        None => (kind, name) == (blueprint.owner_kind.blueprint_kind(), &*blueprint.name),
+    }
 }
 
 fn uses_any(owner: &Owner, catalog: &Catalog, edits: &[&Manifest]) -> bool {
-    let mut named = edits.iter().map(|edit| (edit.kind(), meta::name(&edit.value)));
     if owner.id.kind == OwnerKind::Runnable {
+        let mut named = edits.iter().map(|edit| (edit.kind(), meta::name(&edit.value)));
         return named.any(|edit| edit == (TemplateKind::Run.name(), owner.run_template_name().unwrap_or_default()));
     }
     let blueprints = catalog.select(owner).map_or_else(|unselected| unselected.involved, |blueprint| vec![blueprint]);
-    named.any(|(kind, name)| {
-        blueprints.iter().any(|blueprint| match TemplateKind::named(kind) {
-            Some(kind) => blueprint.uses(kind, name),
-            None => (kind, name) == (owner.id.kind.blueprint_kind(), &*blueprint.name),
-        })
-    })
+    edits.iter().any(|edit| blueprints.iter().any(|blueprint| is_part_of(edit, blueprint)))
 }
 
 /// As by `kubectl apply`: the file's spec, and its labels and annotations beside those that others set.

@@ -14,6 +14,8 @@ use futures::future::OptionFuture;
 use indicatif::ProgressBar;
 use serde_json::Value;
 
+use edit::Affected;
+
 use super::files::FileArgs;
 use super::lint::Schemas;
 use super::output::{Format, print};
@@ -22,6 +24,7 @@ use crate::api::{API_VERSION, Condition, OwnerKind, Truth};
 use crate::cluster::cache::{Cache, CacheSettings, MissPolicy};
 use crate::cluster::{Client, Discovery};
 use crate::engine::program::Catalog;
+use crate::engine::status::ALL_HEALTHY;
 use crate::engine::{Change, Interruption, Journal, Owner, OwnerState, evaluate};
 use crate::executor::{DryRun, Holdings, Live, Services};
 use crate::object::{OwnerKey, meta};
@@ -72,7 +75,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     manifests.retain(|manifest| manifest.is_ours());
     let client = args.cluster.connect().await?;
     let files = (!args.files.paths.is_empty()).then_some(&manifests[..]);
-    let (catalog, mut pending) = edit::affected(&client, files, args.namespace.as_deref()).await?;
+    let Affected { catalog, owners: mut pending, rollouts } =
+        edit::affected(&client, files, args.namespace.as_deref()).await?;
     let services = services(client, &args, pending.len());
 
     let (progress, mut forecasts) = (ProgressBar::new(0), BTreeMap::<OwnerKey, Forecast>::new());
@@ -87,8 +91,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     progress.finish_and_clear();
 
     print(&match args.output {
-        Some(format) => format.write(&report::data(&forecasts)),
-        None => report::text(&forecasts),
+        Some(format) => format.write(&report::data(&forecasts, &rollouts)),
+        None => report::text(&forecasts, &rollouts),
     })?;
     let any = |has: fn(&Forecast) -> bool| forecasts.values().any(has);
     Ok(if any(|one| one.failure.is_some()) {
@@ -154,7 +158,7 @@ fn forecast(
     changes.extend(postponed);
     let about_stamping = conditions
         .iter()
-        .filter(|condition| !["ResourcesHealthy", "StampedObjectCondition", "Ready"].contains(&&*condition.kind));
+        .filter(|condition| ![ALL_HEALTHY, "StampedObjectCondition", "Ready"].contains(&&*condition.kind));
     let is_news = |condition: &&Condition| {
         !current.iter().any(|old| (&old.kind, &old.reason) == (&condition.kind, &condition.reason))
     };

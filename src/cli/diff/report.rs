@@ -20,7 +20,7 @@ fn action(change: &Change) -> &'static str {
     }
 }
 
-pub fn text(forecasts: &BTreeMap<OwnerKey, Forecast>) -> String {
+pub fn text(forecasts: &BTreeMap<OwnerKey, Forecast>, rollouts: &[String]) -> String {
     let mut text = String::new();
     for (owner, forecast) in
         forecasts.iter().filter(|(_, forecast)| !forecast.changes.is_empty() || forecast.failure.is_some())
@@ -43,13 +43,14 @@ pub fn text(forecasts: &BTreeMap<OwnerKey, Forecast>) -> String {
         }
         text += "\n";
     }
+    text.extend(rollouts.iter().map(|note| printable(&format!("{note}\n"))));
     let changes = || forecasts.values().flat_map(|forecast| &forecast.changes);
     let counts = ACTIONS.map(|name| format!("{} to {name}", changes().filter(|change| action(change) == name).count()));
     let failing = forecasts.values().filter(|forecast| forecast.failure.is_some()).count();
     text + &format!("{} checked: {}, {failing} would fail\n", plural(forecasts.len(), "owner"), counts.join(", "))
 }
 
-pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>) -> Value {
+pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>, rollouts: &[String]) -> Value {
     let change = |change: &Change| {
         let (cause, paths) = (change.cause.to_string(), change.paths().unwrap_or_default());
         json!({ "action": action(change), "object": change.object, "cause": cause, "paths": paths, "diff": content_diff(change) })
@@ -58,7 +59,11 @@ pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>) -> Value {
         let changes: Value = forecast.changes.iter().map(change).collect();
         json!({ "kind": kind.name(), "namespace": key.namespace, "name": key.name, "changes": changes, "failure": forecast.failure })
     });
-    json!({ "owners": owners.collect::<Value>() })
+    let mut data = json!({ "owners": owners.collect::<Value>() });
+    if !rollouts.is_empty() {
+        data["rollouts"] = rollouts.into();
+    }
+    data
 }
 
 /// A deleted object is only named: nothing says any more whether it held Secret data.

@@ -22,6 +22,8 @@ pub fn text(tree: &Tree) -> String {
 
 fn lines(tree: &Tree) -> Vec<String> {
     let blueprint = tree.blueprint.as_ref().map(|blueprint| format!(", by {blueprint}")).unwrap_or_default();
+    let blueprint =
+        blueprint + &tree.revision.as_ref().map(|name| format!(" at revision [{name}]")).unwrap_or_default();
     let selectors = tree.selectors.iter().map(|report| {
         let verdict =
             if report.ties { format!("ties, with {} matching", report.terms.len()) } else { "does not match".into() };

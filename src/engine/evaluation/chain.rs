@@ -4,6 +4,7 @@ use super::resource::Scope;
 use super::{Evaluation, Halt, Interruption};
 use crate::api::Status;
 use crate::engine::program::{Blueprint, Chain, Choice, Node, Outputs, Program, Reads, Template, Unread};
+use crate::engine::rollout::Policy;
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Culprit, Failure, Realized, Reason};
 use crate::engine::wanted::{Failed, Wanted};
@@ -12,17 +13,37 @@ use crate::object::{Digest, Key};
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn chain(&mut self) -> Result<Status, Interruption> {
-        let program = match self.select() {
-            Ok(program) => program,
-            Err((failure, chosen)) => {
-                let failure = self.stopped_by(failure)?;
-                return Ok(self.report.without_blueprint(chosen, &failure));
-            }
+        let blueprint = match self.select() {
+            Ok(blueprint) => blueprint,
+            Err(failure) => return self.without_program(failure, None),
         };
-        let blueprint = &*program.blueprint;
         if let Some(status) = self.await_former_blueprint(blueprint) {
             return Ok(status);
         }
+        let has_revisions = self.catalog.heading(blueprint.owner_kind, &blueprint.name).is_some();
+        if let Some(rollout) =
+            blueprint.spec.rollout.as_ref().filter(|_| has_revisions || self.executor.terms().awaits_revisions)
+        {
+            return self.revised(blueprint, &Policy::new(rollout)).await;
+        }
+        let status = match self.catalog.program(blueprint) {
+            Ok(program) => self.follow(program).await?,
+            Err(failure) => self.without_program(failure, Some(blueprint))?,
+        };
+        Ok(Status { revision: None, last_move: None, ..status })
+    }
+
+    pub(super) fn without_program(
+        &mut self,
+        failure: Failure,
+        chosen: Option<&Blueprint>,
+    ) -> Result<Status, Interruption> {
+        let failure = self.stopped_by(failure)?;
+        Ok(self.report.without_blueprint(chosen, &failure))
+    }
+
+    pub(super) async fn follow(&mut self, program: &'a Program) -> Result<Status, Interruption> {
+        let blueprint = &*program.blueprint;
         let account = blueprint.account(self.owner);
         let mut chain = Chain::new(self.owner, program);
         if let Err(halt) = self.prepare(program, &mut chain, &account).await {
@@ -67,14 +88,12 @@ impl<'a> Evaluation<'a> {
         Ok(())
     }
 
-    /// The program to follow, or why there is none, with the blueprint that was chosen all the same.
-    fn select(&mut self) -> Result<&'a Program, (Failure, Option<&'a Blueprint>)> {
+    fn select(&mut self) -> Result<&'a Blueprint, Failure> {
         let selection = self.catalog.select(self.owner);
         for blueprint in selection.as_ref().map_or_else(|unselected| &unselected.involved[..], std::slice::from_ref) {
             self.executor.depend_on(Dependency::blueprint(blueprint.owner_kind, &blueprint.name));
         }
-        let blueprint = selection.map_err(|unselected| (unselected.failure, None))?;
-        self.catalog.program(blueprint).map_err(|failure| (failure, Some(blueprint)))
+        selection.map_err(|unselected| unselected.failure)
     }
 
     /// The status for as long as `successor` may not take the owner.

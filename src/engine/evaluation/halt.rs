@@ -52,6 +52,10 @@ impl Evaluation<'_> {
         let retry = |at| Halt::Interrupted(Interruption::Retry { at, cause: failure.message.clone() });
         let is_outage = match &error {
             StampError::Read(ReadError::Filling) => return Halt::Interrupted(Interruption::Wait),
+            StampError::Read(ReadError::Withheld) => {
+                self.forecast.iter_mut().for_each(|forecast| forecast.is_blind = true);
+                return failure.into();
+            }
             StampError::Stale | StampError::Api(ApiError::NotLeading) => return retry(None),
             StampError::Contested(_) => return failure.into(),
             // The owner that decides a shared object may be about to write the same.

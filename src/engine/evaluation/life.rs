@@ -1,5 +1,6 @@
 //! The deletions that a template asks for: of an object that cannot be changed, and of one that goes with its owner.
 
+use super::orphans::held_orphan;
 use super::resource::Job;
 use super::{Evaluation, Halt, Interruption};
 use crate::api::{FINALIZER, Status, Written};
@@ -37,6 +38,10 @@ impl<'a> Evaluation<'a> {
             };
             match writer.ask(&rendered.key, Operation::Create(&rendered.body)).await {
                 Err(error) if !error.is_conflict() => return Err(error.into()),
+                _ if self.trial.as_mut().is_some_and(|trial| trial.holds(&live.snapshot.uid, true)) => {
+                    self.held_replacements.push(held_orphan(job.kind, &live));
+                    return Ok(false);
+                }
                 _ => premise::confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account)).await?,
             }
             writer.delete(&live, Cause::Immutable).await.map(|_| true)

@@ -5,6 +5,7 @@
 //! ```
 
 mod chain;
+mod forecast;
 mod halt;
 mod life;
 mod lineage;
@@ -15,6 +16,7 @@ mod recall;
 mod recorded;
 mod render;
 mod resource;
+mod revised;
 mod runnable;
 mod runs;
 
@@ -22,14 +24,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use forecast::{Forecast, forecast};
 use halt::Halt;
 pub use halt::Interruption;
 pub use render::render;
 
 use super::program::Catalog;
+use super::rollout::Trial;
 use super::status::{Failure, Notice, Reason, Report};
 use super::{Dependency, Executor, Inventory, Journal, Need, Owner, OwnerState, Rendition};
-use crate::api::{FINALIZER, OwnerKind, ReadError, Status, Written};
+use crate::api::{FINALIZER, Orphan, OwnerKind, ReadError, Status, Written};
 use crate::object::{Key, Kind, Snapshot, meta};
 
 /// What an evaluation came to. Its actions have been carried out; storing the status is left to the caller.
@@ -46,24 +50,14 @@ pub struct Evaluated {
     pub had_setback: bool,
     /// Whether the owner has a finalizer that is to be removed, once the status is stored.
     pub drops_finalizer: bool,
+    /// Whether the status only records a move to another revision. The next evaluation renders that.
+    pub has_moved: bool,
 }
 
 /// Brings the owner's objects up to date, and works out what its status should be.
 pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner, state: &mut OwnerState) -> Evaluated {
     state.begin(owner.version);
-    let mut evaluation = Evaluation {
-        executor,
-        catalog,
-        owner,
-        report: Report::new(owner, executor.now().timestamp()),
-        inventory: Inventory::new(&owner.status, &state.unrecorded),
-        state,
-        journal: Journal::default(),
-        due: None,
-        setback: None,
-        may_need_finalizer: false,
-        runs_by_series: HashMap::new(),
-    };
+    let mut evaluation = Evaluation::new(executor, catalog, owner, state);
     let is_deleting = meta::is_deleting(owner.object()) && executor.terms().sets_finalizers;
     let status = match owner.id.kind {
         _ if is_deleting => evaluation.finalize().await,
@@ -71,7 +65,7 @@ pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner,
         OwnerKind::Runnable => evaluation.runnable().await,
         _ => evaluation.chain().await,
     };
-    let Evaluation { report, inventory, journal, due, setback, may_need_finalizer, .. } = evaluation;
+    let Evaluation { report, inventory, journal, due, setback, may_need_finalizer, has_moved, .. } = evaluation;
     let is_complete = status.is_ok() && report.has_stamped_all();
     let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
     Evaluated {
@@ -84,6 +78,7 @@ pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner,
         notices: report.notices,
         due,
         had_setback: setback.is_some(),
+        has_moved,
     }
 }
 
@@ -100,9 +95,35 @@ struct Evaluation<'a> {
     setback: Option<Instant>,
     may_need_finalizer: bool,
     runs_by_series: HashMap<Arc<Kind>, HashMap<String, Vec<Arc<Snapshot>>>>,
+    has_moved: bool,
+    /// While the owner's move to its revision is being judged.
+    trial: Option<Trial>,
+    held_replacements: Vec<Orphan>,
+    /// Where the evaluation only counts what it would do.
+    forecast: Option<Forecast>,
 }
 
-impl Evaluation<'_> {
+impl<'a> Evaluation<'a> {
+    fn new(executor: &'a dyn Executor, catalog: &'a Catalog, owner: &'a Owner, state: &'a mut OwnerState) -> Self {
+        Self {
+            executor,
+            catalog,
+            owner,
+            report: Report::new(owner, executor.now().timestamp()),
+            inventory: Inventory::new(&owner.status, &state.unrecorded),
+            state,
+            journal: Journal::default(),
+            due: None,
+            setback: None,
+            may_need_finalizer: false,
+            runs_by_series: HashMap::new(),
+            has_moved: false,
+            trial: None,
+            held_replacements: Vec::new(),
+            forecast: None,
+        }
+    }
+
     fn record(&mut self, entry: Written) {
         if self.inventory.record(entry.clone()) {
             self.executor.wrote(&entry);

@@ -84,6 +84,7 @@ impl<'a> Evaluation<'a> {
             is_done: assignment.is_done(Some(&live.value), job.kind, &health),
             ..Stamping::new(reference, health)
         };
+        self.give_evidence(job, live, &stamping);
         Realized::stamped(assignment.template, stamping, outputs.map(|values| job.outputs(values, Some(live))))
     }
 }

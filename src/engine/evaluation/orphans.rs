@@ -28,7 +28,13 @@ impl Evaluation<'_> {
                 Err(refusal) => left.push(self.left_behind(self.reference(&entry).await, refusal)?),
             }
         }
+        left.append(&mut self.held_replacements);
         Ok(left)
+    }
+
+    /// Whether a move to another revision would cause this deletion, and a person has yet to agree.
+    pub(super) fn holds_deletion(&mut self, live: &LiveObject, is_in_the_way: bool) -> bool {
+        self.trial.as_mut().is_some_and(|trial| trial.holds(&live.snapshot.uid, is_in_the_way))
     }
 
     async fn dispose(
@@ -39,7 +45,7 @@ impl Evaluation<'_> {
         is_confirmed: &mut bool,
     ) -> Result<Option<Orphan>, Refusal> {
         let id = ObjectId::of(entry);
-        let found = self.find(entry, entry.run || is_reported, &scope.account).await?;
+        let found = self.find(entry, entry.run || is_reported || self.forecast.is_some(), &scope.account).await?;
         let Some((kind, live)) = found.filter(|(_, live)| self.inventory.vouches_for(&id, live, &self.owner.id)) else {
             self.inventory.forget(&id);
             return Ok(None);
@@ -48,6 +54,10 @@ impl Evaluation<'_> {
         let fate = if is_reported { Fate::Keep } else { scope.wanted.fate(&live) };
         let makes_way = fate != Fate::Forget && self.is_all_that_obstructs(&kind, &live, scope).await;
         match fate {
+            Fate::Delete | Fate::Await(_) if self.forecast.is_some() => self.foresee_deletion(&kind, &live),
+            _ if (makes_way || fate == Fate::Delete) && self.holds_deletion(&live, makes_way) => {
+                return Ok(Some(held_orphan(&kind, &live)));
+            }
             _ if makes_way => {
                 self.delete(&kind, &live, Cause::InTheWay, scope, is_confirmed).await?;
                 self.state.hasten();
@@ -146,4 +156,9 @@ impl Evaluation<'_> {
         }
         Ok(Orphan { stamped_ref, message })
     }
+}
+
+pub(super) fn held_orphan(kind: &Kind, live: &LiveObject) -> Orphan {
+    let message = "no plan foresaw its deletion, which waits for `platen rollout approve`".into();
+    Orphan { stamped_ref: kind.reference_to(live), message }
 }

@@ -99,6 +99,7 @@ impl<'a> Evaluation<'a> {
         self.check_finalizer(rendered)?;
         match job.assignment.template.makes_runs() {
             true => self.run(job, rendered, state, wanted).await,
+            false if self.forecast.is_some() => self.foresee_object(job, rendered, state, wanted).await,
             false => self.stamp(job, rendered, state, wanted).await,
         }
     }
@@ -164,6 +165,14 @@ impl<'a, 'j> Job<'a, 'j> {
     pub fn health(&self, object: &Value, has_outputs: bool) -> Verdict {
         let verdict = self.assignment.health(self.secrets.track(object), self.kind, self.is_main, has_outputs);
         Verdict { message: self.secrets.apply(&verdict.message), ..verdict }
+    }
+
+    /// The object's health, by the built-in rule where its template has none.
+    pub fn strict_health(&self, object: &Value, health: &Verdict) -> Verdict {
+        match self.assignment.has_health_rule() {
+            true => health.clone(),
+            false => Job { is_main: false, ..*self }.health(object, true),
+        }
     }
 
     pub fn writer<'w>(&'w self, executor: &'w dyn Executor, journal: &'w mut Journal) -> Writer<'w> {

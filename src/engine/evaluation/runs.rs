@@ -44,6 +44,10 @@ impl<'a> Evaluation<'a> {
     ) -> Result<Realized<'a>, Halt> {
         let (run, executor) = (WantedRun::new(job.assignment, rendered, job.kind, job.series), self.executor);
         let mut history = self.history(job, &run, state, wanted.blueprint).await?;
+        if self.forecast.is_some() {
+            self.foresee_run(job, &history);
+            return self.keep_runs(job, history, state, wanted).await;
+        }
         let changes = self.journal.changes.len();
         let confirm = || premise::confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account));
         let subject = Digest::of(&(run.digest, run.rerun(), job.account.to_string(), history.runs.len()));
@@ -132,6 +136,7 @@ impl<'a> Evaluation<'a> {
             run: Some(publishable(record, job, wanted.blueprint)),
             ..Stamping::new(reference, health)
         };
+        current.into_iter().for_each(|run| self.give_evidence(job, run, &stamping));
         Ok(Realized::stamped(job.assignment.template, stamping, outputs.map(|values| job.outputs(values, current))))
     }
 
@@ -171,6 +176,9 @@ impl<'a> Evaluation<'a> {
     }
 
     async fn prune(&mut self, job: &Job<'a, '_>, history: &History<'_>, state: &mut ResourceState) -> Result<(), Halt> {
+        if self.forecast.is_some() {
+            return Ok(());
+        }
         let cannot_prune = |cause: &StampError| Reason::UnknownError.because(format!("no runs are pruned: {cause}"));
         let namespace = self.look_up(&Kind::namespace(), &Key::cluster_scoped(self.owner.namespace())).await;
         let namespace = namespace.map_err(|error| self.halt(error.into(), cannot_prune))?;
@@ -252,8 +260,8 @@ fn health(job: &Job, current: Option<&LiveObject>, record: &RunRecord, has_outpu
 fn provenance(job: &Job, blueprint: Option<&Blueprint>) -> String {
     let Assignment { owner, template, origins, .. } = job.assignment;
     let versions: Vec<String> = origins.iter().map(|origin| origin.version.to_string()).collect();
-    let blueprint = blueprint.map(|blueprint| &blueprint.revision);
-    format!("{PROVENANCE}{}", Digest::of(&(owner.object(), blueprint, &template.revision, versions)))
+    let blueprint = blueprint.map(|blueprint| &blueprint.edition);
+    format!("{PROVENANCE}{}", Digest::of(&(owner.object(), blueprint, &template.edition, versions)))
 }
 
 /// The record without what must not, or need not, be in a status.

@@ -165,6 +165,22 @@ impl<'a> Assignment<'a> {
         rule.judge_current(object, kind, has_outputs)
     }
 
+    pub fn has_health_rule(&self) -> bool {
+        self.template.has_health_rule
+    }
+
+    /// Whether the object is judged by a status that does not say which generation it describes.
+    pub fn reads_an_undated_status(&self, object: &Value, is_main: bool) -> bool {
+        let rule = if is_main && self.template.has_health_rule { &self.template.health } else { &Health::Builtin };
+        let has_conditions = object["status"].get("conditions").is_some();
+        let is_read = match rule {
+            Health::Always => false,
+            Health::Builtin => has_conditions || (is_main && self.template.has_outputs()),
+            _ => true,
+        };
+        is_read && object.get("status").is_some() && rule.observed_generation(object).is_none()
+    }
+
     /// Whether an object that has this health lets the resources that depend on it go ahead.
     pub fn is_done(&self, object: Option<&Value>, kind: &Kind, health: &Verdict) -> bool {
         let by_kind = |object| Health::Builtin.judge_current(Tracked::public(object), kind, true).status == Truth::True;

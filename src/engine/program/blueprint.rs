@@ -14,12 +14,12 @@ use crate::object::{Key, meta};
 
 /// Tells one state of an object's `spec` from another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Revision {
+pub struct Edition {
     uid: String,
     generation: Option<i64>,
 }
 
-impl Revision {
+impl Edition {
     pub fn of(object: &Value) -> Self {
         Self { uid: meta::uid(object).into(), generation: meta::generation(object) }
     }
@@ -29,7 +29,9 @@ impl Revision {
 pub struct Blueprint {
     pub owner_kind: OwnerKind,
     pub name: String,
-    pub revision: Revision,
+    pub edition: Edition,
+    /// Whether it is a revision's copy, which no edit can put out of date.
+    pub is_stored: bool,
     pub selector: Selector,
     pub spec: BlueprintSpec,
     /// For each resource, the selector of each of its options.
@@ -40,7 +42,7 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
-    pub(super) fn compile(owner_kind: OwnerKind, object: &Value) -> Self {
+    pub fn compile(owner_kind: OwnerKind, object: &Value) -> Self {
         let (spec, defect) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
             Ok(spec) if spec.resources.len() > MAX_RESOURCES => {
                 (spec, Some(format!("it has more than the limit of {MAX_RESOURCES} resources")))
@@ -63,7 +65,8 @@ impl Blueprint {
         Self {
             owner_kind,
             name: meta::name(object).into(),
-            revision: Revision::of(object),
+            edition: Edition::of(object),
+            is_stored: false,
             selector: Selector::new(&labels, &spec.selector_match_fields),
             option_selectors: spec.resources.iter().map(options).collect(),
             logic: Arc::new(Logic::new(&spec)),

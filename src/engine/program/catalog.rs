@@ -1,4 +1,4 @@
-//! Every blueprint and template, each compiled once, and the choice of a blueprint for an owner.
+//! Every blueprint, template and revision, each compiled once, and the choice of a blueprint for an owner.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::selector::best_matches;
-use super::{Blueprint, Program, Template};
-use crate::api::{OwnerKind, TemplateKind};
+use super::{Blueprint, Program, Revision, Template};
+use crate::api::{OwnerKind, REVISION_KIND, TemplateKind};
 use crate::engine::Owner;
+use crate::engine::rollout::Heading;
 use crate::engine::status::{Failure, Reason};
 use crate::language::as_text;
 use crate::object::meta;
@@ -29,15 +30,17 @@ pub struct Unselected<'a> {
 pub struct Catalog {
     blueprints: BTreeMap<OwnerKind, BTreeMap<String, Entry>>,
     templates: BTreeMap<TemplateKind, BTreeMap<String, Result<Arc<Template>, String>>>,
+    revisions: BTreeMap<String, Arc<Revision>>,
+    headings: BTreeMap<OwnerKind, BTreeMap<String, Heading>>,
 }
 
 impl Catalog {
-    /// The kinds that a catalog holds.
+    /// The kinds that people write, of those that a catalog holds.
     pub fn kinds() -> impl Iterator<Item = &'static str> {
         OwnerKind::CHAINED.map(OwnerKind::blueprint_kind).into_iter().chain(TemplateKind::ALL.map(TemplateKind::name))
     }
 
-    /// Adds or replaces a blueprint or template. Anything else is passed over.
+    /// Adds or replaces a blueprint, template or revision. Anything else is passed over.
     pub fn insert(&mut self, object: &Value) {
         let name = meta::name(object).to_owned();
         if let Some(kind) = OwnerKind::of_blueprint(meta::kind(object)) {
@@ -50,16 +53,45 @@ impl Catalog {
             };
             self.templates.entry(kind).or_default().insert(name, compiled);
             self.unlink();
+        } else if meta::kind(object) == REVISION_KIND {
+            self.revisions.remove(&name);
+            self.revisions.extend(Revision::read(object).map(|revision| (name, Arc::new(revision))));
         }
     }
 
     pub fn remove(&mut self, kind: &str, name: &str) {
         if let Some(kind) = OwnerKind::of_blueprint(kind) {
             self.blueprints.entry(kind).or_default().remove(name);
+            self.steer(kind, name, None);
         } else if let Some(kind) = TemplateKind::named(kind) {
             self.templates.entry(kind).or_default().remove(name);
             self.unlink();
+        } else if kind == REVISION_KIND {
+            self.revisions.remove(name);
         }
+    }
+
+    /// Says where a blueprint's rollout is taking its owners.
+    pub fn steer(&mut self, kind: OwnerKind, blueprint: &str, heading: Option<Heading>) {
+        let headings = self.headings.entry(kind).or_default();
+        headings.remove(blueprint);
+        headings.extend(heading.map(|heading| (blueprint.into(), heading)));
+    }
+
+    pub fn with_rollouts(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
+        self.blueprints(kind).filter(|blueprint| blueprint.spec.rollout.is_some())
+    }
+
+    pub fn heading(&self, kind: OwnerKind, blueprint: &str) -> Option<&Heading> {
+        self.headings.get(&kind)?.get(blueprint)
+    }
+
+    pub fn revision(&self, name: &str) -> Option<&Revision> {
+        self.revisions.get(name).map(Arc::as_ref)
+    }
+
+    pub fn revisions(&self, kind: OwnerKind, blueprint: &str) -> Vec<&Revision> {
+        self.revisions.values().map(Arc::as_ref).filter(|revision| revision.is_of(kind, blueprint)).collect()
     }
 
     fn unlink(&mut self) {
@@ -99,7 +131,7 @@ impl Catalog {
         program.get_or_init(|| self.link(blueprint)).as_deref().map_err(Failure::clone)
     }
 
-    fn link(&self, blueprint: &Arc<Blueprint>) -> Result<Arc<Program>, Failure> {
+    pub(super) fn link(&self, blueprint: &Arc<Blueprint>) -> Result<Arc<Program>, Failure> {
         let missing = blueprint.templates().filter(|(_, kind, name)| !self.has_template(*kind, name));
         let mut lacking: Vec<&str> = missing.map(|(resource, ..)| resource.name.as_str()).collect();
         lacking.dedup();

@@ -83,7 +83,7 @@ impl Health {
     }
 
     /// The oldest generation that anything which the rule reads describes.
-    fn observed_generation(&self, object: &Value) -> Option<i64> {
+    pub(super) fn observed_generation(&self, object: &Value) -> Option<i64> {
         let of_status = object["status"]["observedGeneration"].as_i64();
         let of_condition = |kind: &str| {
             let own = meta::condition(object, kind)?.get("observedGeneration");

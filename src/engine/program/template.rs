@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::health::Health;
 use super::outputs::{Gate, OutputRule};
 use super::variables::{Mistake, Placed, Setting, output_field};
-use super::{Revision, run_condition};
+use super::{Edition, run_condition};
 use crate::api::*;
 use crate::engine::status::Verdict;
 use crate::language::{Compiled, Expression, ParamRules, Path, Syntax};
@@ -18,7 +18,7 @@ use crate::object::{Digest, Kind, Tracked, meta};
 pub struct Template {
     pub kind: TemplateKind,
     pub name: String,
-    pub revision: Revision,
+    pub edition: Edition,
     pub params: Vec<TemplateParam>,
     pub(super) param_rules: ParamRules,
     pub lifecycle: Lifecycle,
@@ -73,7 +73,7 @@ impl Template {
         Self {
             kind,
             name: meta::name(object).into(),
-            revision: Revision::of(object),
+            edition: Edition::of(object),
             health: Health::new(kind, spec.lifecycle, spec.health_rule.as_ref()),
             has_health_rule: spec.health_rule.is_some() || spec.lifecycle == Lifecycle::Tekton,
             param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.terms))),

@@ -17,6 +17,10 @@ pub enum Reason {
     MultipleDeliveryMatches,
     InvalidBlueprint,
     BlueprintDeleted,
+    InvalidRevision,
+    RevisionNotFound,
+    RevisionNotStored,
+    WaitingForRevision,
     TemplatesNotFound,
     RunTemplateNotFound,
     ServiceAccountError,
@@ -44,7 +48,11 @@ pub enum Reason {
 impl Reason {
     fn status(self) -> Truth {
         match self {
-            Self::MissingValueAtPath | Self::ConditionNotMet | Self::WaitingForInput | Self::Paused => Truth::Unknown,
+            Self::MissingValueAtPath
+            | Self::ConditionNotMet
+            | Self::WaitingForInput
+            | Self::WaitingForRevision
+            | Self::Paused => Truth::Unknown,
             _ => Truth::False,
         }
     }
@@ -57,6 +65,8 @@ impl Reason {
             SupplyChainNotFound
                 | DeliveryNotFound
                 | TemplatesNotFound
+                | RevisionNotFound
+                | WaitingForRevision
                 | RunTemplateNotFound
                 | ServiceAccountError
                 | ReadFailed

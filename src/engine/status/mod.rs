@@ -14,4 +14,5 @@ pub use interim::{in_progress, retrying};
 pub use limit::{unreadable, within_limit};
 pub use notices::Notice;
 pub(super) use realized::{Realized, Stamping};
+pub use report::ALL_HEALTHY;
 pub(super) use report::Report;

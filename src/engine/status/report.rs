@@ -14,6 +14,7 @@ use crate::engine::program::{Blueprint, Template};
 
 const SUBMITTED: &str = "ResourceSubmitted";
 pub(super) const ALL_SUBMITTED: &str = "ResourcesSubmitted";
+pub const ALL_HEALTHY: &str = "ResourcesHealthy";
 const BY_HEALTH: &str = "HealthyConditionRule";
 pub(super) const HEALTHY: &str = "Healthy";
 const RUN_CONDITION: &str = "StampedObjectCondition";
@@ -44,6 +45,17 @@ impl<'a> Report<'a> {
 
     pub fn has_stamped_all(&self) -> bool {
         !self.is_partial
+    }
+
+    /// Whether resources have failed, and each only for lack of an input.
+    pub fn only_lacks_inputs(&self) -> bool {
+        !self.failures.is_empty() && !self.failures.iter().any(|(_, failure)| failure.is_real())
+    }
+
+    /// For an evaluation that has looked at no resource.
+    pub fn unchanged(&mut self) -> Status {
+        self.is_partial = true;
+        self.owner.status.clone()
     }
 
     pub fn has_said(&self, failure: &Failure) -> bool {
@@ -202,7 +214,7 @@ impl<'a> Report<'a> {
         let mut status = self.with_conditions(vec![
             (self.owner.id.kind.blueprint_condition(), Verdict::ok("Ready")),
             (ALL_SUBMITTED, submitted),
-            ("ResourcesHealthy", Verdict::new(health, BY_HEALTH, message)),
+            (ALL_HEALTHY, Verdict::new(health, BY_HEALTH, message)),
         ]);
         if let (Some((name, _)), Some(ready)) =
             (worst, status.conditions.last_mut().filter(|ready| ready.reason == BY_HEALTH))

@@ -112,7 +112,7 @@ impl Replica {
 }
 
 /// Lets others act.
-async fn pause() {
+pub async fn pause() {
     let mut is_over = false;
     std::future::poll_fn(|_| if std::mem::replace(&mut is_over, true) { Poll::Ready(()) } else { Poll::Pending }).await
 }

@@ -101,15 +101,15 @@ fn is_harmless(action: &str, world: &Shared<World>) -> bool {
     action.starts_with("dry-run") || action.strip_prefix("apply ").is_some_and(is_taken)
 }
 
-fn seeds() -> Range<u64> {
-    let given = std::env::var("SCHEDULES").unwrap_or("0..2000".into());
+pub fn seeds(default: u64) -> Range<u64> {
+    let given = std::env::var("SCHEDULES").unwrap_or(format!("0..{default}"));
     let (first, end) = given.split_once("..").expect("SCHEDULES is a range, such as 0..5000");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]
 fn the_invariants_hold_under_every_schedule() {
-    let failures: Vec<String> = seeds().filter_map(|seed| simulate(seed, None).err()).take(20).collect();
+    let failures: Vec<String> = seeds(2000).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 

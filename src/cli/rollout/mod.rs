@@ -1,0 +1,199 @@
+//! `platen rollout`: what a blueprint's rollout is doing, and commands to it. All of it has the user's own rights.
+
+mod history;
+mod status;
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+
+use super::ClusterArgs;
+use super::output::{Format, print, printable};
+use super::server::Server;
+use crate::api::{OwnerKind, REVISION_KIND, RolloutStatus, Status, annotation};
+use crate::cluster::{Client, Mode};
+use crate::engine::program::Revision;
+use crate::engine::rollout::Command;
+use crate::inspect::Objects;
+use crate::object::{Key, Kind, Version, meta, parse_content};
+
+const POLL: Duration = Duration::from_millis(250);
+const ACKNOWLEDGEMENT: Duration = Duration::from_secs(10);
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Show the waves, the counts, the plan and the failing owners
+    Status {
+        #[command(flatten)]
+        target: Target,
+        /// Follow it, and exit with 0 when it is Complete, or 1 when it is Halted or RolledBack
+        #[arg(short, long)]
+        watch: bool,
+        /// Print status.rollout as data
+        #[arg(short, long, conflicts_with = "watch")]
+        output: Option<Format>,
+    },
+    /// List the revisions, with their age and owners
+    History {
+        #[command(flatten)]
+        target: Target,
+        /// Show what each one changed
+        #[arg(long)]
+        diff: bool,
+    },
+    /// Let no more owners move
+    Pause(Target),
+    /// Go on after a pause, or try a halted or rolled-back target again
+    Resume(Target),
+    /// Pass the one gate that is waiting, for this target only
+    Approve(Target),
+    /// Return every owner to the stable revision, or after a complete rollout, to the one before
+    Undo {
+        #[command(flatten)]
+        target: Target,
+        /// Return to this revision instead. It becomes stable
+        #[arg(long, value_name = "REVISION")]
+        to: Option<String>,
+    },
+    /// Stop waiting for a shard that is no longer run
+    Forget {
+        #[command(flatten)]
+        target: Target,
+        /// Its name, as `status` shows it
+        shard: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// A supply chain or a delivery: NAME, or where both have that name, csc/NAME or cd/NAME
+    blueprint: String,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+/// A blueprint that has a `rollout`, as it was last read.
+struct Subject {
+    client: Client,
+    kind: OwnerKind,
+    object: Value,
+}
+
+pub async fn run(verb: Verb) -> Result<ExitCode> {
+    match verb {
+        Verb::Status { target, watch: true, .. } => return status::watch(Subject::find(target).await?).await,
+        Verb::Status { target, output, .. } => status::show(&Subject::find(target).await?, output).await,
+        Verb::History { target, diff } => history::show(&Subject::find(target).await?, diff).await,
+        Verb::Pause(target) => give(target, |_| Command::Pause).await,
+        Verb::Resume(target) => give(target, |_| Command::Resume).await,
+        Verb::Approve(target) => give(target, |status| Command::Approve(status.progress.target.clone())).await,
+        Verb::Undo { target, to } => give(target, |_| Command::Undo(to)).await,
+        Verb::Forget { target, shard } => give(target, |_| Command::Forget(shard)).await,
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn give(target: Target, command: impl FnOnce(&RolloutStatus) -> Command) -> Result<()> {
+    let mut subject = Subject::find(target).await?;
+    let status = subject.rollout()?;
+    let command = command(&status);
+    let revisions = if matches!(command, Command::Undo(_)) { subject.revisions().await? } else { Vec::new() };
+    command.check(&status, &Vec::from_iter(&revisions)).with_context(|| format!("cannot {command}"))?;
+    let text = format!("{command} # {:.3}", jiff::Timestamp::now());
+    subject.annotate(&command, &text, &status).await?;
+    let began = Instant::now();
+    while began.elapsed() < ACKNOWLEDGEMENT {
+        tokio::time::sleep(POLL).await;
+        subject.refresh().await?;
+        if let Some(now) = subject.rollout().ok().filter(|it| it.progress.last_command.as_ref() == Some(&text)) {
+            return print(&printable(&format!("{}: {}\n", now.phase, now.message)));
+        }
+    }
+    print("The command is stored, and no operator has carried it out yet. A later command would replace it.\n")
+}
+
+impl Subject {
+    async fn find(Target { blueprint, cluster }: Target) -> Result<Self> {
+        let client = cluster.connect().await?;
+        let (given, name) =
+            blueprint.split_once('/').map_or((None, &*blueprint), |(kind, name)| (Some(kind.to_lowercase()), name));
+        let is_meant = |kind: &OwnerKind| {
+            let own = Kind::own(kind.blueprint_kind());
+            given
+                .as_ref()
+                .is_none_or(|it| [&*own.name.to_lowercase(), &own.plural, kind.pick("csc", "cd", "")].contains(&&**it))
+        };
+        let (mut found, mut refusal) = (Vec::new(), None);
+        for kind in OwnerKind::CHAINED.into_iter().filter(is_meant) {
+            let own = Kind::own(kind.blueprint_kind());
+            match client.get(&own, &Key::cluster_scoped(name), Version::ANY).await {
+                Ok(json) => found.extend(json.map(|json| (kind, parse_content(&json, &own)))),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        let exists = !found.is_empty();
+        found.retain(|(_, object)| object["spec"].get("rollout").is_some());
+        match (found.pop(), refusal) {
+            (Some(_), _) if !found.is_empty() => {
+                bail!("a supply chain and a delivery are called [{name}]: say csc/{name} or cd/{name}")
+            }
+            (Some((kind, object)), _) => Ok(Self { client, kind, object }),
+            (None, _) if exists => bail!("[{name}] has no spec.rollout, so its edits reach every owner at once"),
+            (None, Some(error)) => Err(error).with_context(|| format!("cannot read [{blueprint}]")),
+            (None, None) => bail!("no supply chain or delivery is called [{blueprint}]"),
+        }
+    }
+
+    fn name(&self) -> &str {
+        meta::name(&self.object)
+    }
+
+    async fn refresh(&mut self) -> Result<()> {
+        let (kind, key) = (Kind::own(self.kind.blueprint_kind()), meta::key(&self.object));
+        self.object =
+            Server::new(&self.client).get(&kind, &key).await.with_context(|| format!("cannot read [{key}]"))?;
+        Ok(())
+    }
+
+    fn rollout(&self) -> Result<RolloutStatus> {
+        let status = Status::read(self.object["status"].clone());
+        let cause = status.condition("Ready").map_or("", |ready| &ready.message);
+        let cause = if cause.is_empty() { "is the operator running?" } else { cause };
+        status.rollout.as_deref().cloned().with_context(|| format!("[{}] has no revision yet: {cause}", self.name()))
+    }
+
+    /// Oldest first.
+    async fn revisions(&self) -> Result<Vec<Revision>> {
+        let listed = Server::new(&self.client)
+            .list(&Kind::own(REVISION_KIND), None, None)
+            .await
+            .context("cannot list revisions")?;
+        let mut own: Vec<_> =
+            listed.iter().filter_map(Revision::read).filter(|it| it.is_of(self.kind, self.name())).collect();
+        own.sort_by_key(|it| {
+            (it.created, it.time(annotation::STABLE_SINCE).is_none(), it.time(annotation::STABLE_SINCE))
+        });
+        Ok(own)
+    }
+
+    /// What approves or undoes is stored only if no decision has been made since the status was read.
+    async fn annotate(&self, command: &Command, text: &str, status: &RolloutStatus) -> Result<()> {
+        let guard = json!({ "op": "test", "path": "/status/rollout/serial", "value": status.progress.serial });
+        let guard = matches!(command, Command::Approve(_) | Command::Undo(None)).then_some(guard);
+        let set = match self.object["metadata"].get("annotations") {
+            Some(_) => {
+                json!({ "op": "add", "path": format!("/metadata/annotations/{}", annotation::ROLLOUT.replace('/', "~1")), "value": text })
+            }
+            None => json!({ "op": "add", "path": "/metadata/annotations", "value": { annotation::ROLLOUT: text } }),
+        };
+        let (kind, patch) = (Kind::own(self.kind.blueprint_kind()), Vec::from_iter(guard.into_iter().chain([set])));
+        match self.client.patch(&kind, &meta::key(&self.object), &patch, Mode::Real).await {
+            Err(error) if error.code() == Some(422) && patch.len() > 1 => {
+                bail!("the rollout has just moved on: look at it, and try again")
+            }
+            reply => reply.map(drop).with_context(|| format!("cannot annotate [{}]", self.name())),
+        }
+    }
+}

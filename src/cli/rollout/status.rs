@@ -1,0 +1,132 @@
+//! `platen rollout status`.
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::{POLL, Subject};
+use crate::api::{OwnerCounts, Phase, RolloutStatus, Step, Wave};
+use crate::cli::output::{Colour, Format, print, printable};
+use crate::cli::server::Server;
+use crate::cli::verdict;
+use crate::engine::program::{Blueprint, Revision};
+use crate::engine::rollout::{Policy, UNSHARDED, describe_plan};
+use crate::inspect::Objects;
+use crate::object::{Key, Kind};
+
+pub async fn show(subject: &Subject, output: Option<Format>) -> Result<()> {
+    let status = subject.rollout()?;
+    print(&match output {
+        Some(format) => format.write(&json!(status)),
+        None => text(subject, &status, pending_edit(subject, &status).await),
+    })
+}
+
+pub async fn watch(mut subject: Subject) -> Result<ExitCode> {
+    let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
+    let mut said = String::new();
+    loop {
+        let status = subject.rollout().unwrap_or_default();
+        let mut line = format!("{}: {}", status.phase, status.message);
+        if matches!(status.phase, Phase::Complete | Phase::Halted | Phase::RolledBack) {
+            // Straight after an apply, the status is still that of the edit before.
+            match pending_edit(&subject, &status).await {
+                Some(Ok(revision)) => line = format!("waiting for [{revision}] to become the target"),
+                edit => {
+                    bar.finish_and_clear();
+                    print(&text(&subject, &status, edit))?;
+                    return Ok(verdict(status.phase == Phase::Complete));
+                }
+            }
+        } else if status.message.is_empty() {
+            line = "waiting for the first revision".into();
+        }
+        bar.set_length(status.owners.total as u64);
+        bar.set_position((status.owners.passed + status.owners.excused) as u64);
+        bar.set_message(printable(&line));
+        if bar.is_hidden() && line != said {
+            eprintln!("{}", printable(&line));
+            said = line;
+        }
+        tokio::time::sleep(POLL * 2).await;
+        subject.refresh().await?;
+    }
+}
+
+/// The revision that the blueprint is on its way to, or why it cannot have one. `None` where that is the target,
+/// or the user may not read the templates.
+async fn pending_edit(subject: &Subject, status: &RolloutStatus) -> Option<Result<String, String>> {
+    let (server, mut templates) = (Server::new(&subject.client), HashMap::new());
+    for (_, kind, name) in Blueprint::compile(subject.kind, &subject.object).templates() {
+        match server.get(&Kind::own(kind.name()), &Key::cluster_scoped(name)).await {
+            Ok(template) => drop(templates.insert((kind, name.to_owned()), template)),
+            Err(error) if error.is_not_found() => {}
+            Err(_) => return None,
+        }
+    }
+    match Revision::draft(subject.kind, &subject.object, |kind, name| templates.get(&(kind, name.into())).cloned()) {
+        Ok(draft) => (draft.name != status.progress.target).then_some(Ok(draft.name)),
+        Err(failure) => Some(Err(failure.message)),
+    }
+}
+
+fn text(subject: &Subject, status: &RolloutStatus, edit: Option<Result<String, String>>) -> String {
+    let colour = match status.phase {
+        Phase::Complete => Colour::Green,
+        Phase::Halted | Phase::RolledBack => Colour::Red,
+        _ => Colour::Yellow,
+    };
+    let (progress, OwnerCounts { total, updated, passed, failing, excused }) = (&status.progress, status.owners);
+    let mut rows = vec![("stable", progress.stable.clone()), ("target", progress.target.clone())];
+    rows.extend(edit.map(|edit| match edit {
+        Ok(revision) => ("next", format!("{revision}, once the quiet period is over")),
+        Err(cause) => ("next", format!("no revision can be made: {cause}")),
+    }));
+    rows.extend(progress.plan.iter().map(|plan| ("plan", describe_plan(plan))));
+    rows.push((
+        "owners",
+        format!("{updated} of {total} updated: {passed} passed, {failing} failing, {excused} excused"),
+    ));
+    let spec = Blueprint::compile(subject.kind, &subject.object).spec.rollout.unwrap_or_default();
+    let policy = Policy::new(&spec);
+    let current =
+        policy.index(progress.wave.as_deref()).unwrap_or(if progress.step == Step::Done { usize::MAX } else { 0 });
+    for (index, wave) in policy.waves.iter().enumerate() {
+        let mark = match index.cmp(&current) {
+            std::cmp::Ordering::Less => "✓",
+            std::cmp::Ordering::Equal if progress.wave.is_some() => progress.stop.as_ref().map_or("…", |_| "✗"),
+            _ => "·",
+        };
+        rows.push(("waves", format!("{mark} {}", describe(wave))));
+    }
+    let shards = status.shards.iter().filter(|shard| shard.name != UNSHARDED);
+    rows.extend(
+        shards.map(|it| ("shards", format!("{}: {} of {} updated", it.name, it.owners.updated, it.owners.total))),
+    );
+    let of_the_plan = progress.plan.iter().flat_map(|plan| &plan.failures);
+    rows.extend(of_the_plan.chain(status.shards.iter().flat_map(|it| &it.failures)).map(|it| ("failing", it.clone())));
+    rows.extend(progress.plan.iter().flat_map(|plan| &plan.deletions).map(|it| ("deletes", it.clone())));
+
+    let title = Colour::Bold.paint(&format!("{}/{}", subject.kind.blueprint_kind(), subject.name()));
+    let mut text =
+        format!("{title} is {}\n{}\n\n", colour.paint(&status.phase.to_string()), printable(&status.message));
+    for (index, (label, value)) in rows.iter().enumerate() {
+        let label = if index > 0 && rows[index - 1].0 == *label { "" } else { label };
+        text += &format!("  {label:9}{}\n", printable(value));
+    }
+    text
+}
+
+fn describe(wave: &Wave) -> String {
+    let takes = match (&wave.selector, wave.percent) {
+        (None, None) => "all that are left".into(),
+        (Some(_), None) => "by label".into(),
+        (None, Some(percent)) => format!("{percent}%"),
+        (Some(_), Some(percent)) => format!("{percent}%, by label"),
+    };
+    let soak = wave.soak.as_ref().map(|soak| format!(", soaks for {soak}")).unwrap_or_default();
+    format!("{} ({takes}{soak}{})", wave.name, if wave.approval { ", needs approval" } else { "" })
+}

@@ -1,0 +1,104 @@
+//! An owner whose blueprint has a `rollout`: it is rendered from a revision, and reports how its move is going.
+
+use super::resource::Job;
+use super::{Evaluation, Interruption};
+use crate::api::{REVISION_KIND, Status, annotation};
+use crate::engine::Dependency;
+use crate::engine::program::{Blueprint, Program};
+use crate::engine::rollout::{Evidence, Place, Policy, Trial, place};
+use crate::engine::stamp::LastApplied;
+use crate::engine::status::{Failure, Reason, Stamping};
+use crate::object::{Digest, Key, Kind, LiveObject, meta};
+
+impl<'a> Evaluation<'a> {
+    pub(super) async fn revised(
+        &mut self,
+        blueprint: &'a Blueprint,
+        policy: &Policy<'_>,
+    ) -> Result<Status, Interruption> {
+        let (owner, now) = (self.owner, self.executor.now());
+        if let Some(pin) = meta::annotation(owner.object(), annotation::REVISION) {
+            self.depend_on_revision(pin);
+        }
+        let (revision, mut last_move) =
+            match place(owner, blueprint, self.catalog, self.state.admission.as_deref(), now.time) {
+                Ok(Place::On(revision)) => (revision, owner.status.last_move.clone().filter(|it| it.to == revision)),
+                Ok(Place::Pinned(revision)) => (revision, None),
+                Ok(Place::Moves(last_move)) => {
+                    self.has_moved = true;
+                    return Ok(Status { last_move: Some(last_move), ..self.report.unchanged() });
+                }
+                Ok(Place::Nowhere) => return self.await_first_revision(blueprint),
+                Err(failure) => return self.without_program(failure, Some(blueprint)),
+            };
+        let program = match self.program_of(revision) {
+            Ok(program) => program,
+            Err(failure) => return self.without_program(failure, Some(blueprint)),
+        };
+        if let Some((record, heading)) = last_move.as_ref().zip(self.catalog.heading(owner.id.kind, &blueprint.name)) {
+            self.trial = Trial::resume(owner, heading, policy.soak(record.wave.as_deref()), now.time);
+        }
+        let status = self.follow(program).await?;
+        if let Some(trial) = self.trial.take() {
+            let (record, due) = trial.conclude(&status, self.report.has_stamped_all(), now.time);
+            self.come_again(due.map(|due| now.instant_of(due)));
+            last_move = Some(record.into());
+        }
+        Ok(Status { revision: Some(revision.into()), last_move, ..status })
+    }
+
+    fn program_of(&self, name: &str) -> Result<&'a Program, Failure> {
+        let Some(revision) = self.catalog.revision(name) else {
+            self.depend_on_revision(name);
+            return Err(Reason::RevisionNotFound.because(format!(
+                "the {REVISION_KIND} [{name}] does not exist, so nothing is written until a rollout moves this owner"
+            )));
+        };
+        revision.program()
+    }
+
+    fn depend_on_revision(&self, name: &str) {
+        self.executor.depend_on(Dependency::object(&Kind::own(REVISION_KIND), &Key::cluster_scoped(name)));
+    }
+
+    /// It is a moment away as a rule, so an owner that has nothing new to be served is left as it is.
+    fn await_first_revision(&mut self, blueprint: &'a Blueprint) -> Result<Status, Interruption> {
+        let status = &self.owner.status;
+        let is_served = status.blueprint_ref().is_some_and(|it| it.name == blueprint.name);
+        if is_served && status.observed_generation == meta::generation(self.owner.object()) {
+            return Ok(self.report.unchanged());
+        }
+        let (noun, name) = (blueprint.owner_kind.blueprint_noun(), &blueprint.name);
+        let waiting = Reason::WaitingForRevision.because(format!("{noun} [{name}] has a rollout, and no revision yet"));
+        self.without_program(self.catalog.program(blueprint).err().unwrap_or(waiting), Some(blueprint))
+    }
+
+    /// Shows an object or a current run to the move's trial, if there is one.
+    pub(super) fn give_evidence(&mut self, job: &Job, live: &LiveObject, stamping: &Stamping) {
+        let Some(trial) = &mut self.trial else { return };
+        let uid = &*live.snapshot.uid;
+        let is_new = job.recorded.reference.is_none_or(|it| it.object.uid.as_deref() != Some(uid));
+        let recorded = job.recorded.last_applied.and_then(LastApplied::parse);
+        let is_rewritten = match (recorded, stamping.last_applied) {
+            _ if stamping.run.is_some() => false,
+            (Some(old), Some(new)) => old.rendered != new.rendered,
+            // Of Secret data no digest is kept, and an evaluation that was cut off may have written it.
+            _ => {
+                trial.has_just_begun()
+                    || self.journal.changes.last().is_some_and(|it| it.object.object.to == stamping.reference.object.to)
+            }
+        };
+        let mark = || match job.secrets.is_active() {
+            true => live.snapshot.version.to_string(),
+            false => Digest::of(&live.value["status"]).short(),
+        };
+        trial.see(Evidence {
+            uid: uid.into(),
+            name: stamping.reference.to_string(),
+            has_changed: is_new || is_rewritten,
+            health: job.strict_health(&live.value, &stamping.health),
+            undated_status: job.assignment.reads_an_undated_status(&live.value, job.is_main).then(mark),
+            is_new,
+        });
+    }
+}

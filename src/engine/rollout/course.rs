@@ -1,0 +1,167 @@
+//! The steps of a rollout, and what ends each.
+//!
+//! ```text
+//! Planning → for each wave: Starting → Moving → Done
+//! ```
+
+use jiff::Timestamp;
+
+use super::command::Order;
+use super::survey::Totals;
+use super::wording::{failing_owners, failing_plan};
+use super::{Policy, later, timestamp};
+use crate::api::{Gate, OnFailure, Progress, Step, Stop};
+
+/// Why the rollout goes no further for now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait {
+    /// It is done, stopped or paused.
+    Idle,
+    Shard,
+    Owners,
+    Soak(Timestamp),
+    Approval(Gate),
+}
+
+pub struct Course<'a> {
+    pub progress: Progress,
+    pub policy: &'a Policy<'a>,
+}
+
+impl Course<'_> {
+    /// Begins a new attempt, at whatever the target is.
+    pub fn aim_at(&mut self, target: &str) {
+        let Progress { stable, attempt, serial, paused, deletion_round, last_command, .. } = self.progress.clone();
+        let step = if stable == target { Step::Done } else { Step::Planning };
+        let (target, attempt) = (target.into(), attempt + 1);
+        self.progress = Progress {
+            stable,
+            target,
+            attempt,
+            serial,
+            step,
+            paused,
+            deletion_round,
+            last_command,
+            ..Progress::default()
+        };
+    }
+
+    pub fn obey(&mut self, order: Order, totals: &Totals) {
+        let progress = &mut self.progress;
+        match order {
+            Order::Pause => progress.paused = true,
+            Order::Resume => {
+                progress.paused = false;
+                match progress.stop.take() {
+                    Some(stop) if stop.returns || progress.step == Step::Planning => {
+                        let target = progress.target.clone();
+                        self.aim_at(&target);
+                    }
+                    Some(_) => (progress.attempt, progress.soaking_since) = (progress.attempt + 1, None),
+                    None => {}
+                }
+            }
+            Order::Pass(Gate::Plan) => self.enter(0),
+            Order::Pass(Gate::WaveStart) => progress.step = Step::Moving,
+            Order::Pass(Gate::WaveEnd) => self.leave_wave(),
+            Order::Pass(Gate::Deletions) => self.release_deletions(totals),
+            Order::ReturnTo(revision) => {
+                // A new attempt, so that no shard's report of where its owners were is taken for where they are.
+                (progress.stable, progress.attempt) = (revision, progress.attempt + 1);
+                progress.step = if progress.step == Step::Done { Step::Planning } else { progress.step };
+                self.stop(true, "a person undid it".into());
+            }
+            Order::Forget(_) => {}
+        }
+    }
+
+    /// Takes one step, or says what it waits for.
+    pub fn advance(&mut self, totals: &Totals, now: Timestamp) -> Option<Wait> {
+        let (spec, progress, held) = (self.policy.spec, &self.progress, totals.sum.held_deletions);
+        let is_under_way = progress.stop.is_none() && progress.step != Step::Done;
+        let planned = progress.plan.as_ref().filter(|_| progress.stop.is_none()).map_or(0, |plan| plan.deleted);
+        if is_under_way && progress.step != Step::Planning && totals.sum.owners.failing > spec.max_failing {
+            self.stop(spec.on_failure == OnFailure::Rollback, failing_owners(&totals.sum));
+        } else if held > 0 && planned + progress.unforeseen_deletions + held <= spec.max_deletions {
+            self.release_deletions(totals);
+        } else if held > 0 {
+            return Some(Wait::Approval(Gate::Deletions));
+        } else if !is_under_way {
+            return Some(Wait::Idle);
+        } else if progress.step == Step::Planning {
+            return self.weigh_plan(totals);
+        } else if progress.paused {
+            return Some(Wait::Idle);
+        } else {
+            return self.follow_wave(totals, now);
+        }
+        None
+    }
+
+    fn weigh_plan(&mut self, totals: &Totals) -> Option<Wait> {
+        let Some(plan) = self.progress.plan.clone().or_else(|| totals.sum.plan.clone()) else {
+            return Some(Wait::Shard);
+        };
+        self.progress.plan = Some(plan.clone());
+        if plan.failing > self.policy.spec.max_failing {
+            self.stop(false, failing_plan(&plan));
+        } else if self.progress.paused {
+            return Some(Wait::Idle);
+        } else if plan.deleted > self.policy.spec.max_deletions {
+            return Some(Wait::Approval(Gate::Plan));
+        } else {
+            self.enter(0);
+        }
+        None
+    }
+
+    fn follow_wave(&mut self, Totals { sum, silent }: &Totals, now: Timestamp) -> Option<Wait> {
+        let name = self.progress.wave.as_deref();
+        let Some(wave) = self.policy.index(name).map(|index| &self.policy.waves[index]) else {
+            // The wave was taken out of the blueprint.
+            self.enter(0);
+            return None;
+        };
+        let soak = self.policy.soak(name);
+        let proves_nothing = sum.accountable == 0 && (sum.taken > 0 || wave.selector.is_some());
+        match self.progress.step {
+            Step::Starting if wave.approval => return Some(Wait::Approval(Gate::WaveStart)),
+            Step::Starting => self.progress.step = Step::Moving,
+            _ if sum.unfinished > 0 => return Some(Wait::Owners),
+            _ if silent.is_some() => return Some(Wait::Shard),
+            _ if proves_nothing => return Some(Wait::Approval(Gate::WaveEnd)),
+            _ => {
+                let since = self.progress.soaking_since.get_or_insert_with(|| timestamp(now));
+                let until = later(since.parse().unwrap_or(Timestamp::MIN), soak);
+                if now < until {
+                    return Some(Wait::Soak(until));
+                }
+                self.leave_wave();
+            }
+        }
+        None
+    }
+
+    fn leave_wave(&mut self) {
+        self.enter(self.policy.index(self.progress.wave.as_deref()).map_or(0, |index| index + 1));
+    }
+
+    fn enter(&mut self, index: usize) {
+        let progress = &mut self.progress;
+        (progress.wave, progress.soaking_since) = (self.policy.waves.get(index).map(|wave| wave.name.clone()), None);
+        progress.step = if progress.wave.is_some() { Step::Starting } else { Step::Done };
+        if progress.step == Step::Done {
+            progress.stable.clone_from(&progress.target);
+        }
+    }
+
+    fn stop(&mut self, returns: bool, cause: String) {
+        (self.progress.stop, self.progress.soaking_since) = (Some(Stop { returns, cause }), None);
+    }
+
+    fn release_deletions(&mut self, totals: &Totals) {
+        self.progress.deletion_round += 1;
+        self.progress.unforeseen_deletions += totals.sum.held_deletions;
+    }
+}

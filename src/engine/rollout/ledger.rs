@@ -1,0 +1,97 @@
+//! What revisions record in their annotations, which outlast a blueprint and a restore, and when they are pruned.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{Policy, later, timestamp};
+use crate::api::annotation::{PROGRESS, STABLE_SINCE, STOPPED, UNUSED_SINCE};
+use crate::api::{RolloutStatus, ShardReport};
+use crate::engine::program::Revision;
+
+/// How long revisions outlive their blueprint, or its `rollout`.
+const AFTERLIFE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, PartialEq)]
+pub enum Chore {
+    /// Each annotation that has to be set, or removed.
+    Annotate(BTreeMap<&'static str, Option<String>>),
+    Delete,
+    /// Nothing, until then.
+    Keep(Timestamp),
+}
+
+/// Where a blueprint that has lost its status was.
+pub fn recover(revisions: &[&Revision]) -> Option<RolloutStatus> {
+    let mut last = revisions.iter().filter_map(|revision| recorded(revision)).max_by_key(|it| it.progress.serial)?;
+    // Each shard has to be heard again.
+    last.shards.iter_mut().for_each(|shard| shard.attempt = -1);
+    Some(last)
+}
+
+fn recorded(revision: &Revision) -> Option<RolloutStatus> {
+    serde_json::from_str(revision.annotations.get(PROGRESS)?).ok()
+}
+
+/// `rollout` is what is stored for a blueprint that has one. `latest` is the revision of what it is now.
+pub fn chores<'a>(
+    revisions: &[&'a Revision],
+    rollout: Option<(&RolloutStatus, &Policy)>,
+    has_blueprint: bool,
+    latest: Option<&str>,
+    now: Timestamp,
+) -> Vec<(&'a Revision, Chore)> {
+    let Some((status, policy)) = rollout else {
+        return revisions.iter().map(|revision| (*revision, retire(revision, has_blueprint, now))).collect();
+    };
+    let progress = &status.progress;
+    if revisions.iter().filter_map(|revision| recorded(revision)).any(|it| it.progress.serial > progress.serial) {
+        // Another shard has seen a later status.
+        return Vec::new();
+    }
+    let is_in_use = |name: &str| {
+        [Some(&*progress.stable), Some(&*progress.target), latest].contains(&Some(name))
+            || status.shards.iter().any(|shard| shard.revisions.contains_key(name) || shard.attempt < 0)
+    };
+    let mut spare: Vec<_> = revisions.iter().filter(|revision| !is_in_use(&revision.name)).collect();
+    spare.sort_by_key(|it| std::cmp::Reverse((it.time(STABLE_SINCE).max(it.created), &it.name)));
+    let doomed = spare.get(policy.history_limit()..).unwrap_or_default();
+    let latest_stable = revisions.iter().filter_map(|it| Some((it.time(STABLE_SINCE)?, &it.name))).max();
+    let chore = |revision: &Revision| {
+        let mut wanted = BTreeMap::from([(UNUSED_SINCE, None)]);
+        if revision.name == progress.stable && latest_stable.is_none_or(|(_, name)| *name != revision.name) {
+            let after_the_last = latest_stable.map(|(time, _)| later(time, Duration::from_millis(1)));
+            wanted.insert(STABLE_SINCE, Some(timestamp(after_the_last.map_or(now, |it| it.max(now)))));
+        }
+        if revision.name == progress.target {
+            wanted.insert(PROGRESS, Some(record(status)));
+            wanted.insert(STOPPED, progress.stop.as_ref().map(|_| status.phase.to_string()));
+        }
+        if doomed.iter().any(|it| it.name == revision.name) { Some(Chore::Delete) } else { annotate(revision, wanted) }
+    };
+    revisions.iter().filter_map(|revision| Some((*revision, chore(revision)?))).collect()
+}
+
+/// All of a status that does not move with the owners.
+fn record(status: &RolloutStatus) -> String {
+    let named = |ShardReport { name, .. }: &ShardReport| json!({ "name": name });
+    let mut record = json!(status.progress);
+    record["shards"] = status.shards.iter().map(named).collect();
+    record.to_string()
+}
+
+fn retire(revision: &Revision, has_blueprint: bool, now: Timestamp) -> Chore {
+    let since = revision.time(UNUSED_SINCE).unwrap_or(now);
+    let mut wanted = BTreeMap::from([(UNUSED_SINCE, Some(timestamp(since)))]);
+    // Its owners have all left, so a `rollout` that is set again begins anew.
+    wanted.extend(has_blueprint.then_some((PROGRESS, None)));
+    let end = later(since, AFTERLIFE);
+    annotate(revision, wanted).unwrap_or(if now < end { Chore::Keep(end) } else { Chore::Delete })
+}
+
+fn annotate(revision: &Revision, mut wanted: BTreeMap<&'static str, Option<String>>) -> Option<Chore> {
+    wanted.retain(|key, value| revision.annotations.get(*key) != value.as_ref());
+    (!wanted.is_empty()).then_some(Chore::Annotate(wanted))
+}

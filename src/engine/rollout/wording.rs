@@ -1,0 +1,116 @@
+//! A rollout in words: its message, its condition and its events. None of them moves with the clock.
+
+use super::course::Wait;
+use super::survey::{Totals, UNSHARDED};
+use crate::api::{Gate, Phase, Plan, Progress, RolloutStatus, ShardReport, Step, Truth};
+use crate::engine::status::{Notice, Verdict};
+
+const QUOTED: usize = 3;
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn examples(all: &[String]) -> String {
+    all[..all.len().min(QUOTED)].join("; ")
+}
+
+pub fn describe_plan(Plan { changed, created, deleted, reruns, failing, unknown, .. }: &Plan) -> String {
+    let unknown =
+        if *unknown == 0 { String::new() } else { format!("; more may follow for {}", counted(*unknown, "owner")) };
+    let runs = counted(*reruns, "run");
+    format!(
+        "{changed} to change, {created} to create, {deleted} to delete, {runs} to start, {failing} would fail{unknown}"
+    )
+}
+
+pub(super) fn failing_plan(plan: &Plan) -> String {
+    format!(
+        "{} would no longer render, so nothing was touched: {}",
+        counted(plan.failing, "owner"),
+        examples(&plan.failures)
+    )
+}
+
+pub(super) fn failing_owners(sum: &ShardReport) -> String {
+    format!("{} failed: {}", counted(sum.owners.failing, "owner"), examples(&sum.failures))
+}
+
+pub(super) fn message(phase: Phase, progress: &Progress, wait: Wait, Totals { sum, silent }: &Totals) -> String {
+    let (Progress { stable, target, .. }, wave) = (progress, progress.wave.as_deref().unwrap_or_default());
+    let silence =
+        silent.as_ref().filter(|it| *it != UNSHARDED).map(|it| format!("shard [{it}] has not reported on [{target}]"));
+    let returning = (sum.away > 0).then(|| format!("{} not on [{stable}] yet", counted(sum.away, "owner")));
+    let held = (wait == Wait::Approval(Gate::Deletions)).then(|| {
+        let held = counted(sum.held_deletions, "deletion");
+        format!("approval is needed for {held} that no plan foresaw, which the owners list in status.orphans")
+    });
+    let state = match (&progress.stop, wait) {
+        (Some(stop), _) if stop.returns => {
+            vec![Some(format!("[{target}] was rolled back to [{stable}]: {}", stop.cause)), returning]
+        }
+        (Some(stop), _) => vec![Some(format!("[{target}] is halted: {}", stop.cause))],
+        (None, Wait::Approval(Gate::Deletions)) => vec![],
+        _ if phase == Phase::Paused => vec![Some("no wave goes on until it is resumed".into())],
+        _ if phase == Phase::Complete => vec![Some(format!("all owners are on [{stable}]"))],
+        (None, Wait::Idle) => vec![returning, silence],
+        (None, Wait::Shard) if progress.step == Step::Planning => vec![Some(format!("planning [{target}]")), silence],
+        (None, Wait::Shard) => vec![silence],
+        (None, Wait::Owners) => {
+            vec![Some(format!("wave [{wave}] waits for {}", counted(sum.unfinished, "owner"))), silence]
+        }
+        (None, Wait::Soak(until)) => vec![Some(format!("wave [{wave}] has passed, and soaks until {until:.0}"))],
+        (None, Wait::Approval(Gate::Plan)) => Vec::from_iter(progress.plan.iter().map(|plan| {
+            let count = counted(plan.deleted, "object");
+            Some(format!("[{target}] would delete {count}, which needs approval: {}", examples(&plan.deletions)))
+        })),
+        (None, Wait::Approval(Gate::WaveStart)) => vec![Some(format!("wave [{wave}] needs approval to start"))],
+        (None, Wait::Approval(Gate::WaveEnd)) => {
+            let why = if sum.taken == 0 { "its selector takes no owner" } else { "all its owners are excused" };
+            vec![Some(format!("wave [{wave}] proves nothing, since {why}, and needs approval to end"))]
+        }
+    };
+    Vec::from_iter(state.into_iter().chain([held]).flatten()).join("; ")
+}
+
+/// The condition `RolledOut`.
+pub fn verdict(status: &RolloutStatus) -> Verdict {
+    let truth = match status.phase {
+        Phase::Complete => Truth::True,
+        Phase::Halted | Phase::RolledBack => Truth::False,
+        Phase::Progressing | Phase::AwaitingApproval | Phase::Paused => Truth::Unknown,
+    };
+    Verdict::new(truth, status.phase.to_string(), &status.message)
+}
+
+/// The events that the difference between two statuses deserves.
+pub fn notices(old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
+    let (was, is, mut notices) = (&old.progress, &new.progress, Vec::new());
+    let is_same_attempt = was.attempt == is.attempt;
+    if was.target != is.target && is.step != Step::Done {
+        notices.push(Notice::normal("RolloutStarted", format!("[{}] is to replace [{}]", is.target, is.stable)));
+    }
+    if let Some(plan) = is.plan.as_ref().filter(|_| was.plan.is_none()) {
+        notices.push(Notice::normal("RolloutPlanned", format!("[{}]: {}", is.target, describe_plan(plan))));
+    }
+    let was_moving = is_same_attempt && was.step == Step::Moving;
+    if let Some(wave) = was.wave.as_ref().filter(|_| was_moving && was.wave != is.wave) {
+        notices.push(Notice::normal("WaveEnded", format!("wave [{wave}] of [{}] has ended", is.target)));
+    }
+    let has_started = is.step == Step::Moving && is.stop.is_none() && !(was_moving && was.wave == is.wave);
+    if let Some(wave) = is.wave.as_ref().filter(|_| has_started) {
+        notices.push(Notice::normal("WaveStarted", format!("wave [{wave}] of [{}] has started", is.target)));
+    }
+    let is_news = (old.phase, old.gate) != (new.phase, new.gate) || (was.wave != is.wave && new.gate.is_some());
+    let reason = format!("Rollout{}", new.phase);
+    match new.phase {
+        Phase::Halted | Phase::RolledBack if is_news || !is_same_attempt => {
+            notices.push(Notice::warning(&reason, &new.message))
+        }
+        Phase::AwaitingApproval | Phase::Paused | Phase::Complete if is_news || was.stable != is.stable => {
+            notices.push(Notice::normal(&reason, new.message.clone()))
+        }
+        _ => {}
+    }
+    notices
+}

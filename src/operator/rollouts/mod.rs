@@ -1,0 +1,252 @@
+//! Drives the rollouts that `engine::rollout` decides: it stores revisions, makes plans and admits owners.
+
+mod census;
+mod pace;
+mod planner;
+mod revisions;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::info;
+
+use census::Census;
+use pace::Pace;
+use planner::Planner;
+use revisions::Drafts;
+
+use super::Operator;
+use super::blueprint_status::{status_of, with_rollout};
+use super::events::Subject;
+use super::folding::EventHistory;
+use super::queue::Priority;
+use crate::api::{ApiError, OwnerKind, RolloutStatus, Status, annotation};
+use crate::cluster::cache::Informer;
+use crate::engine::Owner;
+use crate::engine::program::{Blueprint, Catalog};
+use crate::engine::rollout::{self, Admission, Conducted, Policy, Situation, Standing, UNSHARDED, conduct};
+use crate::engine::status::Notice;
+use crate::executor::now;
+use crate::object::{Key, LiveObject, meta};
+
+/// The longest that rollouts wait for a new process to look at every owner.
+const WARMING: Duration = Duration::from_secs(30);
+
+type Id = (OwnerKind, String);
+
+#[derive(Default)]
+pub struct Rollouts {
+    /// That of revisions. It is there once it has filled.
+    informer: OnceLock<Arc<Informer>>,
+    censuses: [tokio::sync::Mutex<Census>; 2],
+    /// One is taken out while its blueprint is being reconciled.
+    states: Mutex<HashMap<Id, Box<State>>>,
+    admissions: Mutex<HashMap<Id, HashMap<Key, Admission>>>,
+    /// For each kind of owner, when rollouts may go on at the latest. Unset while another process leads.
+    warm_at: Mutex<Option<[Instant; 2]>>,
+}
+
+/// What this process remembers of one rollout. Losing it costs time, and never a decision.
+#[derive(Default)]
+struct State {
+    drafts: Drafts,
+    planner: Planner,
+    pace: Pace,
+    admitted: HashSet<Key>,
+}
+
+impl Rollouts {
+    pub fn informer(&self) -> Option<&Arc<Informer>> {
+        self.informer.get()
+    }
+
+    pub fn admission(&self, owner: &Owner) -> Option<Box<Admission>> {
+        owner.status.revision.as_ref()?;
+        let id = (owner.id.kind, owner.status.blueprint_ref()?.name.clone());
+        self.admissions.lock().get(&id)?.get(&owner.id.key).cloned().map(Box::new)
+    }
+
+    pub fn begin_warming(&self) {
+        *self.warm_at.lock() = Some([Instant::now() + WARMING; 2]);
+    }
+
+    /// Another process leads now.
+    pub fn forget(&self) {
+        *self.warm_at.lock() = None;
+        self.states.lock().clear();
+        self.admissions.lock().clear();
+    }
+}
+
+/// One reconcile of one blueprint that has a `rollout`.
+struct Round<'a> {
+    operator: &'a Arc<Operator>,
+    catalog: &'a Arc<Catalog>,
+    blueprint: &'a Blueprint,
+    live: &'a LiveObject,
+    policy: &'a Policy<'a>,
+    state: &'a mut State,
+}
+
+impl Operator {
+    pub(super) async fn reconcile_rollout(
+        self: &Arc<Self>,
+        catalog: &Arc<Catalog>,
+        blueprint: &Blueprint,
+        live: &LiveObject,
+        policy: &Policy<'_>,
+    ) -> Result<(), ApiError> {
+        let id = (blueprint.owner_kind, blueprint.name.clone());
+        if !self.is_warm(blueprint.owner_kind) {
+            self.triggers.review_blueprint(blueprint.owner_kind, &blueprint.name);
+            return Ok(());
+        }
+        let mut state = self.rollouts.states.lock().remove(&id).unwrap_or_default();
+        let outcome = Round { operator: self, catalog, blueprint, live, policy, state: &mut state }.run().await;
+        self.rollouts.states.lock().insert(id, state);
+        outcome
+    }
+
+    /// For a blueprint that has no `rollout`, or is gone.
+    pub(super) async fn retire_rollout(
+        &self,
+        catalog: &Catalog,
+        kind: OwnerKind,
+        key: &Key,
+        exists: bool,
+    ) -> Result<(), ApiError> {
+        let id = (kind, key.name.to_string());
+        self.rollouts.states.lock().remove(&id);
+        self.rollouts.admissions.lock().remove(&id);
+        if catalog.with_rollouts(kind).next().is_none() {
+            *self.rollouts.censuses[kind as usize].lock().await = Census::default();
+        }
+        self.do_chores(kind, key, rollout::chores(&catalog.revisions(kind, &key.name), None, exists, None, now().time))
+            .await
+    }
+
+    /// Until it has looked at every owner, what they have stored may be of long ago, and its caches are empty.
+    fn is_warm(&self, kind: OwnerKind) -> bool {
+        let mut warm_at = self.rollouts.warm_at.lock();
+        let Some(at) = warm_at.as_mut().map(|each| &mut each[kind as usize]) else { return false };
+        if self.triggers.queue(kind).outlook().0 + self.errands.count() == 0 {
+            *at = Instant::now();
+        }
+        *at <= Instant::now()
+    }
+
+    fn shard_name(&self) -> String {
+        let namespaces = self.settings.namespaces.iter().map(|namespace| format!("namespace/{namespace}"));
+        let scope: Vec<_> = self.settings.shard_selector.iter().cloned().chain(namespaces).collect();
+        if scope.is_empty() { UNSHARDED.into() } else { scope.join(",") }
+    }
+}
+
+impl Round<'_> {
+    async fn run(mut self) -> Result<(), ApiError> {
+        let Self { operator, catalog, blueprint, live, policy, .. } = self;
+        let (previous, revisions) =
+            (Status::read(live.value["status"].clone()), catalog.revisions(blueprint.owner_kind, &blueprint.name));
+        let known = previous.rollout.as_deref().cloned().or_else(|| rollout::recover(&revisions));
+        let (latest, failure) = self.latest_revision(known.as_ref().map(|it| &it.progress)).await;
+        let command = meta::annotation(&live.value, annotation::ROLLOUT);
+        let stored = known.or_else(|| latest.as_deref().map(|revision| RolloutStatus::first(revision, command)));
+        let (mut next, mut notices) = (None, Vec::new());
+        if let Some(stored) = &stored {
+            let standings = operator.rollouts.censuses[blueprint.owner_kind as usize]
+                .lock()
+                .await
+                .take(operator, catalog, blueprint)
+                .await;
+            let Conducted { status, admitted, due, refusal } =
+                self.conduct(stored, latest.as_deref(), command, &standings);
+            self.admit(admitted, stored);
+            due.into_iter().for_each(|due| self.come_again(now().instant_of(due)));
+            notices
+                .extend(refusal.map(|it| Notice::warning("CommandRefused", &format!("{}: {it}", annotation::ROLLOUT))));
+            notices.extend(rollout::notices(previous.rollout.as_deref().unwrap_or(&status), &status));
+            next = Some(status);
+        }
+        let status = with_rollout(status_of(live, &previous, failure), &previous, next);
+        let is_stored = self.store(&status, &previous, notices).await?;
+        let Some(rollout) = if is_stored { &status } else { &previous }.rollout.as_deref() else { return Ok(()) };
+        let chores = rollout::chores(&revisions, Some((rollout, policy)), true, self.state.drafts.name(), now().time);
+        operator.do_chores(blueprint.owner_kind, &live.snapshot.key, chores).await
+    }
+
+    fn conduct(
+        &mut self,
+        stored: &RolloutStatus,
+        latest: Option<&str>,
+        command: Option<&str>,
+        standings: &[Arc<Standing>],
+    ) -> Conducted {
+        let Self { operator, catalog, blueprint, policy, .. } = *self;
+        let (shard, State { planner, admitted, .. }) = (&operator.shard_name(), &mut *self.state);
+        planner.follow(operator, catalog, stored, shard, standings);
+        conduct(&Situation {
+            policy,
+            stored,
+            revisions: &catalog.revisions(blueprint.owner_kind, &blueprint.name),
+            latest,
+            command,
+            shard,
+            standings: &Vec::from_iter(standings.iter().map(Arc::as_ref)),
+            plan: planner.plan(),
+            admitted,
+            now: now().time,
+        })
+    }
+
+    fn admit(&mut self, mut admitted: HashSet<Key>, RolloutStatus { progress, .. }: &RolloutStatus) {
+        let (kind, State { planner, admitted: earlier, .. }) = (self.blueprint.owner_kind, &mut *self.state);
+        let heading = self.catalog.heading(kind, &self.blueprint.name);
+        if planner.is_busy() || heading.is_none_or(|heading| heading.attempt != progress.attempt) {
+            admitted.clear();
+        }
+        let mut all = self.operator.rollouts.admissions.lock();
+        let admissions = all.entry((kind, self.blueprint.name.clone())).or_default();
+        admissions.retain(|key, it| admitted.contains(key) && it.attempt == progress.attempt);
+        admissions.shrink_to(admitted.len());
+        for key in &admitted {
+            admissions.entry(key.clone()).or_insert_with(|| {
+                self.operator.triggers.queue(kind).add(key, Priority::Bulk);
+                let (target, wave) = (progress.target.clone(), progress.wave.clone());
+                Admission { target, attempt: progress.attempt, wave, foreseen: planner.foreseen(key, progress) }
+            });
+        }
+        *earlier = admitted;
+    }
+
+    /// Whether the status is the stored one now.
+    async fn store(&mut self, status: &Status, previous: &Status, notices: Vec<Notice>) -> Result<bool, ApiError> {
+        let (Self { operator, blueprint, live, .. }, shards) =
+            (&*self, status.rollout.as_ref().map_or(1, |it| it.shards.len()));
+        let (operator, blueprint, snapshot) = (*operator, *blueprint, live.snapshot.clone());
+        let turn = self.state.pace.next_turn(previous, shards);
+        if status == previous {
+            return Ok(true);
+        } else if let Some(turn) = turn {
+            self.come_again(turn);
+            return Ok(false);
+        }
+        let outcome = operator.write_blueprint_status(self.live, status).await;
+        self.state.pace.wrote(status);
+        outcome?;
+        for notice in notices.iter().filter(|notice| !notice.is_warning) {
+            info!(blueprint = blueprint.name, reason = notice.reason, "{}", notice.message);
+        }
+        let kind = blueprint.owner_kind.blueprint_kind();
+        let subject =
+            Subject { name: &format!("{kind}/{}", blueprint.name), kind, key: &snapshot.key, uid: &snapshot.uid };
+        // Each comes of a decision, and those are few. None is to be lost to a limit that is meant for tenants.
+        operator.outbox.publish(&operator.services.client, subject, &mut EventHistory::default(), notices).await;
+        Ok(true)
+    }
+
+    fn come_again(&self, at: Instant) {
+        self.operator.triggers.blueprint_queues[self.blueprint.owner_kind as usize].add_at(&self.live.snapshot.key, at);
+    }
+}
