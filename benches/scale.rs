@@ -2,9 +2,10 @@
 //!
 //! Arguments are the numbers of Workloads to measure a chain of ytt with. Chains of tags and of CEL are measured
 //! with the first. Each time, the operator and the plain client get a new control plane each, since a fuller server is a
-//! slower one.
+//! slower one. A rollout is measured with the last number, on the chain of CEL.
 
 mod common;
+mod rollout;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -33,6 +34,8 @@ fn main() {
     let measure =
         |(language, count)| (format!("{language:?}, {count} Workloads"), Bench::new(language, count).measure());
     report("bench", &runs.map(measure).collect::<Vec<_>>());
+    let count = sizes[sizes.len() - 1];
+    report("rollout", &[(format!("Cel, {count} Workloads"), Bench::new(Language::Cel, count).measure_a_rollout())]);
 }
 
 struct Bench {
@@ -96,10 +99,6 @@ impl Bench {
         let status = api.fresh(&workloads[0])["status"].take();
         drop(self);
         let baseline = Self::new(language, count).plain_client(&status);
-        let calls = |requests: &[Request]| {
-            requests.iter().filter(|request| !request.is_upkeep() && !request.resource.starts_with("cluster")).count()
-                as f64
-        };
         let each = |seconds: f64| 1000.0 * seconds / count as f64;
         vec![
             ("Seconds until all are Ready", seconds),
@@ -266,6 +265,12 @@ impl Bench {
                 .ok_or("it never came to rest".into())
         })
     }
+}
+
+/// Those that are made for owners and their objects.
+fn calls(requests: &[Request]) -> f64 {
+    let is_about_a_blueprint = |it: &Request| it.resource.starts_with("cluster") || it.namespace == "default";
+    requests.iter().filter(|request| !request.is_upkeep() && !is_about_a_blueprint(request)).count() as f64
 }
 
 fn config_map(name: &str, value: &str) -> Value {

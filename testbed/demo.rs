@@ -1,5 +1,6 @@
 //! `make demo`: the operator on a private control plane, with the shipped manifest's rights.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -7,12 +8,13 @@ use testbed::{ControlPlane, Mark, Process, User, eventually, yaml};
 
 struct Demo {
     plane: ControlPlane,
+    binary: PathBuf,
 }
 
 fn main() {
     let binary = std::fs::canonicalize(std::env::args().nth(1).expect("usage: demo PLATEN_BINARY [--stay]")).unwrap();
     heading("Starting a private etcd and kube-apiserver");
-    let demo = Demo { plane: ControlPlane::start() };
+    let demo = Demo { plane: ControlPlane::start(), binary: binary.clone() };
     demo.kubectl("apply -f crds/ -f deploy/platen.yaml");
     demo.kubectl("wait --for=condition=Established crd --all --output=name");
     demo.kubectl("apply -f examples/tenant.yaml");
@@ -45,13 +47,25 @@ fn main() {
     demo.stand_in_for_the_kubelet();
     demo.kubectl("wait --for=condition=Ready workload/checkout");
     demo.kubectl("get workload/checkout --output=wide");
-    println!("$ platen tree checkout");
-    let kubeconfig = format!("--kubeconfig={}", demo.plane.new_user().kubeconfig.display());
-    assert!(Command::new(&binary).args(["tree", "checkout", &kubeconfig]).status().unwrap().success());
+    demo.platen("tree checkout");
     println!(
         "\nA run cannot be taken back, so before each of the two, the server is asked whether its input is current."
     );
     demo.count(&account, mark, 5);
+
+    heading("A bad edit stops at its canary, and goes back");
+    demo.kubectl("apply -f examples/rollout");
+    demo.kubectl("wait --for=condition=Ready workload/search workload/orders workload/payments");
+    demo.rest(&account);
+    let mark = demo.plane.mark();
+    let typo = r#"[{"op":"replace","path":"/spec/cel/spec/template/spec/containers/0/args/0","value":"--prot=8080"}]"#;
+    demo.kubectl(&format!("patch clustertemplate/api-deployment --type=json --patch={typo}"));
+    demo.fail_to_come_up("search");
+    demo.kubectl("wait --for=condition=RolledOut=False clustersupplychain/api");
+    demo.rest(&account);
+    demo.platen("rollout status api");
+    demo.platen("rollout history api --diff");
+    demo.count(&account, mark, 2);
 
     heading("A restart writes nothing");
     let mark = demo.plane.mark();
@@ -100,6 +114,31 @@ impl Demo {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 
+    fn platen(&self, line: &str) {
+        println!("$ platen {line}");
+        let kubeconfig = format!("--kubeconfig={}", self.plane.new_user().kubeconfig.display());
+        assert!(Command::new(&self.binary).args(line.split(' ')).arg(kubeconfig).status().unwrap().success());
+    }
+
+    fn fail_to_come_up(&self, name: &str) {
+        let edited = eventually(|| {
+            let deployment = self.plane.api.get("apps/v1", "Deployment", "default", name);
+            (deployment["metadata"]["generation"] == 2).then_some(deployment).ok_or("it has not been edited".into())
+        });
+        println!("Standing in for the kubelet: the new Pods of Deployment {name} crash");
+        let stuck = "{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded, message: its Pods crash}";
+        self.plane.api.set_status(&edited, yaml(&format!("{{observedGeneration: 2, conditions: [{stuck}]}}")));
+    }
+
+    /// Waits until the operator has been silent for longer than it waits between two statuses of a blueprint.
+    fn rest(&self, account: &User) {
+        eventually(|| {
+            let mark = self.plane.mark();
+            std::thread::sleep(Duration::from_millis(1500));
+            self.plane.requests(account, mark).is_empty().then_some(()).ok_or("the operator is still busy".into())
+        })
+    }
+
     /// Nothing runs here, so this reports what would have: two Jobs in turn, and then the Pods.
     fn stand_in_for_the_kubelet(&self) {
         let api = &self.plane.api;
@@ -124,7 +163,7 @@ impl Demo {
 
     /// Prints the operator's requests for stamped objects, as the API server's audit log has them.
     fn count(&self, account: &User, since: Mark, expected: usize) {
-        std::thread::sleep(Duration::from_secs(1));
+        self.rest(account);
         let mut requests = self.plane.requests(account, since);
         requests.retain(|request| {
             !request.is_upkeep()

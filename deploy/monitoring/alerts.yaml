@@ -39,3 +39,9 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Another controller keeps undoing a stamped field. Look for the reason StampedObjectContested.
+      - alert: PlatenRolloutStopped
+        expr: max by (kind, blueprint, phase) (platen_rollout_phase{phase=~"Halted|RolledBack"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "An edit of {{ $labels.blueprint }} is {{ $labels.phase }}: see platen rollout status."

@@ -32,6 +32,12 @@ fn apply(folder: &str) -> (Scene, Operator, Value) {
     (s, operator, owner)
 }
 
+#[test]
+fn the_rollout_example_is_free_of_mistakes_and_renders_with_no_cluster() {
+    assert_has(&platen(&repository(""), &["lint", "-f", "examples/rollout"]).stdout, "0 errors, 0 warnings");
+    assert_eq!(documents(&platen(&repository(""), &["render", "-f", "examples/rollout"]).stdout).len(), 3);
+}
+
 /// The server adds defaults, so the live object has more.
 fn contains(live: &Value, rendered: &Value) -> bool {
     match rendered {

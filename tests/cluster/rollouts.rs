@@ -236,6 +236,23 @@ fn a_rollback_holds_through_a_prune_and_the_same_files_until_it_is_resumed() {
 }
 
 #[test]
+fn a_blueprint_that_is_pruned_during_a_wave_goes_on_there_and_excuses_nobody() {
+    let (f, _operator) = Fleet::new(&format!("waves: [{CANARY}], maxInFlight: 1"));
+    f.version("2");
+    f.has(&["2", "1", "1", "1"]);
+    f.report();
+    f.sees(&f.chain, "/status/rollout/owners/updated", 2);
+    f.rest();
+    let spec = f.fresh(&f.chain)["spec"].take();
+    f.delete(&f.chain);
+    f.reports(&f.owners[3], "False", "SupplyChainNotFound");
+    f.carto("ClusterSupplyChain", "chain", with(spec, "rollout: {maxInFlight: 9}"));
+    f.has(&["2"; 4]);
+    assert_eq!(f.rollout()["wave"], "rest");
+    assert_eq!(f.complete(&["2"; 4])["owners"], yaml("{total: 4, updated: 4, passed: 4, failing: 0, excused: 0}"));
+}
+
+#[test]
 fn deletions_wait_for_a_person_on_the_way_out_and_on_the_way_back() {
     let (f, operator) = Fleet::new("");
     let mark = f.rest();

@@ -63,6 +63,8 @@ impl<'a> Evaluation<'a> {
     /// For an owner that is being deleted. Only an outage keeps it waiting.
     pub(super) async fn finalize(&mut self) -> Result<Status, Interruption> {
         let blueprint = self.owner.blueprint_name().and_then(|name| self.catalog.blueprint(self.owner.id.kind, name));
+        let revision = self.owner.status.revision.as_ref().and_then(|name| self.catalog.revision(name)?.program().ok());
+        let blueprint = revision.map(|program| &*program.blueprint).or(blueprint);
         let own = || Key::new(self.owner.namespace(), self.owner.service_account_name().unwrap_or("default"));
         let account = blueprint.map_or_else(own, |blueprint| blueprint.account(self.owner));
         if let Err(halt) = self.delete_what_goes_with_the_owner(&account).await {

@@ -5,7 +5,7 @@ use super::{Evaluation, Interruption};
 use crate::api::{REVISION_KIND, Status, annotation};
 use crate::engine::Dependency;
 use crate::engine::program::{Blueprint, Program};
-use crate::engine::rollout::{Evidence, Place, Policy, Trial, place};
+use crate::engine::rollout::{Evidence, Place, Policy, Trial, is_served_by, place};
 use crate::engine::stamp::LastApplied;
 use crate::engine::status::{Failure, Reason, Stamping};
 use crate::object::{Digest, Key, Kind, LiveObject, meta};
@@ -31,6 +31,10 @@ impl<'a> Evaluation<'a> {
                 Ok(Place::Nowhere) => return self.await_first_revision(blueprint),
                 Err(failure) => return self.without_program(failure, Some(blueprint)),
             };
+        if self.state.admission.is_some() && !is_served_by(&owner.status, blueprint) {
+            // It moves once it is known whether it is Ready where it is.
+            self.come_again(now.instant);
+        }
         let program = match self.program_of(revision) {
             Ok(program) => program,
             Err(failure) => return self.without_program(failure, Some(blueprint)),
@@ -64,8 +68,7 @@ impl<'a> Evaluation<'a> {
     /// It is a moment away as a rule, so an owner that has nothing new to be served is left as it is.
     fn await_first_revision(&mut self, blueprint: &'a Blueprint) -> Result<Status, Interruption> {
         let status = &self.owner.status;
-        let is_served = status.blueprint_ref().is_some_and(|it| it.name == blueprint.name);
-        if is_served && status.observed_generation == meta::generation(self.owner.object()) {
+        if is_served_by(status, blueprint) && status.observed_generation == meta::generation(self.owner.object()) {
             return Ok(self.report.unchanged());
         }
         let (noun, name) = (blueprint.owner_kind.blueprint_noun(), &blueprint.name);

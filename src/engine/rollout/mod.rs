@@ -23,7 +23,7 @@ mod wording;
 pub use command::Command;
 pub use conduct::{Conducted, Situation, conduct};
 pub use ledger::{Chore, chores, recover};
-pub use place::{Admission, Heading, Place, place};
+pub use place::{Admission, Heading, Place, is_served_by, place};
 pub use policy::Policy;
 pub use standing::Standing;
 pub use survey::{UNSHARDED, add_to_plan};

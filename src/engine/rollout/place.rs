@@ -65,6 +65,12 @@ pub(super) fn position<'a>(status: &'a Status, blueprint: &str) -> Option<&'a st
     name.filter(|name| Revision::is_named_after(name, blueprint))
 }
 
+/// Whether the status says how the owner does under this blueprint, and not that it has been without one.
+pub fn is_served_by(status: &Status, blueprint: &Blueprint) -> bool {
+    let is_waiting = status.condition("Ready").is_some_and(|it| it.reason == Reason::WaitingForRevision.to_string());
+    !is_waiting && status.blueprint_ref().is_some_and(|it| it.name == blueprint.name)
+}
+
 pub fn place<'a>(
     owner: &'a Owner,
     blueprint: &Blueprint,
@@ -90,7 +96,10 @@ pub fn place<'a>(
         changed: last.filter(|last| last.state != MoveState::Passed).map(|it| it.changed.clone()).unwrap_or_default(),
         ..Move::default()
     };
-    let is_open = |it: &&Admission| !heading.gathers && it.attempt == heading.attempt;
+    let is_open = |it: &&Admission| {
+        let is_current = it.attempt == heading.attempt && Revision::is_named_after(&it.target, &blueprint.name);
+        is_current && !heading.gathers && is_served_by(&owner.status, blueprint)
+    };
     Ok(match admission.filter(is_open) {
         Some(it) if last.is_none_or(|last| (&last.to, last.attempt) != (&it.target, it.attempt)) => {
             Place::Moves(Move { wave: it.wave.clone(), may_delete: it.foreseen.clone(), ..begin(&it.target) }.into())

@@ -63,9 +63,9 @@ impl Rollouts {
     }
 
     pub fn admission(&self, owner: &Owner) -> Option<Box<Admission>> {
-        owner.status.revision.as_ref()?;
-        let id = (owner.id.kind, owner.status.blueprint_ref()?.name.clone());
-        self.admissions.lock().get(&id)?.get(&owner.id.key).cloned().map(Box::new)
+        let all = self.admissions.lock();
+        let mut of_its_kind = all.iter().filter(|((kind, _), _)| *kind == owner.id.kind);
+        of_its_kind.find_map(|(_, admissions)| admissions.get(&owner.id.key)).cloned().map(Box::new)
     }
 
     pub fn begin_warming(&self) {

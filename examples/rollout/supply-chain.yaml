@@ -1,0 +1,39 @@
+# An edit reaches the canary first, and goes back if it does not come up there. docs/rollouts.md walks through it.
+apiVersion: carto.run/v1alpha1
+kind: ClusterSupplyChain
+metadata:
+  name: api
+spec:
+  selector:
+    example.com/type: api
+  rollout:
+    waves:
+      - {name: canary, selector: {matchLabels: {tier: canary}}, soak: 2s}
+      - {name: half, percent: 50}
+    onFailure: Rollback
+    quietPeriod: 1s
+  resources:
+    - name: app
+      templateRef: {kind: ClusterTemplate, name: api-deployment}
+---
+apiVersion: carto.run/v1alpha1
+kind: ClusterTemplate
+metadata:
+  name: api-deployment
+spec:
+  cel:
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: ${workload.metadata.name}
+    spec:
+      selector:
+        matchLabels: {app: "${workload.metadata.name}"}
+      template:
+        metadata:
+          labels: {app: "${workload.metadata.name}"}
+        spec:
+          containers:
+            - name: app
+              image: ${workload.spec.image}
+              args: [--port=8080]
