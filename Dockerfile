@@ -1,5 +1,5 @@
 FROM golang:1.25-bookworm AS ytt
-RUN CGO_ENABLED=0 go install -ldflags='-s -w' carvel.dev/ytt/cmd/ytt@v0.52.0
+RUN CGO_ENABLED=0 go install -ldflags='-s -w -X carvel.dev/ytt/pkg/version.Version=0.52.0' carvel.dev/ytt/cmd/ytt@v0.52.0
 
 FROM rust:1.95-bookworm AS platen
 WORKDIR /source

@@ -21,7 +21,7 @@ demo: tools ## Run the operator on a private control plane, and show what it doe
 	$(TARGET)/debug/examples/demo $(TARGET)/debug/platen $(if $(STAY),--stay)
 
 test: tools ## Run every test. TEST=name picks some
-	@hack/tools.sh kube-controller-manager chromium chromedriver
+	@hack/tools.sh kube-controller-manager kube-apiserver-oldest helm lua chromium chromedriver
 	cargo test --locked --no-fail-fast -- --test-threads=$(TEST_THREADS) $(TEST)
 
 lint: ## Check format and lints
@@ -44,7 +44,7 @@ image: ## Build the container image. IMAGE names it, and ENGINE may be podman or
 dist: build ## Pack the binary and the manifests into dist/
 	rm -rf dist/$(DIST)
 	mkdir -p dist/$(DIST)
-	cp -R $(TARGET)/release/platen crds deploy docs README.md LICENSE dist/$(DIST)
+	cp -RL $(TARGET)/release/platen charts crds deploy docs examples README.md LICENSE dist/$(DIST)
 	ln -s platen dist/$(DIST)/kubectl-platen
 	tar -czf dist/$(DIST).tar.gz -C dist $(DIST)
 

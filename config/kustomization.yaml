@@ -9,6 +9,7 @@ labels:
 resources:
   - namespace.yaml
   - rbac.yaml
+  - roles.yaml
   - deployment.yaml
 images:
   - name: platen

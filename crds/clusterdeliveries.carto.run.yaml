@@ -384,7 +384,7 @@ spec:
                     type: object
                     x-kubernetes-validations:
                       - message: passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs
-                        rule: '!has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || self.templateRef.kind == ''ClusterSourceTemplate'' && has(self.sources) && o.passThrough in self.sources.map(i, i.name) || self.templateRef.kind == ''ClusterConfigTemplate'' && has(self.configs) && o.passThrough in self.configs.map(i, i.name))'
+                        rule: '!has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || (self.templateRef.kind == ''ClusterConfigTemplate'' ? has(self.configs) && self.configs.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterSourceTemplate'' ? has(self.sources) && self.sources.exists(i, o.passThrough in [i.name]) : false))'
                       - message: 'a ClusterDeploymentTemplate resource needs deployment: name the resource whose source it deploys'
                         rule: self.templateRef.kind != 'ClusterDeploymentTemplate' || has(self.deployment)
                       - message: 'a ClusterDeploymentTemplate resource cannot read configs: remove them'

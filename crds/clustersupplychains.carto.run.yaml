@@ -393,18 +393,18 @@ spec:
                     type: object
                     x-kubernetes-validations:
                       - message: passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs
-                        rule: '!has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || self.templateRef.kind == ''ClusterSourceTemplate'' && has(self.sources) && o.passThrough in self.sources.map(i, i.name) || self.templateRef.kind == ''ClusterImageTemplate'' && has(self.images) && o.passThrough in self.images.map(i, i.name) || self.templateRef.kind == ''ClusterConfigTemplate'' && has(self.configs) && o.passThrough in self.configs.map(i, i.name))'
+                        rule: '!has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || (self.templateRef.kind == ''ClusterConfigTemplate'' ? has(self.configs) && self.configs.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterImageTemplate'' ? has(self.images) && self.images.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterSourceTemplate'' ? has(self.sources) && self.sources.exists(i, o.passThrough in [i.name]) : false))'
                   maxItems: 100
                   type: array
                   x-kubernetes-validations:
                     - message: 'two resources have the same name: rename one'
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
                     - message: each entry of sources must name a resource of this supply chain whose template is a ClusterSourceTemplate
-                      rule: self.all(r, !has(r.sources) || r.sources.all(i, i.resource in self.map(p, p.templateRef.kind == 'ClusterSourceTemplate', p.name)))
+                      rule: '[self.map(p, p.templateRef.kind == ''ClusterSourceTemplate'', p.name)].all(names, self.all(r, !has(r.sources) || r.sources.all(i, i.resource in names)))'
                     - message: each entry of images must name a resource of this supply chain whose template is a ClusterImageTemplate
-                      rule: self.all(r, !has(r.images) || r.images.all(i, i.resource in self.map(p, p.templateRef.kind == 'ClusterImageTemplate', p.name)))
+                      rule: '[self.map(p, p.templateRef.kind == ''ClusterImageTemplate'', p.name)].all(names, self.all(r, !has(r.images) || r.images.all(i, i.resource in names)))'
                     - message: each entry of configs must name a resource of this supply chain whose template is a ClusterConfigTemplate
-                      rule: self.all(r, !has(r.configs) || r.configs.all(i, i.resource in self.map(p, p.templateRef.kind == 'ClusterConfigTemplate', p.name)))
+                      rule: '[self.map(p, p.templateRef.kind == ''ClusterConfigTemplate'', p.name)].all(names, self.all(r, !has(r.configs) || r.configs.all(i, i.resource in names)))'
                 rollout:
                   description: With this, edits to the blueprint and its templates are planned, reach owners in waves, and stop where health drops. Without it, they reach every owner at once.
                   properties:

@@ -84,6 +84,52 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: platen
+  name: platen-chains-reader
+rules:
+- apiGroups:
+  - carto.run
+  resources:
+  - clusterblueprintrevisions
+  - clusterconfigtemplates
+  - clusterdeliveries
+  - clusterdeploymenttemplates
+  - clusterimagetemplates
+  - clusterruntemplates
+  - clustersourcetemplates
+  - clustersupplychains
+  - clustertemplates
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: platen
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  name: platen-edit
+rules:
+- apiGroups:
+  - carto.run
+  resources:
+  - deliverables
+  - runnables
+  - workloads
+  verbs:
+  - create
+  - delete
+  - deletecollection
+  - patch
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: platen
   name: platen-owners
 rules:
 - apiGroups:
@@ -143,6 +189,30 @@ rules:
   - workloads/finalizers
   verbs:
   - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: platen
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: platen-view
+rules:
+- apiGroups:
+  - carto.run
+  resources:
+  - deliverables
+  - deliverables/status
+  - runnables
+  - runnables/status
+  - workloads
+  - workloads/status
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

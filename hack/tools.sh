@@ -4,10 +4,13 @@
 set -euo pipefail
 
 KUBERNETES=1.34.3
+OLDEST_KUBERNETES=1.29.4
 ETCD=3.4.16
 ENVTEST=1.34.1
 YTT=0.52.0
 SHELLCHECK=0.11.0
+HELM=3.19.0
+LUA=5.1.5
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 bin=$tools/bin
@@ -23,10 +26,10 @@ fail() {
 
 # from_conda ENVIRONMENT PROGRAM PACKAGE...
 from_conda() {
-  local prefix=$tools/$1 program=$2
+  local prefix=$tools/$1 name=$2 program=${2%-oldest}
   shift 2
   [ -x "$prefix/bin/$program" ] || "$conda" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@"
-  ln -sf "$prefix/bin/$program" "$bin/$program"
+  ln -sf "$prefix/bin/$program" "$bin/$name"
 }
 
 # download URL FILE BITS CHECKSUMS_URL
@@ -50,18 +53,19 @@ from_envtest() {
 install_ytt() {
   local release=https://github.com/carvel-dev/ytt/releases/download/v$YTT
   if command -v go >/dev/null; then
-    GOBIN=$bin CGO_ENABLED=0 go install "carvel.dev/ytt/cmd/ytt@v$YTT"
+    GOBIN=$bin CGO_ENABLED=0 go install -ldflags="-X carvel.dev/ytt/pkg/version.Version=$YTT" "carvel.dev/ytt/cmd/ytt@v$YTT"
   else
     download "$release/ytt-$os-$arch" "$tools/ytt" 256 "$release/checksums.txt"
     install -m 755 "$tools/ytt" "$bin/ytt"
   fi
 }
 
-install_controller_manager() {
-  local url=https://dl.k8s.io/v$KUBERNETES/bin/$os/$arch/kube-controller-manager
-  [ "$os" = linux ] || fail "kube-controller-manager is released only for Linux: install micromamba, or put it on PATH"
-  download "$url" "$tools/kube-controller-manager" 256 "$url.sha256"
-  install -m 755 "$tools/kube-controller-manager" "$bin/kube-controller-manager"
+# from_release NAME VERSION
+from_release() {
+  local url=https://dl.k8s.io/v$2/bin/$os/$arch/${1%-oldest}
+  [ "$os" = linux ] || fail "$1 is released only for Linux: install micromamba, or put it on PATH"
+  download "$url" "$tools/$1" 256 "$url.sha256"
+  install -m 755 "$tools/$1" "$bin/$1"
 }
 
 install_browser() {
@@ -84,9 +88,13 @@ for program in "$@"; do
     chromium,* | chromedriver,*) install_browser "$program" ;;
     ytt,*) install_ytt ;;
     shellcheck,conda) from_conda shellcheck shellcheck "shellcheck=$SHELLCHECK" ;;
-    shellcheck,) fail "shellcheck is missing: install it with your package manager" ;;
+    helm,conda) from_conda helm helm "kubernetes-helm=$HELM" ;;
+    lua,conda) from_conda lua lua "lua=$LUA" ;;
+    shellcheck, | helm, | lua,) fail "$program is missing: install it with your package manager, or install micromamba" ;;
+    kube-apiserver-oldest,conda) from_conda oldest "$program" "kubernetes-server=$OLDEST_KUBERNETES" ;;
+    kube-apiserver-oldest,) from_release "$program" "$OLDEST_KUBERNETES" ;;
     *,conda) from_conda kubernetes "$program" "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
-    kube-controller-manager,) install_controller_manager ;;
+    kube-controller-manager,) from_release "$program" "$KUBERNETES" ;;
     *) from_envtest "$program" ;;
   esac
 done

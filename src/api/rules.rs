@@ -62,9 +62,10 @@ fn blueprint(mut spec: Node, owner: OwnerKind) {
     if owner == OwnerKind::Workload {
         for (inputs, kind) in sorts {
             resources.rule(
+                // The names are gathered once. Kubernetes 1.29 cannot size such a list unless it is bound like this.
                 format!(
-                    "self.all(r, !has(r.{inputs}) || r.{inputs}.all(i, \
-                     i.resource in self.map(p, p.templateRef.kind == '{kind}', p.name)))"
+                    "[self.map(p, p.templateRef.kind == '{kind}', p.name)].all(names, \
+                     self.all(r, !has(r.{inputs}) || r.{inputs}.all(i, i.resource in names)))"
                 ),
                 format!("each entry of {inputs} must name a resource of this supply chain whose template is a {kind}"),
             );
@@ -94,18 +95,22 @@ fn resource(mut resource: Node, owner: OwnerKind, sorts: &[InputSort]) {
     params(resource.at("params"));
     unique_names(&mut resource.at("inputs"));
     resource.at("dependsOn").set("maxItems", MAX_INPUTS);
-    let mut passes_an_input = vec![format!("!({})", filled_in("o", "passThrough"))];
+    // The server prices a choice by its dearest branch, and `||` by the sum; `==` by the text, and `in` by the list.
+    let mut is_an_input = String::from("false");
     for (inputs, kind) in sorts {
         resource.at(inputs).set("maxItems", MAX_INPUTS);
         for field in ["name", "resource"] {
             resource.at(&format!("{inputs}.[].{field}")).set("maxLength", MAX_NAME);
         }
-        passes_an_input.push(format!(
-            "self.templateRef.kind == '{kind}' && has(self.{inputs}) && o.passThrough in self.{inputs}.map(i, i.name)"
-        ));
+        is_an_input = format!(
+            "self.templateRef.kind == '{kind}' ? has(self.{inputs}) && self.{inputs}.exists(i, o.passThrough in [i.name]) : {is_an_input}"
+        );
     }
     resource.rule(
-        format!("!has(self.templateRef.options) || self.templateRef.options.all(o, {})", passes_an_input.join(" || ")),
+        format!(
+            "!has(self.templateRef.options) || self.templateRef.options.all(o, !({}) || ({is_an_input}))",
+            filled_in("o", "passThrough")
+        ),
         "passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs",
     );
 

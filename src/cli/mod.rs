@@ -1,11 +1,13 @@
 //! The command line. This is the edge: errors end here, as text and an exit status.
 
+mod chains;
 mod dashboard;
 mod diff;
 mod eval;
 mod files;
 mod install;
 mod lint;
+mod migrate;
 mod nulls;
 mod output;
 mod render;
@@ -14,6 +16,7 @@ mod run;
 mod server;
 mod test;
 mod tree;
+mod workload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +41,11 @@ const ERROR: u8 = 2;
 enum Command {
     /// Run the operator
     Run(Box<run::Args>),
+    /// Create, list and follow Workloads
+    #[command(subcommand)]
+    Workload(Box<workload::Verb>),
+    /// List the supply chains and deliveries, what selects each, and its params
+    Chains(chains::Args),
     /// Print the objects that would be stamped, with no cluster
     Render(render::Args),
     /// Find mistakes in blueprints, templates and owners, with no cluster
@@ -55,7 +63,10 @@ enum Command {
     Rollout(Box<rollout::Verb>),
     /// Serve a read-only web page and JSON API
     Dashboard(dashboard::Args),
-    /// Print the CustomResourceDefinitions
+    /// Move a cluster over from Cartographer, or back
+    #[command(subcommand)]
+    Migrate(Box<migrate::Verb>),
+    /// Print the CustomResourceDefinitions, or JSON Schema
     Crds(install::CrdsArgs),
     /// Print a complete install: the CRDs, the operator and its rights
     Manifests(install::ManifestsArgs),
@@ -116,6 +127,9 @@ pub async fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match Command::parse() {
         Command::Run(args) => run::run(*args).await.map(done),
+        Command::Workload(verb) => workload::run(*verb).await,
+        Command::Chains(args) => chains::run(args).await.map(done),
+        Command::Migrate(verb) => migrate::run(*verb).await,
         Command::Render(args) => render::run(args).await,
         Command::Lint(args) => lint::run(args).await,
         Command::Eval(args) => eval::run(args).await,

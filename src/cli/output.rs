@@ -84,3 +84,28 @@ pub fn paint_diff(diff: &str) -> String {
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// Rows in columns, as kubectl prints them.
+pub fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let one_line = |cell: String| printable(&cell).replace(['\n', '\t'], " ");
+    let rows: Vec<_> = [head.map(String::from)].into_iter().chain(rows).map(|row| row.map(one_line)).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 3 - cell.chars().count())));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// As kubectl shows it, such as `90s` or `3d`.
+pub fn age(since: Option<jiff::Timestamp>) -> String {
+    let Some(since) = since else { return String::new() };
+    let seconds = (jiff::Timestamp::now().as_second() - since.as_second()).max(0);
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
+}

@@ -1,18 +1,18 @@
 //! Sends one request: as whom, how long to wait, and when to try again.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
-use http::{HeaderName, HeaderValue, Method, Request, Response};
+use http::{HeaderValue, Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use tokio::task::JoinHandle;
 
 use super::LeaseDeadline;
 use super::call::Call;
-use super::transport::{Pool, SetupError, Transport};
+use super::transport::{Impersonated, Pool, SetupError, Transport};
 use crate::api::ApiError;
 use crate::metrics::METRICS;
 use crate::object::Key;
@@ -26,7 +26,14 @@ pub struct Client {
     pool: Pool,
     timeout: Duration,
     deadline: LeaseDeadline,
-    identity: Option<(HeaderName, HeaderValue)>,
+    identity: Identity,
+}
+
+#[derive(Clone)]
+enum Identity {
+    Own,
+    Impersonated(Impersonated),
+    Bearer(HeaderValue),
 }
 
 pub struct Reply {
@@ -39,11 +46,17 @@ impl Client {
     pub fn new(mut config: kube::Config, timeout: Duration) -> Result<Self, SetupError> {
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("platen/", env!("CARGO_PKG_VERSION")))));
         let transport = Arc::new(Transport::new(config)?);
-        Ok(Self { pool: transport.pool.clone(), transport, timeout, deadline: LeaseDeadline::never(), identity: None })
+        Ok(Self {
+            pool: transport.pool.clone(),
+            transport,
+            timeout,
+            deadline: LeaseDeadline::never(),
+            identity: Identity::Own,
+        })
     }
 
     pub fn default_namespace(&self) -> &str {
-        &self.transport.default_namespace
+        self.transport.default_namespace()
     }
 
     /// A client for what has to notice when its connection falls silent: watches, and the Lease.
@@ -69,7 +82,7 @@ impl Client {
     pub fn acting_as(&self, account: &Key) -> Result<Self, ApiError> {
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
         let user = HeaderValue::try_from(user).map_err(|_| ApiError::BadName(account.to_string()))?;
-        Ok(Self { identity: Some((HeaderName::from_static("impersonate-user"), user)), ..self.clone() })
+        Ok(Self { identity: Identity::Impersonated(Impersonated(user)), ..self.clone() })
     }
 
     /// A client that sends this bearer token.
@@ -77,7 +90,7 @@ impl Client {
         let mut value =
             HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| ApiError::BadName("the token".into()))?;
         value.set_sensitive(true);
-        Ok(Self { identity: Some((AUTHORIZATION, value)), ..self.clone() })
+        Ok(Self { identity: Identity::Bearer(value), ..self.clone() })
     }
 
     /// A GET of an address outside the Kubernetes API.
@@ -126,6 +139,7 @@ impl Client {
         let mut tries = 0;
         loop {
             tries += 1;
+            let sent = Instant::now();
             let response = self.transport.send(&self.pool, self.request(call)?).await;
             let response =
                 response.inspect_err(|_| count(call.verb, "error")).map_err(|e| ApiError::unreachable(&*e))?;
@@ -142,6 +156,7 @@ impl Client {
                 Some(wait) if may_pass && tries < THROTTLED_TRIES => {
                     tokio::time::sleep(wait.min(MAX_RETRY_AFTER).mul_f32(1.0 + fastrand::f32() / 4.0)).await;
                 }
+                _ if code == 401 && tries == 1 && self.transport.renew(sent).await => {}
                 _ => return Err(error),
             }
         }
@@ -149,9 +164,11 @@ impl Client {
 
     fn request(&self, call: &Call) -> Result<Request<Full<Bytes>>, ApiError> {
         let mut request = Request::builder().method(&call.method).uri(&call.uri).header(ACCEPT, call.accept);
-        if let Some((name, value)) = &self.identity {
-            request = request.header(name, value);
-        }
+        request = match &self.identity {
+            Identity::Own => request,
+            Identity::Impersonated(user) => request.extension(user.clone()),
+            Identity::Bearer(token) => request.header(AUTHORIZATION, token),
+        };
         let built = match &call.body {
             Some((content_type, body)) => request.header(CONTENT_TYPE, *content_type).body(body.clone().into()),
             None => request.body(Full::default()),

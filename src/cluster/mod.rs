@@ -6,7 +6,9 @@ mod client;
 mod deadline;
 mod discovery;
 mod lease;
+mod logs;
 mod read;
+mod route;
 mod transport;
 mod write;
 

@@ -2,10 +2,10 @@
 //! quiet watch from a dead one.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -16,6 +16,9 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
+use tracing::warn;
+
+use super::route::{Route, route};
 
 /// A connection that has been quiet for this long is pinged, and has as long again to answer.
 const PING_AFTER: Duration = Duration::from_secs(10);
@@ -23,6 +26,8 @@ const PING_AFTER: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(8);
 /// Load balancers commonly allow a hundred streams on a connection.
 const USERS_OF_A_CONNECTION: usize = 80;
+/// A plugin whose credentials are all refused is not run for every request.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -30,30 +35,102 @@ pub enum SetupError {
     Kube(#[from] kube::Error),
     #[error("the tls-server-name [{0}] is no host name or address")]
     ServerName(String),
-    #[error("a proxy is set, and Platen cannot connect through one")]
+    #[error("the proxy must be an http, https or socks5 URL")]
     Proxy,
 }
 
-/// Where a request is sent.
-pub type Pool = Arc<legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>>;
+type Connections = legacy::Client<HttpsConnector<Route>, Full<Bytes>>;
 
-pub struct Transport {
+/// Where a request is sent.
+pub type Pool = Arc<Slot>;
+
+#[derive(Default)]
+pub struct Slot {
+    is_pinged: bool,
+    /// With the credentials that they were made with.
+    connections: Mutex<Option<(Arc<Session>, Connections)>>,
+}
+
+/// The user whose rights a request has, and no others.
+#[derive(Clone)]
+pub struct Impersonated(pub HeaderValue);
+
+/// One set of credentials.
+struct Session {
     /// Adds the address and the credentials.
     service: BoxCloneSyncService<Request<Full<Bytes>>, Response<Incoming>, BoxError>,
     /// HTTP/1, which costs the server less.
+    plain: HttpsConnector<Route>,
+    multiplexing: HttpsConnector<Route>,
+    began: Instant,
+}
+
+pub struct Transport {
+    config: kube::Config,
+    session: Mutex<Arc<Session>>,
+    renewing: tokio::sync::Mutex<Option<Instant>>,
     pub pool: Pool,
-    multiplexing: HttpsConnector<HttpConnector>,
     pinged: Mutex<Vec<Pool>>,
     /// Runs whatever has to stay awake.
     pub home: Handle,
-    pub default_namespace: String,
 }
 
 impl Transport {
     pub fn new(config: kube::Config) -> Result<Self, SetupError> {
-        if config.proxy_url.is_some() {
-            return Err(SetupError::Proxy);
+        let (session, (renewing, pool, pinged)) = (Mutex::new(Session::new(&config)?.into()), Default::default());
+        Ok(Self { config, session, renewing, pool, pinged, home: Handle::current() })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        &self.config.default_namespace
+    }
+
+    /// An HTTP/2 connection that fails when it falls silent. It has room for as long as the result is kept.
+    pub fn pinged(&self) -> Pool {
+        let mut pinged = self.pinged.lock();
+        if let Some(pool) = pinged.iter().find(|pool| Arc::strong_count(pool) <= USERS_OF_A_CONNECTION) {
+            return pool.clone();
         }
+        let pool = Arc::new(Slot { is_pinged: true, ..Slot::default() });
+        pinged.push(pool.clone());
+        pool
+    }
+
+    pub async fn send(&self, pool: &Pool, mut request: Request<Full<Bytes>>) -> Result<Response<Incoming>, BoxError> {
+        let session = self.session.lock().clone();
+        request.extensions_mut().insert(pool.connections(&session));
+        session.service.clone().oneshot(request).await
+    }
+
+    /// After a request that was sent at `sent` got a 401: asks the plugin, or reads the files, again. kube renews
+    /// only a token that says when it expires. Returns whether there are newer credentials to try.
+    pub async fn renew(&self, sent: Instant) -> bool {
+        let credentials = &self.config.auth_info;
+        let mut last_try = self.renewing.lock().await;
+        let may_change = credentials.exec.is_some() || credentials.client_certificate.is_some();
+        if may_change && self.session.lock().began < sent && last_try.is_none_or(|at| at.elapsed() >= RENEWAL_PAUSE) {
+            let config = self.config.clone();
+            match tokio::task::spawn_blocking(move || Session::new(&config)).await {
+                Ok(Ok(session)) => *self.session.lock() = session.into(),
+                // The error would quote what the plugin printed.
+                _ => warn!("the credentials were refused, and no new ones could be had"),
+            }
+            *last_try = Some(Instant::now());
+        }
+        self.session.lock().began >= sent
+    }
+}
+
+impl Slot {
+    fn connections(&self, session: &Arc<Session>) -> Connections {
+        let mut held = self.connections.lock();
+        held.take_if(|(made_with, _)| !Arc::ptr_eq(made_with, session));
+        held.get_or_insert_with(|| (session.clone(), session.connect(self.is_pinged))).1.clone()
+    }
+}
+
+impl Session {
+    fn new(config: &kube::Config) -> Result<Self, SetupError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -63,53 +140,50 @@ impl Transport {
         tcp.set_keepalive_interval(Some(PING_AFTER));
         tcp.set_keepalive_retries(Some(3));
         let tls = config.rustls_client_config()?;
+        let with_tls = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+        let route = route(config, tcp.clone(), with_tls().enable_http1().wrap_connector(tcp))?;
         let secured = || -> Result<_, SetupError> {
-            let builder = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
-            let Some(name) = &config.tls_server_name else { return Ok(builder) };
+            let Some(name) = &config.tls_server_name else { return Ok(with_tls()) };
             let parsed = name.clone().try_into().map_err(|_| SetupError::ServerName(name.clone()))?;
-            Ok(builder.with_server_name_resolver(FixedServerNameResolver::new(parsed)))
+            Ok(with_tls().with_server_name_resolver(FixedServerNameResolver::new(parsed)))
         };
-        let pool =
-            builder().pool_idle_timeout(IDLE_TIMEOUT).build(secured()?.enable_http1().wrap_connector(tcp.clone()));
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
             .option_layer(config.auth_layer()?)
             .layer(config.extra_headers_layer()?)
+            .map_request(impersonate)
             .service_fn(|mut request: Request<Full<Bytes>>| async move {
-                let pool = request.extensions_mut().remove::<Pool>().ok_or("the request has no connection")?;
-                Ok::<_, BoxError>(pool.request(request).await?)
+                let connections =
+                    request.extensions_mut().remove::<Connections>().ok_or("the request has no connection")?;
+                Ok::<_, BoxError>(connections.request(request).await?)
             });
         Ok(Self {
             service: BoxCloneSyncService::new(service),
-            pool: Arc::new(pool),
-            multiplexing: secured()?.enable_all_versions().wrap_connector(tcp),
-            pinged: Mutex::default(),
-            home: Handle::current(),
-            default_namespace: config.default_namespace,
+            plain: secured()?.enable_http1().wrap_connector(route.clone()),
+            multiplexing: secured()?.enable_all_versions().wrap_connector(route),
+            began: Instant::now(),
         })
     }
 
-    /// An HTTP/2 connection that fails when it falls silent. It has room for as long as the result is kept.
-    pub fn pinged(&self) -> Pool {
-        let mut pinged = self.pinged.lock();
-        if let Some(pool) = pinged.iter().find(|pool| Arc::strong_count(pool) <= USERS_OF_A_CONNECTION) {
-            return pool.clone();
+    fn connect(&self, is_pinged: bool) -> Connections {
+        let mut builder = legacy::Client::builder(TokioExecutor::new());
+        builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
+        if !is_pinged {
+            return builder.pool_idle_timeout(IDLE_TIMEOUT).build(self.plain.clone());
         }
-        let mut builder = builder();
         builder.pool_idle_timeout(None).http2_keep_alive_interval(PING_AFTER).http2_keep_alive_timeout(PING_AFTER);
-        let pool = Arc::new(builder.http2_keep_alive_while_idle(true).build(self.multiplexing.clone()));
-        pinged.push(pool.clone());
-        pool
-    }
-
-    pub async fn send(&self, pool: &Pool, mut request: Request<Full<Bytes>>) -> Result<Response<Incoming>, BoxError> {
-        request.extensions_mut().insert(pool.clone());
-        self.service.clone().oneshot(request).await
+        builder.http2_keep_alive_while_idle(true).build(self.multiplexing.clone())
     }
 }
 
-fn builder() -> legacy::Builder {
-    let mut builder = legacy::Client::builder(TokioExecutor::new());
-    builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
-    builder
+/// The kubeconfig may impersonate too. Its groups, UID and extras must not become the tenant's.
+fn impersonate(mut request: Request<Full<Bytes>>) -> Request<Full<Bytes>> {
+    if let Some(Impersonated(user)) = request.extensions_mut().remove() {
+        let headers = request.headers_mut();
+        let inherited: Vec<_> =
+            headers.keys().filter(|name| name.as_str().starts_with("impersonate-")).cloned().collect();
+        inherited.into_iter().for_each(|name| drop(headers.remove(name)));
+        headers.insert("impersonate-user", user);
+    }
+    request
 }

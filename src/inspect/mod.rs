@@ -1,10 +1,13 @@
 //! An owner's chain as people want to see it, for `platen tree` and the dashboard. It only reads.
 
+mod params;
+pub mod state;
 mod tree;
 
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, try_join_all};
+pub use params::{Param, params};
 use serde_json::Value;
 pub use tree::{Node, Tree, tree};
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::state::{awaits_its_turn, blocker, readiness};
 use super::{Objects, Reading};
 use crate::api::ApiError;
-use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, StampedRef, Truth};
+use crate::api::{API_VERSION, OwnerKind, ResourceStatus, StampedRef, Truth};
 use crate::engine::Owner;
 use crate::engine::program::run_condition;
 use crate::engine::runs::sequence_of;
-use crate::engine::status::Reason;
 use crate::language::as_text;
 use crate::object::{Key, Kind, OwnerKey, meta};
 
@@ -83,13 +83,7 @@ impl Reader<'_> {
         let mut outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
         for resource in &status.resources {
             let mut node = self.node(&owner, resource, depth).await;
-            // To the operator it cannot be stamped. To a person it is waiting its turn.
-            let is_pending = |earlier: &Node| {
-                node.inputs.contains(&earlier.name)
-                    && earlier.ready != Truth::True
-                    && (earlier.outputs.is_empty() || earlier.health == WAITING)
-            };
-            if node.health == Reason::TemplateStampFailure.to_string() && resources.iter().any(is_pending) {
+            if awaits_its_turn(resource, status) {
                 (node.ready, node.health) = (Truth::Unknown, WAITING.into());
             }
             resources.push(node);
@@ -107,7 +101,7 @@ impl Reader<'_> {
             uid: owner.uid().into(),
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
             revision: status.revision.clone(),
-            ready: status.conditions.last().map(|ready| ready.status).unwrap_or_default(),
+            ready: readiness(&owner),
             blocker: blocker(&owner),
             selectors: if named.is_none() { self.selectors(&owner).await.unwrap_or_default() } else { Vec::new() },
             resources,
@@ -189,21 +183,4 @@ impl Reader<'_> {
         reports.sort_by_key(|report| report.terms.iter().filter(|(_, holds)| !holds).count());
         Ok(reports)
     }
-}
-
-/// The earliest thing that is not as it should be. What comes after it is usually its consequence.
-fn blocker(owner: &Owner) -> Option<String> {
-    let status = &owner.status;
-    let problem = |conditions: &[Condition]| {
-        let condition = conditions.iter().find(|condition| condition.status != Truth::True)?;
-        Some(format!("{}: {}", condition.reason, condition.message).trim_end_matches(": ").to_owned())
-    };
-    if status.observed_generation != meta::generation(owner.object()) && !owner.is_paused() {
-        return Some("its latest spec has not been reconciled yet: is the operator running?".into());
-    }
-    let has_reached_resources = status.conditions.iter().any(|condition| condition.kind == "ResourcesHealthy");
-    let mut resources = status.resources.iter().filter(|_| has_reached_resources);
-    resources
-        .find_map(|resource| Some(format!("[{}] {}", resource.name, problem(&resource.conditions)?)))
-        .or_else(|| problem(&status.conditions))
 }

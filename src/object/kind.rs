@@ -36,6 +36,10 @@ impl Kind {
         Self::known("v1", "Namespace", "namespaces", false, true)
     }
 
+    pub fn pod() -> Arc<Self> {
+        Self::known("v1", "Pod", "pods", true, true)
+    }
+
     pub fn event() -> Arc<Self> {
         Self::known("v1", "Event", "events", true, false)
     }

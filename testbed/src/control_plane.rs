@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::*;
 use parking_lot::Mutex;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, Issuer, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -22,6 +23,7 @@ pub struct ControlPlane {
     etcd: Mutex<Process>,
     etcd_args: Vec<String>,
     etcd_port: u16,
+    program: PathBuf,
     apiserver_args: Vec<String>,
     pub url: String,
     secret: u64,
@@ -44,6 +46,15 @@ pub struct Served {
 
 impl ControlPlane {
     pub fn start() -> Self {
+        Self::start_with(tool("kube-apiserver"))
+    }
+
+    /// Of the oldest Kubernetes that Platen supports.
+    pub fn oldest() -> Self {
+        Self::start_with(tool("kube-apiserver-oldest"))
+    }
+
+    fn start_with(program: PathBuf) -> Self {
         let folder = tempfile::Builder::new().prefix("platen-").tempdir().unwrap();
         let (dir, secret) = (folder.path(), fastrand::u64(..));
         write_credentials(dir, secret);
@@ -58,13 +69,13 @@ impl ControlPlane {
         let apiserver_args = words(&format!(
             "--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
              --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key \
-             --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=10.0.0.0/16 \
+             --client-ca-file=ca.crt --token-auth-file=tokens.csv --authorization-mode=RBAC --service-cluster-ip-range=10.0.0.0/16 \
              --service-account-issuer=https://localhost --service-account-key-file=tls.crt \
              --service-account-signing-key-file=tls.key --disable-admission-plugins=ServiceAccount \
              --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
              --audit-policy-file=audit.json --audit-log-path=audit.log --audit-log-maxsize=4096"
         ));
-        let apiserver = Process::spawn(&tool("kube-apiserver"), &apiserver_args, &dir.join("apiserver.log"), None);
+        let apiserver = Process::spawn(&program, &apiserver_args, &dir.join("apiserver.log"), None);
         let url = format!("https://127.0.0.1:{port}");
         let api = Api::new(&write_kubeconfig(dir, ADMIN, &url, &token(ADMIN, secret)));
         let plane = Self {
@@ -73,6 +84,7 @@ impl ControlPlane {
             etcd: etcd.into(),
             etcd_args,
             etcd_port,
+            program,
             apiserver_args,
             url,
             secret,
@@ -117,8 +129,7 @@ impl ControlPlane {
         let mut apiserver = self.apiserver.lock();
         apiserver.kill();
         work();
-        *apiserver =
-            Process::spawn(&tool("kube-apiserver"), &self.apiserver_args, &self.folder().join("apiserver.log"), None);
+        *apiserver = Process::spawn(&self.program, &self.apiserver_args, &self.folder().join("apiserver.log"), None);
         drop(apiserver);
         self.wait_until_ready();
     }
@@ -140,7 +151,7 @@ impl ControlPlane {
     pub fn controller_manager(&self) -> Process {
         let args = words(
             "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0 --controllers=garbagecollector,namespace,\
-             deployment,replicaset,statefulset,job,endpoint,pvc-protection",
+             deployment,replicaset,statefulset,job,endpoint,pvc-protection,clusterrole-aggregation",
         );
         Process::spawn(&tool("kube-controller-manager"), &args, &self.folder().join("controller-manager.log"), None)
     }
@@ -149,6 +160,17 @@ impl ControlPlane {
     pub fn new_user(&self) -> User {
         let name = format!("user-{}", self.users.fetch_add(1, Relaxed));
         self.user(name.clone(), &token(&name, self.secret))
+    }
+
+    /// An administrator's certificate and key, in PEM.
+    pub fn client_certificate(&self, user: &str, lifetime: Duration) -> [String; 2] {
+        let key = KeyPair::from_pem(&std::fs::read_to_string(self.folder().join("ca.key")).unwrap()).unwrap();
+        let (issuer, own, mut params) =
+            (Issuer::new(authority_params(), key), KeyPair::generate().unwrap(), CertificateParams::default());
+        params.distinguished_name.push(DnType::CommonName, user);
+        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        params.not_after = (SystemTime::now() + lifetime).into();
+        [params.signed_by(&own, &issuer).unwrap().pem(), own.serialize_pem()]
     }
 
     pub fn service_account(&self, namespace: &str, name: &str) -> User {
@@ -218,11 +240,15 @@ fn token(user: &str, secret: u64) -> String {
     format!("{user}-{secret:x}")
 }
 
-fn write_credentials(dir: &Path, secret: u64) {
+fn authority_params() -> CertificateParams {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "testbed");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    authority
+}
+
+fn write_credentials(dir: &Path, secret: u64) {
+    let authority = CertifiedIssuer::self_signed(authority_params(), KeyPair::generate().unwrap()).unwrap();
     let key = KeyPair::generate().unwrap();
     let certificate = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
     let users = (0..USERS).map(|number| format!("user-{number}")).chain([ADMIN.into()]);
@@ -232,6 +258,7 @@ fn write_credentials(dir: &Path, secret: u64) {
         json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules });
     let files = [
         ("ca.crt", authority.pem()),
+        ("ca.key", authority.key().serialize_pem()),
         ("tls.crt", certificate.pem()),
         ("tls.key", key.serialize_pem()),
         ("tokens.csv", tokens),

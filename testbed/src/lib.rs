@@ -6,9 +6,12 @@
 mod api;
 mod audit;
 mod control_plane;
+mod kubelet;
 mod process;
 mod proxy;
 mod relay;
+mod tls;
+mod tunnel;
 mod web;
 mod webhook;
 
@@ -20,10 +23,12 @@ use std::time::{Duration, Instant};
 pub use api::{Api, Refused};
 pub use audit::{Mark, Request};
 pub use control_plane::{ControlPlane, Served, User};
+pub use kubelet::Kubelet;
 pub use process::{Process, cpu_times};
 pub use proxy::{Fault, Proxy};
 pub use relay::Relay;
 use serde_json::Value;
+pub use tunnel::Tunnel;
 pub use web::{Answer, Browser, Web};
 pub use webhook::Webhook;
 
@@ -43,7 +48,7 @@ pub fn tool(name: &str) -> PathBuf {
         .filter(|folder| folder.is_absolute())
         .map(|folder| folder.join(name))
         .find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is missing: run `make tools`, or put it on PATH"))
+    found.unwrap_or_else(|| panic!("{name} is missing: `make test` installs it, or put it on PATH"))
 }
 
 /// Never the same one twice, and below the range from which outgoing connections take theirs.

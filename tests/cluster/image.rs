@@ -59,6 +59,11 @@ fn the_images_files_run_with_the_manifests_user_arguments_and_in_cluster_setting
         ),
         _ => "--map-root-user".into(),
     };
+    let probe = std::process::Command::new(tool("unshare")).args(confine.split(' ')).arg("true").output().unwrap();
+    assert!(
+        probe.status.success(),
+        "user namespaces are restricted: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
+    );
     let (port, api_port) = (free_port(), s.plane.url.rsplit(':').next().unwrap());
     let args = pod["containers"][0]["args"].as_array().unwrap().iter().map(text).collect::<Vec<_>>().join(" ");
     let line = format!(

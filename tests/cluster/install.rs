@@ -77,7 +77,7 @@ fn the_shipped_manifest_grants_enough_for_its_own_arguments_and_no_write_of_its_
 }
 
 /// Uses every right that the operator needs.
-fn exercise(s: &Scene) {
+pub fn exercise(s: &Scene) {
     crate::runs::immutable_chain(s, "lifecycle: tekton");
     let workload = s.workload("workload", "{image: a, source: {git: {url: address}}}");
     crate::runs::finish(s, "a", "True");

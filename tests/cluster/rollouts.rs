@@ -2,7 +2,6 @@
 //! sees a blueprint is a shard of its rollout.
 
 use std::ops::Deref;
-use std::path::Path;
 
 use crate::scene::*;
 
@@ -109,11 +108,6 @@ impl Fleet {
         self.report();
         self.rest();
         self.rollout()
-    }
-
-    pub fn cli(&self, args: &[&str]) -> Ran {
-        let kubeconfig = format!("--kubeconfig={}", self.plane.new_user().kubeconfig.display());
-        platen(Path::new("."), &[args, &[&kubeconfig]].concat())
     }
 
     #[track_caller]

@@ -73,6 +73,22 @@ impl Scene {
         Self::on(Arc::new(ControlPlane::with_crds()))
     }
 
+    /// Runs the command line as this user.
+    pub fn cli_as(&self, user: &User, args: &[&str]) -> Ran {
+        platen(&repository(""), &[args, &[&format!("--kubeconfig={}", user.kubeconfig.display())]].concat())
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Ran {
+        self.cli_as(&self.plane.new_user(), args)
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        let output = self.plane.kubectl(&Vec::from_iter(line.split(' ')));
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     pub fn on(plane: Arc<ControlPlane>) -> Self {
         let ns = format!("test{}x", number());
         plane.api.create_tenant(&ns);

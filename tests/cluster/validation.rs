@@ -32,6 +32,8 @@ pub fn mistakes() -> Vec<(&'static str, Value, &'static str)> {
     let gates =
         "{ytt: a, observedCompletion: {succeeded: {key: a, value: b}}, observedMatches: [{input: a, output: b}]}";
     vec![
+        chain("rollout: {waves: [{name: a, soak: soon}]}", "give a duration"),
+        chain("rollout: {waves: [{name: a, percent: 101}]}", "percent"),
         chain("selector: null", "at least one of selector"),
         chain(&format!("resources: [{resource}, {resource}]"), "two resources have the same name"),
         chain("params: [{name: a}]", "exactly one of value"),
@@ -84,7 +86,10 @@ pub fn mistakes() -> Vec<(&'static str, Value, &'static str)> {
 
 #[test]
 fn each_mistake_is_refused_with_what_to_fix() {
-    let s = Scene::new();
+    refuses_each_mistake(&Scene::new());
+}
+
+pub fn refuses_each_mistake(s: &Scene) {
     for (kind, spec, said) in mistakes() {
         let object = json!({ "apiVersion": CARTO, "kind": kind, "metadata": { "name": s.ns }, "spec": spec });
         let refused = s.create_as("test", &object).expect_err(said);

@@ -17,6 +17,13 @@ use crate::object::{Kind, OwnerKey, Version, meta};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// Which of the cluster's owners are looked at.
+#[derive(Clone, Copy, Default)]
+pub struct Scope<'a> {
+    pub namespace: Option<&'a str>,
+    pub selector: Option<&'a str>,
+}
+
 pub struct Affected {
     pub catalog: Catalog,
     pub owners: Vec<(OwnerKind, Value)>,
@@ -25,7 +32,11 @@ pub struct Affected {
 }
 
 /// With no files, every owner is concerned.
-pub async fn affected(client: &Client, files: Option<&[Manifest]>, namespace: Option<&str>) -> Result<Affected> {
+pub async fn affected(
+    client: &Client,
+    files: Option<&[Manifest]>,
+    Scope { namespace, selector }: Scope<'_>,
+) -> Result<Affected> {
     let server = Server::new(client);
     let before = inspect::catalog(&server).await.context("cannot list blueprints and templates")?;
     let mut after = before.clone();
@@ -37,7 +48,7 @@ pub async fn affected(client: &Client, files: Option<&[Manifest]>, namespace: Op
 
     let mut concerned = BTreeMap::new();
     for kind in OwnerKind::ALL.into_iter().filter(|_| files.is_none() || !edits.is_empty()) {
-        let listed = server.list(&Kind::own(kind.name()), namespace, None).await;
+        let listed = server.list(&Kind::own(kind.name()), namespace, selector).await;
         for object in listed.with_context(|| format!("cannot list {kind}s"))? {
             let owner = Owner::new(kind, object.clone());
             let is_concerned =
@@ -64,7 +75,7 @@ pub async fn affected(client: &Client, files: Option<&[Manifest]>, namespace: Op
 }
 
 /// Owners stay on their revisions, unless the files edit their blueprint: then they are shown where it would take them.
-async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&Manifest]) -> Result<Vec<String>> {
+pub async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&Manifest]) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     for kind in OwnerKind::CHAINED {
         if catalog.with_rollouts(kind).next().is_none() {

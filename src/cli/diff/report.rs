@@ -1,17 +1,15 @@
 //! Forecasts as text or as data, with Secret data masked.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
-use super::Forecast;
+use super::forecast::Forecasts;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
 use crate::engine::{Change, Verb};
 use crate::object::{OwnerKey, input_fields};
 
 const ACTIONS: [&str; 4] = ["create", "patch", "rerun", "delete"];
 
-fn action(change: &Change) -> &'static str {
+pub fn action(change: &Change) -> &'static str {
     match change.verb {
         Verb::Created if change.cause.is_a_rerun() => "rerun",
         Verb::Created => "create",
@@ -20,7 +18,7 @@ fn action(change: &Change) -> &'static str {
     }
 }
 
-pub fn text(forecasts: &BTreeMap<OwnerKey, Forecast>, rollouts: &[String]) -> String {
+pub fn text(forecasts: &Forecasts, rollouts: &[String]) -> String {
     let mut text = String::new();
     for (owner, forecast) in
         forecasts.iter().filter(|(_, forecast)| !forecast.changes.is_empty() || forecast.failure.is_some())
@@ -44,13 +42,17 @@ pub fn text(forecasts: &BTreeMap<OwnerKey, Forecast>, rollouts: &[String]) -> St
         text += "\n";
     }
     text.extend(rollouts.iter().map(|note| printable(&format!("{note}\n"))));
+    text + &totals(forecasts) + "\n"
+}
+
+pub fn totals(forecasts: &Forecasts) -> String {
     let changes = || forecasts.values().flat_map(|forecast| &forecast.changes);
     let counts = ACTIONS.map(|name| format!("{} to {name}", changes().filter(|change| action(change) == name).count()));
     let failing = forecasts.values().filter(|forecast| forecast.failure.is_some()).count();
-    text + &format!("{} checked: {}, {failing} would fail\n", plural(forecasts.len(), "owner"), counts.join(", "))
+    format!("{} checked: {}, {failing} would fail", plural(forecasts.len(), "owner"), counts.join(", "))
 }
 
-pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>, rollouts: &[String]) -> Value {
+pub fn data(forecasts: &Forecasts, rollouts: &[String]) -> Value {
     let change = |change: &Change| {
         let (cause, paths) = (change.cause.to_string(), change.paths().unwrap_or_default());
         json!({ "action": action(change), "object": change.object, "cause": cause, "paths": paths, "diff": content_diff(change) })
@@ -67,7 +69,7 @@ pub fn data(forecasts: &BTreeMap<OwnerKey, Forecast>, rollouts: &[String]) -> Va
 }
 
 /// A deleted object is only named: nothing says any more whether it held Secret data.
-fn content_diff(change: &Change) -> String {
+pub fn content_diff(change: &Change) -> String {
     if change.content.expose().after.is_none() {
         return String::new();
     }

@@ -59,6 +59,10 @@ impl Schemas {
         Ok(Self { by_kind: crds.into_iter().map(compile).collect::<Result<_>>()?, rules: Validator::new() })
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.by_kind.iter().map(|(kind, schema)| (&**kind, &schema.json))
+    }
+
     pub fn of(&self, kind: &str) -> Option<&Value> {
         self.by_kind.get(kind).map(|schema| &schema.json)
     }
@@ -89,7 +93,25 @@ impl Schemas {
             }
             (_, false) => return Vec::new(),
         };
-        let object = &manifest.value;
+        let finding = |(pointer, problem, suggestion): Problem| {
+            let field = pointer.strip_prefix('/').map(|path| path.replace('/', ".") + ": ").unwrap_or_default();
+            Finding::new(manifest, &pointer, field + &problem, suggestion)
+        };
+        self.problems(schema, &manifest.value).into_iter().map(finding).collect()
+    }
+
+    /// Why the server would refuse an object that is in no file.
+    pub fn refusals(&self, object: &Value) -> Vec<String> {
+        let problems =
+            self.by_kind.get(meta::kind(object)).into_iter().flat_map(|schema| self.problems(schema, object));
+        problems
+            .map(|(pointer, problem, advice)| {
+                format!("{}: {problem}: {advice}", pointer.trim_start_matches('/').replace('/', "."))
+            })
+            .collect()
+    }
+
+    fn problems(&self, schema: &Schema, object: &Value) -> Vec<Problem> {
         let mut problems: Vec<Problem> =
             schema.structure.iter_errors(object).flat_map(|error| explain(&error, &schema.json)).collect();
         if meta::name(object).is_empty() && object["metadata"].get("generateName").is_none() {
@@ -102,11 +124,7 @@ impl Schemas {
                 (pointer, "the API server would refuse this".into(), error.message)
             }));
         }
-        let finding = |(pointer, problem, suggestion): Problem| {
-            let field = pointer.strip_prefix('/').map(|path| path.replace('/', ".") + ": ").unwrap_or_default();
-            Finding::new(manifest, &pointer, field + &problem, suggestion)
-        };
-        problems.into_iter().map(finding).collect()
+        problems
     }
 }
 

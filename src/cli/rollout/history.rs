@@ -3,27 +3,24 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Subject;
 use crate::api::{RolloutStatus, annotation};
-use crate::cli::output::{Colour, diff, paint_diff, print, printable};
+use crate::cli::output::{Colour, age, diff, paint_diff, print, table};
 use crate::engine::program::Revision;
 
 pub async fn show(subject: &Subject, with_diffs: bool) -> Result<()> {
     let (status, revisions) = (subject.rollout()?, subject.revisions().await?);
-    let width = revisions.iter().map(|revision| revision.name.len()).max().unwrap_or_default().max(8);
-    let mut text = format!("{:width$}   AGE    OWNERS   STATE\n", "REVISION");
-    for (index, revision) in revisions.iter().enumerate() {
+    let row = |revision: &Revision| {
         let owners: usize = status.shards.iter().filter_map(|shard| shard.revisions.get(&revision.name)).sum();
-        let age =
-            revision.created.map(|created| age(Timestamp::now().as_second() - created.as_second())).unwrap_or_default();
-        text += printable(&format!("{:width$}   {age:6} {owners:<8} {}", revision.name, state(revision, &status)))
-            .trim_end();
-        text += "\n";
-        if with_diffs && index > 0 {
-            text += &changes(&revisions[index - 1], revision);
+        [revision.name.clone(), age(revision.created), owners.to_string(), state(revision, &status)]
+    };
+    let (table, mut text) = (table(["REVISION", "AGE", "OWNERS", "STATE"], revisions.iter().map(row)), String::new());
+    for (index, line) in table.split_inclusive('\n').enumerate() {
+        text += line;
+        if with_diffs && index > 1 {
+            text += &changes(&revisions[index - 2], &revisions[index - 1]);
         }
     }
     print(&text)
@@ -38,12 +35,6 @@ fn state(revision: &Revision, RolloutStatus { progress, .. }: &RolloutStatus) ->
         revision.annotations.get(annotation::STOPPED).map(String::as_str),
     ];
     Vec::from_iter(words.into_iter().flatten()).join(", ")
-}
-
-fn age(seconds: i64) -> String {
-    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
-    format!("{}{unit}", seconds.max(0) / size)
 }
 
 fn changes(before: &Revision, after: &Revision) -> String {

@@ -6,7 +6,7 @@ use crate::inspect::{Node, Tree};
 
 const MAX_PREVIEW: usize = 80;
 
-fn mark(state: Truth) -> String {
+pub fn mark(state: Truth) -> String {
     match state {
         Truth::True => Colour::Green.paint("✓"),
         Truth::False => Colour::Red.paint("✗"),

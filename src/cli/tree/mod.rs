@@ -7,6 +7,8 @@ use std::io::IsTerminal;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
+pub use draw::mark;
+
 use super::ClusterArgs;
 use super::output::{Format, print};
 use super::server::Server;

@@ -74,16 +74,23 @@ impl Selector {
         self.fields.iter().find_map(|field| field.path.error())
     }
 
+    /// Each term in words.
+    pub fn describe(&self) -> Vec<String> {
+        let labels = self.labels.iter().map(|term| Words("label", &term.key, term.operator, &term.values, None));
+        let fields = self.fields.iter().map(|it| Words("field", &it.term.key, it.term.operator, &it.term.values, None));
+        labels.chain(fields).map(|words| words.to_string()).collect()
+    }
+
     /// Each term in words, with whether it holds for the owner.
     pub fn explain(&self, owner: &OwnerView) -> Vec<(String, bool)> {
         let labels = self.labels.iter().map(|term| {
             let value = &meta::labels(owner.stored())[&term.key];
-            let words = Words("label", &term.key, term.operator, &term.values, value);
+            let words = Words("label", &term.key, term.operator, &term.values, Some(value));
             (words.to_string(), holds(term.operator, &term.values, value))
         });
         let fields = self.fields.iter().map(|field| {
             let value = owner.field(&field.path).unwrap_or(&Value::Null);
-            let words = Words("field", &field.term.key, field.term.operator, &field.term.values, value);
+            let words = Words("field", &field.term.key, field.term.operator, &field.term.values, Some(value));
             (words.to_string(), field.holds(owner.field(&field.path)) == Ok(true))
         });
         labels.chain(fields).collect()
@@ -145,7 +152,7 @@ fn holds(operator: Operator, values: &[String], value: &Value) -> bool {
     }
 }
 
-struct Words<'a>(&'a str, &'a str, Operator, &'a [String], &'a Value);
+struct Words<'a>(&'a str, &'a str, Operator, &'a [String], Option<&'a Value>);
 
 impl fmt::Display for Words<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -158,9 +165,10 @@ impl fmt::Display for Words<'_> {
             (Operator::DoesNotExist, _) => write!(f, "{sort} {key} does not exist")?,
         }
         match actual {
-            Value::Null => write!(f, " (it is not set)"),
-            Value::Array(_) | Value::Object(_) => write!(f, " (it is set)"),
-            scalar => write!(f, " (it is {scalar})"),
+            None => Ok(()),
+            Some(Value::Null) => write!(f, " (it is not set)"),
+            Some(Value::Array(_) | Value::Object(_)) => write!(f, " (it is set)"),
+            Some(scalar) => write!(f, " (it is {scalar})"),
         }
     }
 }

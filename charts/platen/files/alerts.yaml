@@ -1,0 +1,1 @@
+../../../deploy/monitoring/alerts.yaml

@@ -1,0 +1,74 @@
+{{- range $shard := .Values.shards | default (list dict) }}
+{{- $labels := dict "app.kubernetes.io/name" "platen" }}
+{{- with $shard.name }}{{ $_ := set $labels "app.kubernetes.io/component" (print "shard-" .) }}{{ end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: platen{{ with $shard.name }}-shard-{{ . }}{{ end }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec:
+  replicas: {{ $.Values.replicas }}
+  selector:
+    matchLabels: {{ toJson $labels }}
+  template:
+    metadata:
+      labels: {{ toJson $labels }}
+    spec:
+      serviceAccountName: platen
+      {{- include "platen.placement" $ | nindent 6 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {{ toJson $labels }}}
+      containers:
+        - name: platen
+          image: {{ include "platen.image" $ | quote }}
+          args:
+            - run
+            - --leader-elect
+            - --leader-election-namespace=$(POD_NAMESPACE)
+            - --metrics-port=8080
+            {{- with $shard.selector }}
+            - {{ print "--shard-selector=" . | quote }}
+            {{- end }}
+            {{- range $.Values.namespaces }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- if $.Values.kinds }}
+            - --cache-miss-policy=fail
+            {{- end }}
+            {{- range $.Values.kinds }}
+            - {{ printf "--cache-kind=%s/%s" .apiVersion .kind | quote }}
+            {{- end }}
+            {{- range $.Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+          resources: {{ toJson $.Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: tmp
+          emptyDir: {sizeLimit: 64Mi}
+{{- end }}

@@ -1,0 +1,44 @@
+{{- /* The rights are those of config/, with the changes that the values ask for. */}}
+{{- $documents := print (.Files.Get "files/rbac.yaml") "\n---\n" (.Files.Get "files/roles.yaml") | splitList "\n---\n" }}
+{{- range $documents }}
+{{- $object := fromYaml . }}
+{{- $metadata := merge $object.metadata (dict "labels" (dict "app.kubernetes.io/name" "platen")) }}
+{{- if not (hasPrefix "Cluster" $object.kind) }}{{ $_ := set $metadata "namespace" $.Release.Namespace }}{{ end }}
+{{- range $object.subjects }}{{ $_ := set . "namespace" $.Release.Namespace }}{{ end }}
+
+{{- if and $.Values.kinds (eq $object.kind "ClusterRole") (eq $metadata.name "platen-owners") }}
+  {{- $rules := list }}
+  {{- range $object.rules }}{{ if not (has "*" .resources) }}{{ $rules = append $rules . }}{{ end }}{{ end }}
+  {{- range $.Values.kinds }}
+    {{- $group := splitList "/" .apiVersion | initial | join "" }}
+    {{- $rules = append $rules (dict "apiGroups" (list $group) "resources" (list .resource) "verbs" (list "list" "watch")) }}
+  {{- end }}
+  {{- $_ := set $object "rules" $rules }}
+{{- end }}
+
+{{- if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $metadata.name "platen-owners") }}
+  {{- $_ := set $object "kind" "RoleBinding" }}
+  {{- range $.Values.namespaces }}
+  {{- $_ := set $metadata "namespace" . }}
+---
+{{ toYaml $object }}
+  {{- end }}
+{{- else }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.chainReaders }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: platen-chains-reader
+  labels: {app.kubernetes.io/name: platen}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: platen-chains-reader}
+subjects:
+  {{- range . }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+  {{- end }}
+{{- end }}

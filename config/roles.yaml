@@ -1,0 +1,48 @@
+# For people. Kubernetes adds the first two to its own view, edit and admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-view
+  labels:
+    app.kubernetes.io/name: platen
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [carto.run]
+    resources: [deliverables, deliverables/status, runnables, runnables/status, workloads, workloads/status]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-edit
+  labels:
+    app.kubernetes.io/name: platen
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [carto.run]
+    resources: [deliverables, runnables, workloads]
+    verbs: [create, delete, deletecollection, patch, update]
+---
+# Blueprints are in no namespace, so this one needs a ClusterRoleBinding. None is shipped.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-chains-reader
+  labels:
+    app.kubernetes.io/name: platen
+rules:
+  - apiGroups: [carto.run]
+    resources:
+      - clusterblueprintrevisions
+      - clusterconfigtemplates
+      - clusterdeliveries
+      - clusterdeploymenttemplates
+      - clusterimagetemplates
+      - clusterruntemplates
+      - clustersourcetemplates
+      - clustersupplychains
+      - clustertemplates
+    verbs: [get, list, watch]

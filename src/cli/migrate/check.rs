@@ -1,0 +1,87 @@
+//! `platen migrate check`. What it prints is YAML as a whole: the findings are comments, and the rights follow.
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::cluster::describe;
+use super::rights::Rights;
+use crate::api::OwnerKind;
+use crate::cli::YttArgs;
+use crate::cli::diff::edit::{self, Affected, Scope};
+use crate::cli::diff::forecast::Forecaster;
+use crate::cli::diff::report::{action, totals};
+use crate::cli::lint::Schemas;
+use crate::cli::output::{print, printable};
+use crate::cli::server::Server;
+use crate::cluster::Client;
+use crate::engine::Owner;
+use crate::engine::program::Catalog;
+use crate::inspect::Objects;
+use crate::object::{Kind, meta, yaml};
+
+/// Whether there is nothing to find.
+pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
+    let Affected { catalog, owners, .. } = edit::affected(client, None, Scope::default()).await?;
+    let forecaster =
+        |as_self| Forecaster { client, catalog: &catalog, ytt: ytt.start(), is_in_one_namespace: false, as_self };
+    let mut forecasts = forecaster(false).foresee(owners.clone()).await;
+    let (mut rights, mut hindered) = (Rights::new(client), Vec::new());
+    for (kind, object) in owners {
+        let owner = Owner::new(kind, object.clone());
+        let rendered = forecasts.get(&owner.id).map_or(&[][..], |forecast| &forecast.kinds);
+        if !rights.suffice_for(&owner, &catalog, rendered).await? {
+            hindered.push((kind, object));
+        }
+    }
+    // Those are shown as they will be once they have their rights, and may turn out to need more.
+    forecasts.extend(forecaster(true).foresee(hindered.clone()).await);
+    for owner in hindered.into_iter().map(|(kind, object)| Owner::new(kind, object)) {
+        rights.suffice_for(&owner, &catalog, forecasts.get(&owner.id).map_or(&[], |forecast| &forecast.kinds)).await?;
+    }
+
+    let mut findings = refused_objects(&Server::new(client)).await?;
+    for (owner, forecast) in &forecasts {
+        findings.extend(forecast.changes.iter().map(|change| {
+            let paths = change.paths().map(|paths| format!(" [{}]", paths.join(", "))).unwrap_or_default();
+            format!("{owner}: {} {}{paths}: {}", action(change), change.object, change.cause)
+        }));
+        findings.extend(forecast.failure.iter().map(|failure| format!("{owner} would fail: {failure}")));
+    }
+    let grants = rights.grants();
+    let is_clean = findings.is_empty() && grants.is_empty();
+    findings.push(totals(&forecasts));
+    findings.push(
+        if grants.is_empty() {
+            "No account lacks a right."
+        } else {
+            "Some accounts lack rights. To give them, apply this:"
+        }
+        .into(),
+    );
+    // YAML has more line breaks than Rust.
+    let comments = printable(&findings.join("\n")).replace(['\u{2028}', '\u{2029}'], " ");
+    let comments = comments.lines().map(|line| format!("# {line}\n"));
+    print(
+        &comments.chain(grants.iter().map(|grant| format!("---\n{}", yaml::to_manifest(grant)))).collect::<String>(),
+    )?;
+    Ok(is_clean)
+}
+
+/// Stored objects go on working under the new CRDs, but these could not be applied again.
+async fn refused_objects(server: &Server) -> Result<Vec<String>> {
+    let (schemas, mut findings) = (Schemas::new()?, Vec::new());
+    for kind in Catalog::kinds().chain(OwnerKind::ALL.map(OwnerKind::name)) {
+        for object in
+            server.list(&Kind::own(kind), None, None).await.with_context(|| format!("cannot list each {kind}"))?
+        {
+            let bare = json!({ "apiVersion": object["apiVersion"], "kind": kind, "metadata": { "name": meta::name(&object) }, "spec": object["spec"] });
+            findings.extend(
+                schemas
+                    .refusals(&bare)
+                    .iter()
+                    .map(|it| format!("{} does not fit the new CRD: {it}", describe(&object))),
+            );
+        }
+    }
+    Ok(findings)
+}

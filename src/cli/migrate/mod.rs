@@ -1,0 +1,74 @@
+//! `platen migrate`: from Cartographer, and back. Every step can be repeated.
+
+mod check;
+mod cluster;
+mod revert;
+mod rights;
+mod start;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{ClusterArgs, YttArgs, verdict};
+use crate::object::Key;
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// List what would change, run again or fail, and print the missing rights as YAML. It writes nothing
+    Check {
+        #[command(flatten)]
+        ytt: YttArgs,
+        #[command(flatten)]
+        cluster: ClusterArgs,
+    },
+    /// Save what is replaced, stop Cartographer, and start Platen
+    Start {
+        /// The operator's image
+        #[arg(long, value_name = "REF", required_unless_present = "no_operator")]
+        image: Option<String>,
+        /// Install only the CRDs, where Helm or GitOps is to bring the operator
+        #[arg(long, conflicts_with = "image")]
+        no_operator: bool,
+        /// Go on though `check` has findings
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        ytt: YttArgs,
+        #[command(flatten)]
+        site: Site,
+    },
+    /// Stop Platen, and put Cartographer back as it was
+    Revert {
+        /// Go on though blueprints or templates would lose fields that Cartographer does not have
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        site: Site,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Site {
+    /// Cartographer's Deployment
+    #[arg(long, value_name = "NAMESPACE/NAME", default_value = "cartographer-system/cartographer-controller", value_parser = deployment)]
+    cartographer: Key,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+fn deployment(text: &str) -> Result<Key, &'static str> {
+    let parts = text.split_once('/').filter(|(namespace, name)| !(namespace.is_empty() || name.is_empty()));
+    parts.map(|(namespace, name)| Key::new(namespace, name)).ok_or("expected NAMESPACE/NAME")
+}
+
+pub async fn run(verb: Verb) -> Result<ExitCode> {
+    let is_done = match verb {
+        Verb::Check { ytt, cluster } => check::run(&cluster.connect().await?, &ytt).await?,
+        Verb::Start { image, force, ytt, site, .. } => {
+            start::run(&site.connect().await?, image.as_deref(), force, &ytt).await?
+        }
+        Verb::Revert { force, site } => revert::run(&site.connect().await?, force).await?,
+    };
+    Ok(verdict(is_done))
+}

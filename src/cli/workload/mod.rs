@@ -1,0 +1,122 @@
+//! `platen workload`: a developer's commands. The role `edit` in one namespace is enough for all of them.
+
+mod apply;
+mod edits;
+mod logs;
+mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::output::{Format, age, print, table};
+use super::server::Server;
+use super::{ClusterArgs, tree};
+use crate::api::{ApiError, OwnerKind};
+use crate::cluster::Client;
+use crate::engine::Owner;
+use crate::inspect::{Objects, state};
+use crate::language::as_text;
+use crate::object::{Key, Kind, OwnerKey, meta};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Create a Workload, or change what the flags name
+    Apply(Box<apply::Args>),
+    /// List Workloads, with their state, outputs and what blocks them
+    List(ListArgs),
+    /// Show a Workload's resources and outputs, and what blocks it
+    Get(tree::Args),
+    /// Follow the logs of a Workload's Pods, those of its runs included
+    Logs(logs::Args),
+}
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// The namespace [default: that of the context]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// Only those with these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<String>,
+    /// Print them as data
+    #[arg(short, long)]
+    output: Option<Format>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// The Workload's name
+    name: String,
+    /// Its namespace [default: that of the context]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl Target {
+    async fn connect(&self) -> Result<(Client, OwnerKey)> {
+        let client = self.cluster.connect().await?;
+        let key = Key::new(self.namespace.as_deref().unwrap_or(client.default_namespace()), &self.name);
+        Ok((client, OwnerKey { kind: OwnerKind::Workload, key }))
+    }
+}
+
+pub async fn run(verb: Verb) -> Result<ExitCode> {
+    match verb {
+        Verb::Apply(args) => return apply::run(*args).await,
+        Verb::List(args) => list(args).await,
+        Verb::Get(args) => tree::run(args).await,
+        Verb::Logs(args) => logs::run(args).await,
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn explain(error: ApiError, deed: &str) -> anyhow::Error {
+    let hint = if error.code() == Some(403) {
+        ", which takes the role edit in the namespace, and Platen's roles installed"
+    } else {
+        ""
+    };
+    anyhow::Error::new(error).context(format!("cannot {deed}{hint}"))
+}
+
+async fn read(client: &Client, id: &OwnerKey) -> Result<Owner> {
+    let object = Server::new(client).get(&Kind::own(id.kind.name()), &id.key).await;
+    Ok(Owner::new(id.kind, object.map_err(|error| explain(error, &format!("read {id}")))?))
+}
+
+async fn list(args: ListArgs) -> Result<()> {
+    let (client, kind) = (args.cluster.connect().await?, OwnerKind::Workload);
+    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
+    let listed = Server::new(&client).list(&Kind::own(kind.name()), namespace, args.selector.as_deref()).await;
+    let owners =
+        listed.map_err(|error| explain(error, "list Workloads"))?.into_iter().map(|object| Owner::new(kind, object));
+    let state = |owner: &Owner| state::in_a_word(state::readiness(owner));
+    let data = |owner: Owner| {
+        json!({
+            "namespace": owner.namespace(), "name": owner.id.key.name, "chain": owner.blueprint_name(),
+            "state": state(&owner), "outputs": owner.status.outputs, "blocker": state::blocker(&owner),
+        })
+    };
+    let row = |owner: Owner| {
+        let outputs =
+            Vec::from_iter(owner.status.outputs.iter().map(|(name, value)| format!("{name}={:.80}", as_text(value))));
+        let name = if args.all_namespaces { owner.id.key.to_string() } else { owner.id.key.name.to_string() };
+        let created = meta::text(&owner.object()["metadata"]["creationTimestamp"]).parse().ok();
+        let (chain, blocker) =
+            (owner.blueprint_name().unwrap_or_default().into(), state::blocker(&owner).unwrap_or_default());
+        [name, chain, state(&owner).into(), age(created), outputs.join(" "), format!("{blocker:.160}")]
+    };
+    print(&match args.output {
+        Some(format) => format.write(&owners.map(data).collect::<Value>()),
+        None => table(["NAME", "CHAIN", "STATE", "AGE", "OUTPUTS", "BLOCKED BY"], owners.map(row)),
+    })
+}

@@ -1,0 +1,109 @@
+//! Proxies, plugins and impersonation in a kubeconfig.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::scene::*;
+
+/// The scene's own user, with a merge patch to the cluster and the user of its kubeconfig.
+fn user_with(s: &Scene, cluster: Value, user: Value) -> User {
+    let mut config: Value = serde_json::from_slice(&std::fs::read(&s.user.kubeconfig).unwrap()).unwrap();
+    json_patch::merge(&mut config["clusters"][0]["cluster"], &cluster);
+    json_patch::merge(&mut config["users"][0]["user"], &user);
+    let kubeconfig = s.plane.folder().join(format!("{}.kubeconfig", number()));
+    std::fs::write(&kubeconfig, config.to_string()).unwrap();
+    User { kubeconfig, ..s.user.clone() }
+}
+
+#[test]
+fn the_proxy_is_the_one_that_kubectl_would_use() {
+    let s = Scene::new();
+    let tunnel = Tunnel::start(&s.plane);
+    let url = |scheme: &str| format!("{scheme}{}", tunnel.address);
+    let through = |cluster: Value, variables: &[(&str, &str)]| {
+        let mut command = Command::new(BINARY);
+        command
+            .env_clear()
+            .envs(variables.iter().copied())
+            .env("KUBECONFIG", user_with(&s, cluster, json!({})).kubeconfig);
+        let output = command.args(["workload", "list", "-n", &s.ns]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        std::mem::take(&mut *tunnel.requests.lock()).concat()
+    };
+    // It reaches loopback too, and is not exempt as such.
+    let remote = || json!({ "server": s.plane.url.replace("127.0.0.1", "0.0.0.0"), "tls-server-name": "127.0.0.1" });
+    let head = through(remote(), &[("https_proxy", &url("http://user:p%40ss@"))]);
+    assert!(
+        head.starts_with("CONNECT 0.0.0.0:") && head.contains("Basic dXNlcjpwQHNz") && !head.contains(&s.user.token),
+        "{head}"
+    );
+    assert_has(&through(remote(), &[("HTTPS_PROXY", &url(""))]), "CONNECT");
+    assert_eq!(through(remote(), &[("HTTPS_PROXY", &url("http://")), ("NO_PROXY", "example.com,0.0.0.0/8")]), "");
+    assert_eq!(through(json!({}), &[("HTTPS_PROXY", &url("http://"))]), "");
+    assert_has(&through(json!({ "proxy-url": url("socks5://") }), &[("NO_PROXY", "*")]), "SOCKS5");
+
+    let _operator = s.start_as(&user_with(&s, json!({ "proxy-url": url("http://") }), json!({})), &[]);
+    s.stamp(&[config_map("a: b")]);
+    assert!(!tunnel.requests.lock().is_empty());
+}
+
+#[test]
+fn a_plugins_certificate_or_token_is_renewed_when_it_is_refused() {
+    let s = Scene::new();
+    let (plugin, answer) =
+        (s.plane.folder().join(format!("{}.sh", s.ns)), s.plane.folder().join(format!("{}.json", s.ns)));
+    std::fs::write(&plugin, format!("#!/bin/sh\ncat {}\n", answer.display())).unwrap();
+    std::fs::set_permissions(&plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let version = "client.authentication.k8s.io/v1";
+    let give = |status: Value| {
+        std::fs::write(
+            &answer,
+            json!({ "apiVersion": version, "kind": "ExecCredential", "status": status }).to_string(),
+        )
+        .unwrap()
+    };
+    let certificate = |seconds| {
+        let [certificate, key] = s.plane.client_certificate(&s.user.name, Duration::from_secs(seconds));
+        json!({ "clientCertificateData": certificate, "clientKeyData": key })
+    };
+    let user = user_with(
+        &s,
+        json!({}),
+        json!({ "token": null, "exec": { "apiVersion": version, "command": plugin, "interactiveMode": "Never" } }),
+    );
+    give(json!({ "token": "revoked" }));
+    let operator = s.start_as(&user, &[]);
+    eventually(|| operator.0.log().contains("Unauthorized").then_some(()).ok_or(operator.0.log()));
+    s.chain(&[s.template(config_map("a: $(params.a)$"))]);
+    let workload = s.workload("workload", "params: [{name: a, value: one}]");
+    eventually(|| {
+        give(certificate(4));
+        (s.fresh(&s.here(&config_map("")))["data"]["a"] == "one").then_some(()).ok_or(operator.0.log())
+    });
+
+    give(certificate(3600));
+    // Until the last short one has expired.
+    std::thread::sleep(Duration::from_secs(5));
+    s.edit(&workload, "spec: {params: [{name: a, value: two}]}");
+    s.holds("a: two");
+}
+
+#[test]
+fn the_groups_that_a_kubeconfig_impersonates_are_not_the_tenants() {
+    let s = Scene::new();
+    s.create_account(&s.ns, "limited");
+    s.chain(&[s.template(config_map("a: b"))]);
+    let workload = s.workload("workload", "serviceAccountName: limited");
+    let user = user_with(
+        &s,
+        json!({}),
+        json!({ "as": "platform", "as-groups": ["system:masters"], "as-uid": "7", "as-user-extra": { "a": ["b"] } }),
+    );
+    let _operator = s.start_as(&user, &[]);
+    assert_has(
+        &s.reports(&workload, "False", "TemplateRejectedByAPIServer"),
+        &format!("system:serviceaccount:{}:limited", s.ns),
+    );
+    assert_eq!(s.names("ConfigMap"), NOTHING);
+}
