@@ -29,19 +29,34 @@ export function signOut() {
   localStorage.removeItem(KEY);
 }
 
+/** When the oldest of the answers since `takeAge` was true, if one was overdue. */
+let trueAt = Infinity;
+
 /**
  * With no token it is sent all the same: an authenticating proxy may add one.
  * @type {(method: string, path: string, token: string | null) => Promise<any>}
  */
 async function request(method, path, token) {
-  const response = await fetch(`api/v1/${path}`, { method, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  const headers = { "X-Platen-Page": "yes", ...(token ? { Authorization: `Bearer ${token}` } : {}) };
+  const response = await fetch(`api/v1/${path}`, { method, headers });
   const body = await response.json().catch(() => ({}));
   if (!response.ok) throw new Refusal(response.status, body.message ?? response.statusText);
+  const stale = response.headers.get("X-Stale-Seconds");
+  if (stale) trueAt = Math.min(trueAt, Date.now() - 1000 * Number(stale));
   return body;
+}
+
+export function takeAge() {
+  const taken = trueAt;
+  trueAt = Infinity;
+  return taken;
 }
 
 /** @type {(path: string[], params?: Record<string, string>) => Promise<any>} */
 export const view = (path, params) => request("GET", address(["views", ...path], params), credentials());
+
+/** @type {(path: string[], params: Record<string, string>) => Promise<any>} */
+export const send = (path, params) => request("POST", address(["views", ...path], params), credentials());
 
 /** @type {(code: string) => Promise<void>} */
 export async function redeem(code) {

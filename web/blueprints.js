@@ -2,6 +2,8 @@
 
 import { view } from "./api.js";
 import { badge, card, h, link, notice, table } from "./dom.js";
+import { scoped } from "./place.js";
+import { counted } from "./words.js";
 
 /** @typedef {{ kind: string, name: string, owners: number | null, related: string[], problem: string | null }} Entry */
 
@@ -13,13 +15,13 @@ function draw({ blueprints, templates }, { namespace }) {
   if (!blueprints.length && !templates.length) return notice("No blueprints yet", "Apply a ClusterSupplyChain and its templates, and they appear here.");
   /** @type {(entry: Entry) => import("./dom.js").Child[]} */
   const row = ({ kind, name, owners, related, problem }) => [
-    h("span", {}, h("strong", {}, name), problem && h("p", {}, badge("False"), ` ${problem}`)),
+    h("span", {}, kind.endsWith("Template") ? h("strong", {}, name) : h("a", { href: scoped(["blueprints", kind, name]) }, name), problem && h("p", {}, badge("False"), ` ${problem}`)),
     kind,
     [...new Set(related)].join(", "),
     h(
       "a",
       { href: link([], { uses: `${kind}/${name}`, namespace }), "data-key": `${kind}/${name}` },
-      owners === null ? "See who" : `${owners.toLocaleString()} ${owners === 1 ? "owner" : "owners"}`,
+      owners === null ? "See who" : counted(owners, "owner"),
     ),
   ];
   return h(

@@ -1,5 +1,7 @@
 // Builds the page. Text only ever becomes a text node, so nothing from a cluster can be markup.
 
+import { duration } from "./words.js";
+
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 /** @typedef {"True" | "False" | "Unknown"} State */
@@ -49,22 +51,31 @@ export const badge = (state, word = STATES[state].word) =>
 export const notice = (title, ...advice) => h("div", { class: "notice" }, h("h2", {}, title), h("p", {}, ...advice));
 
 /** @type {(title: string, ...content: Child[]) => HTMLElement} */
-export const card = (title, ...content) => h("section", { class: "card" }, h("h2", {}, title), ...content);
+export const card = (title, ...content) => h("section", { class: "card", "data-key": title }, h("h2", {}, title), ...content);
 
-/** @type {(headings: string[], rows: Child[][]) => HTMLElement} */
-export const table = (headings, rows) =>
-  h(
-    "table",
-    {},
-    h("thead", {}, h("tr", {}, ...headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", {}, ...rows.map((cells) => h("tr", {}, ...cells.map((cell) => h("td", {}, cell))))),
-  );
+/**
+ * On a narrow screen each row is a block, and each cell says what it is.
+ * @type {(headings: string[], rows: Child[][]) => HTMLElement}
+ */
+export function table(headings, rows) {
+  /** @type {(cell: Child, index: number) => Node} */
+  const td = (cell, index) => h("td", { "data-heading": headings[index] }, cell && h("div", {}, cell));
+  /** @type {(cells: Child[]) => Node} */
+  const tr = (cells) => h("tr", { "data-key": cells[0] instanceof Element && cells[0].getAttribute("data-key")?.replace(/^/, "row ") }, ...cells.map(td));
+  return h("table", {}, h("thead", {}, h("tr", {}, ...headings.map((heading) => h("th", { scope: "col" }, heading)))), h("tbody", {}, ...rows.map(tr)));
+}
+
+/**
+ * Those that have no value are left out.
+ * @type {(entries: [string, Child][]) => HTMLElement}
+ */
+export const facts = (entries) =>
+  h("dl", {}, ...entries.filter(([, value]) => value).flatMap(([term, value]) => [h("dt", { "data-key": `term ${term}` }, term), h("dd", { "data-key": `fact ${term}` }, value)]));
 
 /** @type {(time: string | null) => HTMLElement} */
 export function age(time) {
-  const minutes = Math.floor((Date.now() - Date.parse(time ?? "")) / 60000);
-  const text = minutes >= 2880 ? `${Math.floor(minutes / 1440)} d` : minutes >= 120 ? `${Math.floor(minutes / 60)} h` : `${minutes} min`;
-  return h("time", { class: "dim", datetime: time, title: time }, minutes >= 1 ? text : time && "just now");
+  const elapsed = Date.now() - Date.parse(time ?? "");
+  return h("time", { class: "dim", datetime: time, title: time }, elapsed >= 120000 ? duration(elapsed) : time && "just now");
 }
 
 /**

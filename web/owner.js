@@ -1,95 +1,109 @@
-// One owner: what blocks it, its chain, the chosen resource, and recent events.
+// One owner: what blocks it, its outputs, its chain, the chosen resource, and recent events.
 
 import { view } from "./api.js";
-import { age, badge, card, h, link, notice, table } from "./dom.js";
-import { graph } from "./graph.js";
+import { readsCard } from "./blueprint.js";
+import { STATES, age, badge, card, facts, h, link, notice } from "./dom.js";
+import { chainView } from "./graph.js";
+import { scoped } from "./place.js";
+import { content, details, open } from "./resource.js";
+import { counted, inWords } from "./words.js";
 
-/** @typedef {import("./dom.js").State} State */
-/** @typedef {{ apiVersion: string, kind: string, namespace?: string, name: string, resource: string }} Reference */
-/**
- * @typedef {object} Resource
- * @property {string} name
- * @property {string | null} object
- * @property {Reference | null} reference
- * @property {string | null} template
- * @property {State} ready
- * @property {string} health
- * @property {string} message
- * @property {string[]} inputs
- * @property {Record<string, string>} outputs
- * @property {[string, State][]} runs
- * @property {Tree | null} stamps
- */
+/** @typedef {import("./resource.js").Resource} Resource */
 /** @typedef {{ blueprint: string, ties: boolean, terms: [string, boolean][] }} Selector */
-/** @typedef {{ blueprint: string | null, ready: State, blocker: string | null, selectors: Selector[], resources: Resource[] }} Tree */
+/**
+ * @typedef {object} Tree
+ * @property {string | null} blueprint
+ * @property {string} [revision]
+ * @property {import("./dom.js").State} ready
+ * @property {string | null} blocker
+ * @property {boolean} [behind]
+ * @property {Selector[]} selectors
+ * @property {string} [selectorsError]
+ * @property {Record<string, string>} [labels]
+ * @property {Record<string, string>} [outputs]
+ * @property {Resource[]} resources
+ */
+/** @typedef {{ blueprint: string, reads: import("./blueprint.js").Read[], dependsOn: Record<string, string[]> }} Wiring */
 /** @typedef {{ type: string, reason: string, message: string, time: string | null }} Happening */
-/** @typedef {{ tree: Tree, events: Happening[] | null, eventsError: string | null, chosen?: Resource, yaml?: string, yamlError?: string }} Owner */
+/** @typedef {{ tree: Tree, wiring: Wiring | null, events: Happening[] | null, eventsError: string | null, chosen?: Resource, opened?: import("./resource.js").Opened }} Owner */
 
-const OUTCOMES = { True: "Succeeded", False: "Failed", Unknown: "Running" };
+const ITEMS_IN_A_NODE = 5;
 
 /** @type {(id: string[]) => import("./app.js").Page} */
 export function ownerPage(id) {
-  return { title: id[2], load: (params) => load(id, params.resource), draw: (owner) => draw(id, owner) };
+  const chain = chainView();
+  return { title: id[2], load: (params) => load(id, params), draw: (owner) => draw(id, owner, chain), act: chain.act, settle: chain.settle };
 }
 
-/** @type {(id: string[], resource: string | undefined) => Promise<Owner>} */
-async function load(id, resource) {
+/** @type {(id: string[], params: Record<string, string>) => Promise<Owner>} */
+async function load(id, { resource, item }) {
   /** @type {Owner} */
   const owner = await view(["owners", ...id]);
   const { resources } = owner.tree;
-  const chosen = resources.find((one) => one.name === resource) ?? resources.find((one) => one.ready !== "True") ?? resources[0];
-  if (!chosen?.reference) return { ...owner, chosen };
-  const { apiVersion, namespace = "", name, resource: plural } = chosen.reference;
-  const group = apiVersion.includes("/") ? apiVersion.split("/") : ["core", apiVersion];
-  const object = await view(["yaml", ...group, plural.split(".")[0], name], { namespace }).catch((/** @type {Error} */ error) => ({ yamlError: error.message }));
-  return { ...owner, chosen, ...object };
+  const first = (/** @type {string} */ state) => resources.find((one) => one.ready === state);
+  const chosen = resources.find((one) => one.name === resource) ?? first("False") ?? first("Unknown") ?? resources[0];
+  return { ...owner, chosen, opened: chosen && (await open(chosen, item)) };
 }
 
-/** @type {(id: string[], owner: Owner) => Node} */
-function draw(id, owner) {
+/** @type {(id: string[], owner: Owner, chain: ReturnType<typeof chainView>) => Node} */
+function draw(id, owner, chain) {
   const [kind, namespace, name] = id;
-  const { tree, chosen } = owner;
-  const chain = graph(tree.resources, chosen?.name, (resource) => link(["owners", ...id], { resource }));
+  const { tree, wiring, chosen, opened } = owner;
+  const href = (/** @type {string} */ resource, item = "") => link(["owners", ...id], { resource, item });
+  const waitsFor = (/** @type {Resource} */ { name }) => (wiring && Object.hasOwn(wiring.dependsOn, name) ? wiring.dependsOn[name] : []);
+  const blueprint = wiring ? h("a", { href: scoped(["blueprints", kind === "Workload" ? "ClusterSupplyChain" : "ClusterDelivery", wiring.blueprint]) }, tree.blueprint) : tree.blueprint;
+  const vertices = tree.resources.map((resource) => vertex(resource, owner, waitsFor(resource), href(resource.name)));
   return h(
     "div",
     {},
     h("div", { class: "title" }, h("h1", {}, name), badge(tree.ready)),
-    h("p", { class: "dim" }, `${kind} in `, h("a", { href: link([], { namespace }) }, namespace), tree.blueprint && `, by ${tree.blueprint}`),
-    tree.blocker && h("p", { id: "blocker", class: `banner is-${tree.ready === "False" ? "False" : "Unknown"}` }, h("strong", {}, "Blocked by "), tree.blocker),
-    ...tree.selectors.map(selector),
-    tree.resources.length ? h("div", { class: "card scrolls" }, chain) : notice("Nothing is stamped", "Its resources appear here once a blueprint stamps some."),
-    h("div", { class: "columns" }, h("div", {}, chosen && details(chosen), events(owner)), chosen?.object && object(chosen.object, owner)),
+    h("p", { class: "dim" }, `${kind} in `, h("a", { href: link([], { namespace }) }, namespace), blueprint && ", by ", blueprint, tree.revision && `, at revision ${tree.revision}`),
+    tree.blocker && h("p", { id: "blocker", "data-key": "blocker", class: `banner is-${tree.ready === "False" ? "False" : "Unknown"}` }, h("strong", {}, "Blocked by "), tree.blocker),
+    tree.outputs && card("Outputs", facts(Object.entries(tree.outputs).map(([name, value]) => [name, output(name, value)]))),
+    ...selection(tree),
+    vertices.length ? chain.draw(vertices, chosen?.name) : notice("Nothing is stamped", "Its resources appear here once a blueprint stamps some."),
+    h(
+      "div",
+      { class: "columns", "data-key": "columns" },
+      h("div", {}, chosen && details(chosen, opened, waitsFor(chosen), (item) => href(chosen.name, item)), wiring && readsCard(wiring.reads), events(owner)),
+      chosen && opened && content(opened, chosen),
+    ),
   );
 }
 
-/** @type {(selector: Selector) => Node} */
-const selector = ({ blueprint, ties, terms }) =>
-  card(`${blueprint} ${ties ? "ties" : "does not match"}`, ...terms.map(([term, holds]) => h("p", {}, badge(holds ? "True" : "False", holds ? "Holds" : "Fails"), ` ${term}`)));
-
-/** @type {(resource: Resource) => Node} */
-function details(resource) {
-  const { reference, template, stamps } = resource;
-  /** @type {[string, import("./dom.js").Child][]} */
-  const facts = [
-    ["State", h("span", {}, badge(resource.ready), ` ${resource.health}`)],
-    ["Message", resource.message],
-    ["Template", template && h("a", { href: link([], { uses: template }), title: "Who else uses it" }, template)],
-    ["Reads", resource.inputs.join(", ")],
-    ["Its chain", stamps && reference && h("a", { href: link(["owners", reference.kind, reference.namespace ?? "", reference.name]) }, reference.name)],
-  ];
-  for (const [name, preview] of Object.entries(resource.outputs)) facts.push([`Output ${name}`, h("pre", {}, preview)]);
-  const runs = resource.runs.map(([name, state]) => h("p", {}, badge(state, OUTCOMES[state]), " ", h("code", {}, name)));
-  facts.push(["Runs", runs.length > 0 && h("div", {}, ...runs)]);
-  return card(resource.name, h("dl", {}, ...facts.filter(([, value]) => value).flatMap(([term, value]) => [h("dt", {}, term), h("dd", {}, value)])));
+/** @type {(resource: Resource, owner: Owner, waitsFor: string[], href: string) => import("./graph.js").Vertex} */
+function vertex({ name, ready, health, message, object, objects, inputs }, { tree, chosen }, waitsFor, href) {
+  const edges = inputs.map((from) => ({ from, onlyWaits: waitsFor.includes(from) }));
+  if (health === "Skipped") return { name, href, edges, tone: "skipped", label: `${name}: Skipped`, lines: [message.replace(/^.*?: /, ""), "– Skipped"] };
+  const items = name === chosen?.name ? (objects ?? []).slice(0, ITEMS_IN_A_NODE).map(({ reference }) => `· ${reference.name}`) : [];
+  const what = objects ? `${items.length ? "▾" : "▸"} ${counted(objects.length, "object")}` : (object ?? "no object");
+  const state = tree.behind ? "As of the last spec" : `${STATES[ready].sign} ${inWords(ready, health)}`;
+  return { name, href, edges, tone: tree.behind ? "" : `is-${ready}`, label: `${name}: ${tree.behind ? state : STATES[ready].word}`, lines: [what, ...items, state] };
 }
 
-/** @type {(title: string, owner: Owner) => Node} */
-const object = (title, { yaml, yamlError }) =>
-  card(title, yaml ? h("pre", { id: "yaml", class: "scrolls", tabindex: 0, "data-key": "yaml" }, yaml) : h("p", { class: "dim" }, `It cannot be shown: ${yamlError}.`));
+/** @type {(name: string, value: string) => Node} */
+function output(name, value) {
+  const isLink = name === "url" && ["http:", "https:"].includes(URL.parse(value)?.protocol ?? "");
+  return isLink ? h("a", { href: value, rel: "noopener noreferrer", target: "_blank" }, value) : h("pre", {}, value);
+}
+
+/** @type {(tree: Tree) => import("./dom.js").Child[]} */
+function selection({ labels, selectors, selectorsError }) {
+  const own = Object.entries(labels ?? {}).map(([key, value]) => h("p", {}, h("code", {}, `${key}=${value}`)));
+  /** @type {(selector: Selector) => Node} */
+  const report = ({ blueprint, ties, terms }) =>
+    card(`${blueprint} ${ties ? "ties" : "does not match"}`, ...terms.map(([term, holds]) => h("p", {}, badge(holds ? "True" : "False", holds ? "Holds" : "Fails"), ` ${term}`)));
+  return [
+    labels && card("Its labels", ...own, !own.length && h("p", { class: "dim" }, "It has none.")),
+    selectorsError && card("Blueprints", h("p", { class: "dim" }, `Their selectors cannot be shown: ${selectorsError}.`)),
+    ...selectors.map(report),
+  ];
+}
 
 /** @type {(owner: Owner) => Node} */
 function events({ events, eventsError }) {
-  const rows = (events ?? []).map((event) => [age(event.time), h("span", {}, event.type === "Warning" && badge("False", "Warning"), ` ${event.message}`)]);
+  /** @type {(event: Happening) => Node} */
+  const line = ({ time, type, message }) => h("p", { "data-key": `${time} ${message}` }, age(time), " ", type === "Warning" && badge("False", "Warning"), ` ${message}`);
   const none = eventsError ? `They cannot be shown: ${eventsError}.` : "There are none. The cluster keeps events for about an hour.";
-  return card("Recent events", rows.length ? table(["When", "What"], rows) : h("p", { class: "dim" }, none));
+  return card("Recent events", ...(events?.length ? events.map(line) : [h("p", { class: "dim" }, none)]));
 }

@@ -2,33 +2,47 @@
 
 import { view } from "./api.js";
 import { STATES, age, badge, h, link, notice, table } from "./dom.js";
+import { noteSeesAll, route } from "./place.js";
+import { inWords } from "./words.js";
 
 /** @typedef {import("./dom.js").State} State */
 /** @typedef {{ kind: string, namespace: string, name: string, state: State, reason: string, blueprint: string, created: string }} Row */
-/** @typedef {{ rows: Row[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean }} Owners */
+/** @typedef {{ rows: Row[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean, namespaceIsMissing: boolean }} Owners */
 
 const TYPING_PAUSE_MS = 150;
 
-/** @type {(params: Record<string, string>, refresh: () => void) => import("./app.js").Page} */
-export function ownersPage(params, refresh) {
-  const kinds = ["Workload", "Deliverable", "Runnable"].map((kind) => h("option", { value: kind, selected: kind === params.kind }, `${kind}s`));
+/** @type {(refresh: () => void) => import("./app.js").Page} */
+export function ownersPage(refresh) {
+  const kinds = ["Workload", "Deliverable", "Runnable"].map((kind) => h("option", { value: kind }, `${kind}s`));
   const controls = h(
     "form",
     { class: "controls", role: "search" },
-    h("input", { id: "search", name: "q", type: "search", value: params.q, "aria-label": "Search", placeholder: "Search by name, blueprint or reason   /" }),
-    h("input", { name: "namespace", value: params.namespace, "aria-label": "Namespace", placeholder: "All namespaces" }),
+    h("input", { id: "search", name: "q", type: "search", "aria-label": "Search", placeholder: "Search by name, blueprint or reason   /" }),
+    h("input", { name: "namespace", "aria-label": "Namespace", placeholder: "All namespaces" }),
     h("select", { name: "kind", "aria-label": "Kind" }, h("option", { value: "" }, "All kinds"), ...kinds),
   );
   let pause = 0;
   controls.addEventListener("submit", (event) => event.preventDefault());
   controls.addEventListener("input", () => {
-    const others = Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
     const typed = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(controls)));
-    history.replaceState(null, "", link([], { ...others, ...typed, page: "" }));
+    history.replaceState(history.state, "", link([], { ...route().params, ...typed, page: "" }));
     clearTimeout(pause);
     pause = setTimeout(refresh, TYPING_PAUSE_MS);
   });
-  return { title: "Owners", controls, load: (params) => view(["owners"], params), draw };
+  /** @type {(params: Record<string, string>) => void} */
+  function follow(params) {
+    for (const box of /** @type {NodeListOf<HTMLInputElement>} */ (controls.querySelectorAll("[name]"))) {
+      if (box.value !== (params[box.name] ?? "")) box.value = params[box.name] ?? "";
+    }
+  }
+  return { title: "Owners", controls, follow, load, draw };
+}
+
+/** @type {(params: Record<string, string>) => Promise<Owners>} */
+async function load(params) {
+  const owners = await view(["owners"], params);
+  if (!params.namespace) noteSeesAll();
+  return owners;
 }
 
 /** @type {(owners: Owners, params: Record<string, string>) => Node} */
@@ -38,12 +52,13 @@ function draw(owners, params) {
     row.namespace,
     row.kind,
     row.blueprint,
-    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${row.reason}`)),
+    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${inWords(row.state, row.reason)}`)),
     age(row.created),
   ]);
+  if (owners.namespaceIsMissing) return notice("No such namespace", `The cluster has none called ${params.namespace}. Check its spelling.`);
   const none = owners.isEmpty
     ? notice("Nothing here yet", "Apply a Workload, and it appears here by itself.")
-    : notice("Nothing matches", "Try fewer words, or ", h("a", { href: "#/" }, "clear the filters"), ".");
+    : notice("Nothing matches", "Try fewer words, or ", h("a", { href: link([], { namespace: params.namespace }), id: "clear" }, "clear the filters"), ".");
   return h(
     "div",
     {},
@@ -70,7 +85,7 @@ function tallies(counts, params) {
     { class: "tallies", "aria-label": "States" },
     tally("", "All", counts.True + counts.False + counts.Unknown),
     ...states.map((state) => tally(state, STATES[state].word, counts[state])),
-    params.uses && h("a", { class: "tally", href: link([], { ...params, uses: "" }), title: "Remove this filter" }, `Uses ${params.uses} ✕`),
+    params.uses && h("a", { class: "tally", href: link([], { ...params, uses: "" }), title: "Remove this filter" }, `Uses ${params.uses.replace("/", " ")} ✕`),
   );
 }
 

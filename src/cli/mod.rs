@@ -61,7 +61,7 @@ enum Command {
     /// Follow and steer the rollout of a supply chain's or a delivery's edits
     #[command(subcommand)]
     Rollout(Box<rollout::Verb>),
-    /// Serve a read-only web page and JSON API
+    /// Serve a web page and a read-only JSON API
     Dashboard(dashboard::Args),
     /// Move a cluster over from Cartographer, or back
     #[command(subcommand)]

@@ -4,8 +4,8 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 use serde_json::Value;
-use similar::TextDiff;
 
+pub use crate::inspect::diff;
 use crate::object::yaml;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -58,17 +58,6 @@ pub fn allows_colour() -> bool {
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())?)
-}
-
-/// The lines of a unified diff of two objects as YAML. Null stands for no object.
-pub fn diff(before: &Value, after: &Value) -> String {
-    let [before, after] =
-        [before, after].map(|value| if value.is_null() { String::new() } else { yaml::to_manifest(value) });
-    TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(2))
-        .diff_lines(&before, &after)
-        .unified_diff()
-        .to_string()
 }
 
 pub fn paint_diff(diff: &str) -> String {

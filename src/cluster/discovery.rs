@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use parking_lot::Mutex;
 
 use super::Client;
@@ -16,6 +16,9 @@ use crate::object::{Kind, group_of};
 /// However many owners want a kind that is missing, its group is asked for at most this often.
 const MISS_LIFETIME: Duration = Duration::from_millis(500);
 
+const IN_TREE: &str = "admissionregistration apiextensions apiregistration certificates coordination discovery events \
+    flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
+
 #[derive(Default)]
 pub struct Discovery {
     groups: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Group>>>>,
@@ -24,6 +27,8 @@ pub struct Discovery {
 #[derive(Default)]
 struct Group {
     kinds: Vec<Arc<Kind>>,
+    /// The plurals of those that the API server itself stores.
+    stored: Vec<String>,
     last_answer: Option<(Instant, Option<ApiError>)>,
 }
 
@@ -65,6 +70,12 @@ impl Discovery {
         self.find(client, api_version, plural, |kind| &kind.plural).await
     }
 
+    /// Whether the API server itself stores the kind, so that all who may make a read get the same answer.
+    pub async fn stores(&self, client: &Client, kind: &Kind) -> bool {
+        let is_known = self.plural(client, &kind.api_version, &kind.plural).await.is_ok();
+        is_known && self.group(&kind.api_version).lock().await.stored.contains(&kind.plural)
+    }
+
     async fn find(
         &self,
         client: &Client,
@@ -77,8 +88,8 @@ impl Discovery {
         let is_recent = group.last_answer.as_ref().is_some_and(|(at, _)| at.elapsed() < MISS_LIFETIME);
         if !is_recent && !group.kinds.iter().any(|kind| name_of(kind) == name) {
             let error = match fetch(client, api_version).await {
-                Ok(kinds) => {
-                    group.kinds = kinds;
+                Ok(found) => {
+                    (group.kinds, group.stored) = found;
                     None
                 }
                 // About the caller, so not for others to be told.
@@ -107,11 +118,23 @@ impl Discovery {
     }
 }
 
-async fn fetch(client: &Client, api_version: &str) -> Result<Vec<Arc<Kind>>, ApiError> {
+async fn fetch(client: &Client, api_version: &str) -> Result<(Vec<Arc<Kind>>, Vec<String>), ApiError> {
     let reply = client.call(Call::to_group("discover", Method::GET, api_version)?).await?;
     let list: APIResourceList = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
     let has_status =
         |plural: &str| list.resources.iter().any(|other| other.name.strip_suffix("/status") == Some(plural));
     let kinds = list.resources.iter().filter(|resource| !resource.name.contains('/'));
-    Ok(kinds.map(|r| Kind::known(api_version, &r.kind, &r.name, r.namespaced, has_status(&r.name))).collect())
+    let stored = kinds.clone().filter(|resource| is_stored(api_version, resource)).map(|it| it.name.clone()).collect();
+    Ok((kinds.map(|r| Kind::known(api_version, &r.kind, &r.name, r.namespaced, has_status(&r.name))).collect(), stored))
+}
+
+/// Only an APIService says whether a group is aggregated, and users may not read those. But the server lists the
+/// verbs of a CRD in an order of its own, where an aggregated one sorts them. In doubt, it is not stored.
+fn is_stored(api_version: &str, resource: &APIResource) -> bool {
+    const VERBS_OF_A_CRD: [&str; 8] =
+        ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
+    let group = group_of(api_version);
+    let is_built_in = ["", "apps", "autoscaling", "batch", "policy"].contains(&group)
+        || group.strip_suffix(".k8s.io").is_some_and(|name| IN_TREE.split(' ').any(|known| known == name));
+    resource.storage_version_hash.is_some() && (is_built_in || resource.verbs == VERBS_OF_A_CRD)
 }

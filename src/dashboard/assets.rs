@@ -8,17 +8,25 @@ macro_rules! embedded {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../web/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 10] = embedded!(
+const FILES: [(&str, &str); 18] = embedded!(
     "index.html",
     "style.css",
     "icon.svg",
-    "app.js",
     "api.js",
+    "app.js",
+    "blueprint.js",
+    "blueprints.js",
     "dom.js",
-    "owners.js",
-    "owner.js",
     "graph.js",
-    "blueprints.js"
+    "morph.js",
+    "owner.js",
+    "owners.js",
+    "place.js",
+    "resource.js",
+    "rollout.js",
+    "sign-in.js",
+    "words.js",
+    "vendor/dagre.js"
 );
 
 pub async fn serve(uri: Uri) -> Response {

@@ -1,9 +1,10 @@
-//! A read-only page and JSON API, on a cache that all users share.
+//! A page and a read-only JSON API, on a cache that all users share.
 //!
 //! The server has no rights of its own. `Visitor::read` is the only way to the cache, and it asks
 //! the API server first, every time, whether this user may.
 
 mod assets;
+mod blueprint;
 mod credentials;
 mod exchange;
 mod read_cache;
@@ -59,6 +60,7 @@ pub async fn serve(listener: TcpListener, dashboard: Dashboard) -> std::io::Resu
         .route("/api/v1/views/owners", get(views::owners))
         .route("/api/v1/views/owners/{kind}/{namespace}/{name}", get(views::owner))
         .route("/api/v1/views/blueprints", get(views::blueprints))
+        .route("/api/v1/views/blueprints/{kind}/{name}", get(blueprint::page).post(blueprint::command))
         .route("/api/v1/session", post(credentials::redeem))
         .route("/healthz", get("ok\n"))
         .fallback(get(assets::serve))

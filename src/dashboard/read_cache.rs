@@ -9,6 +9,7 @@ use moka::ops::compute::Op;
 use moka::policy::EvictionPolicy;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use tokio::time::timeout_at;
 
 use super::rows::Row;
 use super::secrets;
@@ -41,9 +42,27 @@ pub struct Entry {
     pub json: Bytes,
     /// The reply is not older than this.
     version: Version,
+    fetched: Instant,
+    /// How long it is left before it is refreshed.
+    rest: Duration,
     refresh_due: Mutex<Instant>,
+    /// Held while it is being refreshed.
+    refreshing: Arc<tokio::sync::Mutex<()>>,
     /// Of a list of owners, once someone has asked.
     pub rows: OnceCell<Vec<Row>>,
+}
+
+impl Entry {
+    /// Whether a refresh was under way, and has ended by then.
+    pub async fn is_refreshed_by(&self, deadline: Instant) -> bool {
+        self.refreshing.try_lock().is_err() && timeout_at(deadline.into(), self.refreshing.lock()).await.is_ok()
+    }
+
+    /// Its age, if a refresh that works would have replaced it by now.
+    pub fn overdue(&self) -> Option<Duration> {
+        const SLACK: Duration = Duration::from_secs(4);
+        Some(self.fetched.elapsed()).filter(|age| *age > self.rest + SLACK.max(self.rest / 5))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,13 +131,8 @@ impl ReadCache {
         client: &Client,
         read: Read,
     ) {
-        /// Longer than any request, so that there is one refresh at a time.
-        const UNDER_WAY: Duration = Duration::from_secs(3600);
-        let mut due = entry.refresh_due.lock();
-        if Instant::now() < *due {
-            return;
-        }
-        *due = Instant::now() + UNDER_WAY;
+        let is_due = *entry.refresh_due.lock() <= Instant::now();
+        let Some(turn) = is_due.then(|| entry.refreshing.clone().try_lock_owned().ok()).flatten() else { return };
         let (cache, entries, entry, client) = (self.clone(), entries.clone(), entry.clone(), client.clone());
         tokio::spawn(async move {
             match cache.fetch(&client, &Read { at_least: Version::ANY, ..read }).await {
@@ -127,6 +141,7 @@ impl ReadCache {
                 Err(_) => {}
             }
             *entry.refresh_due.lock() = Instant::now() + cache.debounce;
+            drop(turn);
         });
     }
 
@@ -144,6 +159,9 @@ impl ReadCache {
         Ok(Arc::new(Entry {
             json: json.into_bytes().into_boxed_slice().into(),
             version,
+            fetched: Instant::now(),
+            rest,
+            refreshing: Arc::default(),
             refresh_due: Mutex::new(Instant::now() + rest),
             rows: OnceCell::new(),
         }))

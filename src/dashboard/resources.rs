@@ -4,13 +4,15 @@ use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::read_cache::{Read, Served};
 use super::reply::{self, refusal};
 use super::secrets;
 use super::visitor::Visitor;
 use crate::api::ApiError;
-use crate::object::{Key, MASKED, Version};
+use crate::object::yaml::to_manifest;
+use crate::object::{Key, MASKED, Version, meta};
 
 #[derive(Deserialize)]
 pub struct Address {
@@ -53,11 +55,33 @@ pub async fn yaml(
     Query(options): Query<Options>,
 ) -> Result<Response, ApiError> {
     let read = parse(&visitor, address, options).await?;
-    let mut object = visitor.read(read.clone()).await?.0.object(&read.kind);
+    let mut object = visitor.read_recent(read.clone()).await?.object(&read.kind);
     if read.kind.is_secret() {
         secrets::replace_data(&mut object, MASKED);
     }
-    Ok(reply::json(serde_json::json!({ "yaml": crate::object::yaml::to_manifest(&object) }).to_string()))
+    Ok(visitor.show(json!({ "yaml": to_manifest(&object), "run": as_a_run(&object) })))
+}
+
+/// How it ended and what it was given, should it be a run.
+fn as_a_run(object: &Value) -> Value {
+    let ending = ["Succeeded", "Failed", "Complete"].into_iter().find_map(|kind| meta::condition(object, kind));
+    let spec = &object["spec"];
+    let containers = meta::items(spec.pointer("/template/spec/containers").unwrap_or(&spec["containers"]));
+    let given = |container: &Value| {
+        let fields = ["name", "image", "command", "args", "env"].into_iter();
+        Value::from_iter(fields.filter_map(|name| Some((name, container.get(name)?.clone()))))
+    };
+    let inputs = [
+        spec.get("params").cloned(),
+        (!containers.is_empty()).then(|| containers.iter().map(given).collect()),
+        object.get("spec").cloned(),
+    ];
+    let ending = ending.unwrap_or(&object["status"]);
+    json!({
+        "reason": ending["reason"], "message": ending["message"], "started": object["metadata"]["creationTimestamp"],
+        "ended": ending.get("lastTransitionTime").filter(|_| ending["status"] != "Unknown"),
+        "inputs": inputs.into_iter().flatten().next().map(|inputs| to_manifest(&inputs)),
+    })
 }
 
 async fn parse(visitor: &Visitor, address: Address, options: Options) -> Result<Read, ApiError> {

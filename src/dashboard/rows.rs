@@ -1,10 +1,16 @@
 //! An owner as one line of the list. Lines are worked out once for each cached list, not for each visit.
 
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{OwnerKind, Truth};
 use crate::engine::Owner;
+use crate::engine::program::{Catalog, Program};
+use crate::engine::status::ALL_HEALTHY;
+use crate::inspect::state::{is_behind, readiness};
 use crate::object::meta;
 
 #[derive(Serialize)]
@@ -16,9 +22,12 @@ pub struct Row {
     reason: String,
     blueprint: String,
     created: String,
-    /// Its blueprint and templates, each as `Kind/name`.
+    /// Its blueprint and templates, each as `Kind/name`, as far as its status says.
     #[serde(skip)]
-    pub uses: Vec<String>,
+    named: Vec<String>,
+    /// The owner as JSON, where it was stopped before its resources, so that its status does not say.
+    #[serde(skip)]
+    unreached: Option<(OwnerKind, String)>,
     #[serde(skip)]
     searchable: String,
 }
@@ -31,7 +40,7 @@ pub struct Filter {
     q: String,
     kind: String,
     pub state: String,
-    uses: String,
+    pub uses: String,
     /// From 1.
     pub page: usize,
 }
@@ -46,28 +55,61 @@ impl Row {
         uses.push(format!("{}/{blueprint}", kind.blueprint_kind()));
         uses.sort();
         uses.dedup();
-        let reason = ready.map(|ready| ready.reason.clone()).unwrap_or_default();
+        let reason = ready.filter(|_| !is_behind(&owner)).map_or("NotReconciledYet", |ready| &ready.reason).to_owned();
+        let has_reached_resources =
+            kind == OwnerKind::Runnable || (owner.status.condition(ALL_HEALTHY).is_some() && !is_behind(&owner));
         Self {
             kind: kind.name(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            state: ready.map(|ready| ready.status).unwrap_or_default(),
+            state: readiness(&owner),
             searchable: format!("{key} {blueprint} {reason}").to_lowercase(),
             reason,
             blueprint: blueprint.into(),
             created: meta::text(&owner.object()["metadata"]["creationTimestamp"]).into(),
-            uses,
+            named: uses,
+            unreached: (!has_reached_resources).then(|| (kind, owner.object().to_string())),
         }
+    }
+}
+
+/// Which blueprint and templates each owner uses.
+#[derive(Default)]
+pub struct Usage<'a> {
+    /// Absent where the user may not read it.
+    catalog: Option<&'a Catalog>,
+    programs: HashMap<(OwnerKind, &'a str), Program>,
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(catalog: Option<&'a Catalog>) -> Self {
+        Self { catalog, ..Self::default() }
+    }
+
+    pub fn of<'r>(&mut self, row: &'r Row) -> Cow<'r, [String]> {
+        self.work_out(row).map_or(Cow::Borrowed(&row.named[..]), Cow::Owned)
+    }
+
+    fn work_out(&mut self, row: &Row) -> Option<Vec<String>> {
+        let ((kind, json), catalog) = row.unreached.as_ref().zip(self.catalog)?;
+        let owner = Owner::new(*kind, serde_json::from_str(json).ok()?);
+        let blueprint = catalog.select(&owner).ok()?;
+        let program = self
+            .programs
+            .entry((*kind, &blueprint.name))
+            .or_insert_with(|| Program::link(blueprint.clone().into(), catalog));
+        let all = program.templates_for(&owner.view).chain([format!("{}/{}", kind.blueprint_kind(), blueprint.name)]);
+        Some(BTreeSet::from_iter(all).into_iter().collect())
     }
 }
 
 impl Filter {
     /// Tests all but the state, which is counted before it is filtered by.
-    pub fn test(&self) -> impl Fn(&&Row) -> bool {
+    pub fn test(&self, mut usage: Usage) -> impl FnMut(&&Row) -> bool {
         let words: Vec<String> = self.q.split_whitespace().map(str::to_lowercase).collect();
         move |row| {
             (self.kind.is_empty() || self.kind == row.kind)
-                && (self.uses.is_empty() || row.uses.contains(&self.uses))
+                && (self.uses.is_empty() || usage.of(row).contains(&self.uses))
                 && words.iter().all(|word| row.searchable.contains(word))
         }
     }

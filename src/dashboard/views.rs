@@ -9,12 +9,11 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::read_cache::Entry;
-use super::reply;
-use super::rows::{Filter, Row};
+use super::rows::{Filter, Row, Usage};
 use super::visitor::Visitor;
 use crate::api::ApiError;
-use crate::api::{API_VERSION, OwnerKind, TemplateKind, Truth};
-use crate::inspect;
+use crate::api::{API_VERSION, OwnerKind, REVISION_KIND, TemplateKind, Truth};
+use crate::inspect::{self, Objects, Tree};
 use crate::object::{Key, Kind, OwnerKey, meta};
 
 const PAGE_SIZE: usize = 50;
@@ -22,7 +21,8 @@ const RECENT_EVENTS: usize = 30;
 
 pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
     let (lists, hidden) = owner_lists(&visitor, &filter.namespace).await?;
-    let mut found: Vec<&Row> = rows(&lists).filter(filter.test()).collect();
+    let catalog = if filter.uses.is_empty() { None } else { inspect::catalog(&visitor).await.ok() };
+    let mut found: Vec<&Row> = rows(&lists).filter(filter.test(Usage::new(catalog.as_ref()))).collect();
     let states = [Truth::True, Truth::False, Truth::Unknown];
     let counts: Value = states
         .iter()
@@ -36,10 +36,15 @@ pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Re
     let page = filter.page.clamp(1, pages);
     let shown = found.chunks(PAGE_SIZE).nth(page - 1).unwrap_or_default();
     let is_empty = rows(&lists).next().is_none();
-    Ok(reply::json(
-        json!({ "rows": shown, "page": page, "pages": pages, "counts": counts, "hidden": hidden, "isEmpty": is_empty })
-            .to_string(),
-    ))
+    let is_missing = is_empty && !filter.namespace.is_empty() && is_missing(&visitor, &filter.namespace).await;
+    Ok(visitor.show(json!({
+        "rows": shown, "page": page, "pages": pages, "counts": counts, "hidden": hidden, "isEmpty": is_empty,
+        "namespaceIsMissing": is_missing,
+    })))
+}
+
+async fn is_missing(visitor: &Visitor, namespace: &str) -> bool {
+    visitor.get(&Kind::namespace(), &Key::cluster_scoped(namespace)).await.is_err_and(|error| error.is_not_found())
 }
 
 pub async fn owner(
@@ -48,6 +53,7 @@ pub async fn owner(
 ) -> Result<Response, ApiError> {
     let kind = OwnerKind::named(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })?;
     let tree = inspect::tree(&visitor, &OwnerKey { kind, key: Key::new(&namespace, &name) }).await?;
+    let wiring = wiring(&visitor, kind, &tree).await;
     let (kind, selector) = (Kind::event(), format!("involvedObject.uid={}", tree.uid));
     let events = visitor.read_plainly(&kind, Key::new(&namespace, ""), ("fieldSelector", &selector)).await.map(|list| {
         let mut events: Vec<Value> = list.items(&kind).collect();
@@ -56,19 +62,32 @@ pub async fn owner(
         events.iter().rev().take(RECENT_EVENTS).map(brief).collect::<Value>()
     });
     let events_error = events.as_ref().err().map(ToString::to_string);
-    Ok(reply::json(json!({ "tree": tree, "events": events.ok(), "eventsError": events_error }).to_string()))
+    Ok(visitor.show(json!({ "tree": tree, "wiring": wiring, "events": events.ok(), "eventsError": events_error })))
+}
+
+/// What only the blueprint or its revision says, if the user may read that.
+async fn wiring(visitor: &Visitor, kind: OwnerKind, tree: &Tree) -> Option<Value> {
+    let name = tree.blueprint_name.as_ref().filter(|_| kind != OwnerKind::Runnable)?;
+    let (kind, stored, spec) = match &tree.revision {
+        Some(revision) => (REVISION_KIND, revision, "/spec/blueprint/spec"),
+        None => (kind.blueprint_kind(), name, "/spec"),
+    };
+    let object = visitor.get(&Kind::own(kind), &Key::cluster_scoped(stored)).await.ok()?;
+    let spec = object.pointer(spec)?;
+    let waits = meta::items(&spec["resources"])
+        .iter()
+        .filter_map(|it| Some((meta::text(&it["name"]), it.get("dependsOn")?.clone())));
+    Some(json!({ "blueprint": name, "reads": meta::items(&spec["reads"]), "dependsOn": Value::from_iter(waits) }))
 }
 
 pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
     let catalog = inspect::catalog(&visitor).await?;
     // Without the right to list owners, the blueprints are still worth showing.
     let lists = owner_lists(&visitor, &filter.namespace).await.ok().map(|(lists, _)| lists);
-    let mut users: HashMap<&str, usize> = HashMap::new();
-    lists
-        .iter()
-        .flat_map(|lists| rows(lists))
-        .flat_map(|row| &row.uses)
-        .for_each(|used| *users.entry(used).or_default() += 1);
+    let (mut users, mut usage) = (HashMap::<String, usize>::new(), Usage::new(Some(&catalog)));
+    for row in lists.iter().flat_map(|lists| rows(lists)) {
+        usage.of(row).iter().for_each(|used| *users.entry(used.clone()).or_default() += 1);
+    }
     let entry = |kind: &str, name: &str, related: Vec<&str>, problem: Option<String>| {
         let owners = lists.as_ref().map(|_| users.get(&*format!("{kind}/{name}")).copied().unwrap_or_default());
         json!({ "kind": kind, "name": name, "owners": owners, "related": related, "problem": problem })
@@ -95,9 +114,7 @@ pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Resul
                 catalog.template(kind, name).err().map(|failure| failure.message),
             )
         });
-    Ok(reply::json(
-        json!({ "blueprints": blueprints.collect::<Value>(), "templates": templates.collect::<Value>() }).to_string(),
-    ))
+    Ok(visitor.show(json!({ "blueprints": blueprints.collect::<Value>(), "templates": templates.collect::<Value>() })))
 }
 
 /// The lists that the user may see, with their rows worked out, and why the others are hidden.

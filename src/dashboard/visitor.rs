@@ -1,27 +1,36 @@
 //! One user's request, and the access review that stands between it and the cache.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::extract::FromRequestParts;
+use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::CACHE_CONTROL;
 use http::request::Parts;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Dashboard;
 use super::read_cache::{Entry, Read, Served};
-use super::reply::refusal;
+use super::reply::{self, refusal};
 use crate::api::ApiError;
 use crate::cluster::{Client, Discovery, Page};
 use crate::inspect::{Objects, Reading};
 use crate::object::{Key, Kind, Version, parse_content};
 
+const PATIENCE: Duration = Duration::from_millis(1500);
+
 pub struct Visitor {
     dashboard: Arc<Dashboard>,
-    client: Client,
+    pub client: Client,
     context: Arc<str>,
     discovery: Arc<Discovery>,
     bypasses: bool,
+    /// Until when a view waits for what is being refreshed.
+    patience: Instant,
+    /// The age of the oldest overdue entry that it has been given.
+    staleness: Mutex<Option<Duration>>,
 }
 
 impl FromRequestParts<Arc<Dashboard>> for Visitor {
@@ -37,7 +46,8 @@ impl FromRequestParts<Arc<Dashboard>> for Visitor {
             .filter_map(|value| value.to_str().ok())
             .flat_map(|value| value.split(','));
         let bypasses = directives.map(str::trim).any(|directive| directive.eq_ignore_ascii_case("no-cache"));
-        Ok(Self { dashboard: dashboard.clone(), client, context, discovery, bypasses })
+        let (patience, staleness) = (Instant::now() + PATIENCE, Mutex::default());
+        Ok(Self { dashboard: dashboard.clone(), client, context, discovery, bypasses, patience, staleness })
     }
 }
 
@@ -49,8 +59,26 @@ impl Visitor {
     pub async fn read(&self, mut read: Read) -> Result<(Arc<Entry>, Served), ApiError> {
         // Asked about a namespace, the server would let its admin read a cluster-scoped kind.
         read.key.namespace = read.kind.scope(&read.key.namespace).into();
-        self.review(&read).await?;
-        self.dashboard.cache.read(&self.client, &self.context, read, self.bypasses).await
+        self.review(if read.key.name.is_empty() { "list" } else { "get" }, &read.kind, &read.key).await?;
+        // An aggregated API may give each user an answer of their own.
+        let bypasses = self.bypasses || !self.discovery.stores(&self.client, &read.kind).await;
+        self.dashboard.cache.read(&self.client, &self.context, read, bypasses).await
+    }
+
+    /// For a view, which is not to show an old state where a new one is a moment away, nor to pass one off as current.
+    pub async fn read_recent(&self, read: Read) -> Result<Arc<Entry>, ApiError> {
+        let (mut entry, _) = self.read(read.clone()).await?;
+        if entry.is_refreshed_by(self.patience).await {
+            (entry, _) = self.read(read).await?;
+        }
+        let mut staleness = self.staleness.lock();
+        *staleness = entry.overdue().max(*staleness);
+        Ok(entry)
+    }
+
+    pub fn show(&self, view: Value) -> Response {
+        let staleness = self.staleness.lock().map(|age| [("x-stale-seconds", age.as_secs().to_string())]);
+        (staleness, reply::json(view.to_string())).into_response()
     }
 
     /// A get, or with an empty name a list, with at most one selector.
@@ -61,11 +89,10 @@ impl Visitor {
         selector: (&'static str, &str),
     ) -> Result<Arc<Entry>, ApiError> {
         let options = (!selector.1.is_empty()).then(|| (selector.0, selector.1.to_owned())).into_iter().collect();
-        Ok(self.read(Read { kind: kind.clone(), key, options, at_least: Version::ANY }).await?.0)
+        self.read_recent(Read { kind: kind.clone(), key, options, at_least: Version::ANY }).await
     }
 
-    async fn review(&self, Read { kind, key, .. }: &Read) -> Result<(), ApiError> {
-        let verb = if key.name.is_empty() { "list" } else { "get" };
+    pub async fn review(&self, verb: &str, kind: &Kind, key: &Key) -> Result<(), ApiError> {
         let attributes = json!({
             "verb": verb, "group": kind.group(), "version": kind.api_version.rsplit('/').next(), "resource": kind.plural,
             "namespace": key.namespace, "name": key.name,

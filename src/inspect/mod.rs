@@ -1,6 +1,7 @@
-//! An owner's chain as people want to see it, for `platen tree` and the dashboard. It only reads.
+//! Owners, chains and rollouts as people want to see them, for the commands and the dashboard. It only reads.
 
 mod params;
+pub mod rollout;
 pub mod state;
 mod tree;
 
@@ -9,11 +10,12 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, try_join_all};
 pub use params::{Param, params};
 use serde_json::Value;
-pub use tree::{Node, Tree, tree};
+use similar::TextDiff;
+pub use tree::{Item, Node, Tree, tree};
 
 use crate::api::ApiError;
 use crate::engine::program::Catalog;
-use crate::object::{Key, Kind};
+use crate::object::{Key, Kind, yaml};
 
 pub type Reading<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
 
@@ -38,4 +40,15 @@ pub async fn catalog(objects: &dyn Objects) -> Result<Catalog, ApiError> {
     let lists = try_join_all(kinds.iter().map(|kind| objects.list(kind, None, None)).collect::<Vec<_>>()).await?;
     lists.iter().flatten().for_each(|object| catalog.insert(object));
     Ok(catalog)
+}
+
+/// The lines of a unified diff of two objects as YAML. Null stands for no object.
+pub fn diff(before: &Value, after: &Value) -> String {
+    let [before, after] =
+        [before, after].map(|value| if value.is_null() { String::new() } else { yaml::to_manifest(value) });
+    TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(&before, &after)
+        .unified_diff()
+        .to_string()
 }

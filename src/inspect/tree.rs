@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::{Map, Value, json};
 
-use super::state::{awaits_its_turn, blocker, readiness};
+use super::state::{awaits_its_turn, blocker, is_behind, readiness};
 use super::{Objects, Reading};
 use crate::api::ApiError;
-use crate::api::{API_VERSION, OwnerKind, ResourceStatus, StampedRef, Truth};
+use crate::api::{API_VERSION, Outcome, OwnerKind, ResourceStatus, StampedRef, Truth};
 use crate::engine::Owner;
 use crate::engine::program::run_condition;
 use crate::engine::runs::sequence_of;
@@ -16,19 +17,32 @@ use crate::object::{Key, Kind, OwnerKey, meta};
 
 /// How far to follow owners that owners stamp.
 const MAX_DEPTH: usize = 3;
+const READER_HINT: &str = "Reading blueprints takes the ClusterRole platen-chains-reader";
 const WAITING: &str = "WaitingForInput";
 
 #[derive(Serialize)]
 pub struct Tree {
     pub owner: String,
     pub uid: String,
+    /// In words.
     pub blueprint: Option<String>,
+    #[serde(skip)]
+    pub blueprint_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     pub ready: Truth,
     pub blocker: Option<String>,
     /// For an owner that no one blueprint selects, how each selector fares.
     pub selectors: Vec<SelectorReport>,
+    /// Why they cannot be shown.
+    #[serde(rename = "selectorsError", skip_serializing_if = "Option::is_none")]
+    pub selectors_error: Option<String>,
+    /// For such an owner, what the selectors go by.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub labels: Value,
+    /// Whether all of this is about an earlier spec.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub behind: bool,
     pub resources: Vec<Node>,
     /// Those of its blueprint.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -48,9 +62,9 @@ pub struct Node {
     pub name: String,
     pub object: Option<String>,
     pub reference: Option<StampedRef>,
-    /// Those of a loop or a List, each with its key.
+    /// Those of a loop or a List.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub objects: Vec<(String, Option<String>)>,
+    pub objects: Vec<Item>,
     /// `Kind/name`.
     pub template: Option<String>,
     pub ready: Truth,
@@ -60,8 +74,20 @@ pub struct Node {
     pub outputs: BTreeMap<String, String>,
     /// Newest first, each with how it ended.
     pub runs: Vec<(String, Truth)>,
+    /// Why only the current one is listed.
+    #[serde(rename = "runsError", skip_serializing_if = "Option::is_none")]
+    pub runs_error: Option<String>,
+    /// The run that the outputs are from.
+    #[serde(rename = "outputsFrom", skip_serializing_if = "Option::is_none")]
+    pub outputs_from: Option<String>,
     /// Where the object is itself an owner.
     pub stamps: Option<Box<Tree>>,
+}
+
+#[derive(Serialize)]
+pub struct Item {
+    pub reference: StampedRef,
+    pub key: Option<String>,
 }
 
 pub async fn tree(objects: &dyn Objects, id: &OwnerKey) -> Result<Tree, ApiError> {
@@ -96,14 +122,28 @@ impl Reader<'_> {
             resources.push(Node { name: "run".into(), outputs: std::mem::take(&mut outputs), ..node });
         }
         let named = owner.blueprint_name();
+        let is_unselected = named.is_none() && !status.conditions.is_empty();
+        let selectors = if named.is_none() { self.selectors(&owner).await } else { Ok(Vec::new()) };
         Ok(Tree {
             owner: id.to_string(),
             uid: owner.uid().into(),
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
+            blueprint_name: named.map(Into::into),
             revision: status.revision.clone(),
             ready: readiness(&owner),
             blocker: blocker(&owner),
-            selectors: if named.is_none() { self.selectors(&owner).await.unwrap_or_default() } else { Vec::new() },
+            selectors_error: selectors
+                .as_ref()
+                .err()
+                .filter(|_| is_unselected)
+                .map(|error| format!("{error}. {READER_HINT}")),
+            selectors: selectors.unwrap_or_default(),
+            labels: if is_unselected {
+                json!(meta::labels(owner.object()).as_object().unwrap_or(&Map::new()))
+            } else {
+                Value::Null
+            },
+            behind: is_behind(&owner),
             resources,
             outputs,
         })
@@ -119,7 +159,11 @@ impl Reader<'_> {
             health: shown.map(|condition| condition.reason.clone()).unwrap_or_default(),
             message: resource.conditions.last().map(|ready| ready.message.clone()).unwrap_or_default(),
             reference: resource.stamped_ref.clone(),
-            objects: resource.objects.iter().map(|it| (it.stamped_ref.to_string(), it.key.clone())).collect(),
+            objects: resource
+                .objects
+                .iter()
+                .map(|it| Item { reference: it.stamped_ref.clone(), key: it.key.clone() })
+                .collect(),
             template: resource
                 .template_ref
                 .as_ref()
@@ -135,8 +179,17 @@ impl Reader<'_> {
         // Someone who may read the owner but not what it stamps still gets the rest.
         let Some(reference) = &resource.stamped_ref else { return node };
         let named = &reference.object.to;
-        if resource.run.is_some() {
-            node.runs = self.runs(owner, &resource.name, reference).await.unwrap_or_default();
+        if let Some(record) = &resource.run {
+            node.outputs_from = record.latest_success.as_ref().map(|success| success.name.clone());
+            let current = match record.outcome {
+                Outcome::Succeeded => Truth::True,
+                Outcome::Failed => Truth::False,
+                Outcome::Unfinished => Truth::Unknown,
+            };
+            (node.runs, node.runs_error) = match self.runs(owner, &resource.name, reference).await {
+                Ok(runs) => (runs, None),
+                Err(error) => (vec![(record.name.clone(), current)], Some(error.to_string())),
+            };
         } else if let Some(kind) =
             OwnerKind::named(&named.kind).filter(|_| named.api_version == API_VERSION && depth < MAX_DEPTH)
         {

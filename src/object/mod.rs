@@ -8,6 +8,7 @@ mod kind;
 mod managers;
 pub mod meta;
 mod names;
+mod packed;
 mod redaction;
 mod secrecy;
 mod sharing;

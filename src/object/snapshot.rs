@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::input::is_content_of_metadata;
+use super::packed::Packed;
 use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, is_shared, meta};
+use crate::api::label;
 
 /// How much of an object is worth keeping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +70,7 @@ impl Snapshot {
     }
 
     pub fn bytes(&self) -> usize {
-        self.json.0.len() + self.managed_fields.as_ref().map_or(0, |json| json.0.len())
+        self.json.len() + self.managed_fields.as_ref().map_or(0, Packed::len)
     }
 }
 
@@ -105,7 +106,7 @@ impl LiveObject {
             let ours = FieldSet::ours(&entries);
             stored = ours.map(|ours| stored_digest(ours, &value));
             if !(entries.len() == 1 && ours.is_some_and(|ours| covers_input_fields(ours, &value))) {
-                managed_fields = Some(Packed::new(&entries));
+                managed_fields = Some(Packed::new(&entries, ("managedFields", &kind.name, role(&value))));
             }
         }
         let is_shared = detail == Detail::Stamped && is_shared(&value);
@@ -124,7 +125,10 @@ impl LiveObject {
             stored,
             whole,
             is_shared,
-            json: Packed::new(&value),
+            json: Packed::new(
+                &value,
+                (if detail == Detail::Metadata { "metadata" } else { "object" }, &kind.name, role(&value)),
+            ),
             managed_fields,
         };
         Self { snapshot: Arc::new(snapshot), value }
@@ -132,18 +136,10 @@ impl LiveObject {
 }
 
 /// JSON, compressed with LZ4.
-#[derive(Debug)]
-struct Packed(Box<[u8]>);
-
-impl Packed {
-    fn new(value: &impl serde::Serialize) -> Self {
-        // A copy of the exact size, since shrinking the buffer in place would fragment the heap.
-        Self(lz4_flex::compress_prepend_size(&serde_json::to_vec(value).unwrap_or_default()).as_slice().into())
-    }
-
-    fn unpack<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_str(str::from_utf8(&lz4_flex::decompress_size_prepended(&self.0).ok()?).ok()?).ok()
-    }
+/// Objects of one kind that agree in this are much alike: it is what stamped them, or what they follow.
+fn role(object: &Value) -> &str {
+    let blueprint = ["supplyChainRef", "deliveryRef"].into_iter().find_map(|it| object["status"][it]["name"].as_str());
+    meta::label(object, label::TEMPLATE_NAME).or(blueprint).unwrap_or_default()
 }
 
 fn covers_input_fields(set: FieldSet, object: &Value) -> bool {

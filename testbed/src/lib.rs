@@ -3,6 +3,7 @@
 //! It never reads a user's kubeconfig, and leaves no process behind. Being a test rig, it panics
 //! when something is wrong.
 
+mod aggregated;
 mod api;
 mod audit;
 mod control_plane;
@@ -20,6 +21,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
+pub use aggregated::AggregatedApi;
 pub use api::{Api, Refused};
 pub use audit::{Mark, Request};
 pub use control_plane::{ControlPlane, Served, User};

@@ -134,13 +134,28 @@ impl Browser {
         );
     }
 
-    pub fn prefer_dark(&self) {
-        let features = json!([{ "name": "prefers-color-scheme", "value": "dark" }]);
-        self.command(
-            "POST",
-            "/goog/cdp/execute",
-            json!({ "cmd": "Emulation.setEmulatedMedia", "params": { "features": features } }),
+    /// Clicks the first element that a CSS selector finds, once there is one.
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.shows(selector, "");
+        let click = "dispatchEvent(new MouseEvent('click', { bubbles: true, cancelable: true }))";
+        self.evaluate(&format!("document.querySelector({}).{click}", json!(selector)));
+    }
+
+    /// `light` or `dark`.
+    pub fn prefer(&self, scheme: &str) {
+        self.emulate("setEmulatedMedia", json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] }));
+    }
+
+    pub fn resize(&self, width: usize, height: usize) {
+        self.emulate(
+            "setDeviceMetricsOverride",
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false }),
         );
+    }
+
+    fn emulate(&self, command: &str, params: Value) {
+        self.command("POST", "/goog/cdp/execute", json!({ "cmd": format!("Emulation.{command}"), "params": params }));
     }
 
     pub fn screenshot(&self, path: &Path) {

@@ -18,10 +18,8 @@ fn as_a_developer() -> (Scene, User, Process) {
 fn a_developer_finds_a_chain_submits_a_workload_and_learns_how_it_went() {
     let (s, developer, _controllers) = as_a_developer();
     let _operator = s.start(&[]);
-    let body = named_config_map(
-        "${workload.metadata.name}",
-        "replicas: '${string(params.replicas)}', '${params.key}': '${params.version}'",
-    );
+    let data = "data: \"${{'replicas': string(params.replicas), params.key: params.version}}\"";
+    let body = with(named_config_map("${workload.metadata.name}", ""), data);
     let params = "params: [{name: replicas, default: 1, description: How many, schema: {type: integer, maximum: 5}},
         {name: version, required: true, schema: {type: string}}, {name: key, default: version}, {name: registry, value: ours}]";
     s.chain_with(

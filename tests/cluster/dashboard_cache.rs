@@ -245,3 +245,25 @@ fn the_optional_manifest_binds_no_role() {
     let s = Scene::new();
     objects.iter().for_each(|object| drop(s.create_as("test", &s.here(object)).unwrap()));
 }
+
+#[test]
+fn what_an_aggregated_api_lists_is_never_shared_and_a_crds_objects_are() {
+    let s = Scene::private();
+    s.install_crds(&[open_crd("Task")]);
+    let _api = AggregatedApi::start(&s.plane);
+    let Served { web, .. } = &serve(&s, &s.user, &[]);
+    let read = |path: &str| {
+        let user = s.plane.new_user();
+        let answer = eventually(|| {
+            Some(web.get(&format!("/api/v1/resources/{path}"), &user.token))
+                .filter(|it| it.code == 200)
+                .ok_or(path.into())
+        });
+        (answer.json()["items"][0]["metadata"]["name"] == *user.name, outcome(answer))
+    };
+    assert_eq!(
+        [0, 1].map(|_| read("projects.example.com/v1/projects")),
+        [0, 1].map(|_| (true, "200 bypass".to_owned()))
+    );
+    assert_eq!([0, 1].map(|_| read("example.com/v1/tasks").1), ["200 miss", "200 hit"]);
+}

@@ -65,7 +65,7 @@ fn a_user_signs_in_finds_a_workload_by_keyboard_and_sees_its_graph_change() {
 
     let background = || browser.evaluate("getComputedStyle(document.body).backgroundColor");
     let light = background();
-    browser.prefer_dark();
+    browser.prefer("dark");
     assert_ne!(background(), light);
     screenshot(&browser, "dark");
     browser.open(&format!("http://127.0.0.1:{}/#/blueprints", served.port));

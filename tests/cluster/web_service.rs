@@ -6,7 +6,7 @@ use crate::scene::*;
 const FOLDER: &str = "examples/web-service";
 
 /// Completes the one Job that is unfinished, once it is for this task.
-fn finish(s: &Scene, task: &str) {
+pub fn finish(s: &Scene, task: &str) {
     s.rest();
     let mut unfinished = s.list("batch/v1", "Job", &s.ns);
     unfinished.retain(|job| job["status"]["succeeded"].is_null());

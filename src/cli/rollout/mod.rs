@@ -7,16 +7,17 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::ClusterArgs;
 use super::output::{Format, print, printable};
 use super::server::Server;
-use crate::api::{OwnerKind, REVISION_KIND, RolloutStatus, Status, annotation};
+use crate::api::{OwnerKind, RolloutStatus, Status};
 use crate::cluster::{Client, Mode};
 use crate::engine::program::Revision;
 use crate::engine::rollout::Command;
 use crate::inspect::Objects;
+use crate::inspect::rollout::revisions;
 use crate::object::{Key, Kind, Version, meta, parse_content};
 
 const POLL: Duration = Duration::from_millis(250);
@@ -101,8 +102,8 @@ async fn give(target: Target, command: impl FnOnce(&RolloutStatus) -> Command) -
     let command = command(&status);
     let revisions = if matches!(command, Command::Undo(_)) { subject.revisions().await? } else { Vec::new() };
     command.check(&status, &Vec::from_iter(&revisions)).with_context(|| format!("cannot {command}"))?;
-    let text = format!("{command} # {:.3}", jiff::Timestamp::now());
-    subject.annotate(&command, &text, &status).await?;
+    let (text, patch) = command.as_patch(&subject.object, status.progress.serial, jiff::Timestamp::now());
+    subject.annotate(&patch).await?;
     let began = Instant::now();
     while began.elapsed() < ACKNOWLEDGEMENT {
         tokio::time::sleep(POLL).await;
@@ -164,35 +165,17 @@ impl Subject {
         status.rollout.as_deref().cloned().with_context(|| format!("[{}] has no revision yet: {cause}", self.name()))
     }
 
-    /// Oldest first.
     async fn revisions(&self) -> Result<Vec<Revision>> {
-        let listed = Server::new(&self.client)
-            .list(&Kind::own(REVISION_KIND), None, None)
-            .await
-            .context("cannot list revisions")?;
-        let mut own: Vec<_> =
-            listed.iter().filter_map(Revision::read).filter(|it| it.is_of(self.kind, self.name())).collect();
-        own.sort_by_key(|it| {
-            (it.created, it.time(annotation::STABLE_SINCE).is_none(), it.time(annotation::STABLE_SINCE))
-        });
-        Ok(own)
+        revisions(&Server::new(&self.client), self.kind, self.name()).await.context("cannot list revisions")
     }
 
-    /// What approves or undoes is stored only if no decision has been made since the status was read.
-    async fn annotate(&self, command: &Command, text: &str, status: &RolloutStatus) -> Result<()> {
-        let guard = json!({ "op": "test", "path": "/status/rollout/serial", "value": status.progress.serial });
-        let guard = matches!(command, Command::Approve(_) | Command::Undo(None)).then_some(guard);
-        let set = match self.object["metadata"].get("annotations") {
-            Some(_) => {
-                json!({ "op": "add", "path": format!("/metadata/annotations/{}", annotation::ROLLOUT.replace('/', "~1")), "value": text })
-            }
-            None => json!({ "op": "add", "path": "/metadata/annotations", "value": { annotation::ROLLOUT: text } }),
-        };
-        let (kind, patch) = (Kind::own(self.kind.blueprint_kind()), Vec::from_iter(guard.into_iter().chain([set])));
-        match self.client.patch(&kind, &meta::key(&self.object), &patch, Mode::Real).await {
-            Err(error) if error.code() == Some(422) && patch.len() > 1 => {
-                bail!("the rollout has just moved on: look at it, and try again")
-            }
+    async fn annotate(&self, patch: &[Value]) -> Result<()> {
+        match self
+            .client
+            .patch(&Kind::own(self.kind.blueprint_kind()), &meta::key(&self.object), &patch, Mode::Real)
+            .await
+        {
+            Err(error) if error.code() == Some(422) => bail!(Command::OVERTAKEN),
             reply => reply.map(drop).with_context(|| format!("cannot annotate [{}]", self.name())),
         }
     }

@@ -8,13 +8,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{POLL, Subject};
-use crate::api::{OwnerCounts, Phase, RolloutStatus, Step, Wave};
+use crate::api::{OwnerCounts, Phase, RolloutStatus, Truth};
 use crate::cli::output::{Colour, Format, print, printable};
 use crate::cli::server::Server;
 use crate::cli::verdict;
 use crate::engine::program::{Blueprint, Revision};
-use crate::engine::rollout::{Policy, UNSHARDED, describe_plan};
+use crate::engine::rollout::{UNSHARDED, describe_plan};
 use crate::inspect::Objects;
+use crate::inspect::rollout::{WaveReport, waves};
 use crate::object::{Key, Kind};
 
 pub async fn show(subject: &Subject, output: Option<Format>) -> Result<()> {
@@ -91,16 +92,13 @@ fn text(subject: &Subject, status: &RolloutStatus, edit: Option<Result<String, S
         format!("{updated} of {total} updated: {passed} passed, {failing} failing, {excused} excused"),
     ));
     let spec = Blueprint::compile(subject.kind, &subject.object).spec.rollout.unwrap_or_default();
-    let policy = Policy::new(&spec);
-    let current =
-        policy.index(progress.wave.as_deref()).unwrap_or(if progress.step == Step::Done { usize::MAX } else { 0 });
-    for (index, wave) in policy.waves.iter().enumerate() {
-        let mark = match index.cmp(&current) {
-            std::cmp::Ordering::Less => "✓",
-            std::cmp::Ordering::Equal if progress.wave.is_some() => progress.stop.as_ref().map_or("…", |_| "✗"),
-            _ => "·",
-        };
-        rows.push(("waves", format!("{mark} {}", describe(wave))));
+    for WaveReport { name, terms, state } in waves(&spec, progress) {
+        let mark = state.map_or("·", |state| match state {
+            Truth::True => "✓",
+            Truth::False => "✗",
+            Truth::Unknown => "…",
+        });
+        rows.push(("waves", format!("{mark} {name} ({terms})")));
     }
     let shards = status.shards.iter().filter(|shard| shard.name != UNSHARDED);
     rows.extend(
@@ -118,15 +116,4 @@ fn text(subject: &Subject, status: &RolloutStatus, edit: Option<Result<String, S
         text += &format!("  {label:9}{}\n", printable(value));
     }
     text
-}
-
-fn describe(wave: &Wave) -> String {
-    let takes = match (&wave.selector, wave.percent) {
-        (None, None) => "all that are left".into(),
-        (Some(_), None) => "by label".into(),
-        (None, Some(percent)) => format!("{percent}%"),
-        (Some(_), Some(percent)) => format!("{percent}%, by label"),
-    };
-    let soak = wave.soak.as_ref().map(|soak| format!(", soaks for {soak}")).unwrap_or_default();
-    format!("{} ({takes}{soak}{})", wave.name, if wave.approval { ", needs approval" } else { "" })
 }

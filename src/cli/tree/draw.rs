@@ -2,7 +2,7 @@
 
 use crate::api::Truth;
 use crate::cli::output::{Colour, plural, printable};
-use crate::inspect::{Node, Tree};
+use crate::inspect::{Item, Node, Tree};
 
 const MAX_PREVIEW: usize = 80;
 
@@ -38,6 +38,7 @@ fn lines(tree: &Tree) -> Vec<String> {
     let branches: Vec<Vec<String>> = selectors.chain(tree.resources.iter().map(node_lines)).collect();
     let mut lines = vec![format!("{} {}{}", mark(tree.ready), Colour::Bold.paint(&tree.owner), printable(&blueprint))];
     lines.extend(tree.outputs.iter().map(|(name, value)| printable(&format!("│  {name}: {value:.MAX_PREVIEW$}"))));
+    lines.extend(tree.selectors_error.iter().map(|cause| printable(&format!("   Selectors cannot be shown: {cause}"))));
     for (index, branch) in branches.iter().enumerate() {
         let (first, rest) = if index + 1 == branches.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         lines.extend(
@@ -55,10 +56,9 @@ fn node_lines(node: &Node) -> Vec<String> {
         0 => printable(node.object.as_deref().unwrap_or("(no object)")),
         count => plural(count, "object"),
     };
-    let objects = node
-        .objects
-        .iter()
-        .map(|(object, key)| printable(&key.as_ref().map_or(object.clone(), |key| format!("{object}, for [{key}]"))));
+    let objects = node.objects.iter().map(|Item { reference, key }| {
+        printable(&key.as_ref().map_or(reference.to_string(), |key| format!("{reference}, for [{key}]")))
+    });
     let head = format!(
         "{} {}  {object}  {}",
         mark(node.ready),

@@ -50,6 +50,15 @@ impl Program {
             resources.map(|((resource, selectors), logic)| Node::link(resource, selectors, logic, catalog)).collect();
         Self { blueprint, nodes }
     }
+
+    /// The template that each resource has for this owner, as `Kind/name`, whether or not it exists.
+    pub fn templates_for(&self, owner: &OwnerView) -> impl Iterator<Item = String> {
+        let site = Site { owner_kind: self.blueprint.owner_kind, blueprint: &self.blueprint.name, resource: None };
+        self.nodes.iter().filter_map(move |node| match node.target(owner, site).ok()? {
+            Target::Stamp { name, .. } => Some(format!("{}/{name}", node.resource.template_ref.kind)),
+            Target::PassThrough { .. } => None,
+        })
+    }
 }
 
 impl Node {

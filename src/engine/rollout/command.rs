@@ -5,7 +5,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::api::{Gate, RolloutStatus, Step, annotation};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::api::{Gate, Phase, RolloutStatus, Step, annotation};
 use crate::engine::program::Revision;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +51,30 @@ pub enum Order {
 }
 
 impl Command {
+    /// What it means when the server refuses the patch as invalid.
+    pub const OVERTAKEN: &str = "the rollout has just moved on: look at it, and try again";
+
+    /// The annotation's value, and a JSON patch that sets it. What approves or undoes is stored only if `serial`,
+    /// which the person saw, is still the last decision.
+    pub fn as_patch(&self, blueprint: &Value, serial: i64, now: Timestamp) -> (String, Vec<Value>) {
+        let text = format!("{self} # {now:.3}");
+        let guard = json!({ "op": "test", "path": "/status/rollout/serial", "value": serial });
+        let (path, value) = match blueprint["metadata"].get("annotations") {
+            Some(_) => (format!("/metadata/annotations/{}", annotation::ROLLOUT.replace('/', "~1")), json!(text)),
+            None => ("/metadata/annotations".into(), json!({ annotation::ROLLOUT: text })),
+        };
+        let guard = matches!(self, Self::Approve(_) | Self::Undo(None)).then_some(guard);
+        (text, guard.into_iter().chain([json!({ "op": "add", "path": path, "value": value })]).collect())
+    }
+
+    /// The revision that it would return owners to, if they are not on their way there already.
+    pub fn destination(&self, status: &RolloutStatus, revisions: &[&Revision]) -> Option<String> {
+        match self.check(status, revisions) {
+            Ok(Order::ReturnTo(name)) if status.phase != Phase::RolledBack => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn check(&self, status: &RolloutStatus, revisions: &[&Revision]) -> Result<Order, Refusal> {
         let progress = &status.progress;
         match self {

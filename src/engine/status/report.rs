@@ -124,7 +124,7 @@ impl<'a> Report<'a> {
         let previous = self.owner.status.resource(&resource.name).unwrap_or(&blank);
         let submitted = match realized.failure() {
             Some(failure) => self.fail(failure, &previous.conditions, SUBMITTED),
-            None if realized.is_skipped => Verdict::ok(SKIPPED),
+            None if realized.is_skipped => Verdict::new(Truth::True, SKIPPED, &why_skipped(resource, realized)),
             None => Verdict::ok(if realized.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" }),
         };
         self.failures.extend(realized.failure().map(|failure| (resource.name.clone(), failure.clone())));
@@ -293,6 +293,16 @@ impl<'a> Report<'a> {
             OwnerKind::Runnable => {}
         }
         status
+    }
+}
+
+/// Someone who may read only the owner cannot look it up.
+fn why_skipped(resource: &Resource, realized: &Realized) -> String {
+    match (realized.template, &resource.when, &resource.for_each) {
+        (None, Some(when), _) => format!("its condition does not hold: {when}"),
+        (None, None, _) => "the input that it passes through is skipped".into(),
+        (Some(_), _, Some(each)) => format!("it has no object for any entry of: {}", each.items),
+        (Some(_), _, None) => "its List is empty".into(),
     }
 }
 

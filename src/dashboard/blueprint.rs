@@ -1,0 +1,101 @@
+//! One blueprint's page, and the commands to its rollout: the only writes that the dashboard makes.
+
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use http::{HeaderMap, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::reply::refusal;
+use super::visitor::Visitor;
+use crate::api::{API_VERSION, ApiError, OwnerKind, RolloutSpec, RolloutStatus, Status};
+use crate::cluster::Mode;
+use crate::engine::program::Blueprint;
+use crate::engine::rollout::{Command, describe_plan};
+use crate::inspect::rollout::{changes, owners_on, revisions, role, waves};
+use crate::inspect::{self, Objects};
+use crate::object::{Key, Kind, parse_content};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Choice {
+    /// The one whose diff is shown. Empty for the target.
+    revision: String,
+}
+
+#[derive(Deserialize)]
+pub struct Request {
+    command: String,
+    /// The last decision that the user saw.
+    serial: i64,
+}
+
+fn owner_kind(kind: String) -> Result<OwnerKind, ApiError> {
+    OwnerKind::of_blueprint(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })
+}
+
+pub async fn page(
+    visitor: Visitor,
+    Path((kind, name)): Path<(String, String)>,
+    Query(choice): Query<Choice>,
+) -> Result<Response, ApiError> {
+    let kind = owner_kind(kind)?;
+    let object = visitor.get(&Kind::own(kind.blueprint_kind()), &Key::cluster_scoped(&name)).await?;
+    let (blueprint, status) = (Blueprint::compile(kind, &object), Status::read(object["status"].clone()));
+    let catalog = inspect::catalog(&visitor).await?;
+    let rollout = match blueprint.spec.rollout.as_ref().zip(status.rollout.as_deref()) {
+        Some((spec, status)) => Some(rollout(&visitor, &blueprint, spec, status, &choice.revision).await),
+        None => None,
+    };
+    Ok(visitor.show(json!({
+        "selector": blueprint.selector.describe(), "params": inspect::params(&blueprint, &catalog),
+        "problem": status.condition("Ready").map(|ready| &ready.message).filter(|message| !message.is_empty()),
+        "resources": blueprint.spec.resources, "reads": blueprint.spec.reads, "rollout": rollout,
+    })))
+}
+
+async fn rollout(
+    visitor: &Visitor,
+    blueprint: &Blueprint,
+    spec: &RolloutSpec,
+    status: &RolloutStatus,
+    chosen: &str,
+) -> Value {
+    let (kind, key) = (Kind::own(blueprint.owner_kind.blueprint_kind()), Key::cluster_scoped(&blueprint.name));
+    let listed = revisions(visitor, blueprint.owner_kind, &blueprint.name).await;
+    let (all, chosen) =
+        (listed.as_deref().unwrap_or_default(), if chosen.is_empty() { &status.progress.target } else { chosen });
+    let history = all.iter().enumerate().rev().map(|(index, it)| {
+        let changes = (it.name == chosen).then(|| index.checked_sub(1).map(|before| changes(&all[before], it)).unwrap_or_default());
+        json!({ "name": it.name, "created": it.created, "owners": owners_on(it, status), "role": role(it, status), "changes": changes })
+    });
+    json!({
+        "status": status, "waves": waves(spec, &status.progress), "plan": status.progress.plan.as_ref().map(describe_plan),
+        "revisions": history.collect::<Value>(), "revisionsError": listed.as_ref().err().map(ToString::to_string),
+        "undoesTo": Command::Undo(None).destination(status, &Vec::from_iter(all)),
+        "mayCommand": visitor.review("patch", &kind, &key).await.is_ok(),
+    })
+}
+
+/// A proxy in front may turn a cookie into the token. Another site can have the browser send that, but not a
+/// header of its choice: no preflight is ever granted.
+pub async fn command(
+    visitor: Visitor,
+    Path((kind, name)): Path<(String, String)>,
+    Query(request): Query<Request>,
+    headers: HeaderMap,
+) -> Result<Response, ApiError> {
+    if !headers.contains_key("x-platen-page") || headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin")
+    {
+        return Err(refusal(StatusCode::FORBIDDEN, "commands are taken only from the dashboard's own page"));
+    }
+    let command =
+        request.command.parse::<Command>().map_err(|cause| refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
+    let (kind, key) = (Kind::own(owner_kind(kind)?.blueprint_kind()), Key::cluster_scoped(&name));
+    let blueprint = parse_content(&visitor.client.fetch(&kind, &key, &[]).await?, &kind);
+    let (text, patch) = command.as_patch(&blueprint, request.serial, jiff::Timestamp::now());
+    match visitor.client.patch(&kind, &key, &patch, Mode::Real).await {
+        Err(error) if error.code() == Some(422) => Err(refusal(StatusCode::CONFLICT, Command::OVERTAKEN)),
+        reply => reply.map(|_| visitor.show(json!({ "command": text }))),
+    }
+}

@@ -1,0 +1,76 @@
+// One blueprint: what it selects, its rollout, its resources and its params.
+
+import { view } from "./api.js";
+import { card, facts, h, table } from "./dom.js";
+import { chainView } from "./graph.js";
+import { scoped } from "./place.js";
+import { command, history, phaseBadge, rolloutCard } from "./rollout.js";
+
+/** @typedef {{ name: string, kind: string, objectName?: string, matchLabels?: Record<string, string>, namespace?: string, optional?: boolean }} Read */
+/** @typedef {{ name: string, type: string | null, value: unknown, fixed: boolean, required: boolean, description: string | null, schema: object | null }} Param */
+/** @typedef {{ resource: string }} Input */
+/**
+ * @typedef {object} Step
+ * @property {string} name
+ * @property {{ kind: string, name: string, options: { name: string }[] }} templateRef
+ * @property {string | null} when
+ * @property {{ items: string } | null} forEach
+ * @property {string[]} dependsOn
+ * @property {Input[]} sources
+ * @property {Input[]} images
+ * @property {Input[]} configs
+ * @property {Input[]} inputs
+ * @property {Input | null} deployment
+ */
+/** @typedef {{ selector: string[], problem: string | null, params: Param[], reads: Read[], resources: Step[], rollout: import("./rollout.js").Rollout | null }} Blueprint */
+
+/** @type {(id: string[]) => import("./app.js").Page} */
+export function blueprintPage(id) {
+  const chain = chainView();
+  /** @type {(blueprint: Blueprint) => Node} */
+  const draw = ({ selector, problem, params, reads, resources, rollout }) =>
+    h(
+      "div",
+      {},
+      h("div", { class: "title" }, h("h1", {}, id[1]), rollout && phaseBadge(rollout)),
+      h("p", { class: "dim" }, `${id[0]} for `, h("a", { href: scoped([], { uses: id.join("/") }) }, "the owners"), ` with ${selector.join(", and ")}`),
+      problem && h("p", { class: "banner is-False", "data-key": "problem" }, problem),
+      rollout && rolloutCard(id, rollout),
+      rollout && history(id, rollout),
+      resources.length > 0 && chain.draw(resources.map(vertex)),
+      card("Params", params.length ? table(["Name", "Type", "Default", "Description"], params.map(paramRow)) : h("p", { class: "dim" }, "It declares none.")),
+      readsCard(reads),
+    );
+  return {
+    title: id[1],
+    load: ({ revision }) => view(["blueprints", ...id], { revision }),
+    draw,
+    act: (action, { rollout }) => (action.startsWith("zoom-") ? chain.act(action) : command(id, action, rollout)),
+  };
+}
+
+/** @type {(step: Step) => import("./graph.js").Vertex} */
+function vertex({ name, templateRef, when, forEach, dependsOn, sources, images, configs, inputs, deployment }) {
+  const read = [...sources, ...images, ...configs, ...inputs, ...(deployment ? [deployment] : [])].map(({ resource }) => resource);
+  const edges = [...new Set([...read, ...dependsOn])].map((from) => ({ from, onlyWaits: !read.includes(from) }));
+  const templates = templateRef.name ? [templateRef.name] : templateRef.options.map((option) => option.name).filter(Boolean);
+  const lines = [when && `when ${when}`, forEach && `for each of ${forEach.items}`, templates.join(" or ")].filter((line) => typeof line === "string");
+  return { name, edges, lines, tone: "", label: `${name}: who uses its template`, href: scoped([], { uses: `${templateRef.kind}/${templates[0]}` }) };
+}
+
+/** @type {(param: Param) => import("./dom.js").Child[]} */
+function paramRow({ name, type, value, fixed, required, description, schema }) {
+  const limits = Object.entries(schema ?? {}).filter(([keyword]) => keyword !== "type").map(([keyword, limit]) => `${keyword}: ${JSON.stringify(limit)}`);
+  const given = required ? h("strong", {}, "Required") : h("span", {}, h("code", {}, JSON.stringify(value)), fixed && h("span", { class: "dim" }, " fixed"));
+  return [h("strong", { "data-key": name }, name), type, given, (description || limits.length > 0) && h("span", {}, description, limits.length > 0 && h("p", { class: "dim" }, limits.join(", ")))];
+}
+
+/** @type {(reads: Read[]) => Node | false} */
+export function readsCard(reads) {
+  /** @type {(read: Read) => string} */
+  const words = ({ kind, objectName, matchLabels, namespace, optional }) => {
+    const which = objectName ?? `with ${Object.entries(matchLabels ?? {}).map((label) => label.join("=")).join(", ")}`;
+    return `${kind} ${which}${namespace ? ` in ${namespace}` : ""}${optional ? ", if it exists" : ""}`;
+  };
+  return reads.length > 0 && card("Reads", facts(reads.map((read) => [read.name, words(read)])));
+}
