@@ -25,6 +25,10 @@ rules:
   - apiGroups: [carto.run]
     resources: [deliverables, runnables, workloads]
     verbs: [create, delete, deletecollection, patch, update]
+  # Where the API server checks owner references, a dry run of what would be stamped needs this.
+  - apiGroups: [carto.run]
+    resources: [deliverables/finalizers, runnables/finalizers, workloads/finalizers]
+    verbs: [update]
 ---
 # Blueprints are in no namespace, so this one needs a ClusterRoleBinding. None is shipped.
 apiVersion: rbac.authorization.k8s.io/v1

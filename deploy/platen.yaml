@@ -124,6 +124,14 @@ rules:
   - deletecollection
   - patch
   - update
+- apiGroups:
+  - carto.run
+  resources:
+  - deliverables/finalizers
+  - runnables/finalizers
+  - workloads/finalizers
+  verbs:
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

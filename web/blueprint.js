@@ -61,7 +61,7 @@ function vertex({ name, templateRef, when, forEach, dependsOn, sources, images, 
 /** @type {(param: Param) => import("./dom.js").Child[]} */
 function paramRow({ name, type, value, fixed, required, description, schema }) {
   const limits = Object.entries(schema ?? {}).filter(([keyword]) => keyword !== "type").map(([keyword, limit]) => `${keyword}: ${JSON.stringify(limit)}`);
-  const given = required ? h("strong", {}, "Required") : h("span", {}, h("code", {}, JSON.stringify(value)), fixed && h("span", { class: "dim" }, " fixed"));
+  const given = required ? h("strong", {}, "Required") : h("span", {}, !(fixed && value === null) && h("code", {}, JSON.stringify(value)), fixed && h("span", { class: "dim" }, " fixed"));
   return [h("strong", { "data-key": name }, name), type, given, (description || limits.length > 0) && h("span", {}, description, limits.length > 0 && h("p", { class: "dim" }, limits.join(", ")))];
 }
 

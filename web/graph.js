@@ -13,7 +13,7 @@ import { Graph, layout } from "./vendor/dagre.js";
  * @property {{ from: string, onlyWaits: boolean }[]} edges
  */
 
-const [WIDTH, PADDING, LINE, BOX_HEIGHT] = [208, 12, 17, 560];
+const [WIDTH, PADDING, LINE] = [208, 12, 17];
 /** Below this, text is hard to read, so a larger graph starts at the chosen node. */
 const LEAST_ZOOM = 0.6;
 const STEP = 1.3;
@@ -88,21 +88,24 @@ function node({ name, tone, label, lines, href }, { x, y, width, height }, isCho
 /** One for each page, since it remembers its layout and its zoom. */
 export function chainView() {
   let placed = { key: "", graph: new Graph(), isSideways: true, fit: 1 };
-  /** @type {number | null} */
+  /** @type {number | null} A fit is 0, since it changes with the window. */
   let zoom = null;
   let wantsCentring = true;
-  const scale = () => zoom ?? Math.max(placed.fit, LEAST_ZOOM);
+  const scale = () => Math.max(placed.fit, zoom ?? LEAST_ZOOM);
 
   /** @type {(vertices: Vertex[]) => void} */
   function arrange(vertices) {
     const room = Math.min(document.documentElement.clientWidth - 40, 1152) - 26;
-    const key = JSON.stringify([room, vertices.map(({ name, lines, edges }) => [name, lines.length, edges])]);
+    // As in the style sheet, so that the whole box is on the first screen.
+    const height = Math.min(560, Math.max(280, innerHeight - 380));
+    const key = JSON.stringify([room, height, vertices.map(({ name, lines, edges }) => [name, lines.length, edges])]);
     if (key === placed.key) return;
     const options = [true, false].map((isSideways) => {
       const graph = place(vertices, isSideways ? "LR" : "TB");
-      return { key, graph, isSideways, fit: Math.min(1, room / graph.graph().width, BOX_HEIGHT / graph.graph().height) };
+      return { key, graph, isSideways, fit: Math.min(1, room / graph.graph().width, height / graph.graph().height) };
     });
     placed = options[0].fit >= Math.min(0.8, options[1].fit) ? options[0] : options[1];
+    wantsCentring ||= zoom === null;
   }
 
   return {
@@ -131,7 +134,7 @@ export function chainView() {
     /** @type {(action: string) => void} */
     act(action) {
       if (!action.startsWith("zoom-")) return;
-      zoom = action === "zoom-fit" ? placed.fit : Math.min(2, Math.max(placed.fit, scale() * (action === "zoom-in" ? STEP : 1 / STEP)));
+      zoom = action === "zoom-fit" ? 0 : Math.min(2, scale() * (action === "zoom-in" ? STEP : 1 / STEP));
       wantsCentring = true;
     },
 

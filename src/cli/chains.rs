@@ -55,7 +55,7 @@ fn text(blueprint: &Blueprint, catalog: &Catalog) -> String {
         let value = if param.required {
             "(required)".into()
         } else if param.fixed {
-            format!("{value} (fixed)")
+            format!("{value} (fixed)").trim_start().into()
         } else {
             value
         };

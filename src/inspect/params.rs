@@ -14,7 +14,7 @@ pub struct Param {
     /// The schema's, or else that of the value.
     #[serde(rename = "type")]
     pub sort: Option<String>,
-    /// What it is unless the owner sets it.
+    /// What it is unless the owner sets it. Absent where resources fix it differently.
     pub value: Option<Value>,
     /// No resource takes the owner's value.
     pub fixed: bool,
@@ -57,6 +57,8 @@ pub fn params(blueprint: &Blueprint, catalog: &Catalog) -> Vec<Param> {
         for (name, param) in own {
             if all.get(name).is_none_or(|known| (known.fixed && !param.fixed) || (param.required && !known.required)) {
                 all.insert(name, Param { name: name.into(), ..param });
+            } else if let Some(known) = all.get_mut(name).filter(|known| known.fixed && known.value != param.value) {
+                known.value = None;
             }
         }
     }

@@ -17,7 +17,7 @@ const FLAWS: &str = "(() => {
         if (own.x + own.width > box.x + box.width) found.push(text.textContent);
     }
     const [frame, chosen] = ['#chain', '.node[aria-current]'].map(it => document.querySelector(it).getBoundingClientRect());
-    if (!isIn({ x: chosen.x + chosen.width / 2, y: chosen.y + chosen.height / 2 }, frame)) found.push('out of sight');
+    if (!isIn({ x: chosen.x + chosen.width / 2, y: chosen.y + chosen.height / 2 }, frame) || chosen.bottom > innerHeight) found.push('out of sight');
     return [...new Set(found)];
 })()";
 const FITS: &str = "(box => box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight)(document.getElementById('chain'))";

@@ -4,9 +4,11 @@ use crate::scene::*;
 
 #[test]
 fn the_dashboard_and_the_alerts_use_only_series_that_exist() {
-    let (s, port) = (Scene::new(), free_port());
+    let (s, port) = (Scene::private(), free_port());
+    s.install_crds(&[open_crd("Task")]);
     let operator = s.start(&[&format!("--metrics-port={port}")]);
-    s.stamp(&[config_map("a: b")]);
+    s.chain_with(&[s.template(config_map("a: b"))], "rollout: {}");
+    s.ready(&s.workload("workload", ""));
     crate::runs::run_template(&s, "");
     s.edit(&crate::runs::runnable(&s, "job", "a"), "spec: {retentionPolicy: {maxSuccessfulRuns: 1}}");
     ["a", "b"].iter().for_each(|value| drop(crate::runs::run(&s, value, "True")));
@@ -18,7 +20,7 @@ fn the_dashboard_and_the_alerts_use_only_series_that_exist() {
     assert_eq!(["/healthz", "/readyz"].map(|path| fetch(port, path).unwrap()), ["ok\n"; 2]);
 
     let page = fetch(port, "/metrics").unwrap();
-    assert!(!page.contains(&s.ns), "a tenant is a label");
+    assert!(!page.replace(&s.named("chain"), "").contains(&s.ns), "a tenant is a label");
     for file in ["grafana-dashboard.json", "alerts.yaml"] {
         let shipped = std::fs::read_to_string(repository("deploy/monitoring").join(file)).unwrap();
         assert!(yaml(&shipped).is_object());
