@@ -95,7 +95,7 @@ export function chainView() {
 
   /** @type {(vertices: Vertex[]) => void} */
   function arrange(vertices) {
-    const room = Math.min(document.documentElement.clientWidth - 40, 1152) - 26;
+    const room = Math.min(document.documentElement.clientWidth - 38, 1080) - 26;
     // As in the style sheet, so that the whole box is on the first screen.
     const height = Math.min(560, Math.max(280, innerHeight - 380));
     const key = JSON.stringify([room, height, vertices.map(({ name, lines, edges }) => [name, lines.length, edges])]);

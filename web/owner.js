@@ -72,12 +72,12 @@ function draw(id, owner, chain) {
 }
 
 /** @type {(resource: Resource, owner: Owner, waitsFor: string[], href: string) => import("./graph.js").Vertex} */
-function vertex({ name, ready, health, message, reference, objects, inputs }, { tree, chosen }, waitsFor, href) {
+function vertex({ name, ready, health, message, reference, objects, runs, inputs }, { tree, chosen }, waitsFor, href) {
   const edges = inputs.map((from) => ({ from, onlyWaits: waitsFor.includes(from) }));
   if (health === "Skipped") return { name, href, edges, tone: "skipped", label: `${name}: Skipped`, lines: [message.replace(/^.*?: /, ""), "– Skipped"] };
   const items = name === chosen?.name ? (objects ?? []).slice(0, ITEMS_IN_A_NODE).map(({ reference }) => `· ${reference.name}`) : [];
   const what = objects ? `${items.length ? "▾" : "▸"} ${counted(objects.length, "object")}` : reference ? `${reference.kind} ${reference.name}` : "no object";
-  const state = tree.behind ? "As of the last spec" : `${STATES[ready].sign} ${inWords(ready, health)}`;
+  const state = tree.behind ? "As of the last spec" : `${STATES[ready].sign} ${inWords(ready, health, runs.length > 0)}`;
   return { name, href, edges, tone: tree.behind ? "" : `is-${ready}`, label: `${name}: ${tree.behind ? state : STATES[ready].word}`, lines: [what, ...items, state] };
 }
 

@@ -52,7 +52,7 @@ function draw(owners, params) {
     row.namespace,
     row.kind,
     row.blueprint,
-    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${inWords(row.state, row.reason)}`)),
+    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${inWords(row.state, row.reason, row.kind === "Runnable")}`)),
     age(row.created),
   ]);
   if (owners.namespaceIsMissing) return notice("No such namespace", `The cluster has none called ${params.namespace}. Check its spelling.`);

@@ -55,7 +55,7 @@ export function details(resource, opened, waitsFor, href) {
   return card(
     resource.name,
     facts([
-      ["State", resource.health === "Skipped" ? h("span", { class: "badge" }, "Skipped") : badge(resource.ready, inWords(resource.ready, resource.health))],
+      ["State", resource.health === "Skipped" ? h("span", { class: "badge" }, "Skipped") : badge(resource.ready, inWords(resource.ready, resource.health, runs.length > 0))],
       ["Why", resource.message],
       ["Template", template && h("a", { href: scoped([], { uses: template }), title: "Who else uses it", "data-key": "template" }, template.replace("/", " "))],
       ["Inputs", resource.inputs.filter((input) => !waitsFor.includes(input)).join(", ")],

@@ -16,9 +16,9 @@ const REASONS = {
   ServiceAccountError: "No such service account",
 };
 
-/** @type {(state: State, reason: string) => string} */
-export function inWords(state, reason) {
-  if (reason === "SucceededCondition") return `Run ${state === "Unknown" ? "under way" : OUTCOMES[state].toLowerCase()}`;
+/** @type {(state: State, reason: string, isRun?: boolean) => string} */
+export function inWords(state, reason, isRun = false) {
+  if (reason === "SucceededCondition" || (isRun && reason === "Unknown")) return `Run ${state === "Unknown" ? "under way" : OUTCOMES[state].toLowerCase()}`;
   if (RULES.test(reason)) return HEALTH[state];
   return Object.hasOwn(REASONS, reason) ? REASONS[reason] : spaced(reason);
 }

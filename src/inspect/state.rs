@@ -42,6 +42,10 @@ pub fn blocker(owner: &Owner) -> Option<String> {
         return Some("its latest spec has not been reconciled yet: is the operator running?".into());
     }
     let status = &owner.status;
+    if let Some(run) = status.run.as_ref().filter(|_| status.conditions.last().is_some_and(|it| it.reason == "Unknown"))
+    {
+        return Some(format!("run [{}], which has not finished", run.name));
+    }
     let problem = |conditions: &[Condition], truth| {
         let condition = conditions.iter().find(|condition| condition.status == truth)?;
         Some(format!("{}: {}", condition.reason, condition.message).trim_end_matches(": ").to_owned())

@@ -77,6 +77,7 @@ fn a_failed_run_opens_and_outputs_say_which_run_they_are_from() {
     page.visit(&view);
     page.shows("#outputs", &format!("From run {}", text(&first["metadata"]["name"])));
     page.comes_to("document.querySelectorAll('#runs a').length", 3);
+    page.shows("#blocker", "which has not finished");
     page.click("#runs p:nth-child(2) a");
     ["TestsFailed: 3 of 9", "Started", "Took", "input: two"].iter().for_each(|part| page.shows("#run", part));
     page.shows("#yaml", &text(&failed["metadata"]["name"]));

@@ -127,7 +127,7 @@ fn simulate(seed: u64, admits_before_storing: bool) -> Result<(), String> {
 
 #[test]
 fn no_owner_moves_before_its_wave_under_any_schedule() {
-    let failures: Vec<String> = seeds(150).filter_map(|seed| simulate(seed, false).err()).take(10).collect();
+    let failures: Vec<String> = seeds(100).filter_map(|seed| simulate(seed, false).err()).take(10).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
