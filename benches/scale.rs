@@ -194,12 +194,14 @@ impl Bench {
 
     fn search_the_dashboard(&self) -> f64 {
         let Served { web, .. } = &self.plane.dashboard(Path::new(BINARY), &self.user, &[]);
-        let search = |words| {
-            web.get(&format!("/api/v1/views/owners?q={words}"), &self.user.token).json()["counts"]["True"].clone()
+        // In every state, since the standby may have been stopped before it reported the last edit.
+        let search = |words| -> u64 {
+            let found = web.get(&format!("/api/v1/views/owners?q={words}"), &self.user.token).json();
+            found["counts"].as_object().unwrap().values().filter_map(Value::as_u64).sum()
         };
         search("first");
         let began = Instant::now();
-        assert_eq!(search("team"), self.count);
+        assert_eq!(search("team"), self.count as u64);
         began.elapsed().as_secs_f64()
     }
 
