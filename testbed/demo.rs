@@ -65,7 +65,8 @@ fn main() {
     demo.rest(&account);
     demo.platen("rollout status api");
     demo.platen("rollout history api --diff");
-    demo.count(&account, mark, 2);
+    println!("\nThe edit, and the way back. Each follows a dry run, which shows that nobody else's field is lost.");
+    demo.count(&account, mark, 4);
 
     heading("A restart writes nothing");
     let mark = demo.plane.mark();
@@ -172,7 +173,8 @@ impl Demo {
         });
         println!("\nRequests for stamped ConfigMaps and Deployments, from the audit log: {}", requests.len());
         for request in &requests {
-            println!("  {} {}/{} as {}", request.verb, request.resource, request.name, request.acting_as);
+            let remark = if request.is_dry_run() { ", a dry run" } else { "" };
+            println!("  {} {}/{} as {}{remark}", request.verb, request.resource, request.name, request.acting_as);
         }
         assert_eq!(requests.len(), expected, "the operator should have sent no more than it had to");
     }
