@@ -7,6 +7,7 @@
 mod common;
 mod rollout;
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -248,8 +249,10 @@ impl Bench {
                 .count();
             assert!(last_news.elapsed() < Duration::from_secs(120), "only {seen} of {count}");
             if more > 0 {
-                eprint!("  {}/{count}\r", seen + more);
                 (seen, last_news) = (seen + more, Instant::now());
+            }
+            if std::io::stderr().is_terminal() {
+                eprint!("  {seen}/{count}\r");
             }
         }
     }
