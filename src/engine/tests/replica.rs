@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::model::{Id, NOW, PERSON, Stored, id_of, kind, refusal};
-use super::world::{Sabotage, World, id};
+use super::world::{Sabotage, Since, World, id};
 use crate::api::{ApiError, OwnerKind, ReadError, Truth};
 use crate::engine::program::Catalog;
 use crate::engine::*;
@@ -81,7 +81,7 @@ impl Replica {
     /// Goes on until just before, or just after, its next request. It begins a reconcile if it has none.
     pub fn step(&mut self) {
         let begin = || -> Answer<()> {
-            let since = self.world.lock().specs.len() - 1;
+            let since = self.world.lock().mark();
             Box::pin(Simulated { world: self.world.clone(), process: self.process.clone(), since }.reconcile())
         };
         let mut reconcile = self.reconcile.take().unwrap_or_else(begin);
@@ -120,8 +120,7 @@ pub async fn pause() {
 struct Simulated {
     world: Shared<World>,
     process: Shared<Process>,
-    /// The spec that was current when the reconcile began.
-    since: usize,
+    since: Since,
 }
 
 impl Simulated {

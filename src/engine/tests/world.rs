@@ -35,6 +35,13 @@ pub enum Sabotage {
     StatusIsUnguarded,
 }
 
+/// How things stood when an evaluation began.
+#[derive(Clone, Copy)]
+pub struct Since {
+    spec: usize,
+    version: u64,
+}
+
 pub struct World {
     pub model: Model,
     pub spec: Spec,
@@ -162,14 +169,18 @@ impl World {
         self.violations.extend((!holds).then(|| invariant.into()));
     }
 
-    /// Judges an action that has changed `object`. The evaluation began while `specs[since]` was current.
-    pub fn witness(&mut self, id: &Id, operation: Operation, object: &Value, since: usize) {
-        let (uid, specs) = (meta::uid(object), self.specs[since..].to_vec());
+    pub fn mark(&self) -> Since {
+        Since { spec: self.specs.len() - 1, version: self.model.version }
+    }
+
+    /// Judges an action that has changed `object`.
+    pub fn witness(&mut self, id: &Id, operation: Operation, object: &Value, since: Since) {
+        let (uid, specs) = (meta::uid(object), self.specs[since.spec..].to_vec());
         match operation {
             Operation::Apply(body) if meta::uid(body).is_empty() => drop(self.written.insert(uid.into())),
             Operation::Create(_) => {
                 self.written.insert(uid.into());
-                self.witness_run(object, &specs);
+                self.witness_run(object, since);
             }
             Operation::Apply(_) | Operation::Patch { .. } => {
                 self.require(self.written.contains(uid), "another's object was changed")
@@ -189,10 +200,17 @@ impl World {
         }
     }
 
-    fn witness_run(&mut self, run: &Value, specs: &[Spec]) {
+    fn witness_run(&mut self, run: &Value, since: Since) {
         let input = &run["spec"]["value"];
-        let is_asked_for = |spec: &Spec| spec.has_test && (*input == format!("v{}", spec.value) || input == "edited");
-        self.require(specs.iter().any(is_asked_for), "a run was started for what was out of date");
+        // A terminating object is not updated, and its outputs are read all the same.
+        let is_held_by_terminating_source = (since.version..=self.model.version)
+            .filter_map(|version| self.model.at(&id("ConfigMap", "source"), version))
+            .any(|source| meta::is_deleting(&source.value) && source.value["data"]["value"] == *input);
+        let is_asked_for = |spec: &Spec| {
+            spec.has_test
+                && (*input == format!("v{}", spec.value) || input == "edited" || is_held_by_terminating_source)
+        };
+        self.require(self.specs[since.spec..].iter().any(is_asked_for), "a run was started for what was out of date");
         self.require(!self.runs.iter().any(|(sequence, _)| *sequence == sequence_of(run)), "a run was started twice");
         self.require(self.runs.last().is_none_or(|(_, last)| last != input), "a run was started for no change");
         self.runs.push((sequence_of(run), input.clone()));
