@@ -175,7 +175,7 @@ impl World {
 
     /// Judges an action that has changed `object`.
     pub fn witness(&mut self, id: &Id, operation: Operation, object: &Value, since: Since) {
-        let (uid, specs) = (meta::uid(object), self.specs[since.spec..].to_vec());
+        let uid = meta::uid(object);
         match operation {
             Operation::Apply(body) if meta::uid(body).is_empty() => drop(self.written.insert(uid.into())),
             Operation::Create(_) => {
@@ -192,7 +192,7 @@ impl World {
                 let is_wanted = |spec: &Spec| {
                     if id.0 == "Task" { spec.has_test && !is_an_old_run } else { spec.objects().contains(id) }
                 };
-                self.require(!specs.iter().all(is_wanted), "a wanted object was deleted");
+                self.require(!self.specs[since.spec..].iter().all(is_wanted), "a wanted object was deleted");
                 if id.0 == "Task" && !is_an_old_run {
                     self.runs.clear();
                 }
