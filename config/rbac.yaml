@@ -30,6 +30,14 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # The class says whether a claim waits for its first consumer.
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  # An optional read of a kind that is not installed waits for its CRD.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
 ---
 # What is needed wherever there are owners. With --namespace, bind it there with RoleBindings instead.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -39,7 +47,7 @@ metadata:
 rules:
   - apiGroups: [carto.run]
     resources: [deliverables, runnables, workloads]
-    # patch is for the finalizer of carto.run/on-delete: delete.
+    # patch is for the finalizer of carto.run/on-delete: delete, and for the annotation carto.run/record.
     verbs: [get, list, patch, watch]
   - apiGroups: [carto.run]
     resources: [deliverables/status, runnables/status, workloads/status]
@@ -50,6 +58,14 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate, list, watch]
+  # With --namespace, a finalizer keeps this role's binding until a deleted namespace's owners are finalized.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: [platen-owners]
+    verbs: [patch]
   # A template can stamp any kind. Where you know which they are, list those instead.
   - apiGroups: ["*"]
     resources: ["*"]

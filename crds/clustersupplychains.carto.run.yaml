@@ -632,6 +632,14 @@ spec:
                 rollout:
                   description: How far the blueprint's latest edit has got.
                   properties:
+                    approvedDeletions:
+                      description: Digests of the UIDs of the objects that owners may delete as they move.
+                      items:
+                        type: string
+                      type: array
+                    assumed:
+                      description: Whether `stable` is merely what there was when the rollout was first seen.
+                      type: boolean
                     attempt:
                       description: Goes up with each new target, and when a stopped one is tried again.
                       format: int64
@@ -682,6 +690,9 @@ spec:
                     paused:
                       description: Whether a person has paused it.
                       type: boolean
+                    pending:
+                      description: The revision of an edit that is not the target yet, as in its quiet period.
+                      type: string
                     phase:
                       description: It is Complete when `stable` is `target`, and all but pinned and paused owners are on it.
                       enum:
@@ -730,6 +741,22 @@ spec:
                           minimum: 0
                           type: integer
                       type: object
+                    proposedDeletions:
+                      description: Digests of the UIDs of the objects whose deletion an approval would let through.
+                      items:
+                        type: string
+                      type: array
+                    rollCall:
+                      description: There while a wave that would end waits for a fresh report from each shard.
+                      properties:
+                        resourceVersion:
+                          description: Each shard accounts for the owners that it had at this version of the cluster.
+                          type: string
+                        since:
+                          description: When it began.
+                          format: date-time
+                          type: string
+                      type: object
                     serial:
                       description: Goes up with each decision.
                       format: int64
@@ -742,6 +769,9 @@ spec:
                             description: How many of those are not excused.
                             minimum: 0
                             type: integer
+                          answers:
+                            description: The `resourceVersion` of the roll call that it answers.
+                            type: string
                           attempt:
                             description: The attempt that it is about.
                             format: int64
@@ -754,6 +784,11 @@ spec:
                             description: The round of deletions that it is about.
                             format: int64
                             type: integer
+                          deletions:
+                            description: Digests of the UIDs of the objects that its plan deletes, or once the waves start, whose deletion is held.
+                            items:
+                              type: string
+                            type: array
                           failures:
                             description: A few of the failing owners, each with its reason.
                             items:
@@ -764,7 +799,7 @@ spec:
                             minimum: 0
                             type: integer
                           name:
-                            description: Its `--shard-selector` and `--namespace` flags, or `all`.
+                            description: Its `--shard-name`; or else its `--shard-selector` and `--namespace` flags, or `all`.
                             type: string
                           owners:
                             description: Its owners.
@@ -790,6 +825,10 @@ spec:
                                 minimum: 0
                                 type: integer
                             type: object
+                          passedAt:
+                            description: When the last of the wave's owners became healthy, once all are.
+                            format: date-time
+                            type: string
                           plan:
                             description: Its part of the plan, until the waves start.
                             properties:
@@ -828,18 +867,33 @@ spec:
                                 minimum: 0
                                 type: integer
                             type: object
+                          returning:
+                            description: Whether it is about a rollback.
+                            type: boolean
                           revisions:
                             additionalProperties:
                               minimum: 0
                               type: integer
                             description: How many owners each revision has, pinned ones included.
                             type: object
+                          stuck:
+                            description: How many owners are failing after they went back to `stable`.
+                            minimum: 0
+                            type: integer
                           taken:
                             description: How many of them the wave takes.
                             minimum: 0
                             type: integer
+                          toChange:
+                            description: How many owners of later waves the edit would change.
+                            minimum: 0
+                            type: integer
                           unfinished:
                             description: How many of this wave and earlier ones have yet to move, or to pass or fail.
+                            minimum: 0
+                            type: integer
+                          unproven:
+                            description: How many of those prove nothing, since the edit has not reached them.
                             minimum: 0
                             type: integer
                           wave:
@@ -848,7 +902,7 @@ spec:
                         type: object
                       type: array
                     soakingSince:
-                      description: Since when the wave's owners have all passed.
+                      description: Since when the wave's owners have all been healthy.
                       format: date-time
                       type: string
                     stable:

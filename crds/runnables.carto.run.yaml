@@ -245,6 +245,9 @@ spec:
                       message:
                         description: Why it is still there.
                         type: string
+                      resource:
+                        description: The resource that stamped it.
+                        type: string
                       stampedRef:
                         description: The object.
                         properties:
@@ -273,6 +276,11 @@ spec:
                             description: The UID of a stamped object.
                             type: string
                         type: object
+                      usedBy:
+                        description: The resources that used it, at any remove. It stays until they have moved on.
+                        items:
+                          type: string
+                        type: array
                     type: object
                   type: array
                 outputs:
@@ -280,6 +288,9 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   description: Of a Runnable, the outputs of its latest successful run. Of another owner, those of its blueprint.
                   type: object
+                ownerUid:
+                  description: The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
+                  type: string
                 run:
                   description: What is remembered of the current run, so that it is never repeated.
                   properties:
@@ -328,6 +339,9 @@ spec:
                       type: string
                     pruningError:
                       description: Why runs are not being pruned.
+                      type: string
+                    publicDigest:
+                      description: Where what was rendered has Secret data, the digest of the rest. A restore changes the versions, and not this.
                       type: string
                     rerun:
                       description: The last value of the owner's annotation `carto.run/rerun` that was acted on.

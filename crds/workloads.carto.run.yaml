@@ -391,9 +391,12 @@ spec:
                       format: int64
                       type: integer
                     changed:
-                      description: The objects and runs that the move changed.
+                      description: The objects and runs that have changed since the owner left `stable`.
                       items:
                         properties:
+                          asOnStable:
+                            description: Whether it is not known to differ from that. It is watched, and proves nothing.
+                            type: boolean
                           doubtedUntil:
                             description: Until when that status is not believed.
                             format: date-time
@@ -401,11 +404,17 @@ spec:
                           oldStatus:
                             description: A digest of the status that it had when it was changed, where that names no generation.
                             type: string
+                          onStable:
+                            description: A digest of what `stable` rendered for it.
+                            type: string
                           uid:
                             description: The object's UID.
                             type: string
                         type: object
                       type: array
+                    deletes:
+                      description: Whether the move deletes an object.
+                      type: boolean
                     edited:
                       description: Whether the owner was edited before it failed.
                       type: boolean
@@ -418,7 +427,7 @@ spec:
                         type: string
                       type: array
                     heldInRound:
-                      description: The rollout's round of deletions when they were held.
+                      description: 'Not set by Platen: see the blueprint''s `approvedDeletions`.'
                       format: int64
                       type: integer
                     mayDelete:
@@ -429,10 +438,24 @@ spec:
                     message:
                       description: Why it has not passed.
                       type: string
+                    passedAt:
+                      description: Since when it has been healthy there without a break.
+                      format: date-time
+                      type: string
+                    relapses:
+                      description: How often it has stopped being healthy after it had passed.
+                      minimum: 0
+                      type: integer
+                    restored:
+                      description: Whether it was read from the annotation `carto.run/record`, and has not been stamped since.
+                      type: boolean
                     since:
                       description: When it began.
                       format: date-time
                       type: string
+                    stamped:
+                      description: Whether every resource has been stamped from the revision. Until then each deletion is put down to the move.
+                      type: boolean
                     state:
                       description: How the owner is doing on the revision.
                       enum:
@@ -443,6 +466,13 @@ spec:
                       type: string
                     to:
                       description: The revision.
+                      type: string
+                    unproven:
+                      description: Why its passing says nothing about the revision.
+                      enum:
+                        - Untouched
+                        - Queued
+                        - null
                       type: string
                     wave:
                       description: The wave that moved it. Absent where it went to `stable`.
@@ -458,6 +488,9 @@ spec:
                     properties:
                       message:
                         description: Why it is still there.
+                        type: string
+                      resource:
+                        description: The resource that stamped it.
                         type: string
                       stampedRef:
                         description: The object.
@@ -487,6 +520,11 @@ spec:
                             description: The UID of a stamped object.
                             type: string
                         type: object
+                      usedBy:
+                        description: The resources that used it, at any remove. It stays until they have moved on.
+                        items:
+                          type: string
+                        type: array
                     type: object
                   type: array
                 outputs:
@@ -494,6 +532,9 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   description: Of a Runnable, the outputs of its latest successful run. Of another owner, those of its blueprint.
                   type: object
+                ownerUid:
+                  description: The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
+                  type: string
                 resources:
                   description: The blueprint's resources, in its order.
                   items:
@@ -629,6 +670,9 @@ spec:
                                 pruningError:
                                   description: Why runs are not being pruned.
                                   type: string
+                                publicDigest:
+                                  description: Where what was rendered has Secret data, the digest of the rest. A restore changes the versions, and not this.
+                                  type: string
                                 rerun:
                                   description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                                   type: string
@@ -715,6 +759,9 @@ spec:
                             type: string
                           pruningError:
                             description: Why runs are not being pruned.
+                            type: string
+                          publicDigest:
+                            description: Where what was rendered has Secret data, the digest of the rest. A restore changes the versions, and not this.
                             type: string
                           rerun:
                             description: The last value of the owner's annotation `carto.run/rerun` that was acted on.

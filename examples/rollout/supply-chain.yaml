@@ -21,12 +21,18 @@ kind: ClusterTemplate
 metadata:
   name: api-deployment
 spec:
+  # Without a rule, a canary passes as soon as its Deployment is written.
+  healthRule:
+    builtin: {}
   cel:
     apiVersion: apps/v1
     kind: Deployment
     metadata:
       name: ${workload.metadata.name}
     spec:
+      # A Pod counts once its probe has passed for this long, and the Deployment fails if none does in time.
+      minReadySeconds: 5
+      progressDeadlineSeconds: 120
       selector:
         matchLabels: {app: "${workload.metadata.name}"}
       template:
@@ -37,3 +43,6 @@ spec:
             - name: app
               image: ${workload.spec.image}
               args: [--port=8080]
+              readinessProbe:
+                tcpSocket: {port: 8080}
+                periodSeconds: 2

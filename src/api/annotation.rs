@@ -16,6 +16,8 @@ pub const OWNER_NAME: &str = "carto.run/owner-name";
 pub const PAUSED: &str = "carto.run/paused";
 pub const RERUN: &str = "carto.run/rerun";
 pub const REVISION: &str = "carto.run/revision";
+/// Set by Platen: the part of the status that has to outlast a restore.
+pub const RECORD: &str = "carto.run/record";
 
 // On a blueprint.
 pub const ROLLOUT: &str = "carto.run/rollout";
@@ -23,6 +25,7 @@ pub const ROLLOUT: &str = "carto.run/rollout";
 // On a revision. Platen sets them.
 pub const PROGRESS: &str = "carto.run/progress";
 pub const STABLE_SINCE: &str = "carto.run/stable-since";
+pub const STARTED: &str = "carto.run/started";
 pub const STOPPED: &str = "carto.run/stopped";
 pub const UNUSED_SINCE: &str = "carto.run/unused-since";
 

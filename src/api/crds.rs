@@ -66,6 +66,7 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "outputs",
             "orphans",
             "inventory",
+            "ownerUid",
             "formerBlueprint",
             "revision",
             "move",
@@ -78,11 +79,14 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "outputs",
             "orphans",
             "inventory",
+            "ownerUid",
             "formerBlueprint",
             "revision",
             "move",
         ],
-        "Runnable" => &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory"],
+        "Runnable" => {
+            &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory", "ownerUid"]
+        }
         _ => &["observedGeneration", "conditions", "rollout"],
     }
 }

@@ -107,6 +107,13 @@ impl ApiError {
         self.causes().iter().any(|cause| cause.reason == "ResourceVersionTooLarge")
     }
 
+    /// Whether an object is too large for the server, or for etcd behind it.
+    pub fn is_too_large(&self) -> bool {
+        let is_of_etcd =
+            |message: &str| message.contains("request is too large") || message.contains("larger than max");
+        matches!(self, Self::Refused { code, message, .. } if *code == 413 || (*code == 500 && is_of_etcd(message)))
+    }
+
     /// The paths of the fields that failed validation.
     pub fn blamed_fields(&self) -> impl Iterator<Item = &str> {
         self.causes().iter().map(|cause| cause.field.as_str()).filter(|field| !field.is_empty())

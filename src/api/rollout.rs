@@ -1,6 +1,6 @@
 //! How a blueprint's edits reach its owners, and how far they have got. The status types are a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -63,6 +63,9 @@ pub struct RolloutStatus {
     pub phase: Phase,
     #[serde(flatten)]
     pub progress: Progress,
+    /// The revision of an edit that is not the target yet, as in its quiet period.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<String>,
     /// What `platen rollout approve` would let through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
@@ -92,7 +95,7 @@ pub struct Progress {
     /// The wave that is under way, or that waits to start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<String>,
-    /// Since when the wave's owners have all passed.
+    /// Since when the wave's owners have all been healthy.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub soaking_since: Option<String>,
@@ -109,9 +112,40 @@ pub struct Progress {
     pub deletion_round: i64,
     /// How many those have been, in this attempt.
     pub unforeseen_deletions: usize,
+    /// Digests of the UIDs of the objects whose deletion an approval would let through.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub proposed_deletions: BTreeSet<String>,
+    /// Digests of the UIDs of the objects that owners may delete as they move.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub approved_deletions: BTreeSet<String>,
+    /// There while a wave that would end waits for a fresh report from each shard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub roll_call: Option<RollCall>,
+    /// Whether `stable` is merely what there was when the rollout was first seen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub assumed: bool,
     /// The last value of the annotation `carto.run/rollout` that was dealt with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_command: Option<String>,
+}
+
+impl Progress {
+    /// Whether the target has been stopped, and owners go back to `stable`.
+    pub fn is_returning(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| stop.returns)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RollCall {
+    /// Each shard accounts for the owners that it had at this version of the cluster.
+    pub resource_version: String,
+    /// When it began.
+    #[schemars(extend("format" = "date-time"))]
+    pub since: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -198,7 +232,7 @@ pub struct OwnerCounts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ShardReport {
-    /// Its `--shard-selector` and `--namespace` flags, or `all`.
+    /// Its `--shard-name`; or else its `--shard-selector` and `--namespace` flags, or `all`.
     pub name: String,
     /// The attempt that it is about.
     pub attempt: i64,
@@ -207,18 +241,41 @@ pub struct ShardReport {
     pub wave: Option<String>,
     /// The round of deletions that it is about.
     pub deletion_round: i64,
+    /// Whether it is about a rollback.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub returning: bool,
+    /// The `resourceVersion` of the roll call that it answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers: Option<String>,
     /// Its owners.
     pub owners: OwnerCounts,
     /// How many of them the wave takes.
     pub taken: usize,
     /// How many of those are not excused.
     pub accountable: usize,
+    /// How many of those prove nothing, since the edit has not reached them.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unproven: usize,
+    /// How many owners of later waves the edit would change.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub to_change: usize,
+    /// When the last of the wave's owners became healthy, once all are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub passed_at: Option<String>,
     /// How many of this wave and earlier ones have yet to move, or to pass or fail.
     pub unfinished: usize,
     /// How many are not yet rendered from the target, or after a rollback, from `stable`.
     pub away: usize,
     /// How many deletions wait for approval.
     pub held_deletions: usize,
+    /// Digests of the UIDs of the objects that its plan deletes, or once the waves start, whose deletion is held.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub deletions: BTreeSet<String>,
+    /// How many owners are failing after they went back to `stable`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stuck: usize,
     /// Its part of the plan, until the waves start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
@@ -228,6 +285,10 @@ pub struct ShardReport {
     /// How many owners each revision has, pinned ones included.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub revisions: BTreeMap<String, usize>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// An owner's last move from one revision to another. It is stored before anything is rendered from the new one.
@@ -246,6 +307,25 @@ pub struct Move {
     pub since: String,
     /// How the owner is doing on the revision.
     pub state: MoveState,
+    /// Since when it has been healthy there without a break.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub passed_at: Option<String>,
+    /// How often it has stopped being healthy after it had passed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub relapses: usize,
+    /// Why its passing says nothing about the revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unproven: Option<Unproven>,
+    /// Whether every resource has been stamped from the revision. Until then each deletion is put down to the move.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stamped: bool,
+    /// Whether the move deletes an object.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deletes: bool,
+    /// Whether it was read from the annotation `carto.run/record`, and has not been stamped since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// Why it has not passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -255,7 +335,7 @@ pub struct Move {
     /// Whether the owner was edited before it failed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub edited: bool,
-    /// The objects and runs that the move changed.
+    /// The objects and runs that have changed since the owner left `stable`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<Changed>,
     /// The UIDs of the objects that it may delete.
@@ -264,9 +344,15 @@ pub struct Move {
     /// The UIDs of the objects whose deletion waits for approval.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<String>,
-    /// The rollout's round of deletions when they were held.
+    /// Not set by Platen: see the blueprint's `approvedDeletions`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_in_round: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Unproven {
+    Untouched,
+    Queued,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -283,6 +369,12 @@ pub enum MoveState {
 pub struct Changed {
     /// The object's UID.
     pub uid: String,
+    /// A digest of what `stable` rendered for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_stable: Option<String>,
+    /// Whether it is not known to differ from that. It is watched, and proves nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_on_stable: bool,
     /// A digest of the status that it had when it was changed, where that names no generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_status: Option<String>,

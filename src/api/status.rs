@@ -46,6 +46,9 @@ pub struct Status {
     /// What else Platen wrote for this owner, such as earlier runs. It deletes nothing that the status does not name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<Written>,
+    /// The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner_uid: Option<String>,
     /// The blueprint that stamped this owner's objects, while that is not the one that selects it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub former_blueprint: Option<FormerBlueprint>,
@@ -69,14 +72,14 @@ impl Status {
         })
     }
 
-    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` alone is not worth a write.
+    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` and `ownerUid` alone are not worth a write.
     pub fn is_news_after(&self, stored: &Self) -> bool {
         let without_memos = |mut status: Self| {
             status.resources.iter_mut().for_each(|resource| resource.rendered_from = None);
-            status
+            Status { owner_uid: None, ..status }
         };
-        let has_other_memos =
-            self.resources.iter().zip(&stored.resources).any(|(a, b)| a.rendered_from != b.rendered_from);
+        let has_other_memos = self.owner_uid != stored.owner_uid
+            || self.resources.iter().zip(&stored.resources).any(|(a, b)| a.rendered_from != b.rendered_from);
         if has_other_memos { without_memos(self.clone()) != without_memos(stored.clone()) } else { self != stored }
     }
 
@@ -340,6 +343,12 @@ pub struct Orphan {
     pub stamped_ref: StampedRef,
     /// Why it is still there.
     pub message: String,
+    /// The resource that stamped it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    /// The resources that used it, at any remove. It stays until they have moved on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub used_by: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -352,6 +361,9 @@ pub struct RunRecord {
     /// The digest of what was rendered for it, or where that is Secret data, of the versions of its sources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// Where what was rendered has Secret data, the digest of the rest. A restore changes the versions, and not this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_digest: Option<String>,
     /// The last value of the owner's annotation `carto.run/rerun` that was acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rerun: Option<String>,
@@ -396,6 +408,9 @@ pub struct SuccessRecord {
     /// Its outputs, as a JSON object. Absent where they are Secret data or too large.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs: Option<String>,
+    /// Whether `outputs` has Secret data, and so is for this process alone.
+    #[serde(skip)]
+    pub has_secret_outputs: bool,
 }
 
 #[cfg(test)]

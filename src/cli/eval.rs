@@ -2,16 +2,16 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
 use super::files::{self, FileArgs};
 use super::output::{print, printable};
 use super::verdict;
 use crate::engine::Owner;
-use crate::engine::program::{Chain, Program, Reads};
+use crate::engine::program::{Chain, Program, Reader, Reads};
 use crate::executor::Offline;
-use crate::language::{Budget, Context, Expression, Variables, resolve_params};
+use crate::language::{Budget, Context, Expression, OwnerBudget, Params, Variables};
 use crate::ytt::Ytt;
 
 #[derive(clap::Args)]
@@ -34,14 +34,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let manifests = args.files.load()?;
     let owner = manifests.iter().find_map(|it| Some(Owner::new(it.owner_kind()?, it.as_if_stored(&args.namespace))));
     let owner = owner.context("the files have no Workload, Deliverable or Runnable")?;
+    if owner.is_too_large() {
+        bail!("{} has so many fields that the operator would refuse it", owner.id);
+    }
     let catalog = files::catalog(&manifests);
     let program = catalog.select(&owner).ok().map(|blueprint| Program::link(blueprint.clone().into(), &catalog));
-    let mut context = Context::new(&owner.view);
-    context.set("params", resolve_params(&[], [].iter(), &owner.params).into());
+    let mut context = Context::new(&owner.view, OwnerBudget::default());
+    context.set_params(Params::new(&[], [].iter(), &owner.params));
     if let Some(program @ Program { blueprint, .. }) = &program {
         let offline = Offline::new(Ytt::new("ytt".into(), 1), manifests.iter().map(|manifest| &manifest.value));
-        let (mut chain, account) = (Chain::new(&owner, program), blueprint.account(&owner));
-        match Reads::fetch(&offline.serving(&owner), blueprint, &chain.context(), owner.namespace(), &account).await {
+        let (mut chain, account) = (Chain::new(&owner, program, OwnerBudget::default()), blueprint.account(&owner));
+        let (executor, namespace) = (&offline.serving(&owner), owner.namespace());
+        let reader = Reader { executor, context: &chain.context(), namespace, account: &account, afresh: false };
+        match Reads::fetch(reader, blueprint).await {
             Ok(reads) => chain.reads = reads,
             Err((read, cause)) => {
                 eprintln!("{}", printable(&format!("warning: no reads, because of [{}]: {cause}", read.name)))
@@ -53,7 +58,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn show(expression: &Expression, variables: Variables) -> Result<ExitCode> {
-    let result = expression.evaluate(variables, &mut Budget::default());
+    let result = expression.evaluate(variables, &mut Budget::default()).map(|value| value.into_parts().0);
     match &result {
         Ok(value) => print(&format!("{:#}\n", value.as_ref().unwrap_or(&Value::Null)))?,
         Err(error) => eprintln!("error: {}", printable(&error.to_string())),

@@ -17,7 +17,7 @@ use crate::api::duration;
 use crate::cluster::Election;
 use crate::cluster::LeaseDeadline;
 use crate::cluster::cache::{DeclaredKind, MissPolicy};
-use crate::operator::{self, Operator, Settings, Threads};
+use crate::operator::{self, Operator, Scope, Settings, Threads};
 
 /// With the standby's next look at the lease, a handover stays within 5 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(2500);
@@ -33,6 +33,9 @@ pub struct Args {
     /// Handle only owners with these labels, such as shard=a
     #[arg(long, value_name = "SELECTOR", help_heading = "Scope")]
     shard_selector: Option<String>,
+    /// A name for this scope that stays when its namespaces or its selector change. Processes of one name elect one leader
+    #[arg(long, value_name = "NAME", value_parser = shard_name, help_heading = "Scope")]
+    shard_name: Option<String>,
     /// Write only while holding a Lease, and stand by otherwise
     #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set, help_heading = "Scope")]
     leader_elect: bool,
@@ -43,6 +46,10 @@ pub struct Args {
     /// How long an owner whose blueprint was deleted waits for it, before another blueprint may take it
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration::parse, help_heading = "Scope")]
     blueprint_grace: Duration,
+
+    /// Keep finished runs and moves in the annotation carto.run/record, and believe it of an owner that has no status
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = true, default_missing_value = "true", action = clap::ArgAction::Set, help_heading = "Scope")]
+    restore_records: bool,
 
     /// What to do for a kind that --cache-kind does not declare
     #[arg(long, value_name = "POLICY", default_value = "backfill", help_heading = "Cache")]
@@ -97,15 +104,16 @@ pub async fn run(mut args: Args) -> Result<()> {
     }
     args.namespaces.sort();
     args.namespaces.dedup();
+    let selector = args.shard_selector.clone().filter(|selector| !selector.is_empty());
+    let scope = Scope { name: args.shard_name.clone(), selector, namespaces: args.namespaces.clone() };
     let client = args.cluster.connect().await?;
     let deadline = if args.leader_elect { LeaseDeadline::past() } else { LeaseDeadline::never() };
     let mut election = args.leader_elect.then(|| {
         let namespace = args.leader_election_namespace.as_deref().unwrap_or(client.default_namespace());
-        let scope: Vec<&str> = args.shard_selector.iter().chain(&args.namespaces).map(String::as_str).collect();
-        Election::new(&client, namespace, &scope, deadline.clone())
+        Election::new(&client, namespace, &scope.leases(), &scope.former_leases(), deadline.clone())
     });
     let port = args.metrics_port;
-    let operator = Operator::new(&client, deadline, args.into_settings());
+    let operator = Operator::new(&client, deadline, args.into_settings(scope));
     let listener = if port == 0 { None } else { Some(listen(port).await?) };
     let threads = Threads::start().context("cannot start the threads for reconciles")?;
 
@@ -128,18 +136,28 @@ pub async fn run(mut args: Args) -> Result<()> {
     Ok(())
 }
 
+/// It becomes part of a Lease's name.
+fn shard_name(name: &str) -> Result<String, &'static str> {
+    let is_a_label =
+        name.len() <= 63 && name.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-');
+    if name.is_empty() || !is_a_label || name.ends_with('-') {
+        return Err("expected up to 63 lower-case letters, digits and dashes, such as eu-1");
+    }
+    Ok(name.into())
+}
+
 async fn listen(port: u16) -> Result<TcpListener> {
     let anywhere = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
     TcpListener::bind(&anywhere[..]).await.with_context(|| format!("cannot listen on --metrics-port {port}"))
 }
 
 impl Args {
-    fn into_settings(self) -> Settings {
+    fn into_settings(self, scope: Scope) -> Settings {
         Settings {
             workers: [self.max_concurrent_workloads, self.max_concurrent_deliveries, self.max_concurrent_runnables]
                 .map(NonZeroUsize::get),
-            namespaces: self.namespaces,
-            shard_selector: self.shard_selector.filter(|selector| !selector.is_empty()),
+            scope,
+            keeps_records: self.restore_records,
             miss_policy: self.cache_miss_policy,
             declared_kinds: self.cache_kinds,
             idle_timeout: self.cache_idle_timeout,

@@ -1,4 +1,4 @@
-//! Leader election on a Lease.
+//! Leader election on one or more Leases, all of which the leader holds.
 //!
 //! Clocks are never compared: a lease has expired when it has not changed for its whole duration
 //! on this process's clock. The leader stops writing well before that.
@@ -12,7 +12,7 @@ use tracing::{info, warn};
 
 use super::{Client, LeaseDeadline, Mode};
 use crate::api::ApiError;
-use crate::object::{Digest, Key, Kind, Version, meta};
+use crate::object::{Key, Kind, Version, meta};
 
 const LEASE: Duration = Duration::from_secs(15);
 /// How long after the start of a renewal the leader may write.
@@ -24,28 +24,47 @@ const BLINDNESS_BORNE: Duration = Duration::from_secs(15);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Election {
+    /// They are taken in this order, so that two processes never each hold one that the other needs.
+    leases: Vec<Lease>,
+    /// Each joins `leases` if it turns out to exist.
+    former: Vec<Lease>,
+    identity: String,
+    deadline: LeaseDeadline,
+}
+
+struct Lease {
     client: Client,
     kind: Arc<Kind>,
     key: Key,
     identity: String,
-    deadline: LeaseDeadline,
     /// The lease as last seen, and since when it has been so.
     seen: Option<(Value, Instant)>,
 }
 
 impl Election {
-    /// Processes compete if they have the same `scope`: the same shard, in the same namespaces.
-    pub fn new(client: &Client, namespace: &str, scope: &[&str], deadline: LeaseDeadline) -> Self {
-        let name = if scope.is_empty() { "platen".into() } else { format!("platen-{}", Digest::of(&scope).short()) };
+    /// Processes compete if they have a Lease in common. Those of `former` count only if they exist.
+    pub fn new(
+        client: &Client,
+        namespace: &str,
+        leases: &[String],
+        former: &[String],
+        deadline: LeaseDeadline,
+    ) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "platen".into());
-        Self {
+        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        let lease = |name: &String| Lease {
             // On the watches' connection, so that a process which has lost them cannot renew.
             client: client.pinged().with_timeout(REQUEST_TIMEOUT),
             kind: Kind::known("coordination.k8s.io/v1", "Lease", "leases", true, false),
-            key: Key::new(namespace, &name),
-            identity: format!("{host}_{:016x}", fastrand::u64(..)),
-            deadline,
+            key: Key::new(namespace, name),
+            identity: identity.clone(),
             seen: None,
+        };
+        Self {
+            leases: leases.iter().map(lease).collect(),
+            former: former.iter().map(lease).collect(),
+            identity,
+            deadline,
         }
     }
 
@@ -64,18 +83,25 @@ impl Election {
                 Ok(true) => self.deadline.extend_to(began + TERM),
                 Ok(false) => self.deadline.expire(),
                 Err(error) => {
-                    self.seen.take_if(|(lease, _)| lease["spec"]["holderIdentity"] == self.identity);
+                    for lease in &mut self.leases {
+                        lease.seen.take_if(|(lease, _)| lease["spec"]["holderIdentity"] == self.identity);
+                    }
                     if error.is_conflict() || (error.is_not_found() && was_leading) {
                         // Someone else has written it, so it may be theirs.
                         self.deadline.expire();
                     } else {
-                        warn!(lease = %self.key, %error, "the lease could not be read or written");
+                        warn!(lease = self.names(), %error, "the lease could not be read or written");
                     }
                 }
             }
             let is_leading = self.deadline.is_ahead();
             if std::mem::replace(&mut was_leading, is_leading) != is_leading {
-                info!(lease = %self.key, identity = self.identity, "{}", if is_leading { "leading" } else { "no longer leading" });
+                info!(
+                    lease = self.names(),
+                    identity = self.identity,
+                    "{}",
+                    if is_leading { "leading" } else { "no longer leading" }
+                );
             }
             let until = Instant::now() + if is_leading { RENEW_EVERY } else { STANDBY_LOOKS_EVERY };
             // One that has just come to see, as at the start, tries at once.
@@ -85,9 +111,35 @@ impl Election {
         }
     }
 
-    /// Hands the lease back, so that a standby need not wait for it to expire.
+    /// Hands the leases back, so that a standby need not wait for them to expire.
     pub async fn resign(&mut self) -> Result<(), ApiError> {
         self.deadline.expire();
+        for lease in self.leases.iter_mut().rev() {
+            lease.release().await?;
+        }
+        Ok(())
+    }
+
+    async fn contend(&mut self, may_lead: bool) -> Result<bool, ApiError> {
+        while let Some(former) = self.former.last() {
+            let exists = former.read().await?.is_some();
+            self.leases.extend(self.former.pop().filter(|_| exists));
+        }
+        // The later ones are watched meanwhile, so that they all expire together.
+        let mut holds_all = may_lead;
+        for lease in &mut self.leases {
+            holds_all = lease.contend(holds_all).await?;
+        }
+        Ok(holds_all)
+    }
+
+    fn names(&self) -> String {
+        Vec::from_iter(self.leases.iter().map(|lease| lease.key.to_string())).join(",")
+    }
+}
+
+impl Lease {
+    async fn release(&mut self) -> Result<(), ApiError> {
         self.seen = None;
         let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) else { return Ok(()) };
         lease["spec"]["holderIdentity"] = "".into();

@@ -61,6 +61,8 @@ pub(super) enum Paging {
     Whole,
     /// One object at most, for the sake of the version.
     Glimpse,
+    /// In pages, as they were at exactly the given version.
+    Exact,
 }
 
 #[derive(Deserialize)]
@@ -101,20 +103,28 @@ impl Client {
     /// A get that the right to list allows too.
     pub async fn get_or_list(&self, kind: &Kind, key: &Key) -> Result<Option<String>, ApiError> {
         match self.get(kind, key, Version::ANY).await {
-            Err(error) if error.code() == Some(403) => {
-                let name = key.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-                let selector = [("fieldSelector", &*format!("metadata.name={name}"))];
-                let reply = self.fetch(kind, &Key::new(&key.namespace, ""), &selector).await?;
-                let page: Page = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
-                Ok(page.items().next().map(String::from))
-            }
+            Err(error) if error.code() == Some(403) => self.list_one(kind, key).await,
             reply => reply,
         }
+    }
+
+    /// One object, by the right to list.
+    pub async fn list_one(&self, kind: &Kind, key: &Key) -> Result<Option<String>, ApiError> {
+        let name = key.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let selector = [("fieldSelector", &*format!("metadata.name={name}"))];
+        let reply = self.fetch(kind, &Key::new(&key.namespace, ""), &selector).await?;
+        let page: Page = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
+        Ok(page.items().next().map(String::from))
     }
 
     /// Lists page by page, so that the whole list is never in memory. Returns the list's version.
     pub async fn list(&self, query: &Query, at_least: Version, take: impl FnMut(&Page)) -> Result<String, ApiError> {
         self.list_by(Paging::Pages, query, at_least, take).await
+    }
+
+    /// The same, as the objects were at exactly this version, or for `ANY`, as they are now.
+    pub async fn list_at(&self, query: &Query, version: Version, take: impl FnMut(&Page)) -> Result<String, ApiError> {
+        self.list_by(Paging::Exact, query, version, take).await
     }
 
     pub(super) async fn list_by(
@@ -125,7 +135,7 @@ impl Client {
         mut take: impl FnMut(&Page),
     ) -> Result<String, ApiError> {
         let limit = match paging {
-            Paging::Pages => "500",
+            Paging::Pages | Paging::Exact => "500",
             Paging::Whole => "",
             Paging::Glimpse => "1",
         };
@@ -134,7 +144,8 @@ impl Client {
         loop {
             let mut call = query.call("list", METADATA)?.param("limit", limit).param("continue", &token);
             if token.is_empty() && at_least != Version::ANY {
-                call = call.param("resourceVersion", &minimum(at_least)).param("resourceVersionMatch", "NotOlderThan");
+                let rule = if paging == Paging::Exact { "Exact" } else { "NotOlderThan" };
+                call = call.param("resourceVersion", &minimum(at_least)).param("resourceVersionMatch", rule);
             }
             let reply = self.call(call).await?;
             let page: Page = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;

@@ -8,7 +8,7 @@ use super::call::Call;
 use super::{Client, Reply};
 use crate::api::ApiError;
 use crate::api::FIELD_MANAGER;
-use crate::object::{Key, Kind, Version};
+use crate::object::{Key, Kind, Version, meta};
 
 const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";
@@ -40,6 +40,39 @@ impl Client {
     /// A JSON patch.
     pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize, mode: Mode) -> Result<Reply, ApiError> {
         self.write(Call::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch), mode).await
+    }
+
+    /// Sets or removes one annotation, if the object is still at `version`. It is done under a field manager of its
+    /// own, so that an owner which has stamped this object does not take the annotation for a leftover.
+    pub async fn annotate(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        version: Version,
+        name: &str,
+        text: Option<&str>,
+    ) -> Result<Reply, ApiError> {
+        let patch = json!({ "metadata": { "resourceVersion": version.to_string(), "annotations": { name: text } } });
+        let call = Call::to_object("patch", Method::PATCH, kind, key)?.body("application/merge-patch+json", &patch);
+        self.exchange(call.param("fieldManager", &format!("{FIELD_MANAGER}-record"))).await
+    }
+
+    /// Adds or removes one finalizer of an object, if that is still at `version`.
+    pub async fn set_finalizer(
+        &self,
+        kind: &Kind,
+        object: &Value,
+        version: Version,
+        name: &str,
+        is_wanted: bool,
+    ) -> Result<Reply, ApiError> {
+        let others = meta::items(&object["metadata"]["finalizers"]).iter().filter(|it| *it != name);
+        let finalizers: Value = others.cloned().chain(is_wanted.then(|| name.into())).collect();
+        let patch = json!([
+            { "op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string() },
+            { "op": "add", "path": "/metadata/finalizers", "value": finalizers },
+        ]);
+        self.patch(kind, &meta::key(object), &patch, Mode::Real).await
     }
 
     /// Replaces the whole status, if the object is still at `version`.

@@ -33,6 +33,12 @@ pub trait Executor: Sync {
 
     fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>>;
 
+    /// Says how much memory the evaluation may come to take, and lets other work run. If the answer is false, the
+    /// evaluation has to end with `Interruption::Wait`, and begins again when there is room for it.
+    fn make_room(&self, _bytes: usize) -> Answer<'_, bool> {
+        Box::pin(async { true })
+    }
+
     /// The owner has to be evaluated again when this changes. It is said before the thing is read.
     fn depend_on(&self, _: Dependency) {}
 
@@ -120,8 +126,12 @@ pub enum Need<'a> {
     Fresh { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
     /// The same, where the account may only list.
     Selected { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
-    /// What a blueprint reads, as far as the account may.
-    Read { kind: &'a Arc<Kind>, sought: Sought<'a>, account: &'a Key },
+    /// What a blueprint reads, as far as the account may. With `afresh`, the server is asked whatever the caches say.
+    Read { kind: &'a Arc<Kind>, sought: Sought<'a>, account: &'a Key, afresh: bool },
+    /// A StorageClass, with the operator's own rights.
+    Content { kind: &'a Arc<Kind>, key: &'a Key },
+    /// A namespace, as the server has it now.
+    Namespace(&'a Key),
     /// The metadata of another owner, from a cache if one has it.
     Owner(&'a OwnerKey),
     /// The same, as the server has it now.
@@ -204,6 +214,8 @@ pub enum YttFailure {
     Pending,
     /// The same inputs would fail in the same way.
     Lasting(String),
+    /// The same, in ytt's own words, which may quote anything that the program has worked out.
+    Refused(String),
     Passing(String),
 }
 

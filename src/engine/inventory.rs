@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{ResourceStatus, RunRecord, StampedRef, Status, Written};
-use crate::engine::runs::holds_secret;
-use crate::object::{Key, Kind, LiveObject, OwnerKey, Role, group_of, managers, meta};
+use crate::engine::Owner;
+use crate::engine::runs::{holds_secret, is_run};
+use crate::object::{Key, Kind, LiveObject, Role, group_of, managers, meta};
 
 /// Runs past this many are known again by their names for as long as their resource makes runs.
 const MAX_STORED: usize = 1000;
@@ -26,6 +27,10 @@ impl ObjectId {
 
     pub fn of(entry: &Written) -> Self {
         Self { group: group_of(&entry.api_version).into(), kind: entry.kind.clone(), name: entry.name.clone() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn of_reference(reference: &StampedRef) -> Self {
@@ -74,17 +79,20 @@ impl Inventory {
         self.entries.remove(id);
     }
 
-    /// Whether `live` is the object that an entry is about. After a restore from backup it has another UID,
-    /// and the status of Cartographer or of the first release has none: then its name and labels tell.
-    pub fn vouches_for(&self, id: &ObjectId, live: &LiveObject, owner: &OwnerKey) -> bool {
+    /// Whether `live` is the object that an entry is about. After a restore from backup it has another UID, and the
+    /// status of Cartographer or of the first release has none: then its name and labels tell. Otherwise anyone may
+    /// have copied those, and an object with another UID counts only if Platen made it.
+    pub fn vouches_for(&self, id: &ObjectId, live: &LiveObject, owner: &Owner) -> bool {
         let Some(entry) = self.entries.get(id) else { return false };
         let is_the_owners = match live.snapshot.is_shared {
-            true => crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == *owner),
-            false => meta::owner(&live.value).as_ref() == Some(owner),
+            true => crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == owner.id),
+            false => meta::owner(&live.value).as_ref() == Some(&owner.id),
         };
-        let is_labelled = meta::label(&live.value, owner.kind.watch_label()).is_some();
+        let is_alike =
+            meta::label(&live.value, owner.id.kind.watch_label()).is_some() && (!entry.run || is_run(&live.value));
+        let may_be_restored = owner.status.owner_uid.as_deref() != Some(owner.uid()) && !self.doubtful.contains(id);
         let is_the_same = entry.uid.as_deref() == Some(&*live.snapshot.uid);
-        is_the_owners && (is_the_same || (is_labelled && (!self.doubtful.contains(id) || was_stamped(live))))
+        is_the_owners && (is_the_same || (is_alike && (may_be_restored || was_stamped(live))))
     }
 
     /// What `status` has to list in `inventory`, since nothing else in it names them.

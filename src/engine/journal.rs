@@ -9,8 +9,10 @@ use crate::object::{Tracked, changed_paths};
 #[derive(Debug, Default)]
 pub struct Journal {
     pub changes: Vec<Change>,
-    /// Orphans that go once a resource has been stamped.
+    /// Orphans that go once something else has happened.
     pub postponed: Vec<Change>,
+    /// The UIDs of the objects whose deletion got no reply. Each may have gone all the same.
+    pub doubtful_deletions: Vec<(Box<str>, Cause)>,
     /// Each a reason and a message.
     pub warnings: Vec<(&'static str, String)>,
     pub tallies: Vec<Tally>,
@@ -36,20 +38,35 @@ pub struct Change {
     pub verb: Verb,
     pub object: StampedRef,
     pub cause: Cause,
-    pub content: Tracked<Content>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Content {
-    pub before: Option<Value>,
-    pub after: Option<Value>,
+    /// The fields that a patch changed, as far as their keys are public. They hold no values.
+    pub paths: Option<Vec<String>>,
+    /// The object on each side of the write. Both are absent where the executor's terms drop content.
+    pub before: Option<Tracked>,
+    pub after: Option<Tracked>,
 }
 
 impl Change {
-    /// The fields that a patch changed. They hold no values, so they are safe to show.
-    pub fn paths(&self) -> Option<Vec<String>> {
-        let Content { before, after } = self.content.expose();
-        Some(changed_paths(before.as_ref()?, after.as_ref()?))
+    /// A deleted object is only named: nothing says any more whether it held Secret data.
+    pub fn deletion(object: StampedRef, cause: Cause) -> Self {
+        Self { verb: Verb::Deleted, object, cause, paths: None, before: None, after: None }
+    }
+
+    pub fn new(
+        verb: Verb,
+        object: StampedRef,
+        cause: Cause,
+        before: Option<Tracked>,
+        after: Option<Tracked>,
+        drops_content: bool,
+    ) -> Self {
+        let paths = before.as_ref().zip(after.as_ref()).map(|(before, after)| {
+            let shown = |path: &String| after.secrecy().shown_pointer(&before.secrecy().shown_pointer(path));
+            let mut paths: Vec<String> = changed_paths(before.expose(), after.expose()).iter().map(shown).collect();
+            paths.dedup();
+            paths
+        });
+        let [before, after] = [before, after].map(|side| side.filter(|_| !drops_content));
+        Self { verb, object, cause, paths, before, after }
     }
 }
 
@@ -69,6 +86,8 @@ pub enum Cause {
     Rendered,
     #[error("it lacked its owner's reference or labels")]
     Unclaimed,
+    #[error("someone set it to be kept")]
+    Kept,
     #[error("the live object differed from what is rendered")]
     Differs,
     #[error("another owner came to share it")]
@@ -90,6 +109,8 @@ pub enum Cause {
     Orphaned,
     #[error("no resource stamps it any more, unless [{0}] does once it can be stamped")]
     OrphanedUnless(String),
+    #[error("no resource stamps it any more, and it goes once [{0}] has moved on from it")]
+    OrphanedAfter(String),
     #[error("its successor needs what it holds")]
     InTheWay,
     #[error("a field that cannot be changed has to be")]

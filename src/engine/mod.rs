@@ -3,6 +3,7 @@
 //!
 //! [`evaluate`] is the way in. It is `async` only so that it can stop at each question and go on with the answer.
 
+mod disposal;
 mod evaluation;
 mod executor;
 mod grace;
@@ -12,6 +13,7 @@ mod memo;
 mod owner;
 mod premise;
 pub mod program;
+pub mod record;
 mod retry;
 pub mod rollout;
 pub mod runs;

@@ -1,10 +1,11 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::record::Record;
 use crate::api::annotation;
 use crate::api::{OwnerKind, OwnerParam, Status};
 use crate::language::OwnerView;
-use crate::object::{OwnerKey, Version, meta};
+use crate::object::{MAX_OBJECT_MEMORY, OwnerKey, Version, memory_of, meta};
 
 /// A Workload, Deliverable or Runnable, read for one evaluation.
 #[derive(Debug)]
@@ -14,19 +15,43 @@ pub struct Owner {
     pub view: OwnerView,
     pub params: Vec<OwnerParam>,
     pub status: Status,
+    /// Its annotation `carto.run/record`, which templates do not see.
+    pub record: Option<Box<Record>>,
+    /// What its spec takes in memory. Past the limit, the spec is left out.
+    pub memory: usize,
 }
 
 impl Owner {
     pub fn new(kind: OwnerKind, mut object: Value) -> Self {
         let status = object.get_mut("status").map(Value::take).unwrap_or_default();
+        let memory = memory_of(&object["spec"]);
+        if let Some(Value::Object(spec)) = object.get_mut("spec").filter(|_| memory > MAX_OBJECT_MEMORY) {
+            spec.retain(|field, _| field == "serviceAccountName");
+        }
+        let id = OwnerKey { kind, key: meta::key(&object) };
+        let record = Record::take(&mut object, &id).map(Box::new);
         let params = meta::items(&object["spec"]["params"]).iter().filter_map(|p| OwnerParam::deserialize(p).ok());
         Self {
-            id: OwnerKey { kind, key: meta::key(&object) },
+            id,
+            record,
+            memory,
             version: meta::version(&object),
             params: params.collect(),
             status: Status::read(status),
             view: OwnerView::new(kind, object),
         }
+    }
+
+    /// For an owner that has come back from a backup without its status: what its record has stands in for that.
+    pub fn restored(mut self) -> Self {
+        if let Some(record) = self.record.as_ref().filter(|_| self.status == Status::default()) {
+            self.status = record.to_status(&self);
+        }
+        self
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        self.memory > MAX_OBJECT_MEMORY
     }
 
     pub fn object(&self) -> &Value {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::Cause;
 use super::memo::Memo;
 use super::retry::{Backoff, Retry};
 use super::rollout::Admission;
@@ -30,6 +31,10 @@ pub struct OwnerState {
     pub(super) missing_since: Option<Instant>,
     /// It was seen being deleted with `--cascade=orphan`.
     pub leaves_its_objects: bool,
+    /// The last evaluation ended because something was out of date, so the next takes its reads from the server.
+    pub(super) reads_afresh: bool,
+    /// The UIDs of the objects whose deletion got no reply. One that turns out to be gone still gets its event.
+    pub(super) doubtful_deletions: Vec<(Box<str>, Cause)>,
     /// It may move to the target of its rollout.
     pub admission: Option<Box<Admission>>,
 }
@@ -45,6 +50,8 @@ pub struct ResourceState {
     pub memo: Option<Memo>,
     pub ytt_failure: Option<Box<FailedYtt>>,
     pub run: Option<Box<RunRecord>>,
+    /// Whether its object was patched since the status was stored. Of Secret data no digest would tell.
+    pub is_patched: bool,
     /// Tells when masked outputs change, which the status cannot.
     pub secret_outputs: Option<Digest>,
     /// Of each object or series of runs, where it has a loop or a List.
@@ -80,6 +87,10 @@ impl OwnerState {
     /// The status that an evaluation gave is now that of the owner at `version`.
     pub fn status_is_stored(&mut self, version: Version, had_setback: bool) {
         (self.version, self.unrecorded, self.missing_since) = (version, Vec::new(), None);
+        self.reads_afresh = false;
+        for resource in &mut self.resources {
+            resource.visit(|it| it.is_patched = false);
+        }
         if !had_setback {
             self.backoff = Backoff::default();
         }

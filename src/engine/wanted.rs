@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::inventory::ObjectId;
+use crate::api::ApiError;
 use crate::engine::program::{Blueprint, Origin, Template};
 use crate::engine::runs::{is_kept, is_run};
 use crate::engine::stamp::OnDelete;
-use crate::language::Path;
 use crate::object::{LiveObject, label_value, meta};
 
 #[derive(Default)]
@@ -22,8 +22,10 @@ pub struct Wanted<'a> {
     names: HashMap<ObjectId, Option<&'a str>>,
     uids: HashSet<Box<str>>,
     failed: Vec<Failed<'a>>,
-    /// Objects that the server would not create, each with the fields that it blamed.
-    refused: Vec<(Value, Vec<Path>)>,
+    /// The resources whose objects may still use what they used before.
+    lagging: Vec<&'a str>,
+    /// Objects that the server would not write, each with why.
+    pub refused: Vec<(Value, ApiError)>,
 }
 
 /// A resource that could not be stamped. Its objects stay.
@@ -63,8 +65,12 @@ impl<'a> Wanted<'a> {
         self.failed.push(failed);
     }
 
-    pub fn refuse<'f>(&mut self, object: &Value, blamed: impl Iterator<Item = &'f str>) {
-        self.refused.push((object.clone(), blamed.map(Path::parse).collect()));
+    pub fn lag(&mut self, resource: &'a str) {
+        self.lagging.push(resource);
+    }
+
+    pub fn lags(&self, resource: &str) -> bool {
+        self.lagging.contains(&resource)
     }
 
     pub fn has(&self, id: &ObjectId) -> bool {
@@ -84,15 +90,11 @@ impl<'a> Wanted<'a> {
         }
     }
 
-    /// The object that was refused for nothing but values that this one holds, as a Service holds its node port.
-    pub fn obstructed_by(&self, object: &Value) -> Option<&Value> {
-        let is_taken = |new: &Value, field: &Path| {
-            field.field(0) != Some("metadata") && field.one(new).is_ok_and(|value| field.one(object) == Ok(value))
-        };
-        let is_obstructed = |(new, blamed): &&(Value, Vec<Path>)| {
-            new["kind"] == object["kind"] && !blamed.is_empty() && blamed.iter().all(|field| is_taken(new, field))
-        };
-        self.refused.iter().find(is_obstructed).map(|(new, _)| new).filter(|_| !is_run(object))
+    /// Whether it may be deleted early, should it hold what its successor needs.
+    pub fn may_make_way(&self, live: &LiveObject) -> bool {
+        let (object, is_wanted) = (&live.value, self.uids.contains(&live.snapshot.uid));
+        let stays = is_wanted || is_run(object) || OnDelete::of(object) == Some(OnDelete::Keep);
+        !(self.refused.is_empty() || stays || meta::is_deleting(object))
     }
 
     /// The failing resource that may turn out to render this object, or to replace it.

@@ -47,6 +47,10 @@ impl Executor for DryRun<'_> {
         }
     }
 
+    fn make_room(&self, bytes: usize) -> Answer<'_, bool> {
+        self.real.make_room(bytes)
+    }
+
     /// It is about what is not in the cluster yet.
     fn confirm<'a>(&'a self, _: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
         Box::pin(async { Ok(true) })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Watchlist;
+use super::large::Turn;
 use super::reads::SharedRead;
 use crate::cluster::cache::Informer;
 use crate::engine::Dependency;
@@ -15,6 +16,8 @@ pub struct Holdings {
     pub(super) dependencies: Vec<Dependency>,
     pub(super) reads: Vec<Arc<SharedRead>>,
     pub(super) ytt: Vec<YttJob>,
+    /// Kept only while the next evaluation waits for it.
+    pub(super) turn: Option<Turn>,
 }
 
 impl Holdings {
@@ -35,6 +38,7 @@ impl Holdings {
             self.reads = used.reads;
         }
         used.informers.iter().for_each(|informer| self.hold(informer));
+        self.turn = used.turn;
         // A job that is dropped before its end is cancelled.
         self.ytt = if is_complete { Vec::new() } else { used.ytt };
     }

@@ -8,7 +8,8 @@ use futures::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Holdings, SharedReads, Watchlist, Worker, now, reads};
+use super::large::LARGE;
+use super::{Holdings, LargeEvaluations, SharedReads, Watchlist, Worker, now, reads};
 use crate::api::{ApiError, ReadError, Status, Written};
 use crate::cluster::cache::{Cache, Informer, Reader};
 use crate::cluster::{Client, Discovery, Mode, Query, Reply};
@@ -16,6 +17,7 @@ use crate::engine::{
     Action, Answer, Dependency, Effect, Evaluated, Executor, Moment, Need, Operation, Premise, Sought, Terms, Versions,
     YttCall, YttFailure,
 };
+use crate::language::OwnerBudget;
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, parse_content};
 use crate::ytt::{Ytt, YttJob};
 
@@ -35,6 +37,7 @@ pub struct Services {
     pub watchlist: Arc<Watchlist>,
     pub owners: CachedOwners,
     pub reads: SharedReads,
+    pub large: LargeEvaluations,
     pub terms: Terms,
     /// How often to look again at what has no informer.
     pub live_interval: Duration,
@@ -129,8 +132,13 @@ impl<'a> Live<'a> {
             | Need::Former { kind, account, .. }
             | Need::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
             Need::Candidates { kind, account } => (metadata(kind), own, Some(account)),
-            Need::Read { kind, ref sought, account } => (metadata(kind), sought.namespace(), Some(account)),
+            Need::Read { kind, ref sought, account, .. } => (metadata(kind), sought.namespace(), Some(account)),
             Need::Metadata { kind, key } => (metadata(kind), &*key.namespace, None),
+            Need::Content { kind, .. } => (Query::all(kind.clone(), Detail::Content), "", None),
+            Need::Namespace(key) => {
+                let kind = Kind::namespace();
+                return parsed(self.services.client.list_one(&kind, key).await?, &kind, Detail::Metadata);
+            }
             Need::Fresh { kind, key, account } => {
                 return parsed(self.client(Some(account))?.get(kind, key, Version::ANY).await?, kind, Detail::Stamped);
             }
@@ -159,11 +167,26 @@ impl<'a> Live<'a> {
         found
     }
 
+    /// A large evaluation goes on only in its turn.
+    fn has_room(&self, bytes: usize) -> bool {
+        if bytes <= LARGE {
+            return true;
+        }
+        let mut usage = self.usage.lock();
+        let turn =
+            usage.held.turn.get_or_insert_with(|| self.services.large.line_up(&self.owner.key.namespace)).clone();
+        let has_come = tokio::task::unconstrained(turn.clone()).now_or_never().is_some();
+        if !has_come {
+            (usage.used.turn, usage.awaited) = (Some(turn.clone()), Some(turn.map(drop).boxed()));
+        }
+        has_come
+    }
+
     fn needs_the_server(&self, need: Need) -> bool {
         match need {
-            Need::Fresh { .. } | Need::Selected { .. } | Need::FreshOwner(_) => true,
+            Need::Fresh { .. } | Need::Selected { .. } | Need::FreshOwner(_) | Need::Namespace(_) => true,
             Need::Owner(owner) => (self.services.owners)(owner).is_none(),
-            Need::Read { kind, sought, account } => !self.services.reads.is_held(kind, sought, account),
+            Need::Read { kind, sought, account, .. } => !self.services.reads.is_held(kind, sought, account),
             _ => false,
         }
     }
@@ -171,8 +194,10 @@ impl<'a> Live<'a> {
     async fn read_from(&self, reader: &Reader, need: Need<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
         let (key, at_least) = match need {
             Need::Stamped { key, at_least, .. } => (key, at_least),
-            Need::Former { key, .. } | Need::Metadata { key, .. } => (key, Version::ANY),
-            Need::Read { sought, account, .. } => return self.read_as_tenant(reader, sought, account).await,
+            Need::Former { key, .. } | Need::Metadata { key, .. } | Need::Content { key, .. } => (key, Version::ANY),
+            Need::Read { sought, account, afresh, .. } => {
+                return self.read_as_tenant(reader, sought, account, afresh).await;
+            }
             Need::Owned { .. } => return reader.owned_by(self.owner).await,
             _ => return reader.list(&self.owner.key.namespace, Version::ANY).await,
         };
@@ -185,6 +210,7 @@ impl<'a> Live<'a> {
         reader: &Reader,
         sought: Sought<'_>,
         account: &Key,
+        afresh: bool,
     ) -> Result<Vec<Arc<Snapshot>>, ReadError> {
         let fetch = reads::fetch(self.client(Some(account))?, reader.kind(), sought);
         let mut watched = match (reader, sought) {
@@ -195,7 +221,7 @@ impl<'a> Live<'a> {
         watched.retain(|object| sought.includes(object));
         let shared = self.services.reads.share(reader.kind(), sought, account);
         self.usage.lock().used.reads.push(shared.clone());
-        Ok(shared.get(&watched, fetch).await?)
+        Ok(shared.get(&watched, afresh, fetch).await?)
     }
 
     fn note_use(&self, reader: &Reader, need: Need) {
@@ -260,11 +286,6 @@ impl Executor for Live<'_> {
     fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
         let Services { discovery, client, .. } = self.services;
         Box::pin(async move {
-            // It is asked once for each resource.
-            if self.usage.lock().stretch_began.elapsed() > STRETCH {
-                tokio::task::yield_now().await;
-                self.usage.lock().stretch_began = Instant::now();
-            }
             match versions {
                 Versions::Only(api_version) => discovery.kind(client, api_version, kind).await,
                 Versions::Preferably(api_version) => discovery.kind_in_any_version(client, api_version, kind).await,
@@ -273,7 +294,22 @@ impl Executor for Live<'_> {
     }
 
     fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
-        self.read(need).boxed()
+        Box::pin(async move {
+            let found = self.read(need).await?;
+            // Anyone who may edit an object can make it large.
+            let largest = found.iter().map(|object| object.memory()).max().unwrap_or(0);
+            if self.has_room(OwnerBudget::footprint_of(largest)) { Ok(found) } else { Err(ReadError::Filling) }
+        })
+    }
+
+    fn make_room(&self, bytes: usize) -> Answer<'_, bool> {
+        Box::pin(async move {
+            if self.usage.lock().stretch_began.elapsed() > STRETCH {
+                tokio::task::yield_now().await;
+                self.usage.lock().stretch_began = Instant::now();
+            }
+            self.has_room(bytes)
+        })
     }
 
     fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {

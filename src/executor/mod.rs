@@ -2,6 +2,7 @@
 
 mod dry_run;
 mod holdings;
+mod large;
 mod live;
 mod offline;
 mod reads;
@@ -12,6 +13,7 @@ use std::time::Instant;
 
 pub use dry_run::DryRun;
 pub use holdings::Holdings;
+pub use large::LargeEvaluations;
 pub use live::{Live, Reminders, Services};
 pub use offline::Offline;
 pub use reads::SharedReads;

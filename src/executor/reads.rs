@@ -49,11 +49,12 @@ impl SharedRead {
     pub async fn get(
         &self,
         watched: &Found,
+        afresh: bool,
         fetch: impl Future<Output = Result<Found, ApiError>>,
     ) -> Result<Found, ApiError> {
         let mut last = self.0.lock().await;
         let versions = |all: &Found| Vec::from_iter(all.iter().map(|object| (object.uid.clone(), object.version)));
-        match last.as_ref().filter(|last| versions(last) == versions(watched)) {
+        match last.as_ref().filter(|last| !afresh && versions(last) == versions(watched)) {
             Some(current) => Ok(current.clone()),
             None => Ok(last.insert(fetch.await?).clone()),
         }

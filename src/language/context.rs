@@ -1,15 +1,37 @@
 //! What a template can read.
 
 use std::borrow::Cow;
-use std::sync::{LazyLock, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde_json::{Map, Value};
 
 use super::path::Fuel;
 use super::typed::{Blanks, typed};
-use super::{Budget, CONCEALED, CelError, Expression, Path, PathError};
+use super::{CelError, Expression, OwnerBudget, Params, Path, PathError, Variable};
 use crate::api::OwnerKind;
-use crate::object::{Digest, meta};
+use crate::object::{Digest, Tracked, meta};
+
+/// Every variable that a template's body can have.
+pub const VARIABLES: [&str; 17] = [
+    "workload",
+    "deliverable",
+    "runnable",
+    "params",
+    "reads",
+    "inputs",
+    "sources",
+    "source",
+    "images",
+    "image",
+    "configs",
+    "config",
+    "deployment",
+    "labels",
+    "item",
+    "key",
+    "selected",
+];
 
 /// An owner as templates and selectors see it.
 ///
@@ -60,112 +82,120 @@ impl OwnerView {
     }
 }
 
-/// The same shape, with every scalar concealed.
-pub fn conceal(value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items.iter().map(conceal).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, field)| (name, conceal(field))).collect(),
-        _ => CONCEALED.into(),
-    }
-}
-
 /// The named values of one rendering.
 #[derive(Debug)]
 pub struct Context<'a> {
     owner: &'a OwnerView,
-    values: Value,
-    /// Those of them that hold Secret data, with that concealed.
-    concealed: Map<String, Value>,
-    fuel: Fuel,
+    values: BTreeMap<String, Arc<Tracked>>,
+    /// Those of them that have a whole number where a schema says `number`, as CEL gets them.
+    with_doubles: BTreeMap<&'static str, Value>,
+    pub budget: OwnerBudget,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(owner: &'a OwnerView) -> Self {
+    pub fn new(owner: &'a OwnerView, budget: OwnerBudget) -> Self {
         let always_there = if owner.kind == OwnerKind::Runnable { "selected" } else { "deployment" };
-        let values = Map::from_iter([(always_there.into(), Value::Null)]).into();
-        Self { owner, values, concealed: Map::new(), fuel: Fuel::default() }
+        Self {
+            owner,
+            values: BTreeMap::from([(always_there.into(), Arc::default())]),
+            with_doubles: BTreeMap::new(),
+            budget,
+        }
     }
 
-    pub fn set(&mut self, name: &str, value: Value) {
-        self.set_concealable(name, value, None);
+    pub fn set(&mut self, name: &str, value: impl Into<Arc<Tracked>>) {
+        self.values.insert(name.into(), value.into());
     }
 
-    /// `concealed` is the same value without its Secret data, if it has any.
-    pub fn set_concealable(&mut self, name: &str, value: Value, concealed: Option<Value>) {
-        match concealed.filter(|concealed| *concealed != value) {
-            Some(concealed) => self.concealed.insert(name.into(), concealed),
-            None => self.concealed.remove(name),
+    pub fn set_params(&mut self, Params { values, with_doubles }: Params) {
+        self.set("params", Tracked::public(values.into()));
+        self.set_doubles("params", with_doubles);
+    }
+
+    pub fn set_doubles(&mut self, name: &'static str, value: Option<Value>) {
+        match value {
+            Some(value) => self.with_doubles.insert(name, value),
+            None => self.with_doubles.remove(name),
         };
-        (self.values[name], self.fuel) = (value, Fuel::default());
     }
 
-    /// The same without its Secret data, if it has any. Whatever comes out alike in both is not secret.
-    pub fn concealed(&self) -> Option<Self> {
-        (!self.concealed.is_empty()).then(|| {
-            let mut values = self.values.clone();
-            self.concealed.iter().for_each(|(name, value)| values[name] = value.clone());
-            Self { values, ..Self::new(self.owner) }
-        })
+    /// The values that hold Secret data.
+    pub fn secrets(&self) -> impl Iterator<Item = Tracked<&Value>> {
+        self.values.values().filter(|value| value.is_secret()).map(|value| value.view())
     }
 
-    /// Each value that holds Secret data, and the same with that concealed.
-    pub fn secret_parts(&self) -> impl Iterator<Item = (&Value, &Value)> {
-        self.concealed.iter().map(|(name, concealed)| (&self.values[name], concealed))
+    /// All that can be read, with the Secret data masked.
+    pub fn public_form(&self) -> Value {
+        let values = self.values.iter().map(|(name, value)| (&**name, value.public_form()));
+        values.chain([("owner", self.owner.stored.clone())]).collect()
     }
 
     /// What an expression gets for a name.
-    pub fn variable(&self, name: &str) -> Option<&Value> {
+    pub fn variable(&self, name: &str) -> Option<Variable<'_>> {
         static EMPTY: LazyLock<Value> = LazyLock::new(|| Map::new().into());
-        match name {
-            _ if self.owner_names().contains(&name) => Some(self.owner.written()),
-            "inputs" | "reads" => self.values.get(name).or(Some(&EMPTY)),
-            _ => self.values.get(name),
-        }
+        let value = match self.values.get(name) {
+            _ if self.owner_names().contains(&name) => Tracked::public(self.owner.written()),
+            None if name == "inputs" || name == "reads" => Tracked::public(&*EMPTY),
+            value => value?.view(),
+        };
+        Some(Variable { value, with_doubles: self.with_doubles.get(name) })
     }
 
-    /// The value of an expression, and the same with all that is made from a Secret concealed. `this` is `self`,
-    /// with whether it is secret.
+    /// The value of an expression, or `None` for an empty optional. `this` is `self`.
     pub fn evaluate(
         &self,
         expression: &Expression,
-        this: Option<(&Value, bool)>,
-    ) -> Result<Option<[Value; 2]>, CelError> {
-        let run = |this: Option<&Value>, overlay: Option<&Map<String, Value>>| {
-            let variables = |name: &str| match name {
-                "self" => this,
-                _ => overlay.and_then(|overlay| overlay.get(name)).or_else(|| self.variable(name)),
-            };
-            expression.evaluate(&variables, &mut Budget::default())
-        };
-        let Some(value) = run(this.map(|(object, _)| object), None)? else { return Ok(None) };
-        let hidden = this.filter(|(_, is_secret)| *is_secret).map(|_| Value::from(CONCEALED));
-        if hidden.is_none() && self.concealed.is_empty() {
-            return Ok(Some([value.clone(), value]));
-        }
-        let public = run(hidden.as_ref().or(this.map(|(object, _)| object)), Some(&self.concealed));
-        Ok(Some([value, public.ok().flatten().unwrap_or(CONCEALED.into())]))
+        this: Option<Tracked<&Value>>,
+    ) -> Result<Option<Tracked>, CelError> {
+        let variables =
+            |name: &str| if name == "self" { this.clone().map(Variable::from) } else { self.variable(name) };
+        let (value, secrecy) = self.budget.spend(|budget| expression.evaluate(&variables, budget))?.into_parts();
+        Ok(value.map(|value| Tracked::new(value, secrecy)))
     }
 
-    pub fn read(&self, path: &Path) -> Result<Cow<'_, Value>, PathError> {
+    /// The value of an expression with each double kept, where any variable has declared doubles.
+    pub fn evaluate_with_doubles(&self, expression: &Expression) -> Option<Value> {
+        if self.with_doubles.is_empty() {
+            return None;
+        }
+        self.budget.spend(|budget| expression.evaluate_with_doubles(&|name| self.variable(name), budget)).ok()?
+    }
+
+    pub fn holds(&self, expression: &Expression) -> Result<bool, CelError> {
+        self.budget.spend(|budget| expression.holds(&|name| self.variable(name), budget))
+    }
+
+    pub(super) fn read(&self, path: &Path, fuel: &Fuel) -> Result<Tracked<Cow<'_, Value>>, PathError> {
         match path.field(0) {
-            Some(name) if self.owner_names().contains(&name) => self.owner.read(1, path, &self.fuel).map(Cow::Borrowed),
-            Some(_) => path.one_from(0, &self.values, &self.fuel).map(Cow::Borrowed),
-            None => path.one_from(0, &self.to_value(), &self.fuel).cloned().map(Cow::Owned),
+            Some(name) if self.owner_names().contains(&name) => {
+                Ok(Tracked::public(Cow::Borrowed(self.owner.read(1, path, fuel)?)))
+            }
+            Some(name) => {
+                let root = self.values.get(name).ok_or_else(|| PathError::Empty(path.to_string()))?;
+                let secrecy = path.secrecy_from(1, root.secrecy().clone());
+                Ok(Tracked::new(Cow::Borrowed(path.one_from(1, root.expose(), fuel)?), secrecy))
+            }
+            None => {
+                let secrecy = self.values.iter().map(|(name, value)| (name, value.secrecy().clone())).collect();
+                let value = path.one_from(0, &self.to_value(), fuel)?.clone();
+                Ok(Tracked::new(Cow::Owned(value), path.secrecy_from(0, secrecy)))
+            }
         }
     }
 
     /// Everything in one map, as ytt takes it.
     pub fn to_value(&self) -> Value {
-        let mut all = self.values.clone();
-        for name in self.owner_names() {
-            all[name] = self.owner.written().clone();
-        }
-        all
+        let of_owner = self.owner_names().iter().map(|name| (*name, self.owner.written()));
+        self.exposed().into_iter().chain(of_owner).map(|(name, value)| (name, value.clone())).collect()
     }
 
     /// Of all that can be read.
     pub fn digest(&self) -> Digest {
-        Digest::of(&(self.owner.digest.get_or_init(|| Digest::of(&self.owner.stored)), &self.values))
+        Digest::of(&(self.owner.digest.get_or_init(|| Digest::of(&self.owner.stored)), self.exposed()))
+    }
+
+    fn exposed(&self) -> BTreeMap<&str, &Value> {
+        self.values.iter().map(|(name, value)| (&**name, value.expose())).collect()
     }
 
     fn owner_names(&self) -> &'static [&'static str] {
@@ -186,7 +216,7 @@ mod tests {
         let spec = json!({ "source": { "git": { "url": "u" } }, "env": [{ "name": "A", "value": "" }], "params": [], "resources": { "limits": { "cpu": "0.5" }, "requests": {} } });
         let owner = json!({ "metadata": { "name": "w", "resourceVersion": "1" }, "spec": spec, "status": {} });
         let view = OwnerView::new(OwnerKind::Workload, owner);
-        Context::new(&view).read(&Path::parse(path)).ok().map(Cow::into_owned)
+        Context::new(&view, OwnerBudget::default()).read(&Path::parse(path), &Fuel::default()).ok().map(|it| it.shown())
     }
 
     #[test]

@@ -5,12 +5,18 @@ use std::borrow::Cow;
 use json_patch::jsonptr::Token;
 use serde_json::{Map, Value};
 
+use super::cel::list_of;
+use super::context::VARIABLES;
+use super::path::Fuel;
 use super::scan::Part;
-use super::{Budget, CelError, Context, Expression, Path, PathError, Syntax};
+use super::{Budget, CelError, Context, Expression, Fault, Path, PathError, Syntax};
+use crate::object::{MAX_OBJECT_MEMORY, Secrecy, Tracked, own_memory_of};
 
 /// Above what etcd stores by default (1.5 MiB), so no object that could exist is refused.
 pub const MAX_BYTES: usize = 2 << 20;
 pub const MAX_DEPTH: usize = 64;
+/// A path visits this many values in the time of one step of CEL.
+const VISITS_IN_A_STEP: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RenderError {
@@ -24,14 +30,23 @@ pub enum RenderError {
     TooLarge,
     #[error("the rendered object is nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
+    #[error("the rendered object has so many fields that it is over the limit of {} MiB in memory", MAX_OBJECT_MEMORY >> 20)]
+    TooDense,
+    #[error("at {field}: {cause}")]
+    Key { field: String, cause: &'static str },
+    #[error(transparent)]
+    OverBudget(#[from] Fault),
 }
 
 impl RenderError {
     /// The JSON pointer of the template's field that is at fault.
     pub fn field(&self) -> Option<&str> {
         match self {
-            Self::Path { field, .. } | Self::Cel { field, .. } | Self::NullInText { field, .. } => Some(field),
-            Self::TooLarge | Self::TooDeep => None,
+            Self::Path { field, .. }
+            | Self::Cel { field, .. }
+            | Self::NullInText { field, .. }
+            | Self::Key { field, .. } => Some(field),
+            Self::TooLarge | Self::TooDeep | Self::TooDense | Self::OverBudget(_) => None,
         }
     }
 }
@@ -39,7 +54,7 @@ impl RenderError {
 /// What a template yields.
 #[derive(Debug, Default)]
 pub struct Rendering {
-    pub object: Value,
+    pub object: Tracked,
     /// The JSON pointers of the fields that were left out because their tag yielded null.
     pub unset: Vec<String>,
 }
@@ -53,23 +68,61 @@ enum Node {
     /// A string with tags or expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
     List(Vec<Node>),
-    Map(Vec<(String, Node)>),
+    Map(Vec<(Key, Node)>),
+}
+
+impl Node {
+    fn keys(&self) -> impl Iterator<Item = &Key> {
+        let fields = if let Self::Map(fields) = self { &fields[..] } else { &[] };
+        fields.iter().map(|(key, _)| key)
+    }
+}
+
+#[derive(Debug)]
+enum Key {
+    Plain(String),
+    /// With expressions, and the JSON pointer of its field.
+    Text(Vec<Part>, String),
+    /// It has `${`, but what follows is no expression. Released versions took every key as it is.
+    Mistaken {
+        text: String,
+        field: String,
+        cause: CelError,
+    },
+}
+
+impl Key {
+    fn new(text: &str, syntax: Syntax, field: &str) -> Self {
+        let Some(parts) = syntax.scan(text).filter(|_| syntax == Syntax::Cel) else { return Self::Plain(text.into()) };
+        let mistake = |part: &Part| if let Part::Expression(it) = part { it.mistake(&VARIABLES) } else { None };
+        match parts.iter().find_map(mistake) {
+            Some(cause) => Self::Mistaken { text: text.into(), field: field.into(), cause },
+            None => Self::Text(parts, field.into()),
+        }
+    }
 }
 
 impl Compiled {
     pub fn new(template: &Value, syntax: Syntax) -> Self {
-        Self(compile(template, syntax, &mut String::new()))
+        Self(compile(template, syntax, ""))
     }
 
     pub fn render(&self, context: &Context) -> Result<Rendering, RenderError> {
-        let mut renderer = Renderer { context, room: Room(MAX_BYTES), budget: Budget::default(), unset: Vec::new() };
-        Ok(Rendering { object: renderer.node(&self.0, 0)?.unwrap_or_default(), unset: renderer.unset })
+        let fuel = &Fuel::default();
+        context.budget.step(1)?;
+        let rendering = context.budget.spend(|budget| {
+            let mut renderer = Renderer { context, room: Room::default(), budget, fuel, unset: Vec::new() };
+            let (object, secrecy) = renderer.node(&self.0, 0)?.into_parts();
+            Ok(Rendering { object: Tracked::new(object.unwrap_or_default(), secrecy), unset: renderer.unset })
+        });
+        context.budget.step(fuel.burnt() / VISITS_IN_A_STEP)?;
+        rendering
     }
 
     /// The value of a top-level field that has no tag.
     pub fn constant(&self, name: &str) -> Option<&Value> {
         let Node::Map(fields) = &self.0 else { return None };
-        match fields.iter().find(|(key, _)| key == name)? {
+        match fields.iter().find(|(key, _)| matches!(key, Key::Plain(key) if key == name))? {
             (_, Node::Constant(value)) => Some(value),
             _ => None,
         }
@@ -80,17 +133,41 @@ impl Compiled {
         self.parts(|part| if let Part::Tag(path) = part { Some(path) } else { None })
     }
 
-    /// Likewise.
+    /// Every expression, with the JSON pointer of the field that it is in.
     pub fn expressions(&self) -> Vec<(&str, &Expression)> {
         self.parts(|part| if let Part::Expression(expression) = part { Some(expression) } else { None })
     }
 
+    /// Each key that is taken as it is, since what looks like an expression in it is none: its JSON pointer, and why.
+    pub fn mistaken_keys(&self) -> Vec<(&str, &CelError)> {
+        let keys = self.nodes().into_iter().flat_map(Node::keys);
+        keys.filter_map(|key| if let Key::Mistaken { field, cause, .. } = key { Some((&**field, cause)) } else { None })
+            .collect()
+    }
+
     fn parts<'a, T>(&'a self, pick: impl Fn(&'a Part) -> Option<T>) -> Vec<(&'a str, T)> {
+        let mut found = Vec::new();
+        let mut add =
+            |parts: &'a [Part], field: &'a str| found.extend(parts.iter().filter_map(&pick).map(|it| (field, it)));
+        for node in self.nodes() {
+            if let Node::Text(parts, field) = node {
+                add(parts, field);
+            }
+            for key in node.keys() {
+                if let Key::Text(parts, field) = key {
+                    add(parts, field);
+                }
+            }
+        }
+        found
+    }
+
+    fn nodes(&self) -> Vec<&Node> {
         let (mut found, mut pending) = (Vec::new(), vec![&self.0]);
         while let Some(node) = pending.pop() {
+            found.push(node);
             match node {
-                Node::Constant(_) => {}
-                Node::Text(parts, field) => found.extend(parts.iter().filter_map(&pick).map(|it| (field.as_str(), it))),
+                Node::Constant(_) | Node::Text(..) => {}
                 Node::List(items) => pending.extend(items.iter().rev()),
                 Node::Map(fields) => pending.extend(fields.iter().rev().map(|(_, field)| field)),
             }
@@ -101,7 +178,7 @@ impl Compiled {
 
 /// Holds an object that came from elsewhere to the limits of a rendered one.
 pub fn check_limits(value: &Value) -> Result<(), RenderError> {
-    Room(MAX_BYTES).spend_on(value, 0)
+    Room::default().spend_on(value, 0)
 }
 
 /// A string as it is, and any other value as JSON.
@@ -112,73 +189,117 @@ pub fn as_text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-fn compile(value: &Value, syntax: Syntax, pointer: &mut String) -> Node {
-    let mut below = |step: Token, value| {
-        let length = pointer.len();
-        pointer.extend(["/", step.encoded()]);
-        let node = compile(value, syntax, pointer);
-        pointer.truncate(length);
-        node
-    };
+fn compile(value: &Value, syntax: Syntax, pointer: &str) -> Node {
+    let below = |step: Token| format!("{pointer}/{}", step.encoded());
     match value {
-        Value::String(text) if let Some(parts) = syntax.scan(text) => Node::Text(parts, pointer.clone()),
-        Value::Array(items) => Node::List(items.iter().enumerate().map(|(i, item)| below(i.into(), item)).collect()),
-        Value::Object(fields) => Node::Map(fields.iter().map(|(key, v)| (key.clone(), below(key.into(), v))).collect()),
+        Value::String(text) if let Some(parts) = syntax.scan(text) => Node::Text(parts, pointer.into()),
+        Value::Array(items) => Node::List(
+            items.iter().enumerate().map(|(index, item)| compile(item, syntax, &below(index.into()))).collect(),
+        ),
+        Value::Object(fields) => {
+            let entry = |(key, field): (&String, &Value)| {
+                let pointer = below(key.into());
+                (Key::new(key, syntax, &pointer), compile(field, syntax, &pointer))
+            };
+            Node::Map(fields.iter().map(entry).collect())
+        }
         other => Node::Constant(other.clone()),
     }
 }
 
+/// It has no value where an empty optional leaves it out.
+type Piece = Tracked<Option<Value>>;
+
 struct Renderer<'a> {
     context: &'a Context<'a>,
     room: Room,
-    budget: Budget,
+    budget: &'a mut Budget,
+    fuel: &'a Fuel,
     unset: Vec<String>,
 }
 
 impl Renderer<'_> {
-    /// `None` where an empty optional leaves it out.
-    fn node(&mut self, node: &Node, depth: usize) -> Result<Option<Value>, RenderError> {
+    fn node(&mut self, node: &Node, depth: usize) -> Result<Piece, RenderError> {
         self.room.spend(1, depth)?;
-        match node {
-            Node::Constant(value) => self.room.spend_on(value, depth).map(|()| Some(value.clone())),
-            Node::Text(parts, field) => self.interpolate(parts, field, depth),
-            Node::List(items) => items
-                .iter()
-                .filter_map(|item| self.node(item, depth + 1).transpose())
-                .collect::<Result<_, _>>()
-                .map(Some),
-            Node::Map(fields) => {
-                let mut rendered = Map::new();
-                for (key, field) in fields {
-                    self.room.spend(key.len(), depth)?;
-                    match (field, self.node(field, depth + 1)?) {
-                        (Node::Text(parts, pointer), Some(Value::Null)) if matches!(parts[..], [Part::Tag(_)]) => {
-                            self.unset.push(pointer.clone())
-                        }
-                        (_, value) => rendered.extend(value.map(|value| (key.clone(), value))),
-                    }
-                }
-                Ok(Some(rendered.into()))
+        let (value, secrecy) = match node {
+            Node::Constant(value) => {
+                return self.room.spend_on(value, depth).map(|()| Tracked::public(Some(value.clone())));
             }
-        }
+            Node::Text(parts, field) => return self.interpolate(parts, field, depth),
+            Node::List(items) => list_of(items.iter().map(|item| self.node(item, depth + 1)))?.into_parts(),
+            Node::Map(fields) => self.map(fields, depth)?.into_parts(),
+        };
+        Ok(Tracked::new(Some(value), secrecy))
     }
 
-    fn interpolate(&mut self, parts: &[Part], field: &str, depth: usize) -> Result<Option<Value>, RenderError> {
-        let (context, mut text) = (self.context, String::new());
+    fn map(&mut self, fields: &[(Key, Node)], depth: usize) -> Result<Tracked, RenderError> {
+        let (mut rendered, mut secret) = (Map::new(), Vec::new());
+        // Plain keys come first, so that a key which occurs twice is always found at an expression.
+        let is_computed = |(key, _): &&(Key, Node)| matches!(key, Key::Text(..));
+        for (key, field) in fields.iter().filter(|it| !is_computed(it)).chain(fields.iter().filter(is_computed)) {
+            let (Some(name), of_key) = self.key(key, &rendered, depth)?.into_parts() else { continue };
+            self.room.spend(name.len(), depth)?;
+            let (value, of_value) = self.node(field, depth + 1)?.into_parts();
+            if !(of_key.is_public() && of_value.is_public()) {
+                secret.push((name.clone(), if of_key.is_public() { of_value } else { Secrecy::Entry }));
+            }
+            match (field, value) {
+                (Node::Text(parts, pointer), Some(Value::Null)) if matches!(parts[..], [Part::Tag(_)]) => {
+                    self.unset.push(pointer.clone())
+                }
+                (_, value) => rendered.extend(value.map(|value| (name, value))),
+            }
+        }
+        Ok(Tracked::new(rendered.into(), secret.into_iter().collect()))
+    }
+
+    fn key(
+        &mut self,
+        key: &Key,
+        earlier: &Map<String, Value>,
+        depth: usize,
+    ) -> Result<Tracked<Option<String>>, RenderError> {
+        let (parts, field) = match key {
+            Key::Plain(text) | Key::Mistaken { text, .. } => return Ok(Tracked::public(Some(text.clone()))),
+            Key::Text(parts, field) => (parts, field),
+        };
+        let (value, secrecy) = self.interpolate(parts, field, depth)?.into_parts();
+        let cause = match &value {
+            Some(Value::Null | Value::Array(_) | Value::Object(_)) => "a key cannot be null, a list or a map",
+            Some(name) if earlier.contains_key(&*as_text(name)) => "its map has this key already",
+            _ => return Ok(Tracked::new(value.map(|name| as_text(&name).into()), secrecy)),
+        };
+        Err(RenderError::Key { field: field.clone(), cause })
+    }
+
+    fn interpolate(&mut self, parts: &[Part], field: &str, depth: usize) -> Result<Piece, RenderError> {
+        let (context, mut text, mut secrecy) = (self.context, String::new(), Secrecy::Public);
         let in_cel = |cause| RenderError::Cel { field: field.into(), cause };
         for part in parts {
-            let value = match part {
-                Part::Text(literal) => Some(Cow::Owned(literal.as_str().into())),
+            let (value, of_part) = match part {
+                Part::Text(literal) => (Some(Cow::Owned(literal.as_str().into())), Secrecy::Public),
                 Part::Tag(path) => {
-                    Some(context.read(path).map_err(|cause| RenderError::Path { field: field.into(), cause })?)
+                    let read = context.read(path, self.fuel);
+                    let (value, secrecy) =
+                        read.map_err(|cause| RenderError::Path { field: field.into(), cause })?.into_parts();
+                    (Some(value), secrecy)
                 }
                 Part::Expression(it) => {
-                    it.evaluate(&|name| context.variable(name), &mut self.budget).map_err(in_cel)?.map(Cow::Owned)
+                    let (value, secrecy) =
+                        it.evaluate(&|name| context.variable(name), self.budget).map_err(in_cel)?.into_parts();
+                    (value.map(Cow::Owned), secrecy)
                 }
             };
-            let (Some(value), length) = (value, text.len()) else { return Ok(None) };
+            if !of_part.is_public() {
+                // A field that is secret as a whole still has its key from the template.
+                secrecy = if parts.len() == 1 && of_part != Secrecy::Entry { of_part } else { Secrecy::Whole };
+            }
+            let (Some(value), length) = (value, text.len()) else { return Ok(Tracked::new(None, secrecy)) };
             match (part, &*value) {
-                _ if parts.len() == 1 => return self.room.spend_on(&value, depth).map(|()| Some(value.into_owned())),
+                _ if parts.len() == 1 => {
+                    self.room.spend_on(&value, depth)?;
+                    return Ok(Tracked::new(Some(value.into_owned()), secrecy));
+                }
                 (_, Value::String(value)) => text.push_str(value),
                 (Part::Tag(path), Value::Null) => {
                     return Err(RenderError::NullInText { field: field.into(), path: path.to_string() });
@@ -192,7 +313,7 @@ impl Renderer<'_> {
             }
             self.room.spend(text.len() - length, depth)?;
         }
-        Ok(Some(text.into()))
+        Ok(Tracked::new(Some(text.into()), secrecy))
     }
 }
 
@@ -207,11 +328,20 @@ fn push_json_like_go(text: &mut String, value: &Value) {
 }
 
 /// The bytes that may still be rendered. Spending as it goes stops a template that explodes.
-struct Room(usize);
+struct Room {
+    bytes: usize,
+    memory: usize,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self { bytes: MAX_BYTES, memory: MAX_OBJECT_MEMORY }
+    }
+}
 
 impl Room {
     fn spend(&mut self, bytes: usize, depth: usize) -> Result<(), RenderError> {
-        self.0 = self.0.checked_sub(bytes).ok_or(RenderError::TooLarge)?;
+        self.bytes = self.bytes.checked_sub(bytes).ok_or(RenderError::TooLarge)?;
         if depth > MAX_DEPTH { Err(RenderError::TooDeep) } else { Ok(()) }
     }
 
@@ -220,6 +350,7 @@ impl Room {
         const VALUE: usize = 2;
         const KEY: usize = 3;
         self.spend(VALUE + value.as_str().map_or(0, str::len), depth)?;
+        self.memory = self.memory.checked_sub(own_memory_of(value)).ok_or(RenderError::TooDense)?;
         match value {
             Value::Array(items) => items.iter().try_for_each(|item| self.spend_on(item, depth + 1)),
             Value::Object(fields) => fields.iter().try_for_each(|(key, field)| {
@@ -243,9 +374,9 @@ mod tests {
 
     fn render_with(template: Value, p: Value) -> Result<Value, RenderError> {
         let owner = OwnerView::new(OwnerKind::Workload, json!({}));
-        let mut context = Context::new(&owner);
-        context.set("p", p);
-        Compiled::new(&template, Syntax::Tags).render(&context).map(|rendering| rendering.object)
+        let mut context = Context::new(&owner, Default::default());
+        context.set("p", Tracked::public(p));
+        Compiled::new(&template, Syntax::Tags).render(&context).map(|rendering| rendering.object.shown())
     }
 
     #[test]
@@ -275,6 +406,8 @@ mod tests {
         let big = json!("x".repeat(100_000));
         assert_eq!(render_with(json!("$(p)$".repeat(20_000)), big.clone()), Err(RenderError::TooLarge));
         assert_eq!(render_with(json!(vec!["$(p)$"; 20_000]), big), Err(RenderError::TooLarge));
+        let dense = json!(vec![json!({ "a": 1 }); 20_000]);
+        assert_eq!(render_with(json!(["$(p)$", "$(p)$"]), dense), Err(RenderError::TooDense));
         let nest = |depth, leaf| (0..depth).fold(leaf, |inner, _| json!([inner]));
         assert!(render_with(nest(32, json!("$(p)$")), nest(32, json!(1))).is_ok());
         assert_eq!(render_with(nest(32, json!("$(p)$")), nest(33, json!(1))), Err(RenderError::TooDeep));

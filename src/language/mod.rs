@@ -8,12 +8,14 @@ mod path;
 mod quantity;
 mod scan;
 mod schema;
+mod structural;
 mod typed;
 
-pub use cel::{Budget, CONCEALED, CelError, Expression, Variables};
-pub use context::{Context, OwnerView, conceal};
+pub use cel::{Budget, CelError, Expression, Fault, OwnerBudget, Variable, Variables};
+pub use context::{Context, OwnerView};
 pub use interpolate::{Compiled, MAX_BYTES, Rendering, as_text, check_limits};
-pub use params::resolve_params;
+pub use params::Params;
 pub use path::{Path, PathError};
+pub use quantity::Quantity;
 pub use scan::Syntax;
 pub use schema::ParamRules;

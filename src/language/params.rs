@@ -1,11 +1,45 @@
+//! The params that one template, or a blueprint's own expressions, get for one owner.
+
 use serde_json::{Map, Value};
 
+use super::structural::{declare_doubles, fill_defaults, has_numbers};
 use crate::api::{BlueprintParam, OwnerParam, TemplateParam};
+
+pub struct Params {
+    pub values: Map<String, Value>,
+    /// The same with a double wherever a schema says `number`, if that makes a difference.
+    pub with_doubles: Option<Value>,
+}
+
+impl Params {
+    /// `entries` are the blueprint's, and then the resource's.
+    pub fn new<'a>(
+        template: &'a [TemplateParam],
+        entries: impl Iterator<Item = &'a BlueprintParam> + Clone,
+        owner: &[OwnerParam],
+    ) -> Self {
+        let mut values = resolve(template, entries.clone(), owner);
+        let terms = template.iter().map(|it| (&it.name, &it.terms)).chain(entries.map(|it| (&it.name, &it.terms)));
+        let schemas: Vec<_> = terms.filter_map(|(name, terms)| Some((name, terms.schema.as_ref()?))).collect();
+        // A default that is filled in stays, so the nearest schema goes first.
+        for (name, schema) in schemas.iter().rev() {
+            if let Some(value) = values.get_mut(*name) {
+                fill_defaults(value, schema);
+            }
+        }
+        let (mut copy, mut differs) = (None, false);
+        for (name, schema) in schemas.iter().filter(|(_, schema)| has_numbers(schema)) {
+            let copy = copy.get_or_insert_with(|| Value::from(values.clone()));
+            differs |= copy.get_mut(name).is_some_and(|value| declare_doubles(value, schema));
+        }
+        Self { values, with_doubles: copy.filter(|_| differs) }
+    }
+}
 
 /// Later wins: the template's defaults, the blueprint's entries, the resource's, the owner's values.
 /// The owner's value is ignored where the last entry gave a `value` rather than a `default`.
 /// An entry that is `required` takes away what earlier ones gave.
-pub fn resolve_params<'a>(
+fn resolve<'a>(
     template: &[TemplateParam],
     blueprint_then_resource: impl Iterator<Item = &'a BlueprintParam>,
     owner: &[OwnerParam],
@@ -49,6 +83,18 @@ mod tests {
         let expected = json!({
             "untouched": "template", "undeclared": "blueprint", "reopened": "owner", "closed": "resource", "own": "owner",
         });
-        assert_eq!(Value::from(resolve_params(&template, entries.iter(), &owner)), expected);
+        assert_eq!(Value::from(resolve(&template, entries.iter(), &owner)), expected);
+    }
+
+    #[test]
+    fn a_schema_fills_in_defaults_at_any_depth_and_says_what_is_a_double() {
+        let port = json!({ "properties": { "port": { "default": 80 }, "weight": { "type": "number", "default": 1 } } });
+        let schema = json!({ "properties": { "all": { "items": port }, "named": { "default": { "a": {} }, "additionalProperties": port } } });
+        let template: Vec<_> = from_value(json!([{ "name": "p", "default": {}, "schema": schema }])).unwrap();
+        let owner = [OwnerParam { name: "p".into(), value: json!({ "all": [{ "port": 1 }, { "port": null }] }) }];
+        let Params { values, with_doubles } = Params::new(&template, [].iter(), &owner);
+        let filled = json!({ "port": 80, "weight": 1 });
+        assert_eq!(values["p"], json!({ "all": [{ "port": 1, "weight": 1 }, filled], "named": { "a": filled } }));
+        assert_eq!(with_doubles.unwrap()["p"]["all"][0], json!({ "port": 1, "weight": 1.0 }));
     }
 }

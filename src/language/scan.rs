@@ -70,8 +70,8 @@ mod tests {
 
     fn render(template: Value) -> Result<Value, String> {
         let owner = OwnerView::new(OwnerKind::Workload, json!({}));
-        let rendering = Compiled::new(&template, Syntax::Cel).render(&Context::new(&owner));
-        rendering.map(|rendering| rendering.object).map_err(|error| error.to_string())
+        let rendering = Compiled::new(&template, Syntax::Cel).render(&Context::new(&owner, Default::default()));
+        rendering.map(|rendering| rendering.object.shown()).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -87,6 +87,14 @@ mod tests {
         assert_eq!(render(template), Ok(json!([{ "}": {} }, "12true", "${a} $(a)$ $ {", null])));
         assert!(render(json!({ "a": "${HOME" })).unwrap_err().starts_with("at /a: column 5 of [HOME]: a } is missing"));
         assert!(render(json!("a${[1]}")).unwrap_err().contains("json.encode"));
+    }
+
+    #[test]
+    fn a_key_may_have_expressions_and_one_that_has_none_stays_as_it_is() {
+        let template = json!({ "${1 + 1}-a": 1, "${inputs.?a}": 2, "${HOME}": 3, "$${b}": 4, "${true}": 5 });
+        assert_eq!(render(template), Ok(json!({ "2-a": 1, "${HOME}": 3, "${b}": 4, "true": 5 })));
+        assert!(render(json!({ "${'a'}": 1, "a": 2 })).unwrap_err().contains("has this key already"));
+        assert!(render(json!({ "${[]}": 1 })).unwrap_err().contains("a key cannot be"));
     }
 
     const NOISE: &str = r#"([${}'"\\`é\n r(\[\]).?1]|//|\$\{|'''){0,24}"#;

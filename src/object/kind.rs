@@ -36,6 +36,14 @@ impl Kind {
         Self::known("v1", "Namespace", "namespaces", false, true)
     }
 
+    pub fn storage_class() -> Arc<Self> {
+        Self::known("storage.k8s.io/v1", "StorageClass", "storageclasses", false, false)
+    }
+
+    pub fn definition() -> Arc<Self> {
+        Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false, true)
+    }
+
     pub fn pod() -> Arc<Self> {
         Self::known("v1", "Pod", "pods", true, true)
     }

@@ -49,7 +49,7 @@ impl fmt::Display for OwnerKey {
 }
 
 /// A resource version. Versions compare only within one kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version(u64);
 
 impl Version {

@@ -1,103 +1,146 @@
-//! Keeps Secret data out of text that Platen did not write, such as the errors of ytt and of the API server.
+//! Keeps Secret data out of text that Platen did not write, such as the errors of the API server.
+
+use std::ops::Range;
 
 use base64::prelude::*;
 use serde_json::Value;
 
-use super::{MASKED, Tracked};
+use super::{MASKED, Secrecy, Tracked};
 
-/// Values to hide, in each form in which an error may quote them. `None` until there is a Secret at all.
-#[derive(Clone, Debug, Default)]
-pub struct Redaction(Option<Vec<String>>);
+/// A shorter value counts only as a whole word. Masked within words, the gaps would spell it out.
+const SHORT: usize = 4;
+/// A webhook may quote JSON that has quoted text in it, and the server quotes that again.
+const MAX_QUOTINGS: usize = 3;
 
-impl Redaction {
-    /// What is made from values that this has learnt is as secret as they are.
-    pub fn track<T>(&self, derived: T) -> Tracked<T> {
-        Tracked::new(derived, self.0.is_some())
+/// `text` with every secret part of `sources` masked, however it is quoted.
+pub fn redact<'a>(text: &str, sources: impl IntoIterator<Item = Tracked<&'a Value>>) -> String {
+    let sources: Vec<_> = sources.into_iter().filter(Tracked::is_secret).collect();
+    if text.is_empty() || sources.is_empty() {
+        return text.into();
     }
-
-    pub fn is_active(&self) -> bool {
-        self.0.is_some()
-    }
-
-    /// Takes note of a value that goes into a rendering, and gives it up for that.
-    pub fn learn<'v>(&mut self, input: Tracked<&'v Value>) -> &'v Value {
-        if input.is_secret() {
-            self.add(input.expose());
+    let secrets = forms_of(sources);
+    let text = without_dumps(text);
+    let (mut hidden, mut reading) = (vec![false; text.len()], Reading::of(&text));
+    for _ in 0..=MAX_QUOTINGS {
+        for found in secrets.iter().flat_map(|secret| occurrences(&reading.text, secret)) {
+            hidden[reading.origins[found.start]..reading.origins[found.end]].fill(true);
         }
-        input.expose()
+        reading = reading.unescaped();
     }
-
-    pub fn join(&mut self, other: Self) {
-        other.0.into_iter().for_each(|forms| self.0.get_or_insert_default().extend(forms));
+    let mut masked = String::new();
+    for (index, c) in text.char_indices() {
+        if !hidden[index] {
+            masked.push(c);
+        } else if index == 0 || !hidden[index - 1] {
+            masked.push_str(MASKED);
+        }
     }
+    masked
+}
 
-    /// Hides every scalar within `value`.
-    pub fn add(&mut self, value: &Value) {
-        let forms = self.0.get_or_insert_default();
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| self.add(item)),
-            Value::Object(fields) => fields.values().for_each(|field| self.add(field)),
-            Value::String(text) => {
-                let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-                for text in decoded.iter().chain([text]) {
-                    let quoted = Value::from(text.as_str()).to_string();
-                    forms.extend([text.clone(), quoted[1..quoted.len() - 1].into(), BASE64_STANDARD.encode(text)]);
+/// The secret values of `sources` that show in `text`.
+pub fn secrets_in<'a>(text: &str, sources: impl IntoIterator<Item = Tracked<&'a Value>>) -> Vec<String> {
+    let mut secrets = forms_of(sources);
+    secrets.retain(|secret| !occurrences(text, secret).is_empty());
+    secrets
+}
+
+fn forms_of<'a>(sources: impl IntoIterator<Item = Tracked<&'a Value>>) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for source in sources {
+        collect(source, &mut secrets);
+    }
+    secrets.sort_unstable();
+    secrets.dedup();
+    secrets
+}
+
+/// Adds each secret scalar and key, as it is and in and out of base64.
+fn collect(source: Tracked<&Value>, secrets: &mut Vec<String>) {
+    fn add(text: &str, secrets: &mut Vec<String>) {
+        let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let forms = [text.to_owned(), BASE64_STANDARD.encode(text)].into_iter().chain(decoded);
+        secrets.extend(forms.filter(|form| !form.is_empty()));
+    }
+    match source.expose() {
+        _ if !source.is_secret() => {}
+        Value::Object(fields) => {
+            for name in fields.keys() {
+                let field = source.field(name);
+                if source.secrecy().is_whole() || *field.secrecy() == Secrecy::Entry {
+                    add(name, secrets);
                 }
-            }
-            Value::Null => {}
-            scalar => forms.push(scalar.to_string()),
-        }
-    }
-
-    /// Hides the scalars of `value` that `public` does not have in the same place.
-    pub fn add_difference(&mut self, value: &Value, public: &Value) {
-        match value {
-            Value::Object(fields) => fields.iter().for_each(|(name, field)| self.add_difference(field, &public[name])),
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(index, item)| self.add_difference(item, &public[index]))
-            }
-            scalar if scalar != public => self.add(scalar),
-            _ => {}
-        }
-    }
-
-    /// The values that show in `text`.
-    pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        let forms = self.0.iter().flatten().map(String::as_str).filter(|form| !form.is_empty());
-        forms.filter(|form| text.match_indices(form).any(|(start, _)| stands_out(text, start, form)))
-    }
-
-    pub fn apply(&self, text: &str) -> String {
-        let Some(forms) = &self.0 else { return text.into() };
-        // The server prints a mistyped value after this, in Go's syntax, which no search would find.
-        const DUMP: &str = ", got ";
-        let lines = text.lines().map(|line| match line.split_once(DUMP) {
-            Some((before, _)) => [before, DUMP, MASKED].concat(),
-            None => line.into(),
-        });
-        let text = if text.contains(DUMP) { lines.collect::<Vec<_>>().join("\n") } else { text.into() };
-        let mut hidden = vec![false; text.len()];
-        for form in forms.iter().filter(|form| !form.is_empty()) {
-            for (start, _) in text.match_indices(form.as_str()).filter(|(start, _)| stands_out(&text, *start, form)) {
-                hidden[start..start + form.len()].fill(true);
+                collect(field, secrets);
             }
         }
-        let mut masked = String::new();
-        for (index, c) in text.char_indices() {
-            match (hidden[index], index > 0 && hidden[index - 1]) {
-                (false, _) => masked.push(c),
-                (true, false) => masked.push_str(MASKED),
-                (true, true) => {}
-            }
-        }
-        masked
+        Value::Array(items) => (0..items.len()).for_each(|index| collect(source.item(index), secrets)),
+        Value::String(text) => add(text, secrets),
+        Value::Null => {}
+        scalar => secrets.push(scalar.to_string()),
     }
 }
 
-/// A very short value counts only as a whole word. Masked within words, the gaps would spell it out.
-fn stands_out(text: &str, start: usize, form: &str) -> bool {
-    let (before, after) = (&text[..start], &text[start + form.len()..]);
-    form.len() >= 4 || !(before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric))
+/// The server prints a mistyped value in Go's own syntax, which no search would find.
+fn without_dumps(text: &str) -> String {
+    const DUMP: &str = ", got ";
+    let lines = text.split('\n').map(|line| match line.split_once(DUMP) {
+        Some((before, _)) => [before, DUMP, MASKED].concat(),
+        None => line.into(),
+    });
+    Vec::from_iter(lines).join("\n")
+}
+
+/// Where `text` has the secret, or has a part of it between quotes.
+fn occurrences(text: &str, secret: &str) -> Vec<Range<usize>> {
+    let stands_out = |found: &Range<usize>| {
+        let is_within_a_word = text[..found.start].ends_with(char::is_alphanumeric)
+            || text[found.end..].starts_with(char::is_alphanumeric);
+        secret.len() >= SHORT || !is_within_a_word
+    };
+    let whole = text.match_indices(secret).map(|(start, _)| start..start + secret.len()).filter(stands_out);
+    let quotes: Vec<usize> = text.match_indices('"').map(|(at, _)| at).collect();
+    let quoted = quotes.windows(2).map(|pair| pair[0] + 1..pair[1]);
+    whole.chain(quoted.filter(|part| part.len() >= SHORT && secret.contains(&text[part.clone()]))).collect()
+}
+
+/// A text with some levels of escapes undone.
+struct Reading {
+    text: String,
+    /// For each byte, and for the end, where it is in the original text.
+    origins: Vec<usize>,
+}
+
+impl Reading {
+    fn of(text: &str) -> Self {
+        Self { text: text.into(), origins: (0..=text.len()).collect() }
+    }
+
+    fn unescaped(&self) -> Self {
+        let (mut text, mut origins, mut at) = (String::new(), Vec::new(), 0);
+        while let Some(first) = self.text[at..].chars().next() {
+            let (c, length) = escape(&self.text[at..]).unwrap_or((first, first.len_utf8()));
+            text.push(c);
+            origins.resize(text.len(), self.origins[at]);
+            at += length;
+        }
+        origins.push(self.origins[at]);
+        Self { text, origins }
+    }
+}
+
+/// The character that `text` starts with as Go or JSON escape it, and the length of the escape.
+fn escape(text: &str) -> Option<(char, usize)> {
+    let coded = |digits: usize| {
+        let code = u32::from_str_radix(text.get(2..2 + digits)?, 16).ok()?;
+        Some((char::from_u32(code)?, 2 + digits))
+    };
+    match text.strip_prefix('\\')?.chars().next()? {
+        'x' => coded(2),
+        'u' => coded(4),
+        'U' => coded(8),
+        same @ ('\\' | '"' | '\'' | '/') => Some((same, 2)),
+        letter => "abtnvfr".find(letter).map(|place| (char::from(7 + place as u8), 2)),
+    }
 }
 
 #[cfg(test)]
@@ -106,13 +149,35 @@ mod tests {
 
     use super::*;
 
+    fn redacted(text: &str, secret: Value, secrecy: Secrecy) -> String {
+        redact(text, [Tracked::new(&secret, secrecy)])
+    }
+
     #[test]
     fn a_value_is_hidden_in_every_form() {
-        let mut mask = Redaction::default();
-        mask.add(&json!({ "data": { "a": "aHVudGVyMg==" }, "more": ["two\n\"lines\"", 4711, "e"] }));
-        let text = r#"hunter2, aHVudGVyMg==, "two\n\"lines\"", 4711, e, the rest"#;
-        assert_eq!(mask.apply(text), r#"<masked>, <masked>, "<masked>", <masked>, <masked>, the rest"#);
-        assert_eq!(mask.apply(".data.a: expected string, got &{1.2e+07}"), ".data.a: expected string, got <masked>");
-        assert_eq!(Redaction::default().apply("expected string, got 1"), "expected string, got 1");
+        let secret = json!({ "data": { "a": "aHVudGVyMg==" }, "more": ["two\n\"lines\"", 4711, "e"] });
+        let text = r#"hunter2, aHVudGVyMg==, "two\n\"lines\"", 4711, e, the data"#;
+        assert_eq!(
+            redacted(text, secret, Secrecy::Values),
+            r#"<masked>, <masked>, "<masked>", <masked>, <masked>, the data"#
+        );
+        let dump = ".data.a: expected string, got &{1.2e+07}";
+        assert_eq!(redacted(dump, json!(1), Secrecy::Values), ".data.a: expected string, got <masked>");
+        assert_eq!(redacted(dump, json!(1), Secrecy::Public), dump);
+    }
+
+    #[test]
+    fn no_escape_and_no_cut_brings_a_value_through() {
+        let secret = "é\u{1b}papaya\u{a0}<\u{e0001}";
+        for quoted in [r#""é\x1bpapaya\u00a0<\U000e0001""#, r#""é\\u001bpapaya\\u00a0\\u003c\\U000e0001""#, r#""papa""#]
+        {
+            assert_eq!(redacted(&format!("bad: {quoted}."), json!(secret), Secrecy::Values), r#"bad: "<masked>"."#);
+        }
+    }
+
+    #[test]
+    fn a_key_is_hidden_only_where_it_is_secret() {
+        let said = |secrecy| redacted("data[plum]: bad", json!({ "plum": "x" }), secrecy);
+        assert_eq!([said(Secrecy::Whole), said(Secrecy::Values)], ["data[<masked>]: bad", "data[plum]: bad"]);
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::input::is_content_of_metadata;
 use super::packed::Packed;
-use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, is_shared, meta};
+use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, is_shared, memory_of, meta};
 use crate::api::label;
 
 /// How much of an object is worth keeping.
@@ -37,6 +37,8 @@ pub struct Snapshot {
     pub whole: bool,
     /// A shared object has no one owner.
     pub is_shared: bool,
+    /// What its parsed value takes, in KiB.
+    memory_kib: u32,
     json: Packed,
     /// Those of its input fields, as JSON. Most objects are all Platen's, and need none kept.
     managed_fields: Option<Packed>,
@@ -67,6 +69,11 @@ impl Snapshot {
     /// Whether Platen's apply holds every input field, and no one else any.
     pub fn is_wholly_applied(&self) -> bool {
         self.stored.is_some() && self.managed_fields.is_none()
+    }
+
+    /// The bytes that `value` would take.
+    pub fn memory(&self) -> usize {
+        (self.memory_kib as usize) << 10
     }
 
     pub fn bytes(&self) -> usize {
@@ -125,6 +132,7 @@ impl LiveObject {
             stored,
             whole,
             is_shared,
+            memory_kib: u32::try_from(memory_of(&value) >> 10).unwrap_or(u32::MAX),
             json: Packed::new(
                 &value,
                 (if detail == Detail::Metadata { "metadata" } else { "object" }, &kind.name, role(&value)),
@@ -135,7 +143,6 @@ impl LiveObject {
     }
 }
 
-/// JSON, compressed with LZ4.
 /// Objects of one kind that agree in this are much alike: it is what stamped them, or what they follow.
 fn role(object: &Value) -> &str {
     let blueprint = ["supplyChainRef", "deliveryRef"].into_iter().find_map(|it| object["status"][it]["name"].as_str());

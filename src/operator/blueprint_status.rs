@@ -54,9 +54,15 @@ pub fn status_of(blueprint: &LiveObject, previous: &Status, failure: Option<Fail
 }
 
 /// `Ready` takes no notice of it: a tool that waits for that must not be held up by a soak, or by a halt.
-pub fn with_rollout(mut status: Status, previous: &Status, rollout: Option<RolloutStatus>) -> Status {
-    let verdict =
-        rollout.as_ref().map_or_else(|| Verdict::unknown(&Reason::WaitingForRevision.to_string()), rollout::verdict);
+pub fn with_rollout(
+    mut status: Status,
+    previous: &Status,
+    rollout: Option<RolloutStatus>,
+    failure: Option<&Failure>,
+) -> Status {
+    let verdict = rollout
+        .as_ref()
+        .map_or_else(|| Verdict::unknown(&Reason::WaitingForRevision.to_string()), |it| rollout::verdict(it, failure));
     status
         .conditions
         .extend(conditions(vec![(ROLLED_OUT, verdict)], &previous.conditions, &now().timestamp()).drain(..1));

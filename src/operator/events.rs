@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
 use super::Errands;
-use super::folding::{EventHistory, Folded};
+use super::folding::{EventHistory, Folded, REMOVED};
 use crate::api::{API_VERSION, ApiError};
 use crate::cluster::{Client, Mode};
 use crate::engine::status::Notice;
@@ -22,7 +22,7 @@ const TRIES: u32 = 6;
 /// How long a reconcile waits for its events, which keeps a fan-out from getting ahead of them.
 const BRIEF_WAIT: Duration = Duration::from_millis(500);
 const REQUESTS_AT_ONCE: usize = 128;
-/// With the events of this many reconciles unsent, further ones are only logged.
+/// With the events of this many reconciles unsent, further ones are only logged, apart from deletions.
 const MAX_BACKLOG: usize = 4096;
 
 /// What events are about.
@@ -59,11 +59,13 @@ impl Outbox {
         history: &mut EventHistory,
         notices: Vec<Notice>,
     ) {
-        let events: Vec<Value> = notices.into_iter().filter_map(|notice| event(subject, history, notice)).collect();
+        let mut events: Vec<Value> = notices.into_iter().filter_map(|notice| event(subject, history, notice)).collect();
+        if self.len() >= MAX_BACKLOG && !events.is_empty() {
+            warn!(owner = %subject.name, "its events are dropped, since too many are waiting to be recorded");
+            events.retain(|event| event["reason"] == REMOVED);
+        }
         if events.is_empty() {
             return;
-        } else if self.len() >= MAX_BACKLOG {
-            return warn!(owner = %subject.name, "its events are dropped, since too many are waiting to be recorded");
         }
         let (client, key, requests) = (client.clone(), subject.key.clone(), self.requests.clone());
         let sent = self.errands.spawn(async move {
@@ -89,9 +91,9 @@ pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Notice> {
         };
     }
     let changes = journal.changes.into_iter().map(|change| {
-        let (message, paths) = (format!("{:?} object [{}]", change.verb, change.object), change.paths());
-        info!(owner = %owner.id, cause = change.cause.to_string(), paths = paths.map(|paths| paths.join(" ")), "{message}");
-        Notice::normal(if change.verb == Verb::Deleted { "StampedObjectRemoved" } else { "StampedObjectApplied" }, message)
+        let (message, paths) = (format!("{:?} object [{}]", change.verb, change.object), &change.paths);
+        info!(owner = %owner.id, cause = change.cause.to_string(), paths = paths.as_ref().map(|paths| paths.join(" ")), "{message}");
+        Notice::normal(if change.verb == Verb::Deleted { REMOVED } else { "StampedObjectApplied" }, message)
     });
     changes.chain(journal.warnings.iter().map(|(reason, message)| Notice::warning(reason, message))).collect()
 }

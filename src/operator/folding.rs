@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use crate::engine::status::Notice;
 use crate::object::Digest;
 
+/// Nothing else may be left to say that an object was deleted, so these events are neither limited nor combined.
+pub const REMOVED: &str = "StampedObjectRemoved";
 /// Events of each type that may be sent at once. After those, one more is allowed every `REFILL`.
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_secs(300);
@@ -42,6 +44,9 @@ pub struct Folded {
 impl EventHistory {
     /// `None` if the owner has had too many. `fresh_id` names the Event if it is a new one.
     pub fn fold(&mut self, notice: &Notice, now: Instant, fresh_id: i64) -> Option<Folded> {
+        if notice.reason == REMOVED {
+            return Some(Folded { id: fresh_id, count: 1, message: notice.message.clone() });
+        }
         let refilled = &mut self.refilled[usize::from(notice.is_warning)];
         let after = refilled.map_or(now, |at| at.max(now)) + REFILL;
         if after > now + REFILL * BURST {
@@ -80,6 +85,7 @@ mod tests {
         assert_eq!((sent.len(), &*sent[7].message), (23, "8"));
         assert_eq!(sent[22], Folded { id: 9, count: 15, message: "(combined from similar events): 23".into() });
         assert!(say(100, now + REFILL).is_some() && say(101, now + REFILL).is_none());
+        assert!(history.fold(&Notice::normal(REMOVED, "a deletion is always told".into()), now, 0).is_some());
         assert!(history.fold(&Notice::warning("Reason", "a warning has an allowance of its own"), now, 0).is_some());
     }
 }

@@ -27,7 +27,7 @@ impl Operator {
         // A kind whose CRD is gone has nothing to see, and one namespace must not hold up the others.
         let is_excused = |informer: &Informer| match informer.refusal() {
             Some(404) => true,
-            Some(_) => informer.query().namespace.is_some() && self.settings.namespaces.len() > 1,
+            Some(_) => informer.query().namespace.is_some() && self.settings.scope.namespaces.len() > 1,
             None => false,
         };
         let owners = OwnerKind::ALL.into_iter().flat_map(|kind| self.triggers.owner_informers(kind));

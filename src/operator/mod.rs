@@ -4,6 +4,7 @@
 //! triggers → queue → reconcile → status, events
 //! ```
 
+mod bindings;
 mod blueprint_status;
 mod endpoints;
 mod events;
@@ -13,6 +14,7 @@ mod introspection;
 mod queue;
 mod reconcile;
 mod rollouts;
+mod scope;
 mod standby;
 mod status;
 mod threads;
@@ -34,6 +36,7 @@ use events::Outbox;
 use queue::{Queue, Ticket};
 use reconcile::{Ending, OwnerRecord};
 use rollouts::Rollouts;
+pub use scope::Scope;
 use threads::Supervisor;
 pub use threads::{Threads, exit_on_uncontained_panic};
 use triggers::Triggers;
@@ -42,10 +45,10 @@ use crate::api::OwnerKind;
 use crate::cluster::cache::{Cache, CacheSettings, Change, DeclaredKind, Informer, Keep, MissPolicy, Reader};
 use crate::cluster::{Client, Discovery, LeaseDeadline, Query};
 use crate::engine::program::Catalog;
-use crate::engine::{Backoff, Terms};
+use crate::engine::{Backoff, Owner, Terms};
 use crate::executor::{Services, now};
 use crate::metrics::METRICS;
-use crate::object::{Detail, Kind, OwnerKey, Version};
+use crate::object::{Detail, Kind, OwnerKey, Snapshot, Version};
 use crate::ytt::Ytt;
 
 const LAG_ALLOWANCE: Duration = Duration::from_millis(400);
@@ -53,10 +56,9 @@ const LAG_ALLOWANCE: Duration = Duration::from_millis(400);
 pub struct Settings {
     /// Reconciles at once, for Workloads, Deliverables and Runnables.
     pub workers: [usize; 3],
-    /// Empty for the whole cluster.
-    pub namespaces: Vec<String>,
-    /// A label selector on owners.
-    pub shard_selector: Option<String>,
+    pub scope: Scope,
+    /// Whether the annotation `carto.run/record` is written and believed.
+    pub keeps_records: bool,
     pub miss_policy: MissPolicy,
     pub declared_kinds: Vec<DeclaredKind>,
     pub idle_timeout: Duration,
@@ -109,8 +111,8 @@ impl Operator {
         let cache = CacheSettings {
             policy: settings.miss_policy,
             declared: settings.declared_kinds.clone(),
-            per_namespace: !settings.namespaces.is_empty(),
-            keep: settings.shard_selector.is_some().then_some(in_shard),
+            per_namespace: !settings.scope.namespaces.is_empty(),
+            keep: settings.scope.selector.is_some().then_some(in_shard),
             on_change: Arc::new(move |query, change| listener.on_object(query, change)),
         };
         let services = Services {
@@ -121,6 +123,7 @@ impl Operator {
             watchlist: triggers.watchlist.clone(),
             owners: Box::new(move |owner| owners.owner(owner)),
             reads: Default::default(),
+            large: Default::default(),
             live_interval: settings.live_interval,
             terms: Terms {
                 blueprint_grace: settings.blueprint_grace,
@@ -168,7 +171,13 @@ impl Operator {
             () = every(self.settings.resync_period, || self.triggers.resync()) => {}
             () = self.stand_by() => {}
             never = self.watch_revisions_once_needed() => match never {},
+            never = self.keep_bindings() => match never {},
         }
+    }
+
+    fn read_owner(&self, kind: OwnerKind, snapshot: &Snapshot) -> Owner {
+        let owner = Owner::new(kind, snapshot.value());
+        if self.settings.keeps_records { owner.restored() } else { owner }
     }
 
     /// For a process that has not seen what led up to now.
@@ -191,15 +200,15 @@ impl Operator {
             |query, listener| Informer::start(self.services.client.clone(), query, Version::ANY, None, listener);
         let blueprints: Vec<_> =
             Catalog::kinds().map(|kind| start(Query::all(Kind::own(kind), Detail::Content), None)).collect();
-        let named = self.settings.namespaces.iter().map(|namespace| Some(&**namespace));
-        let namespaces: Vec<_> = named.chain(self.settings.namespaces.is_empty().then_some(None)).collect();
+        let named = self.settings.scope.namespaces.iter().map(|namespace| Some(&**namespace));
+        let namespaces: Vec<_> = named.chain(self.settings.scope.namespaces.is_empty().then_some(None)).collect();
         let mut owners = Vec::new();
         for (kind, namespace) in
             OwnerKind::ALL.into_iter().flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
         {
             let query = Query::all(Kind::own(kind.name()), Detail::Content)
                 .within(*namespace)
-                .labelled(self.settings.shard_selector.as_deref());
+                .labelled(self.settings.scope.selector.as_deref());
             let triggers = self.triggers.clone();
             owners.push((kind, start(query, Some(Box::new(move |change| triggers.on_owner(kind, change))))));
         }
@@ -251,7 +260,7 @@ impl Operator {
 
     async fn serve_blueprint(self: Arc<Self>, kind: OwnerKind, ticket: Ticket) {
         // A conflict or a deletion comes with a watch event of its own.
-        if let Ok(Err(error)) = self.supervisor.oversee(self.reconcile_blueprint(kind, &ticket.key)).await
+        if let Ok(Err(error)) = self.supervisor.oversee(&mut false, self.reconcile_blueprint(kind, &ticket.key)).await
             && !(error.is_conflict() || error.is_not_found())
         {
             warn!(blueprint = %ticket.key, %error, "its status or one of its revisions could not be written");

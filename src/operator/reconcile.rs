@@ -10,14 +10,17 @@ use super::events::{Subject, account_for};
 use super::folding::EventHistory;
 use super::queue::{Priority, Ticket};
 use super::status::{Checkpoint, StatusWriter};
-use crate::api::{FINALIZER, Status, Truth};
-use crate::engine::status::{Notice, retrying, unreadable, within_limit};
+use crate::api::{ApiError, FINALIZER, Status, Truth};
+use crate::engine::record::Record;
+use crate::engine::status::{Notice, Reason, forms_of, retrying, unreadable};
 use crate::engine::{Evaluated, Interruption, Owner, OwnerState, evaluate};
 use crate::executor::{Holdings, Live, Reminders, now};
 use crate::object::{OwnerKey, Snapshot, meta};
 
 /// Tries that keep ending early for this long are reported in the status.
 const REPORT_RETRIES_AFTER: Duration = Duration::from_secs(10);
+/// An owner that takes this much memory is kept off the shared threads from the start.
+const HEAVY_OWNER: usize = 1 << 20;
 
 /// All that this process has for one owner.
 #[derive(Default)]
@@ -29,6 +32,8 @@ pub struct OwnerRecord {
     checkpoint: Checkpoint,
     retrying_since: Option<Instant>,
     events: EventHistory,
+    /// Whether its last reconcile computed for long.
+    is_heavy: bool,
 }
 
 /// How a reconcile ended.
@@ -82,15 +87,19 @@ impl Reconcile<'_> {
             self.evaluate().await;
         self.notices = account_for(self.owner, journal);
         let status = match status {
-            Ok(status) => within_limit(status, self.owner, now()),
+            Ok(status) => status,
             Err(Interruption::NeedsFinalizer) => return self.set_finalizer(true, Ending::Waiting).await,
             Err(interruption) => return self.postpone(interruption, reminders).await,
         };
         due.into_iter().chain(reminders.due).for_each(|at| self.come_again(at));
-        let Some(ending) = self.store(status).await else { return Ending::Retry };
+        let Some((ending, is_whole)) = self.store(status).await else { return Ending::Retry };
+        let unrecorded = if is_whole { Vec::new() } else { std::mem::take(&mut self.record.state.unrecorded) };
         self.record.state.status_is_stored(self.writer.version, had_setback);
-        self.notices.extend(notices);
-        if has_moved {
+        self.record.state.unrecorded = unrecorded;
+        self.notices.extend(notices.into_iter().filter(|_| is_whole));
+        if !is_whole {
+            ending
+        } else if has_moved {
             Ending::Moved
         } else if drops_finalizer {
             self.set_finalizer(false, ending).await
@@ -122,17 +131,66 @@ impl Reconcile<'_> {
         (evaluated, reminders)
     }
 
-    /// `None` if the status could not be written, and another try is queued.
-    async fn store(&mut self, status: Status) -> Option<Ending> {
-        let Err(error) = self.writer.write_if_changed(&status).await else {
-            (self.record.checkpoint, self.record.retrying_since) = Default::default();
-            return Some(Ending::of(&status));
+    /// With whether all that the status records has been stored. `None` if nothing has, and another try is queued.
+    async fn store(&mut self, status: Status) -> Option<(Ending, bool)> {
+        let written = async {
+            self.keep_record(&status).await?;
+            self.write_what_fits(status).await
+        };
+        let error = match written.await {
+            Ok(stored) => {
+                (self.record.checkpoint, self.record.retrying_since) = Default::default();
+                return Some(stored);
+            }
+            Err(error) => error,
         };
         if !(error.is_conflict() || error.is_not_found()) {
             warn!(owner = %self.owner.id, %error, "the status could not be written");
         }
         self.back_off();
         None
+    }
+
+    /// It goes before the status, which is what says that it has been written. An owner does without one that is refused.
+    async fn keep_record(&mut self, status: &Status) -> Result<(), ApiError> {
+        let is_wanted = self.operator.settings.keeps_records && status.is_news_after(&self.owner.status);
+        let Some(text) = is_wanted.then(|| Record::update(self.owner, status)).flatten() else { return Ok(()) };
+        match self.writer.set_record(&text).await {
+            Err(error) if error.is_about_content() || error.is_too_large() => {
+                let message =
+                    format!("a restore without statuses may repeat its runs, or change its revision: {error}");
+                self.notices.push(Notice::warning("RecordNotStored", &message));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Only the server knows how large an object may be.
+    async fn write_what_fits(&mut self, status: Status) -> Result<(Ending, bool), ApiError> {
+        let stored = &self.owner.status;
+        if !status.is_news_after(stored) {
+            return self.writer.write_if_changed(&status).await.map(|()| (Ending::of(&status), true));
+        }
+        let objects = status.stamped_refs().count() + status.inventory.len();
+        let outcome = |form: &Status| {
+            (
+                Ending::of(form),
+                form.stamped_refs().count() + form.inventory.len() == objects && form.last_move == status.last_move,
+            )
+        };
+        let forms = || forms_of(status.clone(), self.owner, now());
+        // What did not fit last time is not tried again.
+        let may_be_cut = stored.conditions.iter().any(|it| it.reason == Reason::UnknownError.to_string());
+        let tried = may_be_cut.then(|| forms().position(|form| !form.is_news_after(stored))).flatten();
+        let mut result = Ok(outcome(&status));
+        for form in forms().skip(tried.unwrap_or(0)) {
+            result = self.writer.write_if_changed(&form).await.map(|()| outcome(&form));
+            if !result.as_ref().is_err_and(ApiError::is_too_large) {
+                break;
+            }
+        }
+        result
     }
 
     async fn postpone(&mut self, interruption: Interruption, reminders: Reminders) -> Ending {
@@ -184,7 +242,7 @@ impl Operator {
             self.triggers.review_rollouts(id.kind, None);
             return Ending::Gone;
         };
-        let owner = &Owner::new(id.kind, snapshot.value());
+        let owner = &self.read_owner(id.kind, &snapshot);
         record.state.admission = self.rollouts.admission(owner);
         let writer = StatusWriter::new(&self.services.client, informer, owner);
         let mut reconcile =
@@ -194,9 +252,12 @@ impl Operator {
             reconcile.record.holdings.release(id, &self.services.watchlist);
             Ending::Gone
         } else if !snapshot.whole {
-            reconcile.store(unreadable(owner, now())).await.unwrap_or(Ending::Retry)
+            reconcile.store(unreadable(owner, now())).await.map_or(Ending::Retry, |(ending, _)| ending)
         } else {
-            match self.supervisor.oversee(reconcile.bring_up_to_date()).await {
+            let mut is_heavy = reconcile.record.is_heavy || owner.memory > HEAVY_OWNER;
+            let outcome = self.supervisor.oversee(&mut is_heavy, reconcile.bring_up_to_date()).await;
+            reconcile.record.is_heavy = is_heavy;
+            match outcome {
                 Ok(ending) => ending,
                 Err(panicked) => {
                     reconcile.retry(None, &panicked.to_string()).await;

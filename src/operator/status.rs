@@ -4,15 +4,13 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
-use crate::api::{ApiError, FINALIZER, Status, Written};
+use crate::api::{ApiError, FINALIZER, Status, Written, annotation};
+use crate::cluster::Client;
 use crate::cluster::cache::{Informer, Reader};
-use crate::cluster::{Client, Mode};
 use crate::engine::Owner;
 use crate::engine::status::in_progress;
 use crate::executor::now;
-use crate::object::{Version, meta};
+use crate::object::Version;
 
 /// How long something that was written may stay out of the status.
 const RECORD_AFTER: Duration = Duration::from_secs(2);
@@ -41,14 +39,19 @@ impl<'a> StatusWriter<'a> {
     }
 
     pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
-        let others = meta::items(&self.owner.object()["metadata"]["finalizers"]).iter().filter(|it| *it != FINALIZER);
-        let finalizers: Value = others.cloned().chain(is_wanted.then(|| FINALIZER.into())).collect();
-        let patch = json!([
-            { "op": "replace", "path": "/metadata/resourceVersion", "value": self.version.to_string() },
-            { "op": "add", "path": "/metadata/finalizers", "value": finalizers },
-        ]);
         // Its watch event brings the next reconcile.
-        self.client.patch(self.owners.kind(), &self.owner.id.key, &patch, Mode::Real).await.map(drop)
+        self.client
+            .set_finalizer(self.owners.kind(), self.owner.object(), self.version, FINALIZER, is_wanted)
+            .await
+            .map(drop)
+    }
+
+    /// Empty text removes the annotation.
+    pub async fn set_record(&mut self, text: &str) -> Result<(), ApiError> {
+        let (key, text) = (&self.owner.id.key, Some(text).filter(|text| !text.is_empty()));
+        let request = self.client.annotate(self.owners.kind(), key, self.version, annotation::RECORD, text);
+        self.version = self.owners.write(key, request).await?.0.snapshot.version;
+        Ok(())
     }
 
     async fn record(&mut self, entries: &[Written]) -> Result<(), ApiError> {

@@ -56,18 +56,20 @@ pub struct Panicked;
 pub struct Supervisor(Mutex<HashMap<ThreadId, Instant>>);
 
 impl Supervisor {
-    /// Contains a panic of `work`, and keeps its computing out of the way of other tasks.
-    pub async fn oversee<T>(&self, work: impl Future<Output = T>) -> Result<T, Panicked> {
-        let (mut work, mut spent) = (pin!(work), Duration::ZERO);
+    /// Contains a panic of `work`, and keeps its computing out of the way of other tasks. `is_heavy` says whether
+    /// the same work was heavy last time, so that it never gets to the shared threads, and is set to whether it is now.
+    pub async fn oversee<T>(&self, is_heavy: &mut bool, work: impl Future<Output = T>) -> Result<T, Panicked> {
+        let (mut work, mut spent, was_heavy) = (pin!(work), Duration::ZERO, *is_heavy);
         std::future::poll_fn(|context| {
             let (thread, began) = (thread::current().id(), Instant::now());
             self.0.lock().insert(thread, began);
             IS_CONTAINED.set(true);
             let mut step = || catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
-            let outcome = if spent < HEAVY { step() } else { block_in_place(step) };
+            let outcome = if spent < HEAVY && !was_heavy { step() } else { block_in_place(step) };
             IS_CONTAINED.set(false);
             self.0.lock().remove(&thread);
             spent += began.elapsed();
+            *is_heavy = spent >= HEAVY;
             outcome.map_or(Poll::Ready(Err(Panicked)), |step| step.map(Ok))
         })
         .await
@@ -100,8 +102,8 @@ mod tests {
     fn a_panic_ends_only_its_own_reconcile() {
         let supervisor = Supervisor::default();
         futures::executor::block_on(async {
-            assert_eq!(supervisor.oversee(async { [0][..].split_at(2).0.len() }).await, Err(Panicked));
-            assert_eq!(supervisor.oversee(async { 1 }).await, Ok(1));
+            assert_eq!(supervisor.oversee(&mut false, async { [0][..].split_at(2).0.len() }).await, Err(Panicked));
+            assert_eq!(supervisor.oversee(&mut false, async { 1 }).await, Ok(1));
         });
         assert_eq!(supervisor.longest_step(), Duration::ZERO);
     }
@@ -118,7 +120,7 @@ mod tests {
                 began.send(()).unwrap();
                 released.recv()
             };
-            threads.handle.spawn(async move { supervisor.oversee(work).await });
+            threads.handle.spawn(async move { supervisor.oversee(&mut false, work).await });
             release
         };
         let _releases: Vec<_> = (0..=MAX_SHARED_THREADS).map(stick).collect();

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 
+use super::bindings::Reviews;
 use super::queue::{Priority, Queue};
 use crate::api::{FINALIZER, OwnerKind, REVISION_KIND, Status, TemplateKind};
 use crate::cluster::cache::{Change, Informer};
@@ -33,6 +34,7 @@ pub struct Triggers {
     pub blueprint_queues: [Arc<Queue>; 2],
     catalog: Mutex<Arc<Catalog>>,
     pub watchlist: Arc<Watchlist>,
+    pub binding_reviews: Arc<Reviews>,
     owners: RwLock<HashMap<OwnerKind, ByNamespace>>,
     departed: Mutex<HashMap<OwnerKey, Vec<Arc<Snapshot>>>>,
     /// Owners with our finalizer that were seen being deleted with `--cascade=orphan`. The sign of that is soon gone.
@@ -47,6 +49,7 @@ impl Triggers {
             blueprint_queues: [1, 1].map(Queue::new),
             catalog: Mutex::default(),
             watchlist: Arc::default(),
+            binding_reviews: Arc::default(),
             owners: RwLock::default(),
             departed: Mutex::default(),
             orphaning: Mutex::default(),
@@ -106,6 +109,13 @@ impl Triggers {
                 self.queue(kind).add_at(key, Instant::now() + FOREIGN_STATUS_DELAY);
             }
             _ => {
+                let (before, after) = match change {
+                    Change::Put { old, new } => (old.is_some_and(|old| has_our_finalizer(old)), has_our_finalizer(new)),
+                    _ => (has_our_finalizer(change.object()), false),
+                };
+                if before != after {
+                    self.binding_reviews.add(&key.namespace);
+                }
                 self.note_orphaning(OwnerKey { kind, key: key.clone() }, change);
                 self.queue(kind).add(key, Priority::Urgent)
             }
@@ -231,6 +241,10 @@ impl Triggers {
         const PAUSE: Duration = Duration::from_millis(100);
         self.blueprint_queues[kind as usize].add_at(&Key::cluster_scoped(name), Instant::now() + PAUSE);
     }
+}
+
+pub fn has_our_finalizer(owner: &Snapshot) -> bool {
+    meta::has_finalizer(&json!({ "metadata": owner.metadata() }), FINALIZER)
 }
 
 /// After a restore of etcd, a generation may come again with other content.

@@ -72,6 +72,9 @@ impl YttJob {
         let parse = |json: Arc<str>| serde_json::from_str(&json).map_err(|it| YttError::Unreadable(it.to_string()));
         output.and_then(parse).map_err(|error| match error {
             YttError::TimedOut | YttError::Killed(_) | YttError::CannotRun(_) => YttFailure::Passing(error.to_string()),
+            YttError::Failed(_) | YttError::Crashed(_) | YttError::Unreadable(_) => {
+                YttFailure::Refused(error.to_string())
+            }
             _ => YttFailure::Lasting(error.to_string()),
         })
     }

@@ -99,7 +99,7 @@ fn a_job_that_fails_hoards_or_never_ends_costs_the_rest_of_its_batch_nothing() {
     for (number, job) in held.iter().enumerate() {
         match job.result() {
             Ok(object) => assert_eq!((number % 2, object), (1, json!({ "copy": format!("value {number}") }))),
-            Err(YttFailure::Lasting(cause) | YttFailure::Passing(cause)) => {
+            Err(YttFailure::Lasting(cause) | YttFailure::Refused(cause) | YttFailure::Passing(cause)) => {
                 assert!(number % 2 == 0 && (number == 0) == cause.contains("value 0"), "{number}: {cause}")
             }
             Err(YttFailure::Pending) => panic!("{number} was lost"),

@@ -36,6 +36,9 @@ spec:
             - --leader-elect
             - --leader-election-namespace=$(POD_NAMESPACE)
             - --metrics-port=8080
+            {{- if or $shard.name $.Values.namespaces }}
+            - --shard-name={{ $shard.name | default "default" }}
+            {{- end }}
             {{- with $shard.selector }}
             - {{ print "--shard-selector=" . | quote }}
             {{- end }}

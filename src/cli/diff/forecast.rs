@@ -57,7 +57,7 @@ impl Forecaster<'_> {
         for _ in 0..MAX_GENERATIONS {
             progress.inc_length(owners.len() as u64);
             let each = futures::stream::iter(owners)
-                .map(|(kind, object)| foresee(&services, self.catalog, Owner::new(kind, object)));
+                .map(|(kind, object)| foresee(&services, self.catalog, Owner::new(kind, object).restored()));
             let done: Vec<_> = each.buffer_unordered(AT_ONCE).inspect(|_| progress.inc(1)).collect().await;
             owners = done.iter().flat_map(|(_, forecast)| &forecast.changes).filter_map(stamped_owner).collect();
             forecasts.extend(done);
@@ -81,6 +81,7 @@ impl Forecaster<'_> {
             ytt: self.ytt.clone(),
             watchlist: Arc::default(),
             reads: Default::default(),
+            large: Default::default(),
             owners: Box::new(|_| None),
             live_interval: Duration::ZERO,
             terms: Default::default(),
@@ -135,7 +136,12 @@ fn forecast(Journal { mut changes, postponed, renditions, .. }: Journal, next: &
     let mut kinds = Vec::from_iter(rendered.map(|it| (meta::text(&it["apiVersion"]).into(), meta::kind(it).into())));
     kinds.dedup();
     let awaits = said(Truth::Unknown).filter(|_| !changes.is_empty());
-    Forecast { failure: said(Truth::False), awaits, downstream: downstream(&changes, next, now), kinds, changes }
+    // Where nothing is written, no controller will report anything new, so the owner would wait for ever.
+    let ready = |status: &Status| status.condition("Ready").cloned().unwrap_or_default();
+    let is_lost = changes.is_empty() && ready(now).status == Truth::True && ready(next).status != Truth::True;
+    let failure =
+        said(Truth::False).or_else(|| is_lost.then(|| format!("it would stop being Ready: {}", ready(next).message)));
+    Forecast { failure, awaits, downstream: downstream(&changes, next, now), kinds, changes }
 }
 
 /// An object whose spec is written may get new outputs from its controller, which no dry run shows.
@@ -147,7 +153,7 @@ fn downstream(changes: &[Change], next: &Status, now: &Status) -> BTreeMap<Strin
         found.extend(inherited.map(|origin| (resource.name.clone(), origin.into())));
         let has_a_new_spec = |change: &Change| {
             let is_its_own = resource.stampings().any(|(reference, _)| reference.object.to == change.object.object.to);
-            is_its_own && change.paths().is_none_or(|paths| paths.iter().any(|path| path.starts_with("/spec")))
+            is_its_own && change.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.starts_with("/spec")))
         };
         let may_differ = now
             .resource(&resource.name)
@@ -163,10 +169,6 @@ fn downstream(changes: &[Change], next: &Status, now: &Status) -> BTreeMap<Strin
 }
 
 fn stamped_owner(change: &Change) -> Option<(OwnerKind, Value)> {
-    let after = change
-        .content
-        .derive(|content| content.after.as_ref())
-        .published()?
-        .filter(|after| after["apiVersion"] == API_VERSION)?;
+    let after = change.after.as_ref()?.published().filter(|after| after["apiVersion"] == API_VERSION)?;
     Some((OwnerKind::named(meta::kind(after))?, after.clone()))
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::forecast::Forecasts;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
 use crate::engine::{Change, Verb};
-use crate::object::{OwnerKey, input_fields};
+use crate::object::{OwnerKey, Tracked, input_fields};
 
 const ACTIONS: [&str; 4] = ["create", "patch", "rerun", "delete"];
 
@@ -54,7 +54,7 @@ pub fn totals(forecasts: &Forecasts) -> String {
 
 pub fn data(forecasts: &Forecasts, rollouts: &[String]) -> Value {
     let change = |change: &Change| {
-        let (cause, paths) = (change.cause.to_string(), change.paths().unwrap_or_default());
+        let (cause, paths) = (change.cause.to_string(), change.paths.clone().unwrap_or_default());
         json!({ "action": action(change), "object": change.object, "cause": cause, "paths": paths, "diff": content_diff(change) })
     };
     let owners = forecasts.iter().map(|(OwnerKey { kind, key }, forecast)| {
@@ -68,13 +68,12 @@ pub fn data(forecasts: &Forecasts, rollouts: &[String]) -> Value {
     data
 }
 
-/// A deleted object is only named: nothing says any more whether it held Secret data.
 pub fn content_diff(change: &Change) -> String {
-    if change.content.expose().after.is_none() {
-        return String::new();
-    }
-    let sides =
-        change.content.derive(|it| [&it.before, &it.after].map(|side| input_fields(side.clone().unwrap_or_default())));
-    let [before, after] = sides.shown();
+    let Some(after) = &change.after else { return String::new() };
+    let none = Tracked::default();
+    let before = change.before.as_ref().unwrap_or(&none);
+    let shown =
+        [before.public_form_beside(after.expose(), "before"), after.public_form_beside(before.expose(), "after")];
+    let [before, after] = shown.map(input_fields);
     diff(&before, &after)
 }

@@ -145,8 +145,12 @@ fn items(owner: &OwnerKey, forecast: &Forecast) -> Vec<Item> {
 }
 
 fn resource_of(change: &Change) -> &str {
-    let content = change.content.expose();
-    content.after.iter().chain(&content.before).find_map(|it| meta::label(it, label::RESOURCE_NAME)).unwrap_or_default()
+    change
+        .after
+        .iter()
+        .chain(&change.before)
+        .find_map(|it| meta::label(it.expose(), label::RESOURCE_NAME))
+        .unwrap_or_default()
 }
 
 /// The text with each mention of a name made alike. Part of a longer word is no mention.

@@ -6,7 +6,7 @@ use super::schema::choose;
 use super::{Finding, Schemas};
 use crate::api::{Input, OwnerKind, Resource, TemplateKind};
 use crate::cli::files::Manifest;
-use crate::engine::program::{Blueprint, Catalog, Placed, Setting, Template};
+use crate::engine::program::{Blueprint, Catalog, Mistake, Placed, Setting, Template};
 use crate::language::Path;
 use crate::object::{meta, suggest};
 
@@ -57,6 +57,16 @@ fn uses<'a>(Placed { field, setting, expression }: Placed<'a>) -> Vec<Use<'a>> {
     known.map(|it| Use { field: field.clone(), names: it.names, needed: it.needed }).collect()
 }
 
+/// `${1}` is a sound expression, but nobody writes it to mean the number.
+fn as_in_a_script(Placed { field, setting, expression }: Placed) -> Option<Mistake> {
+    let is_in_a_body = matches!(setting, Setting::Template | Setting::RunTemplate);
+    (is_in_a_body && expression.is_like_a_shell_variable() && expression.mistake(&[]).is_none()).then(|| Mistake {
+        field,
+        cause: "this expression is only a number".into(),
+        advice: "for a plain ${, as in a script, write $${",
+    })
+}
+
 impl Lint<'_> {
     fn blueprint(&self, manifest: &Manifest, blueprint: &Blueprint) -> Vec<Finding> {
         let mistakes = blueprint.logic.mistakes(&blueprint.spec).into_iter();
@@ -75,6 +85,14 @@ impl Lint<'_> {
         let mut findings: Vec<_> =
             paths.map(|error| Finding::new(manifest, "/spec", error.to_string(), DIALECT)).collect();
         findings.extend(template.mistakes().map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)));
+        let mild = |it: Mistake| Finding::new(manifest, &it.field, it.cause, it.advice).mild_if(true);
+        findings.extend(
+            template
+                .mistaken_keys()
+                .into_iter()
+                .chain(template.expressions().into_iter().filter_map(as_in_a_script))
+                .map(mild),
+        );
         let mut all: Vec<Use> = template.expressions().into_iter().flat_map(uses).collect();
         let roots =
             if template.kind == TemplateKind::Run { Setting::RunTemplate } else { Setting::Template }.variables();

@@ -42,7 +42,7 @@ pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
     let mut findings = refused_objects(&Server::new(client)).await?;
     for (owner, forecast) in &forecasts {
         findings.extend(forecast.changes.iter().map(|change| {
-            let paths = change.paths().map(|paths| format!(" [{}]", paths.join(", "))).unwrap_or_default();
+            let paths = change.paths.as_ref().map(|paths| format!(" [{}]", paths.join(", "))).unwrap_or_default();
             format!("{owner}: {} {}{paths}: {}", action(change), change.object, change.cause)
         }));
         findings.extend(forecast.failure.iter().map(|failure| format!("{owner} would fail: {failure}")));

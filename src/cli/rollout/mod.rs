@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::ClusterArgs;
 use super::output::{Format, print, printable};
 use super::server::Server;
-use crate::api::{OwnerKind, RolloutStatus, Status};
+use crate::api::{OwnerKind, RolloutStatus, Status, Step};
 use crate::cluster::{Client, Mode};
 use crate::engine::program::Revision;
 use crate::engine::rollout::Command;
@@ -29,7 +29,7 @@ pub enum Verb {
     Status {
         #[command(flatten)]
         target: Target,
-        /// Follow it, and exit with 0 when it is Complete, or 1 when it is Halted or RolledBack
+        /// Follow it, and exit with 0 when the latest edit has reached every owner, or 1 when it will not
         #[arg(short, long)]
         watch: bool,
         /// Print status.rollout as data
@@ -98,8 +98,20 @@ pub async fn run(verb: Verb) -> Result<ExitCode> {
 
 async fn give(target: Target, command: impl FnOnce(&RolloutStatus) -> Command) -> Result<()> {
     let mut subject = Subject::find(target).await?;
-    let status = subject.rollout()?;
+    let mut status = subject.rollout()?;
     let command = command(&status);
+    if command == Command::Undo(None) {
+        // The operator may not have seen the latest edit yet, and that is the one to undo.
+        match status::pending_edit(&subject, &status).await {
+            Some(Ok(revision)) => status.pending = Some(revision),
+            Some(Err(cause)) if status.progress.step == Step::Done => {
+                bail!(
+                    "cannot undo: the latest edit has made no revision, so no owner has it: {cause}. To go further back, give --to"
+                )
+            }
+            _ => {}
+        }
+    }
     let revisions = if matches!(command, Command::Undo(_)) { subject.revisions().await? } else { Vec::new() };
     command.check(&status, &Vec::from_iter(&revisions)).with_context(|| format!("cannot {command}"))?;
     let (text, patch) = command.as_patch(&subject.object, status.progress.serial, jiff::Timestamp::now());
@@ -149,6 +161,11 @@ impl Subject {
 
     fn name(&self) -> &str {
         meta::name(&self.object)
+    }
+
+    /// Whether its status is about its current spec.
+    fn is_observed(&self) -> bool {
+        self.object["status"]["observedGeneration"] == self.object["metadata"]["generation"]
     }
 
     async fn refresh(&mut self) -> Result<()> {

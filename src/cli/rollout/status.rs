@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{POLL, Subject};
-use crate::api::{OwnerCounts, Phase, RolloutStatus, Truth};
+use crate::api::{OwnerCounts, Phase, ROLLED_OUT, RolloutStatus, Status, Truth};
 use crate::cli::output::{Colour, Format, print, printable};
 use crate::cli::server::Server;
 use crate::cli::verdict;
@@ -36,10 +36,18 @@ pub async fn watch(mut subject: Subject) -> Result<ExitCode> {
             // Straight after an apply, the status is still that of the edit before.
             match pending_edit(&subject, &status).await {
                 Some(Ok(revision)) => line = format!("waiting for [{revision}] to become the target"),
+                None if status.pending.is_some() || !subject.is_observed() => {
+                    line = "waiting for the latest edit".into()
+                }
                 edit => {
+                    // Someone who may not read the templates has only the operator's word for them.
+                    let is_rolled_out = Status::read(subject.object["status"].clone())
+                        .condition(ROLLED_OUT)
+                        .is_some_and(|it| it.status == Truth::True);
+                    let has_reached_everyone = is_rolled_out && edit.is_none();
                     bar.finish_and_clear();
                     print(&text(&subject, &status, edit))?;
-                    return Ok(verdict(status.phase == Phase::Complete));
+                    return Ok(verdict(has_reached_everyone));
                 }
             }
         } else if status.message.is_empty() {
@@ -59,7 +67,7 @@ pub async fn watch(mut subject: Subject) -> Result<ExitCode> {
 
 /// The revision that the blueprint is on its way to, or why it cannot have one. `None` where that is the target,
 /// or the user may not read the templates.
-async fn pending_edit(subject: &Subject, status: &RolloutStatus) -> Option<Result<String, String>> {
+pub async fn pending_edit(subject: &Subject, status: &RolloutStatus) -> Option<Result<String, String>> {
     let (server, mut templates) = (Server::new(&subject.client), HashMap::new());
     for (_, kind, name) in Blueprint::compile(subject.kind, &subject.object).templates() {
         match server.get(&Kind::own(kind.name()), &Key::cluster_scoped(name)).await {

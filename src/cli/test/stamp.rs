@@ -14,8 +14,8 @@ use crate::engine::program::{Assignment, Catalog, Chain, Choice, Item, Outputs, 
 use crate::engine::status::Site;
 use crate::engine::{Owner, render};
 use crate::executor::Offline;
-use crate::language::resolve_params;
-use crate::object::{label_value, meta};
+use crate::language::{OwnerBudget, Params};
+use crate::object::{Tracked, label_value, meta};
 use crate::ytt::Ytt;
 
 pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
@@ -39,7 +39,7 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     let template = catalog.template(kind, name)?;
     let program;
     let (mut assignment, items) = match (kind, case.chain.paths.is_empty()) {
-        (TemplateKind::Run, _) => (Assignment::of_runnable(&owner, template), None),
+        (TemplateKind::Run, _) => (Assignment::of_runnable(&owner, template, OwnerBudget::default()), None),
         (_, true) => (
             mock(
                 case,
@@ -47,6 +47,7 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
                     &owner,
                     Site { owner_kind: owner.id.kind, blueprint: "mock", resource: Some("mock") },
                     template,
+                    OwnerBudget::default(),
                 ),
             ),
             None,
@@ -112,17 +113,18 @@ fn mock<'a>(case: &Case, mut assignment: Assignment<'a>) -> Assignment<'a> {
     ];
     assignment.labels = labels.into_iter().map(|(key, value)| (key.into(), label_value(value).into())).collect();
     assignment.set("labels", assignment.labels.clone().into());
-    assignment.set(
-        "params",
-        resolve_params(&template.params, case.mock.blueprint_params.iter().flatten(), &owner.params).into(),
-    );
+    assignment.context.set_params(Params::new(
+        &template.params,
+        case.mock.blueprint_params.iter().flatten(),
+        &owner.params,
+    ));
     let inputs = case.mock.blueprint_inputs.as_ref().unwrap_or(&Value::Null);
     for sort in ["source", "image", "config"] {
         let mut entries = inputs[format!("{sort}s")].as_object().cloned().unwrap_or_default();
         for (name, entry) in &mut entries {
             entry.as_object_mut().map(|fields| fields.entry("name").or_insert(name.as_str().into()));
         }
-        assignment.set_inputs(sort, entries, false);
+        assignment.set_inputs(sort, entries.into_iter().map(|(name, entry)| (name, Tracked::public(entry))).collect());
     }
     for name in ["deployment", "inputs", "reads", "item", "key"] {
         inputs.get(name).into_iter().for_each(|value| assignment.set(name, value.clone()));
@@ -145,7 +147,7 @@ fn real<'a>(
         (None, _) => bail!("set given.supplyChain.targetResourceName in info.yaml"),
     };
     program.check_params(owner)?;
-    let mut chain = Chain::new(owner, program);
+    let mut chain = Chain::new(owner, program, OwnerBudget::default());
     chain.reads = Reads::given(given.reads.clone());
     program.nodes.iter().for_each(|node| chain.set_done(&node.resource.name));
     given.skipped.iter().for_each(|resource| chain.skip(resource));

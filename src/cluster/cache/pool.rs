@@ -110,7 +110,8 @@ impl Cache {
 
     fn is_declared(&self, kind: &Kind) -> bool {
         let is_own = kind.api_version == API_VERSION
-            || (kind.api_version == "v1" && matches!(&*kind.name, "ServiceAccount" | "Namespace"));
+            || (kind.api_version == "v1" && matches!(&*kind.name, "ServiceAccount" | "Namespace"))
+            || *kind == *Kind::storage_class();
         is_own || self.settings.declared.iter().any(|one| one.api_version == kind.api_version && one.kind == kind.name)
     }
 

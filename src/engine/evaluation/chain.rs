@@ -1,15 +1,19 @@
 //! The evaluation of a Workload or a Deliverable.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::resource::Scope;
 use super::{Evaluation, Halt, Interruption};
-use crate::api::Status;
-use crate::engine::program::{Blueprint, Chain, Choice, Node, Outputs, Program, Reads, Template, Unread};
+use crate::api::{ReadError, Status};
+use crate::engine::program::{Blueprint, Chain, Choice, Node, Outputs, Program, Reader, Reads, Template, Unread};
 use crate::engine::rollout::Policy;
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Culprit, Failure, Realized, Reason};
 use crate::engine::wanted::{Failed, Wanted};
-use crate::engine::{Dependency, grace};
-use crate::object::{Digest, Key};
+use crate::engine::{Dependency, Need, grace};
+use crate::object::{Digest, Key, Kind, meta};
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn chain(&mut self) -> Result<Status, Interruption> {
@@ -45,13 +49,15 @@ impl<'a> Evaluation<'a> {
     pub(super) async fn follow(&mut self, program: &'a Program) -> Result<Status, Interruption> {
         let blueprint = &*program.blueprint;
         let account = blueprint.account(self.owner);
-        let mut chain = Chain::new(self.owner, program);
+        self.make_room().await?;
+        let mut chain = Chain::new(self.owner, program, self.budget.clone());
         if let Err(halt) = self.prepare(program, &mut chain, &account).await {
             let failure = self.stopped_by(halt)?;
             return Ok(self.report.without_resources(Some(blueprint), &failure));
         }
         let mut scope = Scope { account, wanted: Wanted::of(blueprint), objects: 0 };
         for node in &program.nodes {
+            self.make_room().await?;
             self.node(node, &mut chain, &mut scope).await?;
         }
         let (outputs, failure) = chain.blueprint_outputs();
@@ -72,8 +78,9 @@ impl<'a> Evaluation<'a> {
         if program.blueprint.spec.reads.is_empty() {
             return Ok(());
         }
-        let fetched =
-            Reads::fetch(self.executor, &program.blueprint, &chain.context(), self.owner.namespace(), account).await;
+        let (executor, context, afresh) = (self.executor, &chain.context(), self.state.reads_afresh);
+        let reader = Reader { executor, context, namespace: self.owner.namespace(), account, afresh };
+        let fetched = Reads::fetch(reader, &program.blueprint).await;
         chain.reads = fetched.map_err(|(read, why)| {
             let failure = |cause: &dyn std::fmt::Display| {
                 Reason::ReadFailed
@@ -82,9 +89,37 @@ impl<'a> Evaluation<'a> {
             match why {
                 Unread::Failed(error) => self.halt(error.into(), |error| failure(error)),
                 Unread::Missing(_) => failure(&why).blaming(Some(Culprit::Selector)).into(),
-                Unread::Name(_) => failure(&why).into(),
+                Unread::Name(_) | Unread::TooLarge(_) => failure(&why).into(),
             }
         })?;
+        Ok(self.await_kinds(&chain.reads.absent_groups, account).await?)
+    }
+
+    /// Sees to it that the owner is evaluated again when a kind in one of these groups is installed.
+    async fn await_kinds(&mut self, groups: &[String], account: &Key) -> Result<(), Interruption> {
+        /// Discovery lists a kind a moment after its CRD is there.
+        const UNTIL_SERVED: Duration = Duration::from_secs(15);
+        if groups.is_empty() {
+            return Ok(());
+        }
+        let (kind, now) = (&Kind::definition(), self.executor.now());
+        self.executor.depend_on(Dependency::any(kind, ""));
+        let definitions = match self.executor.observe(Need::Candidates { kind, account }).await {
+            Ok(definitions) => definitions,
+            Err(ReadError::Filling) => return Err(Interruption::Wait),
+            Err(_) => {
+                self.back_off();
+                return Ok(());
+            }
+        };
+        let is_of_a_group =
+            |name: &str| name.split_once('.').is_some_and(|(_, group)| groups.iter().any(|it| it == group));
+        for definition in definitions.iter().filter(|it| is_of_a_group(&it.key.name)) {
+            let created = meta::text(&definition.metadata()["creationTimestamp"]).parse::<Timestamp>();
+            if created.is_ok_and(|created| now.time.duration_since(created).unsigned_abs() < UNTIL_SERVED) {
+                self.come_again(now.instant + Duration::from_secs(1));
+            }
+        }
         Ok(())
     }
 
@@ -141,6 +176,9 @@ impl<'a> Evaluation<'a> {
             let is_new = !self.has_an_object_from(&resource.name, realized.template);
             scope.wanted.fail(Failed { resource: &resource.name, template: realized.template, is_new });
         }
+        if !realized.has_moved_on() {
+            scope.wanted.lag(&resource.name);
+        }
         self.report.add_resource(resource, &realized, &lost);
         self.hand_on(&resource.name, realized, is_loop, chain);
         Ok(())
@@ -153,9 +191,9 @@ impl<'a> Evaluation<'a> {
         match (realized.outputs, self.executor.assumed_outputs(resource)) {
             _ if realized.is_skipped && !is_loop => chain.skip(resource),
             (outputs, Some(assumed)) => {
-                let mut values = outputs.unwrap_or_default().values.expose().clone();
-                values.extend(assumed.clone());
-                chain.provide(resource, Outputs::given(values));
+                let mut values = outputs.unwrap_or_default().values;
+                values.extend(Outputs::given(assumed.clone()).values);
+                chain.provide(resource, Outputs { values, origins: Vec::new() });
             }
             (Ok(outputs), None) => chain.provide(resource, outputs),
             (Err(_), None) => {}
@@ -172,8 +210,8 @@ impl<'a> Evaluation<'a> {
 }
 
 fn notice_new_secret(realized: &mut Realized, state: &mut ResourceState) {
-    if let Some(outputs) = realized.outputs.as_ref().ok().filter(|outputs| outputs.values.is_secret()) {
-        let digest = Digest::of(outputs.values.expose());
+    if let Some(outputs) = realized.outputs.as_ref().ok().filter(|outputs| outputs.is_secret()) {
+        let digest = Digest::of(outputs.to_map().expose());
         realized.has_new_secret = state.secret_outputs.replace(digest).is_some_and(|last| last != digest);
     }
 }

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::resource::Job;
+use super::job::Job;
 use super::{Evaluation, Halt, Interruption};
 use crate::api::{Plan, ReadError, Status, Truth};
 use crate::engine::inventory::ObjectId;
 use crate::engine::program::{Catalog, Program};
 use crate::engine::runs::{History, Next};
-use crate::engine::stamp::{LastApplied, Rendered, may_be_replaced};
+use crate::engine::stamp::{LastApplied, Rendered, is_kept_by_hand, may_be_replaced};
 use crate::engine::state::ResourceState;
 use crate::engine::status::{ALL_HEALTHY, Realized, Stamping, Verdict};
 use crate::engine::wanted::Wanted;
@@ -24,7 +24,7 @@ pub struct Forecast {
     /// The UIDs of the objects that it would delete.
     pub deletions: Vec<String>,
     /// Whether something that it reads is in no cache, so that a failure proves nothing.
-    pub(super) is_blind: bool,
+    pub is_blind: bool,
 }
 
 pub async fn forecast(
@@ -70,11 +70,13 @@ impl<'a> Evaluation<'a> {
         }
         let last = job.recorded.last_applied.and_then(LastApplied::parse);
         let is_same = |live: &LiveObject| {
+            let kept = is_kept_by_hand(live).then(|| rendered.kept());
+            let rendered = kept.as_ref().unwrap_or(rendered);
             last.or_else(|| LastApplied::by_comparison(rendered, live))
                 .is_some_and(|last| last.rendered == rendered.digest)
         };
         match &live {
-            Some(live) if is_same(live) => return Ok(self.keep(job, live, state, wanted)),
+            Some(live) if is_same(live) => return Ok(self.keep(job, live, state, wanted).await?),
             Some(live) if may_be_replaced(&rendered.body) => self.foresee_deletion(job.kind, live),
             Some(_) => self.count(|plan| plan.changed += 1),
             None => self.count(|plan| plan.created += 1),
@@ -84,7 +86,7 @@ impl<'a> Evaluation<'a> {
             self.count(|plan| plan.unknown = 1);
         }
         let (object, reference) = (as_if_written(rendered, live), rendered.stamped_ref(job.kind));
-        let outputs = job.read_outputs(job.secrets.track(&object), &reference).map_err(|it| it.warning_if(false));
+        let outputs = job.read_outputs(&job.subject(&object), &reference).map_err(|it| it.warning_if(false));
         let stamping = Stamping::new(reference, Verdict::unknown("Planned"));
         Ok(Realized::stamped(job.assignment.template, stamping, outputs.map(|values| job.outputs(values, None))))
     }

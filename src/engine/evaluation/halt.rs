@@ -34,6 +34,12 @@ impl From<Failure> for Halt {
     }
 }
 
+impl From<Interruption> for Halt {
+    fn from(interruption: Interruption) -> Self {
+        Self::Interrupted(interruption)
+    }
+}
+
 impl Halt {
     /// The failure to report, unless the whole evaluation has to end.
     pub fn failure(self) -> Result<Failure, Interruption> {
@@ -56,7 +62,11 @@ impl Evaluation<'_> {
                 self.forecast.iter_mut().for_each(|forecast| forecast.is_blind = true);
                 return failure.into();
             }
-            StampError::Stale | StampError::Api(ApiError::NotLeading) => return retry(None),
+            StampError::Stale => {
+                self.state.reads_afresh = true;
+                return retry(None);
+            }
+            StampError::Api(ApiError::NotLeading) => return retry(None),
             StampError::Contested(_) => return failure.into(),
             // The owner that decides a shared object may be about to write the same.
             StampError::Disagrees(_) | StampError::Read(ReadError::VersionTooLarge(_)) => true,

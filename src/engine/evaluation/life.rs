@@ -1,21 +1,21 @@
 //! The deletions that a template asks for: of an object that cannot be changed, and of one that goes with its owner.
 
-use super::orphans::held_orphan;
-use super::resource::Job;
+use super::job::Job;
+use super::orphans::AWAITS_APPROVAL;
 use super::{Evaluation, Halt, Interruption};
-use crate::api::{FINALIZER, Status, Written};
+use crate::api::{FINALIZER, Orphan, ReadError, Status, Written};
 use crate::engine::inventory::ObjectId;
 use crate::engine::retry::Refusal;
-use crate::engine::stamp::{OnDelete, Rendered, StampError, Writer, may_be_replaced, needs_finalizer};
+use crate::engine::stamp::{OnDelete, Rendered, StampError, Writer, is_kept_by_hand, may_be_replaced, needs_finalizer};
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Failure, Reason};
 use crate::engine::wanted::Wanted;
-use crate::engine::{Cause, Operation, premise};
-use crate::object::{Digest, Key, meta};
+use crate::engine::{Cause, Need, premise};
+use crate::object::{Digest, Key, LiveObject, meta};
 
 impl<'a> Evaluation<'a> {
-    /// Whether it has made way for a new object. The server validates a create before it looks at the name, so
-    /// if only the name is in the way, what it refused was the change and not the content.
+    /// Whether it has made way for a new object. It does so only where the server would create that one, so that
+    /// what it refused was the change and not the content.
     pub(super) async fn delete_to_replace(
         &mut self,
         job: &Job<'a, '_>,
@@ -33,17 +33,24 @@ impl<'a> Evaluation<'a> {
         let mut writer = job.writer(executor, &mut self.journal);
         let deletion = async {
             let live = state.object.read(&writer, &rendered.key).await?;
-            let Some(live) = live.filter(|live| self.inventory.vouches_for(&id, live, &self.owner.id)) else {
+            let is_kept = |live: &_| is_kept_by_hand(live) && OnDelete::of(&rendered.body) != Some(OnDelete::Keep);
+            let Some(live) = live.filter(|live| self.inventory.vouches_for(&id, live, self.owner) && !is_kept(live))
+            else {
                 return Ok(false);
             };
-            match writer.ask(&rendered.key, Operation::Create(&rendered.body)).await {
-                Err(error) if !error.is_conflict() => return Err(error.into()),
-                _ if self.trial.as_mut().is_some_and(|trial| trial.holds(&live.snapshot.uid, true)) => {
-                    self.held_replacements.push(held_orphan(job.kind, &live));
-                    return Ok(false);
-                }
-                _ => premise::confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account)).await?,
+            writer.check_successor(&live, &rendered.body).await?;
+            if self.trial.as_mut().is_some_and(|trial| trial.holds(&live.snapshot.uid, true)) {
+                let stamped_ref = job.kind.reference_to(&live);
+                self.held_replacements.push(Orphan {
+                    stamped_ref,
+                    message: AWAITS_APPROVAL.into(),
+                    ..Orphan::default()
+                });
+                return Ok(false);
             }
+            self.confirmations
+                .confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account))
+                .await?;
             writer.delete(&live, Cause::Immutable).await.map(|_| true)
         };
         let subject = || Digest::of(&(rendered.digest, job.account.to_string()));
@@ -80,7 +87,7 @@ impl<'a> Evaluation<'a> {
         let entries: Vec<Written> = self.inventory.entries().map(|(_, entry)| entry.clone()).collect();
         for entry in entries {
             match self.find(&entry, entry.run, account).await {
-                Ok(Some((kind, live))) if self.inventory.vouches_for(&ObjectId::of(&entry), &live, &self.owner.id) => {
+                Ok(Some((kind, live))) if self.inventory.vouches_for(&ObjectId::of(&entry), &live, self.owner) => {
                     // The garbage collector may have been and gone. It leaves the other objects without their references.
                     leaves_its_objects |= kind.namespaced
                         && !(entry.run || live.snapshot.is_shared || OnDelete::of(&live.value) == Some(OnDelete::Keep))
@@ -93,9 +100,15 @@ impl<'a> Evaluation<'a> {
         }
         if leaves_its_objects {
             return Ok(());
-        } else if !doomed.is_empty() {
+        } else if !doomed.is_empty() && !self.is_in_a_terminating_namespace().await? {
+            // A namespace's deletion may take the account first, and leaves its rights over cluster-scoped objects.
             self.check_account(account).await?;
         }
+        // A resource comes after all that it uses.
+        let position = |live: &LiveObject| {
+            self.owner.status.resources.iter().position(|it| meta::is_of_resource(&live.value, &it.name))
+        };
+        doomed.sort_by_key(|(_, live)| std::cmp::Reverse(position(live)));
         for (kind, live) in &doomed {
             let mut writer = Writer { executor: self.executor, kind, account, journal: &mut self.journal };
             if let Err(error) = writer.release(live, self.owner.uid(), Cause::OwnerDeleted).await {
@@ -103,6 +116,16 @@ impl<'a> Evaluation<'a> {
             }
         }
         first_failure.map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    /// The server itself is asked: this follows the namespace's deletion more closely than its watch event may.
+    async fn is_in_a_terminating_namespace(&mut self) -> Result<bool, Halt> {
+        let key = &Key::cluster_scoped(self.owner.namespace());
+        match self.executor.observe_one(Need::Namespace(key)).await {
+            Ok(namespace) => Ok(namespace.is_none_or(|namespace| meta::is_deleting(&namespace.value))),
+            Err(ReadError::Api(error)) if error.is_outage() => self.give_up(error.into()).map(|_| false),
+            Err(_) => Ok(false),
+        }
     }
 
     /// The failure, unless another try may do better.

@@ -1,6 +1,6 @@
 //! Owners may stamp owners, but only so deep: a chain that selects what it stamps would never stop.
 
-use super::resource::Job;
+use super::job::Job;
 use super::{Evaluation, Halt};
 use crate::api::{GROUP, OwnerKind};
 use crate::engine::Need;

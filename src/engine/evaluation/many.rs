@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Map;
-
+use super::job::Job;
 use super::render::Yield;
-use super::resource::{Job, Scope};
+use super::resource::Scope;
 use super::{Evaluation, Halt};
 use crate::api::{ObjectStatus, Truth};
 use crate::engine::inventory::ObjectId;
@@ -13,7 +12,7 @@ use crate::engine::program::{Assignment, Item, Outputs, Template};
 use crate::engine::stamp::Rendered;
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Failure, Realized, Stamping, Verdict};
-use crate::object::{Kind, Tracked, meta};
+use crate::object::{Kind, meta};
 
 const MAX_OBJECTS: usize = 1000;
 
@@ -67,7 +66,8 @@ impl<'a> Evaluation<'a> {
                     (item.as_ref().map(Item::name), assignment.template.makes_runs().then_some(&**slot));
                 let job =
                     Job { is_main: index == 0, ..Job::new(assignment, kind, &rendered.key, &scope.account, series) };
-                let job = Job { secrets: &rendered.secrets, ..job };
+                let job = Job { rendered: Some(rendered), ..job };
+                self.make_room().await?;
                 let own = state.members.entry(slot.clone()).or_default();
                 let realized = match self.realize_one(&job, rendered, own, &mut scope.wanted).await {
                     Ok(realized) => realized,
@@ -166,6 +166,8 @@ fn combine<'a>(template: &'a Template, members: Vec<Member>) -> Realized<'a> {
         is_new: all.iter().any(|it| it.is_new),
         additions: all.iter().find_map(|it| Some(format!("in [{}], {}", it.reference, it.additions.as_ref()?))),
         contested: all.iter().find_map(|it| it.contested.clone()),
+        stuck: all.iter().find_map(|it| it.stuck.clone()),
+        has_moved_on: all.iter().all(|it| it.has_moved_on),
         ..Stamping::new(first.reference.clone(), health)
     };
     Realized::stamped(template, stamping, outputs(members))
@@ -178,10 +180,9 @@ fn outputs(members: Vec<Member>) -> Result<Outputs, Failure> {
         let Some(key) = key else { return realized.outputs };
         by_key.insert(key, realized.outputs?);
     }
-    let with_values = || by_key.values().filter(|outputs| !outputs.values.expose().is_empty());
-    let values: Map<_, _> = by_key.iter().map(|(key, it)| (key.clone(), it.values.expose().clone().into())).collect();
+    let with_values = || by_key.values().filter(|outputs| !outputs.values.is_empty());
     Ok(Outputs {
-        values: Tracked::new(values, with_values().any(|outputs| outputs.values.is_secret())),
+        values: by_key.iter().map(|(key, outputs)| (key.clone(), outputs.to_map())).collect(),
         origins: with_values().flat_map(|outputs| outputs.origins.iter().cloned()).collect(),
     })
 }

@@ -7,6 +7,7 @@
 mod chain;
 mod forecast;
 mod halt;
+mod job;
 mod life;
 mod lineage;
 mod many;
@@ -29,11 +30,13 @@ use halt::Halt;
 pub use halt::Interruption;
 pub use render::render;
 
+use super::premise::Confirmations;
 use super::program::Catalog;
 use super::rollout::Trial;
-use super::status::{Failure, Notice, Reason, Report};
+use super::status::{Failure, Notice, Reason, Report, too_large};
 use super::{Dependency, Executor, Inventory, Journal, Need, Owner, OwnerState, Rendition};
 use crate::api::{FINALIZER, Orphan, OwnerKind, ReadError, Status, Written};
+use crate::language::OwnerBudget;
 use crate::object::{Key, Kind, Snapshot, meta};
 
 /// What an evaluation came to. Its actions have been carried out; storing the status is left to the caller.
@@ -62,18 +65,25 @@ pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner,
     let status = match owner.id.kind {
         _ if is_deleting => evaluation.finalize().await,
         _ if owner.is_paused() && !executor.terms().ignores_pause => Ok(evaluation.report.paused()),
+        _ if owner.is_too_large() => Ok(too_large(owner, executor.now())),
         OwnerKind::Runnable => evaluation.runnable().await,
         _ => evaluation.chain().await,
     };
-    let Evaluation { report, inventory, journal, due, setback, may_need_finalizer, has_moved, .. } = evaluation;
-    let is_complete = status.is_ok() && report.has_stamped_all();
+    let Evaluation { report, inventory, mut journal, due, setback, may_need_finalizer, has_moved, state, .. } =
+        evaluation;
+    state.doubtful_deletions.append(&mut journal.doubtful_deletions);
+    let is_complete = status.is_ok() && report.has_stamped_all() && (is_deleting || !owner.is_too_large());
+    // Every UID in the status is now that of an object of this very owner.
+    let has_own_uids =
+        is_complete || (owner.status.stamped_refs().next().is_none() && owner.status.inventory.is_empty());
+    let owner_uid = if has_own_uids { Some(owner.uid().into()) } else { owner.status.owner_uid.clone() };
     let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
     Evaluated {
         is_complete,
         drops_finalizer: is_complete
             && meta::has_finalizer(owner.object(), FINALIZER)
             && (is_deleting || !(may_need_finalizer || has_orphans)),
-        status: status.map(|status| Status { inventory: inventory.beyond(&status), ..status }),
+        status: status.map(|status| Status { inventory: inventory.beyond(&status), owner_uid, ..status }),
         journal,
         notices: report.notices,
         due,
@@ -90,6 +100,8 @@ struct Evaluation<'a> {
     report: Report<'a>,
     inventory: Inventory,
     journal: Journal,
+    budget: OwnerBudget,
+    confirmations: Confirmations,
     due: Option<Instant>,
     /// The wait after trouble that no one request is to blame for. It is drawn once for each evaluation.
     setback: Option<Instant>,
@@ -113,6 +125,8 @@ impl<'a> Evaluation<'a> {
             inventory: Inventory::new(&owner.status, &state.unrecorded),
             state,
             journal: Journal::default(),
+            budget: OwnerBudget::default(),
+            confirmations: Confirmations::default(),
             due: None,
             setback: None,
             may_need_finalizer: false,
@@ -145,6 +159,12 @@ impl<'a> Evaluation<'a> {
     fn keep_backing_off(&mut self, until: Instant) {
         self.setback.get_or_insert(until);
         self.come_again(until);
+    }
+
+    /// Lets other work run, and ends the evaluation where it has grown large and has to wait for its turn.
+    async fn make_room(&self) -> Result<(), Interruption> {
+        let bytes = self.budget.footprint() + OwnerBudget::footprint_of(self.owner.memory);
+        if self.executor.make_room(bytes).await { Ok(()) } else { Err(Interruption::Wait) }
     }
 
     /// For a failure that no template is to blame for.

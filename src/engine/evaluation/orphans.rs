@@ -2,79 +2,194 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::resource::Scope;
 use super::{Evaluation, Interruption};
-use crate::api::{ApiError, ObjectRef, Orphan, ReadError, StampedRef, Written};
+use crate::api::{ApiError, ObjectRef, Orphan, ReadError, StampedRef, Written, label};
+use crate::engine::disposal::{Disposal, OrphanFacts, Usage, decide_orphan};
 use crate::engine::inventory::ObjectId;
 use crate::engine::retry::Refusal;
-use crate::engine::stamp::{StampError, Writer};
+use crate::engine::stamp::{Deletion, Obstacle, StampError, Writer};
 use crate::engine::status::Reason;
 use crate::engine::wanted::Fate;
-use crate::engine::{Action, Cause, Change, Need, Operation, Verb, Versions, premise};
-use crate::object::{Digest, Key, Kind, LiveObject, meta};
+use crate::engine::{Cause, Change, Need, Versions, premise};
+use crate::object::{Digest, Key, Kind, LiveObject, Snapshot, meta};
+
+pub const AWAITS_APPROVAL: &str = "no plan foresaw its deletion, which waits for `platen rollout approve`";
+
+/// An object of the inventory that still exists, and that no resource has asked for.
+struct Candidate {
+    id: ObjectId,
+    kind: Arc<Kind>,
+    snapshot: Arc<Snapshot>,
+    usage: Usage,
+    /// Whether the status of a resource that could not be stamped still names it.
+    is_reported: bool,
+}
+
+/// What one evaluation has done about its orphans so far.
+#[derive(Default)]
+struct Sweep {
+    /// Those that stay for now.
+    left: Vec<Orphan>,
+    /// Those that are being deleted. Each is listed only while another waits for it.
+    terminating: Vec<Orphan>,
+    /// The places in `Wanted::refused` of the objects that an orphan has made way for.
+    relieved: Vec<usize>,
+    is_confirmed: bool,
+}
+
+impl Sweep {
+    fn has_an_orphan_of(&self, resource: &str) -> bool {
+        self.left.iter().chain(&self.terminating).any(|orphan| orphan.resource.as_deref() == Some(resource))
+    }
+}
+
+fn orphan(stamped_ref: StampedRef, Usage { resource, used_by }: Usage, message: impl Into<String>) -> Orphan {
+    Orphan { stamped_ref, message: message.into(), resource, used_by }
+}
 
 impl Evaluation<'_> {
     /// Returns the orphans that are still there.
     pub(super) async fn delete_orphans(&mut self, scope: &Scope<'_>) -> Result<Vec<Orphan>, Interruption> {
-        let unwanted = self.inventory.entries().filter(|(id, _)| !scope.wanted.has(id)).map(|(_, entry)| entry.clone());
-        let (mut left, mut is_confirmed) = (Vec::new(), false);
-        let unwanted: Vec<_> = unwanted.collect();
-        let reported = if unwanted.is_empty() { Default::default() } else { self.report.named() };
-        for entry in unwanted {
-            let is_reported = reported.contains(&ObjectId::of(&entry));
-            match self.dispose(&entry, is_reported, scope, &mut is_confirmed).await {
-                Ok(orphan) => left.extend(orphan),
-                Err(_) if is_reported => {}
-                Err(refusal) => left.push(self.left_behind(self.reference(&entry).await, refusal)?),
+        let mut sweep = Sweep::default();
+        let mut candidates = self.candidates(scope, &mut sweep).await?;
+        candidates.sort_by_key(|candidate| candidate.usage.rank());
+        for candidate in &candidates {
+            let live = LiveObject::from(candidate.snapshot.clone());
+            if let Err(refusal) = self.dispose(candidate, &live, scope, &mut sweep).await
+                && !candidate.is_reported
+            {
+                sweep.left.push(self.left_behind(
+                    candidate.kind.reference_to(&live),
+                    candidate.usage.clone(),
+                    refusal,
+                )?);
+            }
+        }
+        let Sweep { mut left, terminating, .. } = sweep;
+        for orphan in terminating {
+            if orphan.resource.as_ref().is_some_and(|own| left.iter().any(|other| other.used_by.contains(own))) {
+                left.push(orphan);
+            } else {
+                self.inventory.forget(&ObjectId::of_reference(&orphan.stamped_ref));
             }
         }
         left.append(&mut self.held_replacements);
+        left.sort_by_cached_key(|orphan| ObjectId::of_reference(&orphan.stamped_ref));
         Ok(left)
     }
 
-    /// Whether a move to another revision would cause this deletion, and a person has yet to agree.
-    pub(super) fn holds_deletion(&mut self, live: &LiveObject, is_in_the_way: bool) -> bool {
-        self.trial.as_mut().is_some_and(|trial| trial.holds(&live.snapshot.uid, is_in_the_way))
+    /// Looks for each unwanted entry of the inventory, and forgets those that are gone.
+    async fn candidates(&mut self, scope: &Scope<'_>, sweep: &mut Sweep) -> Result<Vec<Candidate>, Interruption> {
+        let unwanted = self.inventory.entries().filter(|(id, _)| !scope.wanted.has(id)).map(|(_, entry)| entry.clone());
+        let (unwanted, status, mut candidates) = (Vec::from_iter(unwanted), &self.owner.status, Vec::new());
+        let reported = if unwanted.is_empty() { Default::default() } else { self.report.named() };
+        for entry in unwanted {
+            let id = ObjectId::of(&entry);
+            let is_reported = reported.contains(&id);
+            match self.find(&entry, entry.run || is_reported || self.forecast.is_some(), &scope.account).await {
+                Ok(Some((kind, live))) if self.inventory.vouches_for(&id, &live, self.owner) => {
+                    self.inventory.record(Written { uid: Some(live.snapshot.uid.to_string()), ..entry });
+                    let usage = Usage::of(&id, status, |resource| meta::is_of_resource(&live.value, resource));
+                    candidates.push(Candidate { id, kind, snapshot: live.snapshot, usage, is_reported });
+                }
+                Ok(_) => {
+                    if !self.state.doubtful_deletions.is_empty() {
+                        let reference = self.reference(&entry).await;
+                        self.note_doubtful_deletion(reference);
+                    }
+                    self.inventory.forget(&id);
+                }
+                Err(_) if is_reported => {}
+                Err(refusal) => {
+                    let (reference, usage) = (self.reference(&entry).await, Usage::of(&id, status, |_| false));
+                    sweep.left.push(self.left_behind(reference, usage, refusal)?);
+                }
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// For an object that is gone or going: if that is by a deletion whose reply was lost, it gets its event now.
+    fn note_doubtful_deletion(&mut self, object: StampedRef) {
+        let sent =
+            self.state.doubtful_deletions.extract_if(.., |(uid, _)| Some(&**uid) == object.object.uid.as_deref());
+        if let Some((_, cause)) = sent.last() {
+            self.journal.changes.push(Change::deletion(object, cause));
+        }
     }
 
     async fn dispose(
         &mut self,
-        entry: &Written,
-        is_reported: bool,
+        candidate: &Candidate,
+        live: &LiveObject,
         scope: &Scope<'_>,
-        is_confirmed: &mut bool,
-    ) -> Result<Option<Orphan>, Refusal> {
-        let id = ObjectId::of(entry);
-        let found = self.find(entry, entry.run || is_reported || self.forecast.is_some(), &scope.account).await?;
-        let Some((kind, live)) = found.filter(|(_, live)| self.inventory.vouches_for(&id, live, &self.owner.id)) else {
-            self.inventory.forget(&id);
-            return Ok(None);
-        };
-        self.inventory.record(Written { uid: Some(live.snapshot.uid.to_string()), ..entry.clone() });
-        let fate = if is_reported { Fate::Keep } else { scope.wanted.fate(&live) };
-        let makes_way = fate != Fate::Forget && self.is_all_that_obstructs(&kind, &live, scope).await;
-        match fate {
-            Fate::Delete | Fate::Await(_) if self.forecast.is_some() => self.foresee_deletion(&kind, &live),
-            _ if (makes_way || fate == Fate::Delete) && self.holds_deletion(&live, makes_way) => {
-                return Ok(Some(held_orphan(&kind, &live)));
+        sweep: &mut Sweep,
+    ) -> Result<(), Refusal> {
+        let Candidate { kind, usage, .. } = candidate;
+        let fate = if candidate.is_reported { Fate::Keep } else { scope.wanted.fate(live) };
+        if self.forecast.is_some() {
+            if matches!(fate, Fate::Delete | Fate::Await(_)) {
+                self.foresee_deletion(kind, live);
             }
-            _ if makes_way => {
-                self.delete(&kind, &live, Cause::InTheWay, scope, is_confirmed).await?;
+            return Ok(());
+        }
+
+        let is_in_the_way = scope.wanted.may_make_way(live) && self.is_in_the_way(candidate, live, scope, sweep).await;
+        let would_go = is_in_the_way || fate == Fate::Delete;
+        let needs_approval =
+            would_go && self.trial.as_mut().is_some_and(|it| it.holds(&live.snapshot.uid, is_in_the_way));
+        let user =
+            usage.used_by.iter().map(String::as_str).find(|it| scope.wanted.lags(it) || sweep.has_an_orphan_of(it));
+        let (cause, message) = match decide_orphan(OrphanFacts { fate, is_in_the_way, needs_approval, user }) {
+            Disposal::Keep => return Ok(()),
+            Disposal::Forget => return self.let_go(candidate, live, None, scope, sweep).await,
+            Disposal::Delete => return self.let_go(candidate, live, Some(Cause::Orphaned), scope, sweep).await,
+            Disposal::MakeWay => {
+                self.let_go(candidate, live, Some(Cause::InTheWay), scope, sweep).await?;
                 self.state.hasten();
                 self.come_again(self.executor.now().instant);
+                return Ok(());
             }
-            Fate::Delete => self.delete(&kind, &live, Cause::Orphaned, scope, is_confirmed).await?,
-            Fate::Forget => {}
-            Fate::Keep => return Ok(None),
-            Fate::Await(heir) => {
-                let (object, cause) = (kind.stamped_ref(&live.snapshot.key), Cause::OrphanedUnless(heir.into()));
-                self.journal.postponed.push(Change { verb: Verb::Deleted, object, cause, content: Default::default() });
-                let message = format!("it is kept until resource [{heir}] has been stamped");
-                return Ok(Some(Orphan { stamped_ref: kind.reference_to(&live), message }));
+            Disposal::AwaitApproval => (Cause::Orphaned, AWAITS_APPROVAL.into()),
+            Disposal::AwaitHeir(heir) => {
+                (Cause::OrphanedUnless(heir.into()), format!("it is kept until resource [{heir}] has been stamped"))
             }
+            Disposal::AwaitUser(user) => (
+                Cause::OrphanedAfter(user.into()),
+                format!("it is kept until resource [{user}], which used it, has moved on"),
+            ),
+        };
+        self.journal.postponed.push(Change::deletion(kind.stamped_ref(&live.snapshot.key), cause));
+        sweep.left.push(orphan(kind.reference_to(live), usage.clone(), message));
+        Ok(())
+    }
+
+    /// Deletes the object if there is a cause to, and forgets it unless it is still terminating.
+    async fn let_go(
+        &mut self,
+        Candidate { id, kind, usage, .. }: &Candidate,
+        live: &LiveObject,
+        cause: Option<Cause>,
+        scope: &Scope<'_>,
+        sweep: &mut Sweep,
+    ) -> Result<(), Refusal> {
+        let is_terminating = match cause {
+            Some(cause) => {
+                self.delete(kind, live, cause, scope, &mut sweep.is_confirmed).await? == Deletion::Terminating
+            }
+            None => meta::is_deleting(&live.value),
+        };
+        if is_terminating {
+            self.note_doubtful_deletion(kind.reference_to(live));
+            let message = "it is being deleted, and what it used waits for that";
+            sweep.terminating.push(orphan(kind.reference_to(live), usage.clone(), message));
+        } else {
+            self.inventory.forget(id);
         }
-        self.inventory.forget(&id);
-        Ok(None)
+        Ok(())
     }
 
     async fn delete(
@@ -84,20 +199,22 @@ impl Evaluation<'_> {
         cause: Cause,
         Scope { account, wanted, .. }: &Scope<'_>,
         is_confirmed: &mut bool,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Deletion, Refusal> {
         let (executor, owner) = (self.executor, self.owner);
         let mut writer = Writer { executor, kind, account, journal: &mut self.journal };
         let deletion = async {
             if !*is_confirmed {
-                premise::confirm(executor, premise::of_wanted(wanted, self.catalog, account)).await?;
+                self.confirmations.confirm(executor, premise::of_wanted(wanted, self.catalog, account)).await?;
                 *is_confirmed = true;
             }
-            premise::confirm(executor, premise::of_owner(owner, wanted.blueprint)).await?;
+            self.confirmations.confirm(executor, premise::of_owner(owner, wanted.blueprint)).await?;
             writer.release(live, owner.uid(), cause).await
         };
         // After one refusal, the others of its kind would be refused too.
         let retry = self.state.orphans.entry(kind.resource()).or_default();
-        retry.attempt(executor, || Digest::of(&account.to_string()), deletion).await
+        let deletion = retry.attempt(executor, || Digest::of(&account.to_string()), deletion).await?;
+        self.state.doubtful_deletions.retain(|(uid, _)| *uid != live.snapshot.uid);
+        Ok(deletion)
     }
 
     /// An informer may not have heard of an object yet, or of one that has lost its labels.
@@ -123,15 +240,39 @@ impl Evaluation<'_> {
         Ok(live.map(|live| (kind.clone(), live)))
     }
 
-    /// Whether a renamed object would be valid under its old name, and so fails only for what that one holds.
-    async fn is_all_that_obstructs(&self, kind: &Arc<Kind>, old: &LiveObject, scope: &Scope<'_>) -> bool {
-        let Some(mut successor) = scope.wanted.obstructed_by(&old.value).cloned() else { return false };
-        let (key, account) = (&old.snapshot.key, &scope.account);
-        meta::set(&mut successor, "name", &*key.name);
-        self.executor
-            .perform(Action { kind, key, account, operation: Operation::Apply(&successor), is_dry_run: true })
-            .await
-            .is_ok()
+    /// Whether an object was refused only for what this one holds, and would be created once it has gone.
+    async fn is_in_the_way(
+        &mut self,
+        candidate: &Candidate,
+        old: &LiveObject,
+        scope: &Scope<'_>,
+        sweep: &mut Sweep,
+    ) -> bool {
+        let writer = Writer {
+            executor: self.executor,
+            kind: &candidate.kind,
+            account: &scope.account,
+            journal: &mut self.journal,
+        };
+        for (place, (new, refusal)) in scope.wanted.refused.iter().enumerate() {
+            if sweep.relieved.contains(&place)
+                || new["kind"] != old.value["kind"]
+                || new["apiVersion"] != old.value["apiVersion"]
+            {
+                continue;
+            }
+            let is_the_obstacle = match Obstacle::find(&candidate.kind, &old.value, new, refusal) {
+                Some(Obstacle::Allocation) => true,
+                // A quota can be raised, so nothing that is in use goes for it.
+                Some(Obstacle::Quota) => candidate.usage.used_by.is_empty() && is_of_the_same_resource(&old.value, new),
+                None => false,
+            };
+            if is_the_obstacle && writer.check_successor(old, new).await.is_ok() {
+                sweep.relieved.push(place);
+                return true;
+            }
+        }
+        false
     }
 
     async fn reference(&self, entry: &Written) -> StampedRef {
@@ -146,7 +287,7 @@ impl Evaluation<'_> {
         reference
     }
 
-    fn left_behind(&mut self, stamped_ref: StampedRef, refusal: Refusal) -> Result<Orphan, Interruption> {
+    fn left_behind(&mut self, stamped_ref: StampedRef, usage: Usage, refusal: Refusal) -> Result<Orphan, Interruption> {
         let halt = self.halt(refusal, |cause: &StampError| {
             Reason::UnknownError.because(format!("unable to delete object [{stamped_ref}]: {cause}"))
         });
@@ -154,11 +295,10 @@ impl Evaluation<'_> {
         if !self.owner.status.orphans.iter().any(|known| known.message == message) {
             self.report.warn("OrphanNotDeleted", &message);
         }
-        Ok(Orphan { stamped_ref, message })
+        Ok(orphan(stamped_ref, usage, message))
     }
 }
 
-pub(super) fn held_orphan(kind: &Kind, live: &LiveObject) -> Orphan {
-    let message = "no plan foresaw its deletion, which waits for `platen rollout approve`".into();
-    Orphan { stamped_ref: kind.reference_to(live), message }
+fn is_of_the_same_resource(old: &Value, new: &Value) -> bool {
+    meta::label(old, label::RESOURCE_NAME) == meta::label(new, label::RESOURCE_NAME)
 }

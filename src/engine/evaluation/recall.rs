@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::resource::{Job, Scope};
+use super::job::Job;
+use super::resource::Scope;
 use super::{Evaluation, Halt, Interruption};
 use crate::api::{ReadError, ResourceStatus};
 use crate::engine::Versions;
 use crate::engine::memo::Memo;
 use crate::engine::program::Assignment;
 use crate::engine::runs::{Next, WantedRun};
-use crate::engine::stamp::{LastApplied, secrets_of};
+use crate::engine::stamp::LastApplied;
 use crate::engine::state::ResourceState;
 use crate::engine::status::Realized;
 use crate::engine::wanted::Wanted;
@@ -90,8 +91,8 @@ impl<'a> Evaluation<'a> {
         job.claim(&key, wanted)?;
         self.journal.decided("unchanged");
         state.object.saw_settled(&live);
-        let job = Job { secrets: &secrets_of(&live.value, job.assignment, job.kind), ..job };
-        let mut realized = self.keep(&job, &live, state, wanted);
+
+        let mut realized = self.keep(&job, &live, state, wanted).await?;
         realized.stamped.iter_mut().for_each(|stamping| stamping.additions.clone_from(&previous.additions));
         Ok(Some(job.with_memo(realized, Some(memo), state)))
     }

@@ -12,7 +12,7 @@ use crate::engine::state::{FailedYtt, ResourceState};
 use crate::engine::status::{Culprit, Failure};
 use crate::engine::{Executor, Rendition, Versions, YttCall, YttFailure};
 use crate::language::{Rendering, check_limits};
-use crate::object::{Digest, Key, Kind, meta};
+use crate::object::{Digest, Key, Kind, Tracked, memory_of, meta, redact, secrets_in};
 
 /// What one rendering of a template comes to.
 pub struct Yield {
@@ -33,7 +33,9 @@ impl Unrendered {
         match self {
             Self::Failed(failure) => failure,
             Self::Ytt(YttFailure::Pending) => ytt_failure(assignment, "it has not finished"),
-            Self::Ytt(YttFailure::Lasting(cause) | YttFailure::Passing(cause)) => ytt_failure(assignment, &cause),
+            Self::Ytt(YttFailure::Lasting(cause) | YttFailure::Passing(cause) | YttFailure::Refused(cause)) => {
+                ytt_failure(assignment, &cause)
+            }
             Self::Undiscovered(key, cause) => assignment.site.rejected(&key, cause),
         }
     }
@@ -42,36 +44,48 @@ impl Unrendered {
 /// One template by itself, as an evaluation renders it.
 pub async fn render(executor: &dyn Executor, assignment: &Assignment<'_>) -> Result<Yield, Unrendered> {
     let failed = |cause: &dyn std::fmt::Display| Unrendered::Failed(assignment.cannot_render(cause));
-    let (rendering, public) = match &assignment.template.body {
-        Body::Tags(compiled) | Body::Cel(compiled) => {
-            let rendering = compiled.render(&assignment.context).map_err(|error| {
-                let culprit = error.field().map(|field| Culprit::Field(field.into()));
-                Unrendered::Failed(assignment.cannot_render(error).blaming(culprit))
-            })?;
-            let concealed = assignment.guards_names.then(|| assignment.context.concealed()).flatten();
-            (rendering, concealed.map(|context| compiled.render(&context).unwrap_or_default().object))
-        }
+    let rendering = match &assignment.template.body {
+        Body::Tags(compiled) | Body::Cel(compiled) => compiled.render(&assignment.context).map_err(|error| {
+            let culprit = error.field().map(|field| Culprit::Field(field.into()));
+            Unrendered::Failed(assignment.cannot_render(error).blaming(culprit))
+        })?,
         Body::Ytt(program) => {
             let call = YttCall { program, context: &assignment.context, digest: assignment.ytt_inputs(program) };
-            let object = executor.run_ytt(call).await.map_err(Unrendered::Ytt)?;
+            let object = executor.run_ytt(call).await.map_err(|failure| Unrendered::Ytt(shown(failure, assignment)))?;
             check_limits(&object).map_err(|error| failed(&error))?;
-            (Rendering { object, unset: Vec::new() }, None)
+            Rendering { object: Tracked::public(object), unset: Vec::new() }
         }
     };
-    let (is_list, mut objects) = (is_list(&rendering.object), Vec::new());
+    let (is_list, mut objects) = (is_list(rendering.object.expose()), Vec::new());
     let pieces = if is_list { items(rendering).map_err(|cause| failed(&cause))? } else { vec![rendering] };
-    for (index, piece) in pieces.into_iter().enumerate() {
-        let public = public.as_ref().map(|public| if is_list { &public["items"][index] } else { public });
-        objects.push(finish(executor, assignment, piece, public).await?);
+    for piece in pieces {
+        assignment.context.budget.hold(memory_of(piece.object.expose())).map_err(|fault| failed(&fault))?;
+        objects.push(finish(executor, assignment, piece).await?);
     }
     Ok(Yield { objects, is_list })
+}
+
+/// ytt's message may quote anything that the program has made of a Secret, so only the lines that it points at are kept.
+fn shown(failure: YttFailure, assignment: &Assignment) -> YttFailure {
+    let (YttFailure::Refused(message), Some(program)) = (&failure, assignment.template.ytt()) else { return failure };
+    if !assignment.gives_ytt_a_secret() {
+        return failure;
+    }
+    let quoted = message.lines().filter_map(|line| Some(line.split_once(" | ")?.1.trim()));
+    let lines =
+        quoted.filter_map(|quoted| program.text.lines().map(str::trim).zip(1..).find(|(own, _)| *own == quoted));
+    let places: String = lines.map(|(text, number)| format!(" at line {number} [{text}]")).collect();
+    let advice =
+        "Its message is not shown, since it was given Secret data: `platen render` shows it for a sample Secret";
+    YttFailure::Refused(format!("it failed{places}. {advice}"))
 }
 
 fn is_list(object: &Value) -> bool {
     object["kind"] == "List" && object["apiVersion"] == "v1"
 }
 
-fn items(Rendering { mut object, unset }: Rendering) -> Result<Vec<Rendering>, &'static str> {
+fn items(Rendering { object, unset }: Rendering) -> Result<Vec<Rendering>, &'static str> {
+    let (mut object, secrecy) = object.into_parts();
     let items = match object.get_mut("items").map(Value::take) {
         Some(Value::Array(items)) => items,
         // As a loop in ytt leaves it when it has no turns.
@@ -81,7 +95,7 @@ fn items(Rendering { mut object, unset }: Rendering) -> Result<Vec<Rendering>, &
     let piece = |(index, object)| {
         let prefix = format!("/items/{index}/");
         Rendering {
-            object,
+            object: Tracked::new(object, secrecy.field("items").item(index)),
             unset: unset.iter().filter_map(|it| Some(format!("/{}", it.strip_prefix(&prefix)?))).collect(),
         }
     };
@@ -92,44 +106,41 @@ fn items(Rendering { mut object, unset }: Rendering) -> Result<Vec<Rendering>, &
     }
 }
 
-/// `public` is the same object as it comes out with Secret data concealed.
 async fn finish(
     executor: &dyn Executor,
     assignment: &Assignment<'_>,
-    rendering: Rendering,
-    public: Option<&Value>,
+    mut rendering: Rendering,
 ) -> Result<(Rendered, Arc<Kind>), Unrendered> {
     let failed = |cause: &dyn std::fmt::Display| Unrendered::Failed(assignment.cannot_render(cause));
-    if shows_a_secret(assignment, &rendering.object, public) {
+    if assignment.gives_ytt_a_secret() {
+        let (object, _) = rendering.object.into_parts();
+        let secrecy = assignment.secrecy_of_ytt_output(&object);
+        rendering.object = Tracked::new(object, secrecy);
+    }
+    if assignment.guards_names && shows_a_secret(assignment, rendering.object.view()) {
         return Err(failed(&"the object's name or kind is made from a Secret, and the status would show it"));
     }
-    let (api_version, kind) = kind_of(&rendering.object).map_err(|error| failed(&error))?;
-    let kind = executor.discover(kind, Versions::Only(api_version)).await.map_err(|error| {
-        Unrendered::Undiscovered(Key::new(assignment.owner.namespace(), meta::name(&rendering.object)), error)
-    })?;
-    let mut secrets = assignment.secrets.clone();
-    if let Some(public) = public.filter(|public| **public != rendering.object) {
-        secrets.add(&Value::Null);
-        secrets.add_difference(&rendering.object, public);
-    }
-    let hide = |error: &dyn std::fmt::Display| failed(&secrets.apply(&error.to_string()));
-    let mut rendered = Rendered::new(rendering, assignment, &kind).map_err(|error| hide(&error))?;
-    rendered.secrets.join(secrets);
-    Ok((rendered, kind))
+    let object = rendering.object.expose();
+    let (api_version, kind) = kind_of(object).map_err(|error| failed(&error))?;
+    let kind = executor
+        .discover(kind, Versions::Only(api_version))
+        .await
+        .map_err(|error| Unrendered::Undiscovered(Key::new(assignment.owner.namespace(), meta::name(object)), error))?;
+    // An error about the object's shape quotes nothing but its metadata.
+    let metadata = rendering.object.is_secret().then(|| rendering.object.view().field("metadata").owned());
+    let hide = |error: &dyn std::fmt::Display| failed(&redact(&error.to_string(), metadata.iter().map(Tracked::view)));
+    Ok((Rendered::new(rendering, assignment, &kind).map_err(|error| hide(&error))?, kind))
 }
 
-fn shows_a_secret(assignment: &Assignment, object: &Value, public: Option<&Value>) -> bool {
-    let mut shown = ["/apiVersion", "/kind", "/metadata/name", "/metadata/generateName"].into_iter();
-    match (public, assignment.template.ytt()) {
-        (Some(public), _) => shown.any(|field| object.pointer(field) != public.pointer(field)),
-        // Of ytt, only a value that comes through unaltered can be told.
-        (None, Some(program)) if assignment.guards_names => {
-            let names = shown.filter_map(|field| object.pointer(field)?.as_str());
-            let has_another_source = |text| program.text.contains(text) || assignment.owner.id.key.name.contains(text);
-            names.flat_map(|name| assignment.secrets.found_in(name)).any(|text| !has_another_source(text))
-        }
-        _ => false,
-    }
+fn shows_a_secret(assignment: &Assignment, object: Tracked<&Value>) -> bool {
+    let metadata = object.field("metadata");
+    let names =
+        [object.field("apiVersion"), object.field("kind"), metadata.field("name"), metadata.field("generateName")];
+    let Some(program) = assignment.template.ytt() else { return names.iter().any(Tracked::is_secret) };
+    // Of ytt, only a value that comes through unaltered can be told.
+    let has_another_source = |text: &str| program.text.contains(text) || assignment.owner.id.key.name.contains(text);
+    let mut texts = names.iter().filter_map(|name| name.expose().as_str());
+    texts.any(|text| secrets_in(text, assignment.context.secrets()).iter().any(|found| !has_another_source(found)))
 }
 
 fn ytt_failure(assignment: &Assignment, cause: &str) -> Failure {
@@ -163,6 +174,7 @@ impl Evaluation<'_> {
             Err(Halt::Failed(failure)) => self.note_rendition(assignment, Err(failure)),
             Err(Halt::Interrupted(_)) => {}
         }
+        self.make_room().await?;
         result
     }
 
@@ -176,10 +188,10 @@ impl Evaluation<'_> {
         let (cause, retry_at) = match why {
             Unrendered::Failed(failure) => return failure.into(),
             Unrendered::Undiscovered(key, error) => {
-                return self.refuse(error.into(), assignment, &key, &assignment.secrets);
+                return self.refuse(error.into(), assignment, &key, &str::to_owned);
             }
             Unrendered::Ytt(YttFailure::Pending) => return Halt::Interrupted(Interruption::Wait),
-            Unrendered::Ytt(YttFailure::Lasting(cause)) => (cause, None),
+            Unrendered::Ytt(YttFailure::Lasting(cause) | YttFailure::Refused(cause)) => (cause, None),
             Unrendered::Ytt(YttFailure::Passing(cause)) => (cause, Some(self.back_off())),
         };
         let failure = ytt_failure(assignment, &cause);

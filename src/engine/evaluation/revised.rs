@@ -1,14 +1,15 @@
 //! An owner whose blueprint has a `rollout`: it is rendered from a revision, and reports how its move is going.
 
-use super::resource::Job;
+use super::job::Job;
 use super::{Evaluation, Interruption};
-use crate::api::{REVISION_KIND, Status, annotation};
+use crate::api::{REVISION_KIND, RunRecord, Status, Truth, annotation};
 use crate::engine::Dependency;
-use crate::engine::program::{Blueprint, Program};
-use crate::engine::rollout::{Evidence, Place, Policy, Trial, is_served_by, place};
+use crate::engine::program::{Blueprint, Program, Subject};
+use crate::engine::rollout::{Evidence, Place, Policy, Rewrite, Trial, is_served_by, place};
 use crate::engine::stamp::LastApplied;
-use crate::engine::status::{Failure, Reason, Stamping};
-use crate::object::{Digest, Key, Kind, LiveObject, meta};
+use crate::engine::state::ResourceState;
+use crate::engine::status::{Failure, Reason, Stamping, Verdict};
+use crate::object::{Digest, Key, Kind, meta};
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn revised(
@@ -37,10 +38,17 @@ impl<'a> Evaluation<'a> {
         }
         let program = match self.program_of(revision) {
             Ok(program) => program,
-            Err(failure) => return self.without_program(failure, Some(blueprint)),
+            // With the revision in its status, a rollout can move it from there.
+            Err(failure) => {
+                return Ok(Status {
+                    revision: Some(revision.into()),
+                    last_move,
+                    ..self.without_program(failure, Some(blueprint))?
+                });
+            }
         };
-        if let Some((record, heading)) = last_move.as_ref().zip(self.catalog.heading(owner.id.kind, &blueprint.name)) {
-            self.trial = Trial::resume(owner, heading, policy.soak(record.wave.as_deref()), now.time);
+        if let Some(heading) = self.catalog.heading(owner.id.kind, &blueprint.name).filter(|_| last_move.is_some()) {
+            self.trial = Trial::resume(owner, heading, policy, now.time);
         }
         let status = self.follow(program).await?;
         if let Some(trial) = self.trial.take() {
@@ -77,31 +85,45 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Shows an object or a current run to the move's trial, if there is one.
-    pub(super) fn give_evidence(&mut self, job: &Job, live: &LiveObject, stamping: &Stamping) {
+    pub(super) fn give_evidence(
+        &mut self,
+        job: &Job,
+        subject: &Subject,
+        stamping: &Stamping,
+        health: Verdict,
+        state: &ResourceState,
+    ) {
         let Some(trial) = &mut self.trial else { return };
-        let uid = &*live.snapshot.uid;
-        let is_new = job.recorded.reference.is_none_or(|it| it.object.uid.as_deref() != Some(uid));
-        let recorded = job.recorded.last_applied.and_then(LastApplied::parse);
-        let is_rewritten = match (recorded, stamping.last_applied) {
-            _ if stamping.run.is_some() => false,
-            (Some(old), Some(new)) => old.rendered != new.rendered,
-            // Of Secret data no digest is kept, and an evaluation that was cut off may have written it.
-            _ => {
-                trial.has_just_begun()
-                    || self.journal.changes.last().is_some_and(|it| it.object.object.to == stamping.reference.object.to)
-            }
+        let object = subject.object.expose();
+        let (uid, recorded_uid) = (meta::uid(object), job.recorded.reference.and_then(|it| it.object.uid.as_deref()));
+        let of_run = |run: Option<&RunRecord>| run?.digest.as_ref()?.parse().ok();
+        let digests: [Option<Digest>; 2] = match &stamping.run {
+            Some(run) => [job.recorded.run, Some(run)].map(of_run),
+            None => [job.recorded.last_applied.and_then(LastApplied::parse), stamping.last_applied]
+                .map(|it| Some(it?.rendered)),
         };
-        let mark = || match job.secrets.is_active() {
-            true => live.snapshot.version.to_string(),
-            false => Digest::of(&live.value["status"]).short(),
+        let rewrite = match digests {
+            _ if recorded_uid != Some(uid) => Rewrite::Created,
+            _ if stamping.run.is_some() => Rewrite::No,
+            [Some(before), Some(now)] if before == now => Rewrite::No,
+            [Some(_), Some(_)] => Rewrite::Patched,
+            _ if state.is_patched => Rewrite::Patched,
+            _ if trial.has_just_begun() => Rewrite::Perhaps,
+            _ => Rewrite::No,
+        };
+        let mark = || match job.is_secret() {
+            true => meta::version(object).to_string(),
+            false => Digest::of(&object["status"]).short(),
         };
         trial.see(Evidence {
             uid: uid.into(),
+            former_uid: recorded_uid.filter(|recorded| *recorded != uid).map(Into::into),
             name: stamping.reference.to_string(),
-            has_changed: is_new || is_rewritten,
-            health: job.strict_health(&live.value, &stamping.health),
-            undated_status: job.assignment.reads_an_undated_status(&live.value, job.is_main).then(mark),
-            is_new,
+            rewrite,
+            digests: digests.map(|digest| digest.map(Digest::short)),
+            is_resyncing: health.status == Truth::Unknown && subject.is_resyncing(),
+            health,
+            undated_status: job.assignment.reads_an_undated_status(subject, job.is_main).then(mark),
         });
     }
 }

@@ -3,26 +3,26 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::resource::Scope;
 use super::{Evaluation, Halt, Interruption};
 use crate::api::{ObjectSelector, OwnerKind, Status, TemplateKind};
-use crate::engine::program::{Assignment, Origin};
+use crate::engine::program::{Assignment, Origin, without_masks};
 use crate::engine::stamp::StampError;
 use crate::engine::status::{Culprit, Realized, Reason};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Dependency, Need, Versions};
-use crate::object::{Key, Snapshot, Tracked, Version};
+use crate::object::{Key, Secrecy, Snapshot, Tracked, Version};
 
 enum Selection {
-    One(Tracked<Value>, Origin),
+    One(Tracked, Origin),
     None,
     Several,
 }
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn runnable(&mut self) -> Result<Status, Interruption> {
+        self.make_room().await?;
         let account = Key::new(self.owner.namespace(), self.owner.service_account_name().unwrap_or("default"));
         if let Err(halt) = self.check_account(&account).await {
             let failure = self.stopped_by(halt)?;
@@ -52,7 +52,7 @@ impl<'a> Evaluation<'a> {
         if let Some(mistake) = template.first_mistake() {
             return Err(Reason::InvalidBlueprint.because(mistake).into());
         }
-        let mut assignment = Assignment::of_runnable(self.owner, template);
+        let mut assignment = Assignment::of_runnable(self.owner, template, self.budget.clone());
         let Ok(selector) = ObjectSelector::deserialize(&self.owner.object()["spec"]["selector"]) else {
             return Ok(assignment);
         };
@@ -67,7 +67,7 @@ impl<'a> Evaluation<'a> {
             Ok(Selection::Several) => return Err(unresolved(&"more than one object has these labels").into()),
             Err(error) => return Err(self.halt(error.into(), |error| unresolved(error))),
         };
-        assignment.set_object("selected", selected);
+        assignment.context.set("selected", selected);
         assignment.origins.push(origin);
         Ok(assignment)
     }
@@ -95,7 +95,8 @@ impl<'a> Evaluation<'a> {
                 self.state.selected.insert((fresh.ok_or(StampError::Stale)?, only.version)).0.clone()
             }
         };
-        let origin = Origin { kind: kind.clone(), key: selected.key.clone(), version: selected.version };
-        Ok(Selection::One(Tracked::new(selected.value(), kind.is_secret()), origin))
+        let origin =
+            Origin { kind: kind.clone(), key: selected.key.clone(), version: selected.version, is_fresh: false };
+        Ok(Selection::One(Tracked::new(without_masks(&selected.value()).into_owned(), Secrecy::of_kind(kind)), origin))
     }
 }

@@ -4,23 +4,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
+use super::job::Job;
 use super::recorded::Recorded;
-use super::resource::Job;
 use super::{Evaluation, Halt, recall};
 use crate::api::{
     Outcome, OwnerKind, ReadError, RetentionPolicy, RunRecord, StampedRef, TemplateKind, Truth, Written, annotation,
 };
 use crate::engine::inventory::{self, ObjectId, was_stamped};
-use crate::engine::program::{Assignment, Blueprint, run_condition};
-use crate::engine::runs::{self, History, PROVENANCE, Policy, Settings, WantedRun, holds_secret, sequence_of};
+use crate::engine::program::{Assignment, Blueprint, OutputValues, Subject, run_condition};
+use crate::engine::runs::{
+    self, History, PROVENANCE, Policy, RESTORED, Settings, WantedRun, holds_secret, sequence_of,
+};
 use crate::engine::stamp::{Rendered, StampError};
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Failure, Realized, Reason, Stamping, Verdict};
 use crate::engine::wanted::Wanted;
 use crate::engine::{Need, premise};
-use crate::object::{Digest, Key, Kind, LiveObject, MASKED, Snapshot, Tracked, meta};
+use crate::object::{Digest, Key, Kind, LiveObject, MASKED, Secrecy, Snapshot, Tracked, meta};
 
 /// Larger outputs are remembered by this process only.
 const MAX_RECORDED_OUTPUTS: usize = 32 << 10;
@@ -49,10 +50,14 @@ impl<'a> Evaluation<'a> {
             return self.keep_runs(job, history, state, wanted).await;
         }
         let changes = self.journal.changes.len();
-        let confirm = || premise::confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account));
+        let confirm =
+            || self.confirmations.confirm(executor, premise::of_run(job.assignment, wanted.blueprint, job.account));
         let subject = Digest::of(&(run.digest, run.rerun(), job.account.to_string(), history.runs.len()));
         let mut writer = job.writer(executor, &mut self.journal);
-        let advance = runs::advance(&mut history, rendered, &mut writer, confirm);
+        let advance = async {
+            runs::advance(&mut history, rendered, &mut writer, confirm).await?;
+            runs::take_back(&mut history, rendered, &mut writer).await
+        };
         let advanced = state.writes.attempt(executor, || subject, advance).await;
         state.run = history.record.clone().map(Box::new);
         let latest = history.record.as_ref().map_or(0, |record| record.sequence);
@@ -77,7 +82,11 @@ impl<'a> Evaluation<'a> {
         let Reported { record, is_first_sight, .. } = self.reported(job);
         let mut record = runs::later_record(state.run.as_deref().cloned(), record);
         if let Some(record) = record.as_mut().filter(|record| holds_secret(record)) {
-            record.digest = (record.digest == Some(provenance(job, blueprint))).then(|| run.digest.to_string());
+            let is_the_same = match record.digest.as_deref() {
+                Some(RESTORED) => record.public_digest.is_some() && record.public_digest == public_digest(job),
+                digest => digest == Some(&provenance(job, blueprint)),
+            };
+            record.digest = is_the_same.then(|| run.digest.to_string());
         }
         // Labels alone do not make a run ours: a person may have copied it. Those of Cartographer, of the
         // first release or of a backup are taken over once.
@@ -123,20 +132,36 @@ impl<'a> Evaluation<'a> {
         let outputs = outputs(job, &mut history);
         let pruning = self.prune(job, &history, state).await.err().map(Halt::failure).transpose();
         let pruning_error = pruning.map_err(Halt::Interrupted)?.map(|failure| failure.verdict().message);
-        let record = RunRecord { pruning_error, ..history.record.clone().unwrap_or_default() };
+        let mut record = RunRecord { pruning_error, ..history.record.clone().unwrap_or_default() };
+        if !history.is_queued() && job.rendered.is_some() {
+            record.public_digest = public_digest(job);
+        }
         state.run = Some(Box::new(record.clone()));
 
         let current = history.current().filter(|run| run.exists).map(|run| &run.live);
         let mut reference = reference(job, &record.name);
         let known = self.inventory.get(&ObjectId::of_reference(&reference)).and_then(|entry| entry.uid.clone());
         reference.object.uid = current.map(|run| run.snapshot.uid.to_string()).or(known);
-        let health = health(job, current, &record, outputs.is_ok());
+        let mut subject = current.map(|run| job.subject(&run.value));
+        if let Some(subject) = &mut subject {
+            subject.has_outputs = outputs.is_ok();
+        }
+        let health = health(job, subject.as_ref(), &record);
+        let strict_health =
+            subject.as_ref().map_or_else(|| health.clone(), |subject| job.strict_health(subject, &health));
+        let is_queued = history.is_queued();
         let stamping = Stamping {
-            is_done: job.assignment.is_done(current.map(|run| &run.value), job.kind, &health),
+            is_done: health.status == Truth::True && strict_health.status == Truth::True && !is_queued,
+            has_moved_on: !is_queued && history.unfinished().all(|run| run.name() == record.name),
             run: Some(publishable(record, job, wanted.blueprint)),
             ..Stamping::new(reference, health)
         };
-        current.into_iter().for_each(|run| self.give_evidence(job, run, &stamping));
+        if let Some(trial) = self.trial.as_mut().filter(|_| is_queued) {
+            trial.see_a_queued_run();
+        }
+        if let Some(subject) = &subject {
+            self.give_evidence(job, subject, &stamping, strict_health, state);
+        }
         Ok(Realized::stamped(job.assignment.template, stamping, outputs.map(|values| job.outputs(values, current))))
     }
 
@@ -158,9 +183,9 @@ impl<'a> Evaluation<'a> {
         for run in history.runs.iter().filter(|run| run.exists && !meta::is_deleting(&run.live.value)) {
             let id = ObjectId::new(job.kind, &run.live.snapshot.key);
             let secret = match self.inventory.get(&id) {
-                _ if Some(run.name()) == current => job.secrets.is_active(),
+                _ if Some(run.name()) == current => job.is_secret(),
                 Some(entry) => entry.secret,
-                None => job.secrets.is_active() || had_secret,
+                None => job.is_secret() || had_secret,
             };
             let uid = Some(run.live.snapshot.uid.to_string());
             self.record(Written { uid, run: true, secret, ..inventory::entry(job.kind, &run.live.snapshot.key) });
@@ -207,11 +232,11 @@ fn reference(job: &Job, name: &str) -> StampedRef {
 }
 
 /// The outputs of the latest successful run, or what is remembered of them.
-fn outputs(job: &Job, history: &mut History) -> Result<Tracked<Map<String, Value>>, Failure> {
+fn outputs(job: &Job, history: &mut History) -> Result<OutputValues, Failure> {
     let (assignment, record) = (job.assignment, history.record.clone().unwrap_or_default());
-    let is_secret = job.secrets.is_active() || record.latest_success.as_ref().is_some_and(|success| success.secret);
+    let is_secret = job.is_secret() || record.latest_success.as_ref().is_some_and(|success| success.secret);
     if !(job.is_main && assignment.template.has_outputs()) {
-        return Ok(Tracked::default());
+        return Ok(OutputValues::new());
     }
     // An older run's success says nothing about the source that is to be deployed now.
     if assignment.template.kind == TemplateKind::Deployment && record.outcome != Outcome::Succeeded {
@@ -220,11 +245,16 @@ fn outputs(job: &Job, history: &mut History) -> Result<Tracked<Map<String, Value
     let is_of_this_template = record.latest_success.is_some_and(|success| success.template == assignment.template.id());
     match history.latest_success().filter(|_| is_of_this_template) {
         Some(run) => {
-            let outputs = job.read_outputs(Tracked::new(&run.live.value, is_secret), &reference(job, run.name()))?;
-            history.remember_outputs(&outputs);
+            // Nothing tells any more which fields of an earlier run are the secret ones.
+            let object = match (run.name() == record.name && job.is_secret(), is_secret) {
+                (false, true) => Tracked::new(&run.live.value, Secrecy::Whole.except_identity(&run.live.value)),
+                _ => job.track(&run.live.value),
+            };
+            let outputs = job.read_outputs(&assignment.subject(object, job.kind), &reference(job, run.name()))?;
+            history.remember_outputs(&job.outputs(outputs.clone(), None));
             Ok(outputs)
         }
-        None => history.remembered_outputs().map(|values| Tracked::new(values, is_secret)).ok_or_else(|| {
+        None => history.remembered_outputs().ok_or_else(|| {
             let current = reference(job, &record.name);
             Reason::MissingValueAtPath
                 .because(format!("waiting for a successful run to read outputs from; the current one is [{current}]"))
@@ -232,13 +262,13 @@ fn outputs(job: &Job, history: &mut History) -> Result<Tracked<Map<String, Value
     }
 }
 
-fn health(job: &Job, current: Option<&LiveObject>, record: &RunRecord, has_outputs: bool) -> Verdict {
+fn health(job: &Job, current: Option<&Subject>, record: &RunRecord) -> Verdict {
     let is_runnable = job.assignment.site.owner_kind == OwnerKind::Runnable;
     let name = reference(job, &record.name);
     let rerun = "Nothing runs by itself: to run it again, change the annotation carto.run/rerun";
     match (current, record.outcome) {
-        (Some(run), _) if is_runnable && run_condition(&run.value).is_none() => Verdict::unknown("Unknown"),
-        (Some(run), _) => job.health(&run.value, has_outputs),
+        (Some(run), _) if is_runnable && run_condition(run.object.expose()).is_none() => Verdict::unknown("Unknown"),
+        (Some(run), _) => job.health(run),
         (None, Outcome::Succeeded) => Verdict::new(
             Truth::True,
             "SucceededCondition",
@@ -264,17 +294,25 @@ fn provenance(job: &Job, blueprint: Option<&Blueprint>) -> String {
     format!("{PROVENANCE}{}", Digest::of(&(owner.object(), blueprint, &template.edition, versions)))
 }
 
+/// Of all that decides a run but its Secret data, and that a restore leaves as it was.
+fn public_digest(job: &Job) -> Option<String> {
+    let mut content = job.rendered.filter(|rendered| rendered.is_secret())?.tracked().public_form();
+    meta::take(&mut content, "ownerReferences");
+    let Assignment { owner, template, .. } = job.assignment;
+    // Nearly all that ytt has made is masked, so what it was made from has to stand in for that.
+    let of_ytt = template.ytt().map(|program| (program.digest, &owner.object()["spec"]));
+    Some(Digest::of(&(content, of_ytt)).to_string())
+}
+
 /// The record without what must not, or need not, be in a status.
 fn publishable(mut record: RunRecord, job: &Job, blueprint: Option<&Blueprint>) -> RunRecord {
-    let is_secret = job.secrets.is_active();
-    if is_secret {
+    if job.is_secret() {
         record.digest = Some(provenance(job, blueprint));
     }
     if let Some(success) = &mut record.latest_success {
         let is_in_status = job.assignment.site.owner_kind == OwnerKind::Runnable;
-        success
-            .outputs
-            .take_if(|outputs| is_secret || success.secret || is_in_status || outputs.len() > MAX_RECORDED_OUTPUTS);
+        let is_secret = std::mem::take(&mut success.has_secret_outputs);
+        success.outputs.take_if(|outputs| is_secret || is_in_status || outputs.len() > MAX_RECORDED_OUTPUTS);
     }
     record
 }

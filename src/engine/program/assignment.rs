@@ -1,16 +1,22 @@
 //! One template, with all that is needed to render it for one owner and to read its object.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::health::Health;
+use super::health::{Health, Subject};
 use super::outputs::NoOutput;
-use super::{Body, Item, Origin, Outputs, Template, YttProgram};
+use super::{Body, Item, Origin, OutputValues, Outputs, Template, YttProgram, without_masks};
 use crate::api::{Concurrency, OwnerKind, StampedRef, Truth};
 use crate::engine::Owner;
 use crate::engine::status::{Failure, Reason, Site, Verdict};
-use crate::language::{Context, PathError, conceal};
-use crate::object::{Digest, Kind, Redaction, Tracked, label_value};
+use crate::language::{Context, OwnerBudget, PathError};
+use crate::object::{Digest, Kind, Secrecy, Tracked, label_value, memory_of};
+
+/// The keys that any object has, whatever made it.
+const OF_ANY_OBJECT: [&str; 8] =
+    ["apiVersion", "kind", "metadata", "name", "namespace", "labels", "annotations", "status"];
 
 pub struct Assignment<'a> {
     pub owner: &'a Owner,
@@ -24,17 +30,16 @@ pub struct Assignment<'a> {
     pub lost: Vec<&'a str>,
     /// The objects that the inputs were read from.
     pub origins: Vec<Origin>,
-    /// The inputs that are Secret data.
-    pub secrets: Redaction,
+
     /// Whether a name that is made from a Secret is refused. Templates in the first release's terms may have one.
     pub guards_names: bool,
-    pub(super) deployment: Option<Map<String, Value>>,
+    pub(super) deployment: Option<OutputValues>,
     pub context: Context<'a>,
 }
 
 impl<'a> Assignment<'a> {
     /// An assignment whose context holds the owner alone.
-    pub fn new(owner: &'a Owner, site: Site<'a>, template: &'a Template) -> Self {
+    pub fn new(owner: &'a Owner, site: Site<'a>, template: &'a Template, budget: OwnerBudget) -> Self {
         let kind = owner.id.kind;
         let labels = [(kind.name_label(), &*owner.id.key.name), (kind.blueprint_label(), site.blueprint)];
         Self {
@@ -45,53 +50,54 @@ impl<'a> Assignment<'a> {
             awaited: Vec::new(),
             lost: Vec::new(),
             origins: Vec::new(),
-            secrets: Redaction::default(),
+
             guards_names: matches!(template.body, Body::Cel(_)),
             deployment: None,
-            context: Context::new(&owner.view),
+            context: Context::new(&owner.view, budget),
         }
     }
 
-    pub fn of_runnable(owner: &'a Owner, template: &'a Template) -> Self {
-        Self::new(owner, Site { owner_kind: OwnerKind::Runnable, blueprint: &template.name, resource: None }, template)
+    pub fn of_runnable(owner: &'a Owner, template: &'a Template, budget: OwnerBudget) -> Self {
+        Self::new(
+            owner,
+            Site { owner_kind: OwnerKind::Runnable, blueprint: &template.name, resource: None },
+            template,
+            budget,
+        )
     }
 
     pub fn set(&mut self, name: &str, value: Value) {
-        self.context.set(name, value);
-    }
-
-    /// Sets a value that was read from the cluster. Of a Secret, only the data can be told from other text.
-    pub fn set_object(&mut self, name: &str, object: Tracked<Value>) {
-        self.secrets.learn(object.derive(|object| &object["data"]));
-        self.set_secret_if(object.is_secret(), name, object.expose().clone());
-    }
-
-    pub(super) fn set_secret_if(&mut self, is_secret: bool, name: &str, value: Value) {
-        let concealed = is_secret.then(|| conceal(&value));
-        self.context.set_concealable(name, value, concealed);
+        self.context.set(name, Tracked::public(value));
     }
 
     /// Sets `sources`, `images` or `configs`, and the singular too where there is exactly one.
-    pub fn set_inputs(&mut self, sort: &str, entries: Map<String, Value>, is_secret: bool) {
+    pub fn set_inputs(&mut self, sort: &str, entries: BTreeMap<String, Tracked>) {
         if let (Some(only), 1) = (entries.values().next(), entries.len()) {
-            self.set_secret_if(is_secret, sort, if sort == "source" { only.clone() } else { only[sort].clone() });
+            self.context.set(sort, if sort == "source" { only.clone() } else { only.view().field(sort).owned() });
         }
-        self.set_secret_if(is_secret, &format!("{sort}s"), entries.into());
+        self.context.set(&format!("{sort}s"), Tracked::from_iter(entries));
     }
 
     /// Makes it that of one entry of its loop.
     pub fn enter(&mut self, item: &Item) {
-        self.context.set_concealable("item", item.value.clone(), Some(item.concealed.clone()));
+        self.context.set("item", item.value.clone());
+        self.context.set_doubles("item", item.with_doubles.clone());
         self.set("key", item.key.clone());
-        if self.template.ytt().is_some() {
-            self.secrets.add_difference(&item.value, &item.concealed);
-        }
     }
 
-    pub(super) fn assume_secrets_are_used(&mut self) {
-        if self.guards_names {
-            self.context.secret_parts().for_each(|(value, public)| self.secrets.add_difference(value, public));
-        }
+    /// Whether the template is a ytt program that is given Secret data.
+    pub fn gives_ytt_a_secret(&self) -> bool {
+        self.template.ytt().is_some() && self.context.secrets().next().is_some()
+    }
+
+    /// What ytt does cannot be followed. If it was given Secret data, every value of its object is secret, and so
+    /// is each key that it can have got from nowhere else.
+    pub fn secrecy_of_ytt_output(&self, object: &Value) -> Secrecy {
+        let Some(program) = self.template.ytt().filter(|_| self.gives_ytt_a_secret()) else { return Secrecy::Public };
+        let public = self.context.public_form().to_string();
+        let is_known =
+            |key: &str| OF_ANY_OBJECT.contains(&key) || has_word(&program.text, key) || has_word(&public, key);
+        Secrecy::opaque(object, &is_known).except_identity(object)
     }
 
     pub fn concurrency(&self) -> Concurrency {
@@ -104,15 +110,13 @@ impl<'a> Assignment<'a> {
         resource: &'a str,
         output: &'static str,
         outputs: Option<&Outputs>,
-    ) -> Option<Map<String, Value>> {
+    ) -> Option<OutputValues> {
         let Some(Outputs { values, origins }) = outputs else {
             self.awaited.push((resource, output));
             return None;
         };
         self.origins.extend(origins.iter().cloned());
-        let learn =
-            |(name, value): (&String, &Value)| (name.clone(), self.secrets.learn(values.derive(|_| value)).clone());
-        Some(values.expose().iter().map(learn).collect())
+        Some(values.clone())
     }
 
     /// The digest of all that decides what the template's program yields.
@@ -120,8 +124,7 @@ impl<'a> Assignment<'a> {
         Digest::of(&(program.digest, self.context.digest()))
     }
 
-    pub fn cannot_render(&self, cause: impl ToString) -> Failure {
-        let cause = self.secrets.apply(&cause.to_string());
+    pub fn cannot_render(&self, cause: impl std::fmt::Display) -> Failure {
         // A template whose input is not there yet is expected to fail, and the resource before it says why.
         self.site.cannot_render(self.template.kind, &self.template.name, cause).warning_if(self.awaited.is_empty())
     }
@@ -159,52 +162,67 @@ impl<'a> Assignment<'a> {
         Reason::WaitingForInput.because(format!("{} is waiting for {what}", self.site.subject()))
     }
 
-    /// Of the items of a List, only the main one is judged by the template's rule.
-    pub fn health(&self, object: Tracked<&Value>, kind: &Kind, is_main: bool, has_outputs: bool) -> Verdict {
-        let rule = if is_main { &self.template.health } else { &Health::Builtin };
-        rule.judge_current(object, kind, has_outputs)
+    pub fn subject<'s>(&'s self, object: Tracked<&'s Value>, kind: &'s Kind) -> Subject<'s> {
+        Subject::new(object, kind, &self.context.budget)
     }
 
-    pub fn has_health_rule(&self) -> bool {
-        self.template.has_health_rule
+    /// Of the items of a List, only the main one is judged by the template's rule.
+    fn rule(&self, is_main: bool) -> &Health {
+        match &self.template.health {
+            own if is_main => own,
+            Health::Always if self.template.has_health_rule => &Health::BuiltinIfReported,
+            _ => &Health::Builtin,
+        }
+    }
+
+    /// The rule by which others wait for the object: the built-in one where its template has none.
+    fn strict_rule(&self, is_main: bool) -> &Health {
+        self.rule(is_main && self.template.has_health_rule)
+    }
+
+    pub fn health(&self, subject: &Subject, is_main: bool) -> Verdict {
+        self.rule(is_main).judge_current(subject)
+    }
+
+    /// The same by the built-in rule, where that is not the rule already and the template has no other.
+    pub fn stricter_health(&self, subject: &Subject, is_main: bool) -> Option<Verdict> {
+        (is_main && !self.template.has_health_rule).then(|| Health::Builtin.judge_current(subject))
     }
 
     /// Whether the object is judged by a status that does not say which generation it describes.
-    pub fn reads_an_undated_status(&self, object: &Value, is_main: bool) -> bool {
-        let rule = if is_main && self.template.has_health_rule { &self.template.health } else { &Health::Builtin };
-        let has_conditions = object["status"].get("conditions").is_some();
-        let is_read = match rule {
-            Health::Always => false,
-            Health::Builtin => has_conditions || (is_main && self.template.has_outputs()),
-            _ => true,
-        };
-        is_read && object.get("status").is_some() && rule.observed_generation(object).is_none()
+    pub fn reads_an_undated_status(&self, subject: &Subject, is_main: bool) -> bool {
+        self.strict_rule(is_main).reads_an_undated_status(subject, is_main && self.template.has_outputs())
     }
 
-    /// Whether an object that has this health lets the resources that depend on it go ahead.
-    pub fn is_done(&self, object: Option<&Value>, kind: &Kind, health: &Verdict) -> bool {
-        let by_kind = |object| Health::Builtin.judge_current(Tracked::public(object), kind, true).status == Truth::True;
-        health.status == Truth::True && (self.template.has_health_rule || object.is_none_or(by_kind))
-    }
-
-    pub fn outputs(
-        &self,
-        object: Tracked<&Value>,
-        kind: &Kind,
-        reference: &StampedRef,
-    ) -> Result<Tracked<Map<String, Value>>, Failure> {
-        let of_kind = self.outputs_of_kind(object, kind, reference)?;
-        if self.template.named_outputs.is_empty() {
-            return Ok(of_kind);
+    pub fn outputs(&self, subject: &Subject, reference: &StampedRef) -> Result<OutputValues, Failure> {
+        if !self.template.has_outputs() {
+            return Ok(OutputValues::new());
         }
-        let (mut values, mut is_secret) = (of_kind.expose().clone(), of_kind.is_secret());
-        for (name, expression) in &self.template.named_outputs {
-            match self.context.evaluate(expression, Some((object.expose(), object.is_secret()))) {
-                Ok(None) => {}
-                Ok(Some([value, public])) => {
-                    is_secret |= value != public;
-                    values.insert(name.clone(), value);
+        let unmasked = without_masks(subject.object.expose());
+        let object = Tracked::new(&*unmasked, subject.object.secrecy().clone());
+        let values = self.read_outputs(subject, object, reference).map_err(|failure| {
+            match *unmasked == *subject.object.expose() {
+                true => failure,
+                false => {
+                    let note = "an owner's status does not have the outputs that are made from a Secret";
+                    Failure { message: format!("{failure}; {note}"), ..failure }
                 }
+            }
+        })?;
+        let held = self.context.budget.hold(values.values().map(|value| memory_of(value.expose())).sum());
+        held.map(|()| values).map_err(|fault| self.cannot_evaluate("outputs", fault))
+    }
+
+    fn read_outputs(
+        &self,
+        subject: &Subject,
+        object: Tracked<&Value>,
+        reference: &StampedRef,
+    ) -> Result<OutputValues, Failure> {
+        let mut values = self.outputs_of_kind(subject, object.clone(), reference)?;
+        for (name, expression) in &self.template.named_outputs {
+            match self.context.evaluate(expression, Some(object.clone())) {
+                Ok(value) => values.extend(value.map(|value| (name.clone(), value))),
                 Err(error) if error.is_missing() => {
                     let message = format!("waiting to read the output [{name}] from object [{reference}]: {error}");
                     return Err(Reason::MissingValueAtPath.because(message));
@@ -215,16 +233,20 @@ impl<'a> Assignment<'a> {
                 }
             }
         }
-        Ok(Tracked::new(values, is_secret))
+        Ok(values)
     }
 
     fn outputs_of_kind(
         &self,
+        subject: &Subject,
         object: Tracked<&Value>,
-        kind: &Kind,
         reference: &StampedRef,
-    ) -> Result<Tracked<Map<String, Value>>, Failure> {
-        let health = || self.template.health.judge_current(object, kind, false).status;
+    ) -> Result<OutputValues, Failure> {
+        let health = || {
+            let mut subject = subject.clone();
+            subject.has_outputs = false;
+            self.template.health.judge_current(&subject).status
+        };
         self.template.outputs.read(object, self.deployment.as_ref()).map_err(|absence| match absence {
             NoOutput::Missing { path, cause } => self.missing_value(&path, &cause, health(), reference),
             NoOutput::NotMet(cause) => self.not_met(&cause),
@@ -267,4 +289,12 @@ impl<'a> Assignment<'a> {
         };
         Reason::MissingValueAtPath.because(message).warning_if(!matches!(cause, PathError::Empty(_)))
     }
+}
+
+/// Whether `word` is in the text, and not only as a part of a longer word.
+fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(start, _)| {
+        !(text[..start].ends_with(char::is_alphanumeric)
+            || text[start + word.len()..].starts_with(char::is_alphanumeric))
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::each::{self, Item};
 use super::node::Target;
@@ -11,7 +11,7 @@ use super::{Assignment, Blueprint, Body, Node, Outputs, Program, Reads, Template
 use crate::api::{Input, Resource, TemplateKind, label};
 use crate::engine::Owner;
 use crate::engine::status::{Failure, Reason, Site};
-use crate::language::{Context, conceal, resolve_params};
+use crate::language::{Context, OwnerBudget, Params};
 use crate::object::{Tracked, label_value};
 
 /// Stands for the output that is awaited where any or all of them are.
@@ -21,6 +21,7 @@ pub struct Chain<'a> {
     owner: &'a Owner,
     blueprint: &'a Blueprint,
     pub reads: Reads,
+    budget: OwnerBudget,
     /// `None` for a resource that is skipped. One that is not here is pending.
     outputs: HashMap<&'a str, Option<Outputs>>,
     /// The resources that hold up no `dependsOn`.
@@ -37,9 +38,9 @@ pub enum Choice<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(owner: &'a Owner, program: &'a Program) -> Self {
+    pub fn new(owner: &'a Owner, program: &'a Program, budget: OwnerBudget) -> Self {
         let (reads, outputs, done) = Default::default();
-        Self { owner, blueprint: &program.blueprint, reads, outputs, done }
+        Self { owner, blueprint: &program.blueprint, reads, budget, outputs, done }
     }
 
     /// Makes a resource's outputs available to later ones.
@@ -57,8 +58,8 @@ impl<'a> Chain<'a> {
 
     /// What the blueprint's own expressions see.
     pub fn context(&self) -> Context<'a> {
-        let mut context = Context::new(&self.owner.view);
-        context.set("params", resolve_params(&[], self.blueprint.spec.params.iter(), &self.owner.params).into());
+        let mut context = Context::new(&self.owner.view, self.budget.clone());
+        context.set_params(Params::new(&[], self.blueprint.spec.params.iter(), &self.owner.params));
         self.reads.put_into(&mut context, |_| true);
         context
     }
@@ -104,7 +105,6 @@ impl<'a> Chain<'a> {
         if template.ytt().is_some() {
             // What ytt makes of a value cannot be followed, so it gets no Secret that it does not name.
             self.put_reads(&mut assignment, |name| template.may_name_read(name));
-            assignment.assume_secrets_are_used();
         }
         Ok(match items {
             Ok(items) => Choice::Stamp(assignment, items),
@@ -119,22 +119,20 @@ impl<'a> Chain<'a> {
             return (BTreeMap::new(), None);
         }
         let mut context = self.context();
-        let (values, concealed) =
-            by_name(self.outputs.iter().filter_map(|(name, outputs)| Some((*name, outputs.as_ref()?))));
-        context.set_concealable("resources", values, concealed);
+        let there = self.outputs.iter().filter_map(|(name, outputs)| Some((*name, outputs.as_ref()?.to_map())));
+        context.set("resources", Tracked::from_iter(there));
         let is_pending = |names: &[&str]| match names {
             ["resources", name, ..] => !self.outputs.contains_key(name),
             other => other == ["resources"] && self.outputs.len() < self.blueprint.spec.resources.len(),
         };
-        let mut shown = Map::new();
+        let mut shown = BTreeMap::new();
         for (name, expression) in
             expressions.iter().filter(|(_, it)| !it.references().iter().any(|it| is_pending(&it.names)))
         {
             match context.evaluate(expression, None) {
                 // The server would not store a null.
-                Ok(Some([value, public])) if !value.is_null() => {
-                    let is_secret = value != public;
-                    shown.extend(Tracked::new(Map::from_iter([(name.clone(), value)]), is_secret).shown())
+                Ok(Some(value)) if !value.expose().is_null() => {
+                    shown.insert(name.clone(), value.shown());
                 }
                 Err(error) if !error.is_missing() => {
                     let message =
@@ -144,14 +142,14 @@ impl<'a> Chain<'a> {
                 _ => {}
             }
         }
-        (shown.into_iter().collect(), failure)
+        (shown, failure)
     }
 
     fn applies(&self, node: &Node, assignment: &Assignment) -> Result<bool, Failure> {
         let Node { resource, logic, .. } = node;
         let is_strict = logic.when.is_some() || logic.items.is_some() || assignment.is_known_to_wait_for_inputs();
         assignment.await_inputs(|output| is_strict || output == ANY_OUTPUT)?;
-        let holds = logic.when.as_ref().map_or(Ok(true), |when| when.holds(&|name| assignment.context.variable(name)));
+        let holds = logic.when.as_ref().map_or(Ok(true), |when| assignment.context.holds(when));
         if !holds.map_err(|error| assignment.cannot_evaluate("when", error))? {
             return Ok(false);
         }
@@ -183,11 +181,11 @@ impl<'a> Chain<'a> {
     }
 
     fn output_of(&self, resource: &str, output: &str) -> Option<&Outputs> {
-        self.outputs.get(resource)?.as_ref().filter(|outputs| outputs.values.expose().contains_key(output))
+        self.outputs.get(resource)?.as_ref().filter(|outputs| outputs.values.contains_key(output))
     }
 
     fn assign(&self, resource: &'a Resource, site: Site<'a>, template: &'a Template) -> Assignment<'a> {
-        let mut assignment = Assignment::new(self.owner, site, template);
+        let mut assignment = Assignment::new(self.owner, site, template, self.budget.clone());
         let kind = self.owner.id.kind;
         let labels = [
             (kind.namespace_label(), self.owner.namespace()),
@@ -199,7 +197,7 @@ impl<'a> Chain<'a> {
         ];
         assignment.labels.extend(labels.map(|(key, value)| (key.into(), label_value(value).into())));
         let entries = self.blueprint.spec.params.iter().chain(&resource.params);
-        assignment.set("params", resolve_params(&template.params, entries, &self.owner.params).into());
+        assignment.context.set_params(Params::new(&template.params, entries, &self.owner.params));
         assignment.set("labels", assignment.labels.clone().into());
         assignment.origins.extend(self.reads.origins.iter().cloned());
         assignment.guards_names = matches!(template.body, Body::Cel(_))
@@ -224,28 +222,23 @@ impl<'a> Chain<'a> {
             ("config", &resource.configs, "config"),
         ];
         for (sort, inputs, output) in sorts {
-            let (mut entries, mut is_secret) = (Map::new(), false);
+            let mut entries = BTreeMap::new();
             for input in inputs.iter().filter(|input| !self.is_skipped(&input.resource)) {
                 let outputs = self.output_of(&input.resource, output);
                 if let Some(mut entry) = assignment.read(&input.resource, output, outputs) {
-                    is_secret |= outputs.is_some_and(|outputs| outputs.values.is_secret());
-                    entry.insert("name".into(), input.name.as_str().into());
-                    entries.insert(input.name.clone(), entry.into());
+                    entry.insert("name".into(), Tracked::public(input.name.as_str().into()));
+                    entries.insert(input.name.clone(), Tracked::from_iter(entry));
                 }
             }
-            assignment.set_inputs(sort, entries, is_secret);
+            assignment.set_inputs(sort, entries);
         }
         if let Some(input) = resource.deployment.as_ref().filter(|input| !self.is_skipped(&input.resource))
             && let outputs = self.output_of(&input.resource, "url")
             && let Some(mut entry) = assignment.read(&input.resource, "url", outputs)
         {
             assignment.deployment = Some(entry.clone());
-            entry.insert("name".into(), "".into());
-            assignment.set_secret_if(
-                outputs.is_some_and(|outputs| outputs.values.is_secret()),
-                "deployment",
-                entry.into(),
-            );
+            entry.insert("name".into(), Tracked::public("".into()));
+            assignment.context.set("deployment", Tracked::from_iter(entry));
         }
     }
 
@@ -258,19 +251,11 @@ impl<'a> Chain<'a> {
             }
         }
         if !resource.inputs.is_empty() {
-            let used = there.iter().filter(|(_, outputs)| !outputs.values.expose().is_empty());
+            let used = there.iter().filter(|(_, outputs)| !outputs.values.is_empty());
             assignment.origins.extend(used.flat_map(|(_, outputs)| outputs.origins.iter().cloned()));
-            let (values, concealed) = by_name(there.into_iter());
-            assignment.context.set_concealable("inputs", values, concealed);
+            assignment
+                .context
+                .set("inputs", Tracked::from_iter(there.iter().map(|(name, outputs)| (*name, outputs.to_map()))));
         }
     }
-}
-
-/// A map of outputs, and if any are secret, the same with those concealed.
-fn by_name<'o>(named: impl Iterator<Item = (&'o str, &'o Outputs)> + Clone) -> (Value, Option<Value>) {
-    let plain = |outputs: &Outputs| Value::from(outputs.values.expose().clone());
-    let public = |outputs: &Outputs| if outputs.values.is_secret() { conceal(&plain(outputs)) } else { plain(outputs) };
-    let has_secrets = named.clone().any(|(_, outputs)| outputs.values.is_secret());
-    let concealed = has_secrets.then(|| named.clone().map(|(name, outputs)| (name, public(outputs))).collect());
-    (named.map(|(name, outputs)| (name, plain(outputs))).collect(), concealed)
 }

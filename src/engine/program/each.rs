@@ -5,14 +5,15 @@ use serde_json::Value;
 use super::Assignment;
 use crate::engine::status::Failure;
 use crate::language::{Expression, as_text};
+use crate::object::{Tracked, memory_of};
 
 const MAX_ITEMS: usize = 500;
 
 pub struct Item {
     pub key: Value,
-    pub value: Value,
-    /// The value without its Secret data.
-    pub concealed: Value,
+    pub value: Tracked,
+    /// The value with the doubles that it has from params, if that makes a difference.
+    pub with_doubles: Option<Value>,
 }
 
 impl Item {
@@ -34,35 +35,40 @@ pub fn items(assignment: &mut Assignment, items: &Expression, key: Option<&Expre
 
 fn keyed(assignment: &mut Assignment, items: &Expression, key: Option<&Expression>) -> Result<Vec<Item>, String> {
     const SECRET: &str = "its keys are made from a Secret, and the status would show them";
-    let evaluated = assignment.context.evaluate(items, None).map_err(|error| error.to_string())?;
-    let count =
-        evaluated.as_ref().and_then(|[all, _]| all.as_array().map(Vec::len).or(all.as_object().map(|it| it.len())));
-    match (count, evaluated) {
-        (Some(count), _) if count > MAX_ITEMS => Err(format!("it has {count} entries, and the limit is {MAX_ITEMS}")),
-        (_, Some([Value::Object(all), Value::Object(public)])) if all.keys().eq(public.keys()) => {
-            let entries = all.into_iter().zip(public.into_values());
-            Ok(entries.map(|((key, value), concealed)| Item { key: key.into(), value, concealed }).collect())
-        }
-        (_, Some([Value::Array(all), Value::Array(public)])) if all.len() == public.len() => {
-            let item = |(value, concealed): (Value, Value)| {
-                let mut item = Item { key: Value::Null, value, concealed };
-                assignment.enter(&item);
-                let keys = match key {
-                    Some(key) => assignment.context.evaluate(key, None).map_err(|error| error.to_string())?,
-                    None => Some([item.value.clone(), item.concealed.clone()]),
-                };
-                item.key = match keys.unwrap_or_default() {
-                    [key, _] if !(key.is_string() || key.is_number()) => {
-                        return Err("a key has to be a string or a number: give forEach.key, such as item.name".into());
-                    }
-                    [key, public] if key != public => return Err(SECRET.into()),
-                    [key, _] => key,
-                };
-                Ok(item)
-            };
-            all.into_iter().zip(public).map(item).collect()
-        }
-        (Some(_), _) => Err(SECRET.into()),
-        (None, _) => Err(items.error("it has to give a list or a map").to_string()),
+    let context = &assignment.context;
+    let all = context.evaluate(items, None).map_err(|error| error.to_string())?.unwrap_or_default();
+    let count = all.expose().as_array().map(Vec::len).or(all.expose().as_object().map(|fields| fields.len()));
+    let count = count.ok_or_else(|| items.error("it has to give a list or a map").to_string())?;
+    if all.secrecy().is_whole() {
+        return Err(SECRET.into());
+    } else if count > MAX_ITEMS {
+        return Err(format!("it has {count} entries, and the limit is {MAX_ITEMS}"));
     }
+    context.budget.hold(memory_of(all.expose())).map_err(|fault| fault.to_string())?;
+    let with_doubles = context.evaluate_with_doubles(items).unwrap_or_default();
+    let item = |key: Value, value: Tracked<&Value>, with_doubles: &Value| {
+        let with_doubles = Some(with_doubles).filter(|it| !it.is_null() && *it != value.expose()).cloned();
+        Item { key, value: value.owned(), with_doubles }
+    };
+    if let Value::Object(fields) = all.expose() {
+        return Ok(fields
+            .keys()
+            .map(|name| item(name.as_str().into(), all.view().field(name), &with_doubles[name]))
+            .collect());
+    }
+    let mut found = Vec::new();
+    for index in 0..count {
+        let mut item = item(Value::Null, all.view().item(index), &with_doubles[index]);
+        assignment.enter(&item);
+        let key = match key {
+            Some(key) => assignment.context.evaluate(key, None).map_err(|error| error.to_string())?.unwrap_or_default(),
+            None => item.value.clone(),
+        };
+        if !(key.expose().is_string() || key.expose().is_number()) {
+            return Err("a key has to be a string or a number: give forEach.key, such as item.name".into());
+        }
+        item.key = key.published().ok_or(SECRET)?.clone();
+        found.push(item);
+    }
+    Ok(found)
 }

@@ -2,7 +2,7 @@
 
 mod assignment;
 mod blueprint;
-mod builtin;
+
 mod catalog;
 mod chain;
 mod each;
@@ -22,11 +22,11 @@ pub use blueprint::{Blueprint, Edition};
 pub use catalog::Catalog;
 pub use chain::{Chain, Choice};
 pub use each::Item;
-pub use health::run_condition;
+pub use health::{Subject, run_condition};
 pub use node::{Node, Program};
-pub use outputs::{Origin, Outputs};
-pub use reads::{Reads, Unread};
+pub use outputs::{Origin, OutputValues, Outputs, without_masks};
+pub use reads::{Reader, Reads, Unread};
 pub use revision::Revision;
 pub use selector::{Selector, matches_labels};
 pub use template::{Body, Template, YttProgram};
-pub use variables::{Placed, Setting};
+pub use variables::{Mistake, Placed, Setting};

@@ -1,19 +1,24 @@
 //! What a resource gives to later ones, and how that is read from its object.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::api::{ObservedCompletion, ObservedMatch, OutputStatus};
+use super::health::generation;
+use crate::api::{API_VERSION, ObservedCompletion, ObservedMatch, OutputStatus};
 use crate::language::{Path, PathError, as_text};
 use crate::object::yaml;
 use crate::object::{Key, Kind, MASKED, Tracked, Version, meta, sha256_hex};
 
 const MAX_PREVIEW: usize = 1024;
 
+pub type OutputValues = BTreeMap<String, Tracked>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Outputs {
-    pub values: Tracked<Map<String, Value>>,
+    pub values: OutputValues,
     /// The objects that they were read from, so that a run is never started on stale ones.
     pub origins: Vec<Origin>,
 }
@@ -25,32 +30,66 @@ pub struct Origin {
     pub key: Key,
     /// `ANY` where what counted is that there was no such object.
     pub version: Version,
+    /// Whether the server itself gave it during this evaluation, so that there is nothing to confirm.
+    pub is_fresh: bool,
 }
 
 impl Outputs {
     /// Values that a person gave.
     pub fn given(values: Map<String, Value>) -> Self {
-        Self { values: Tracked::public(values), ..Self::default() }
+        Self {
+            values: values.into_iter().map(|(name, value)| (name, Tracked::public(value))).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.values.values().any(Tracked::is_secret)
+    }
+
+    /// All of them as one map.
+    pub fn to_map(&self) -> Tracked {
+        self.values.clone().into_iter().collect()
     }
 
     /// The entries of a resource's status. One whose value is unchanged keeps its time.
     pub fn statuses(&self, previous: &[OutputStatus], now: &str) -> Vec<OutputStatus> {
         const FIRST: [&str; 4] = ["url", "revision", "image", "config"];
-        let values = self.values.expose();
+        let values = &self.values;
         let others = values.iter().filter(|(name, _)| !FIRST.contains(&&***name));
         FIRST
             .into_iter()
             .filter_map(|name| values.get_key_value(name))
             .chain(others)
             .map(|(name, value)| {
-                let shown = self.values.derive(|_| value).published();
-                let (preview, digest) = shown.map_or_else(|| (MASKED.into(), MASKED.into()), preview);
+                let (preview, digest) = value.published().map_or_else(|| (MASKED.into(), MASKED.into()), preview);
                 let unchanged = previous.iter().find(|old| old.name == *name && old.digest == digest);
                 let last_transition_time = unchanged.map_or(now, |old| &old.last_transition_time).into();
                 OutputStatus { name: name.clone(), preview, digest, last_transition_time }
             })
             .collect()
     }
+}
+
+/// An owner's status has a mask in place of each output that is made from a Secret. That is no value to pass on,
+/// so whatever reads such an owner finds no output there.
+pub fn without_masks(object: &Value) -> Cow<'_, Value> {
+    fn remove(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|_, field| field != MASKED);
+                fields.values_mut().for_each(remove);
+            }
+            Value::Array(items) => items.iter_mut().for_each(remove),
+            _ => {}
+        }
+    }
+    if object["apiVersion"] != API_VERSION || object.get("status").is_none() {
+        return Cow::Borrowed(object);
+    }
+    let mut object = object.clone();
+    remove(&mut object["status"]);
+    Cow::Owned(object)
 }
 
 fn preview(value: &Value) -> (String, String) {
@@ -86,26 +125,20 @@ pub enum NoOutput {
 }
 
 impl OutputRule {
-    pub fn read(
-        &self,
-        object: Tracked<&Value>,
-        deployment: Option<&Map<String, Value>>,
-    ) -> Result<Tracked<Map<String, Value>>, NoOutput> {
-        let values = match self {
+    pub fn read(&self, object: Tracked<&Value>, deployment: Option<&OutputValues>) -> Result<OutputValues, NoOutput> {
+        match self {
             Self::Paths(paths) => {
-                let read = |(name, path): &(String, Path)| match path.one(object.expose()) {
-                    Ok(value) => Ok((name.clone(), value.clone())),
+                let read = |(name, path): &(String, Path)| match path.one_tracked(object.clone()) {
+                    Ok(value) => Ok((name.clone(), value.owned())),
                     Err(cause) => Err(NoOutput::Missing { path: path.to_string(), cause }),
                 };
-                paths.iter().map(read).collect::<Result<_, _>>()?
+                paths.iter().map(read).collect()
             }
             Self::Deployment(gate) => {
                 gate.check(object)?;
-                let absent = || NoOutput::NotMet("its deployment input has no value yet".into());
-                deployment.cloned().ok_or_else(absent)?
+                deployment.cloned().ok_or_else(|| NoOutput::NotMet("its deployment input has no value yet".into()))
             }
-        };
-        Ok(object.derive(|_| values))
+        }
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -142,16 +175,16 @@ impl Gate {
     }
 
     fn check(&self, tracked: Tracked<&Value>) -> Result<(), NoOutput> {
-        let object = *tracked.expose();
-        let shown = |value| tracked.derive(|_| as_text(value)).shown();
+        let object = tracked.expose();
+        let shown = |value: Tracked<&Value>| as_text(&value.shown()).into_owned();
         let read = |role: &str, path: &Path| {
-            path.one(object)
+            path.one_tracked(tracked.clone())
                 .map_err(|cause| NoOutput::NotMet(format!("could not find value on {role} [{path}]: {cause}")))
         };
         match self {
             Self::Matches(pairs) => pairs.iter().try_for_each(|(input, output)| {
                 let (asked, achieved) = (read("input", input)?, read("output", output)?);
-                if asked == achieved {
+                if asked.expose() == achieved.expose() {
                     return Ok(());
                 }
                 let (asked, achieved) = (shown(asked), shown(achieved));
@@ -160,7 +193,8 @@ impl Gate {
                 )))
             }),
             Self::Completion { succeeded: (path, wanted), failed } => {
-                let observed = object["status"]["observedGeneration"].as_i64().ok_or(NoOutput::NoObservedGeneration)?;
+                let observed =
+                    generation(&object["status"]["observedGeneration"]).ok_or(NoOutput::NoObservedGeneration)?;
                 let generation = meta::generation(object).unwrap_or_default();
                 if observed != generation {
                     let cause = format!(
@@ -174,7 +208,7 @@ impl Gate {
                     return Err(NoOutput::Failed(format!("deployment failure condition [{path}] was: {value}")));
                 }
                 match read("succeeded", path)? {
-                    found if as_text(found) == *wanted => Ok(()),
+                    found if as_text(found.expose()) == *wanted => Ok(()),
                     found => {
                         let found = shown(found);
                         Err(NoOutput::NotMet(format!(

@@ -3,7 +3,7 @@
 use super::Program;
 use crate::engine::Owner;
 use crate::engine::status::{Failure, Reason, Site};
-use crate::language::resolve_params;
+use crate::language::Params;
 use crate::object::suggest;
 
 const MAX_LISTED: usize = 5;
@@ -23,7 +23,7 @@ impl Program {
         let (blueprint, mut found) = (&self.blueprint, Vec::new());
         let shared = &blueprint.logic.params;
         if !shared.is_empty() {
-            found.extend(shared.violations(&resolve_params(&[], blueprint.spec.params.iter(), &owner.params)));
+            found.extend(shared.violations(&Params::new(&[], blueprint.spec.params.iter(), &owner.params).values));
         }
         for node in &self.nodes {
             let has_rules = node.templates().iter().any(|template| !template.param_rules.is_empty());
@@ -35,11 +35,8 @@ impl Program {
             let Some(template) = node.target(&owner.view, site).ok().and_then(|target| target.template()) else {
                 continue;
             };
-            let params = resolve_params(
-                &template.params,
-                blueprint.spec.params.iter().chain(&node.resource.params),
-                &owner.params,
-            );
+            let Params { values: params, .. } =
+                Params::new(&template.params, blueprint.spec.params.iter().chain(&node.resource.params), &owner.params);
             found.extend(
                 [&template.param_rules, shared, &node.logic.params].into_iter().flat_map(|it| it.violations(&params)),
             );

@@ -1,21 +1,35 @@
 //! A blueprint's `reads`: objects that someone else manages.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Blueprint, Origin};
-use crate::api::{Read, ReadError};
+use super::{Blueprint, Origin, without_masks};
+use crate::api::{ApiError, Read, ReadError};
 use crate::engine::{Dependency, Executor, Need, Sought, Versions};
-use crate::language::{Compiled, Context, conceal};
-use crate::object::{Key, Snapshot, Version, meta};
+use crate::language::{Compiled, Context, Fault};
+use crate::object::{Key, Secrecy, Snapshot, Tracked, Version, group_of, meta};
 
 #[derive(Default)]
 pub struct Reads {
-    values: Map<String, Value>,
-    /// Those that are Secrets, without their data.
-    concealed: Map<String, Value>,
+    /// A map, which every resource's context shares.
+    all: Arc<Tracked>,
     pub origins: Vec<Origin>,
+    /// The API groups of the optional reads whose kind is not installed.
+    pub absent_groups: Vec<String>,
+}
+
+/// Who reads, and how.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub executor: &'a dyn Executor,
+    /// It has the owner and the params.
+    pub context: &'a Context<'a>,
+    pub namespace: &'a str,
+    pub account: &'a Key,
+    /// Whether the server itself is asked, whatever the caches say.
+    pub afresh: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -25,81 +39,90 @@ pub enum Unread {
     #[error("[{0}] does not exist")]
     Missing(Key),
     #[error(transparent)]
+    TooLarge(#[from] Fault),
+    #[error(transparent)]
     Failed(#[from] ReadError),
 }
 
 impl Reads {
     /// Values that a person gave.
     pub fn given(values: Map<String, Value>) -> Self {
-        Self { values, ..Self::default() }
+        Self { all: Tracked::public(values.into()).into(), ..Self::default() }
     }
 
-    /// `context` has the owner, which is in `namespace`, and the params.
-    pub async fn fetch<'b>(
-        executor: &dyn Executor,
-        blueprint: &'b Blueprint,
-        context: &Context<'_>,
-        namespace: &str,
-        account: &Key,
-    ) -> Result<Self, (&'b Read, Unread)> {
-        let mut reads = Self::default();
+    pub async fn fetch<'b>(reader: Reader<'_>, blueprint: &'b Blueprint) -> Result<Self, (&'b Read, Unread)> {
+        let (mut reads, mut values) = (Self::default(), Vec::new());
         for (read, name) in blueprint.spec.reads.iter().zip(&blueprint.logic.object_names) {
-            let name =
-                name.as_ref().map(|name| object_name(name, context)).transpose().map_err(|cause| (read, cause))?;
-            let namespace = read.namespace.as_deref().filter(|given| !given.is_empty()).unwrap_or(namespace);
-            reads.add(executor, read, namespace, name.as_deref(), account).await.map_err(|cause| (read, cause))?;
+            let value = reads.fetch_one(reader, read, name.as_ref()).await.map_err(|cause| (read, cause))?;
+            values.extend(value.map(|value| (&read.name, value)));
         }
-        Ok(reads)
+        Ok(Self { all: Tracked::from_iter(values).into(), ..reads })
     }
 
-    async fn add(
+    /// `None` for an optional object that is not there.
+    async fn fetch_one(
         &mut self,
-        executor: &dyn Executor,
+        reader: Reader<'_>,
         read: &Read,
-        namespace: &str,
-        name: Option<&str>,
-        account: &Key,
-    ) -> Result<(), Unread> {
-        let kind = &executor.discover(&read.kind, Versions::Only(&read.api_version)).await.map_err(ReadError::Api)?;
-        let key = name.map(|name| Key::new(kind.scope(namespace), name));
+        name: Option<&Compiled>,
+    ) -> Result<Option<Tracked>, Unread> {
+        let Reader { executor, context, account, afresh, .. } = reader;
+        let name = name.map(|name| object_name(name, context)).transpose()?;
+        let namespace = read.namespace.as_deref().filter(|given| !given.is_empty()).unwrap_or(reader.namespace);
+        let kind = &match executor.discover(&read.kind, Versions::Only(&read.api_version)).await {
+            Err(ApiError::UnknownKind { .. }) if read.optional => {
+                self.absent_groups.push(group_of(&read.api_version).into());
+                return Ok(name.is_none().then(|| Tracked::public(Value::Array(Vec::new()))));
+            }
+            kind => kind.map_err(ReadError::Api)?,
+        };
+        let key = name.map(|name| Key::new(kind.scope(namespace), &name));
         let labels = read.match_labels.clone().unwrap_or_default();
         let (dependency, sought) = match &key {
             Some(key) => (Dependency::object(kind, key), Sought::Named(key)),
             None => (Dependency::any(kind, namespace), Sought::Labelled { namespace, labels: &labels }),
         };
         executor.depend_on(dependency);
-        let mut found = executor.observe(Need::Read { kind, sought, account }).await?;
+        let mut found = executor.observe(Need::Read { kind, sought, account, afresh }).await?;
         found.sort_by(|a, b| a.key.cmp(&b.key));
-        let origin = |key: &Key, version| Origin { kind: kind.clone(), key: key.clone(), version };
-        self.origins.extend(found.iter().map(|object| origin(&object.key, object.version)));
-        let value = |form: fn(&Arc<Snapshot>) -> Value| match key {
-            Some(_) => found.first().map(form),
-            None => Some(found.iter().map(form).collect()),
-        };
-        self.concealed
-            .extend(kind.is_secret().then(|| value(without_data)).flatten().map(|it| (read.name.clone(), it)));
-        match (value(content), key) {
-            (Some(value), _) => drop(self.values.insert(read.name.clone(), value)),
-            (None, Some(key)) if !read.optional => return Err(Unread::Missing(key)),
-            (None, key) => self.origins.extend(key.map(|key| origin(&key, Version::ANY))),
+        found.iter().try_for_each(|object| context.budget.hold(object.memory()))?;
+        if !executor.make_room(context.budget.footprint()).await {
+            return Err(ReadError::Filling.into());
         }
-        Ok(())
+        let origin = |key: &Key, version| Origin { kind: kind.clone(), key: key.clone(), version, is_fresh: afresh };
+        self.origins.extend(found.iter().map(|object| origin(&object.key, object.version)));
+        let secrecy = Secrecy::of_kind(kind);
+        match (key, found.first()) {
+            (None, _) => {
+                let secrecy = (0..found.len()).map(|index| (index, secrecy.clone())).collect();
+                Ok(Some(Tracked::new(found.iter().map(content).collect(), secrecy)))
+            }
+            (Some(_), Some(only)) => Ok(Some(Tracked::new(content(only), secrecy))),
+            (Some(key), None) if read.optional => {
+                self.origins.push(origin(&key, Version::ANY));
+                Ok(None)
+            }
+            (Some(key), None) => Err(Unread::Missing(key)),
+        }
     }
 
     /// Sets `reads`, with only those of the Secrets that `is_wanted`.
     pub fn put_into(&self, context: &mut Context, is_wanted: impl Fn(&str) -> bool) {
-        let mut values = self.values.clone();
-        values.retain(|name, _| !self.concealed.contains_key(name) || is_wanted(name));
-        let public =
-            |(name, value): (&String, &Value)| (name.clone(), self.concealed.get(name).unwrap_or(value).clone());
-        let concealed = (!self.concealed.is_empty()).then(|| values.iter().map(public).collect());
-        context.set_concealable("reads", values.into(), concealed);
+        let all = self.all.view();
+        let names = || all.expose().as_object().into_iter().flat_map(Map::keys);
+        let is_kept = |name: &&String| !all.field(name).is_secret() || is_wanted(name);
+        if all.expose().is_object() && names().all(|name| is_kept(&name)) {
+            context.set("reads", self.all.clone());
+        } else {
+            context
+                .set("reads", Tracked::from_iter(names().filter(is_kept).map(|name| (name, all.field(name).owned()))));
+        }
     }
 }
 
 fn object_name(name: &Compiled, context: &Context) -> Result<String, Unread> {
     let rendered = name.render(context).map_err(|error| Unread::Name(error.to_string().replacen("at : ", "", 1)))?;
-    let name = rendered.object.as_str().filter(|name| !name.is_empty());
+    let name = rendered.object.expose().as_str().filter(|name| !name.is_empty());
     name.map(String::from).ok_or_else(|| Unread::Name("it has to give text".into()))
 }
 
@@ -107,14 +130,5 @@ fn object_name(name: &Compiled, context: &Context) -> Result<String, Unread> {
 fn content(object: &Arc<Snapshot>) -> Value {
     let mut value = object.value();
     meta::take(&mut value, "resourceVersion");
-    value
-}
-
-fn without_data(secret: &Arc<Snapshot>) -> Value {
-    let mut value = content(secret);
-    // kubectl keeps a copy of the data among the annotations.
-    for pointer in ["/data", "/stringData", "/metadata/annotations"] {
-        value.pointer_mut(pointer).into_iter().for_each(|part| *part = conceal(part));
-    }
-    value
+    if let Cow::Owned(unmasked) = without_masks(&value) { unmasked } else { value }
 }

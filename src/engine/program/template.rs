@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
-use super::health::Health;
+use super::health::{Health, Subject};
 use super::outputs::{Gate, OutputRule};
 use super::variables::{Mistake, Placed, Setting, output_field};
 use super::{Edition, run_condition};
 use crate::api::*;
 use crate::engine::status::Verdict;
-use crate::language::{Compiled, Expression, ParamRules, Path, Syntax};
+use crate::language::{Compiled, Expression, OwnerBudget, ParamRules, Path, Syntax};
 use crate::object::{Digest, Kind, Tracked, meta};
 
 #[derive(Debug)]
@@ -133,12 +133,12 @@ impl Template {
     }
 
     /// How one of this template's runs ended.
-    pub fn outcome(&self, run: &Value, kind: &Kind) -> Outcome {
+    pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> Outcome {
         // Nothing can ever report success on a kind without a status.
         if matches!(self.health, Health::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
             return Outcome::Succeeded;
         }
-        match self.health.judge(Tracked::public(run), kind, true).status {
+        match self.health.judge(&Subject::new(Tracked::public(run), kind, budget)).status {
             Truth::True => Outcome::Succeeded,
             Truth::False => Outcome::Failed,
             Truth::Unknown => Outcome::Unfinished,
@@ -177,6 +177,17 @@ impl Template {
         });
         let schemas = self.param_rules.mistakes().map(|it| Mistake::in_schema("/spec/params", it));
         self.expressions().into_iter().filter_map(Placed::mistake).chain(reused).chain(schemas)
+    }
+
+    /// The keys that are stamped as they are, though they look as if they had an expression.
+    pub fn mistaken_keys(&self) -> Vec<Mistake> {
+        let keys = if let Body::Cel(compiled) = &self.body { compiled.mistaken_keys() } else { Vec::new() };
+        let mistake = |(field, cause): (&str, _)| Mistake {
+            field: format!("/spec/cel{field}"),
+            cause: format!("this key is taken as plain text: {cause}"),
+            advice: "mend the expression, or for a plain ${, write $${",
+        };
+        keys.into_iter().map(mistake).collect()
     }
 
     pub fn first_mistake(&self) -> Option<String> {

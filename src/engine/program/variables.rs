@@ -69,7 +69,10 @@ impl Placed<'_> {
         Some(Mistake {
             cause: self.expression.mistake(&self.setting.variables())?.to_string(),
             field: self.field,
-            advice: "platen eval tries an expression out",
+            advice: match self.expression.is_like_a_shell_variable() {
+                true => "for a plain ${, as in a script, write $${",
+                false => "platen eval tries an expression out",
+            },
         })
     }
 }

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::api::{Gate, Phase, RolloutStatus, Step, annotation};
+use crate::api::{Gate, Phase, Progress, RolloutStatus, Step, annotation};
 use crate::engine::program::Revision;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +32,8 @@ pub enum Refusal {
     NoGate,
     #[error("no other revision has been stable")]
     NothingBefore,
+    #[error("the latest edit has made no revision, so no owner has it: to go further back, name a revision")]
+    NoRevisionMade,
     #[error("[{0}] is not a revision of this blueprint")]
     NoRevision(String),
     #[error("[{0}] is the target: to go on to it, resume or approve")]
@@ -67,10 +69,17 @@ impl Command {
         (text, guard.into_iter().chain([json!({ "op": "add", "path": path, "value": value })]).collect())
     }
 
+    /// Whether `text` is an `undo` that has not been carried out. It concerns the latest edit, so that has to be known.
+    pub fn is_a_new_undo(text: Option<&str>, progress: &Progress) -> bool {
+        text.is_some_and(|text| {
+            Some(text) != progress.last_command.as_deref() && matches!(text.parse(), Ok(Self::Undo(_)))
+        })
+    }
+
     /// The revision that it would return owners to, if they are not on their way there already.
     pub fn destination(&self, status: &RolloutStatus, revisions: &[&Revision]) -> Option<String> {
         match self.check(status, revisions) {
-            Ok(Order::ReturnTo(name)) if status.phase != Phase::RolledBack => Some(name),
+            Ok(Order::ReturnTo(name)) if status.phase != Phase::RolledBack || status.pending.is_some() => Some(name),
             _ => None,
         }
     }
@@ -82,7 +91,9 @@ impl Command {
             Self::Resume => Ok(Order::Resume),
             Self::Approve(target) if *target != progress.target => Err(Refusal::OtherTarget(progress.target.clone())),
             Self::Approve(_) => status.gate.map(Order::Pass).ok_or(Refusal::NoGate),
-            Self::Undo(None) if progress.step != Step::Done => Ok(Order::ReturnTo(progress.stable.clone())),
+            Self::Undo(None) if progress.step != Step::Done || status.pending.is_some() => {
+                Ok(Order::ReturnTo(progress.stable.clone()))
+            }
             Self::Undo(None) => {
                 let others = revisions.iter().filter(|it| it.name != progress.stable);
                 let before = others.filter_map(|it| Some((it.time(annotation::STABLE_SINCE)?, &it.name))).max();

@@ -20,6 +20,7 @@ pub enum Wait {
     Shard,
     Owners,
     Soak(Timestamp),
+    RollCall,
     Approval(Gate),
 }
 
@@ -47,7 +48,7 @@ impl Course<'_> {
         };
     }
 
-    pub fn obey(&mut self, order: Order, totals: &Totals) {
+    pub fn obey(&mut self, order: Order) {
         let progress = &mut self.progress;
         match order {
             Order::Pause => progress.paused = true,
@@ -62,11 +63,14 @@ impl Course<'_> {
                     None => {}
                 }
             }
-            Order::Pass(Gate::Plan) => self.enter(0),
+            Order::Pass(Gate::Plan) => self.accept_plan(),
             Order::Pass(Gate::WaveStart) => progress.step = Step::Moving,
             Order::Pass(Gate::WaveEnd) => self.leave_wave(),
-            Order::Pass(Gate::Deletions) => self.release_deletions(totals),
+            Order::Pass(Gate::Deletions) => self.release_deletions(),
+            // The first cause is the one that people need.
+            Order::ReturnTo(revision) if progress.is_returning() && progress.stable == revision => {}
             Order::ReturnTo(revision) => {
+                progress.assumed = false;
                 // A new attempt, so that no shard's report of where its owners were is taken for where they are.
                 (progress.stable, progress.attempt) = (revision, progress.attempt + 1);
                 progress.step = if progress.step == Step::Done { Step::Planning } else { progress.step };
@@ -78,32 +82,45 @@ impl Course<'_> {
 
     /// Takes one step, or says what it waits for.
     pub fn advance(&mut self, totals: &Totals, now: Timestamp) -> Option<Wait> {
-        let (spec, progress, held) = (self.policy.spec, &self.progress, totals.sum.held_deletions);
+        let (spec, progress) = (self.policy.spec, &mut self.progress);
         let is_under_way = progress.stop.is_none() && progress.step != Step::Done;
-        let planned = progress.plan.as_ref().filter(|_| progress.stop.is_none()).map_or(0, |plan| plan.deleted);
-        if is_under_way && progress.step != Step::Planning && totals.sum.owners.failing > spec.max_failing {
-            self.stop(spec.on_failure == OnFailure::Rollback, failing_owners(&totals.sum));
-        } else if held > 0 && planned + progress.unforeseen_deletions + held <= spec.max_deletions {
-            self.release_deletions(totals);
-        } else if held > 0 {
-            return Some(Wait::Approval(Gate::Deletions));
-        } else if !is_under_way {
-            return Some(Wait::Idle);
-        } else if progress.step == Step::Planning {
+        if is_under_way && progress.step == Step::Planning {
             return self.weigh_plan(totals);
-        } else if progress.paused {
-            return Some(Wait::Idle);
-        } else {
-            return self.follow_wave(totals, now);
         }
-        None
+        progress.proposed_deletions = totals.unapproved(progress);
+        let held = progress.proposed_deletions.len();
+        let planned = progress.plan.as_ref().filter(|_| progress.stop.is_none()).map_or(0, |plan| plan.deleted);
+        let wait = if is_under_way && totals.sum.owners.failing > spec.max_failing {
+            self.stop(spec.on_failure == OnFailure::Rollback, failing_owners(&totals.sum));
+            None
+        } else if held > 0 && planned + progress.unforeseen_deletions + held <= spec.max_deletions {
+            self.release_deletions();
+            None
+        } else if held > 0 {
+            Some(Wait::Approval(Gate::Deletions))
+        } else if !is_under_way {
+            let have_all_arrived = totals.silent.is_none() && totals.sum.away == 0 && totals.sum.deletions.is_empty();
+            if have_all_arrived && (progress.step == Step::Done || progress.is_returning()) {
+                progress.approved_deletions.clear();
+            }
+            Some(Wait::Idle)
+        } else if progress.paused {
+            Some(Wait::Idle)
+        } else {
+            self.follow_wave(totals, now)
+        };
+        // A roll call is about one wave as it stands. After anything else has come between, it has to begin again.
+        self.progress.roll_call.take_if(|_| wait != Some(Wait::RollCall));
+        wait
     }
 
     fn weigh_plan(&mut self, totals: &Totals) -> Option<Wait> {
         let Some(plan) = self.progress.plan.clone().or_else(|| totals.sum.plan.clone()) else {
             return Some(Wait::Shard);
         };
-        self.progress.plan = Some(plan.clone());
+        if self.progress.plan.replace(plan.clone()).is_none() {
+            self.progress.proposed_deletions.clone_from(&totals.sum.deletions);
+        }
         if plan.failing > self.policy.spec.max_failing {
             self.stop(false, failing_plan(&plan));
         } else if self.progress.paused {
@@ -111,12 +128,17 @@ impl Course<'_> {
         } else if plan.deleted > self.policy.spec.max_deletions {
             return Some(Wait::Approval(Gate::Plan));
         } else {
-            self.enter(0);
+            self.accept_plan();
         }
         None
     }
 
-    fn follow_wave(&mut self, Totals { sum, silent }: &Totals, now: Timestamp) -> Option<Wait> {
+    fn accept_plan(&mut self) {
+        self.progress.approved_deletions = std::mem::take(&mut self.progress.proposed_deletions);
+        self.enter(0);
+    }
+
+    fn follow_wave(&mut self, Totals { sum, silent, unconfirmed }: &Totals, now: Timestamp) -> Option<Wait> {
         let name = self.progress.wave.as_deref();
         let Some(wave) = self.policy.index(name).map(|index| &self.policy.waves[index]) else {
             // The wave was taken out of the blueprint.
@@ -124,18 +146,29 @@ impl Course<'_> {
             return None;
         };
         let soak = self.policy.soak(name);
-        let proves_nothing = sum.accountable == 0 && (sum.taken > 0 || wave.selector.is_some());
+        let proves_nothing = match sum.accountable {
+            0 => sum.taken > 0 || wave.selector.is_some(),
+            accountable => accountable == sum.unproven && sum.to_change > 0,
+        };
         match self.progress.step {
             Step::Starting if wave.approval => return Some(Wait::Approval(Gate::WaveStart)),
             Step::Starting => self.progress.step = Step::Moving,
-            _ if sum.unfinished > 0 => return Some(Wait::Owners),
+            _ if sum.unfinished > 0 => {
+                self.progress.soaking_since = None;
+                return Some(Wait::Owners);
+            }
             _ if silent.is_some() => return Some(Wait::Shard),
             _ if proves_nothing => return Some(Wait::Approval(Gate::WaveEnd)),
             _ => {
-                let since = self.progress.soaking_since.get_or_insert_with(|| timestamp(now));
+                // An owner may have failed and recovered between two looks, and then its own time says so.
+                let since =
+                    self.progress.soaking_since.take().max(sum.passed_at.clone()).unwrap_or_else(|| timestamp(now));
+                let since = self.progress.soaking_since.insert(since);
                 let until = later(since.parse().unwrap_or(Timestamp::MIN), soak);
                 if now < until {
                     return Some(Wait::Soak(until));
+                } else if unconfirmed.is_some() {
+                    return Some(Wait::RollCall);
                 }
                 self.leave_wave();
             }
@@ -150,6 +183,7 @@ impl Course<'_> {
     fn enter(&mut self, index: usize) {
         let progress = &mut self.progress;
         (progress.wave, progress.soaking_since) = (self.policy.waves.get(index).map(|wave| wave.name.clone()), None);
+        progress.roll_call = None;
         progress.step = if progress.wave.is_some() { Step::Starting } else { Step::Done };
         if progress.step == Step::Done {
             progress.stable.clone_from(&progress.target);
@@ -158,10 +192,13 @@ impl Course<'_> {
 
     fn stop(&mut self, returns: bool, cause: String) {
         (self.progress.stop, self.progress.soaking_since) = (Some(Stop { returns, cause }), None);
+        self.progress.proposed_deletions.clear();
     }
 
-    fn release_deletions(&mut self, totals: &Totals) {
-        self.progress.deletion_round += 1;
-        self.progress.unforeseen_deletions += totals.sum.held_deletions;
+    fn release_deletions(&mut self) {
+        let progress = &mut self.progress;
+        progress.deletion_round += 1;
+        progress.unforeseen_deletions += progress.proposed_deletions.len();
+        progress.approved_deletions.append(&mut progress.proposed_deletions);
     }
 }

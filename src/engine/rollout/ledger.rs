@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Policy, later, timestamp};
-use crate::api::annotation::{PROGRESS, STABLE_SINCE, STOPPED, UNUSED_SINCE};
-use crate::api::{RolloutStatus, ShardReport};
+use crate::api::annotation::{PROGRESS, STABLE_SINCE, STARTED, STOPPED, UNUSED_SINCE};
+use crate::api::{Progress, RolloutStatus, ShardReport, Step};
 use crate::engine::program::Revision;
 
 /// How long revisions outlive their blueprint, or its `rollout`.
@@ -24,11 +24,20 @@ pub enum Chore {
 }
 
 /// Where a blueprint that has lost its status was.
-pub fn recover(revisions: &[&Revision]) -> Option<RolloutStatus> {
+pub(super) fn recover(revisions: &[&Revision]) -> Option<RolloutStatus> {
     let mut last = revisions.iter().filter_map(|revision| recorded(revision)).max_by_key(|it| it.progress.serial)?;
     // Each shard has to be heard again.
     last.shards.iter_mut().for_each(|shard| shard.attempt = -1);
+    if last.progress.step == Step::Planning && last.progress.stop.is_none() {
+        // The record does not say which objects the plan would delete.
+        last.progress.plan = None;
+    }
     Some(last)
+}
+
+/// Whether a wave has ever been started for it.
+pub(super) fn has_reached_owners(revision: &Revision) -> bool {
+    [STARTED, STABLE_SINCE].iter().any(|key| revision.annotations.contains_key(*key))
 }
 
 fn recorded(revision: &Revision) -> Option<RolloutStatus> {
@@ -67,6 +76,9 @@ pub fn chores<'a>(
         }
         if revision.name == progress.target {
             wanted.insert(PROGRESS, Some(record(status)));
+            if progress.step == Step::Moving || (progress.step != Step::Done && status.owners.updated > 0) {
+                wanted.insert(STARTED, Some("true".into()));
+            }
             wanted.insert(STOPPED, progress.stop.as_ref().map(|_| status.phase.to_string()));
         }
         if doomed.iter().any(|it| it.name == revision.name) { Some(Chore::Delete) } else { annotate(revision, wanted) }
@@ -77,7 +89,9 @@ pub fn chores<'a>(
 /// All of a status that does not move with the owners.
 fn record(status: &RolloutStatus) -> String {
     let named = |ShardReport { name, .. }: &ShardReport| json!({ "name": name });
-    let mut record = json!(status.progress);
+    // A restore changes the UIDs and the versions that these are about.
+    let (proposed_deletions, approved_deletions, roll_call) = Default::default();
+    let mut record = json!(Progress { proposed_deletions, approved_deletions, roll_call, ..status.progress.clone() });
     record["shards"] = status.shards.iter().map(named).collect();
     record.to_string()
 }

@@ -7,12 +7,15 @@
 //!
 //! Each side stores what it has decided before it acts on it, so either can be killed at any point.
 
+mod admissions;
 mod command;
 mod conduct;
 mod course;
 mod ledger;
 mod place;
+mod plan;
 mod policy;
+mod roll_call;
 mod standing;
 mod survey;
 #[cfg(test)]
@@ -20,17 +23,22 @@ mod tests;
 mod trial;
 mod wording;
 
+pub use admissions::{Admission, Admissions};
 pub use command::Command;
-pub use conduct::{Conducted, Situation, conduct};
-pub use ledger::{Chore, chores, recover};
-pub use place::{Admission, Heading, Place, is_served_by, place};
+pub use conduct::{Conducted, Edit, Shard, Situation, conduct, starting_point};
+pub use ledger::{Chore, chores};
+pub use place::{Heading, Place, is_served_by, place};
+pub use plan::ShardPlan;
 pub use policy::Policy;
+pub use roll_call::{Roster, Summons};
 pub use standing::Standing;
-pub use survey::{UNSHARDED, add_to_plan};
-pub use trial::{Evidence, Trial};
+pub use survey::UNSHARDED;
+pub use trial::{Evidence, Rewrite, Trial};
 pub use wording::{describe_plan, notices, verdict};
 
 use jiff::Timestamp;
+
+use crate::object::Digest;
 
 fn timestamp(time: Timestamp) -> String {
     format!("{time:.3}")
@@ -38,4 +46,9 @@ fn timestamp(time: Timestamp) -> String {
 
 fn later(time: Timestamp, by: std::time::Duration) -> Timestamp {
     time.saturating_add(by).unwrap_or(Timestamp::MAX)
+}
+
+/// What stands for an object in a list of deletions.
+pub(super) fn deletion_id(uid: &str) -> String {
+    Digest::of(&uid).short()
 }

@@ -1,12 +1,14 @@
 //! Which revision an owner is rendered from, and when it goes to another.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::timestamp;
-use crate::api::{BlueprintParam, BlueprintSpec, Move, MoveState, Progress, Status, Truth, annotation};
+use super::ledger::has_reached_owners;
+use super::{Admission, timestamp};
+use crate::api::{BlueprintParam, BlueprintSpec, Changed, Move, MoveState, Progress, Status, Truth, annotation};
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog, Revision};
 use crate::engine::status::{Failure, Reason};
@@ -16,38 +18,33 @@ use crate::object::meta;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Heading {
     pub stable: String,
+    target: String,
     /// Whether every owner belongs on `stable`.
     pub gathers: bool,
     pub attempt: i64,
-    pub deletion_round: i64,
+    pub approved_deletions: Arc<BTreeSet<String>>,
+    is_assumed: bool,
 }
 
 impl Heading {
     pub fn of(progress: &Progress) -> Self {
         Self {
             stable: progress.stable.clone(),
-            gathers: progress.stable == progress.target || progress.stop.as_ref().is_some_and(|stop| stop.returns),
+            gathers: progress.stable == progress.target || progress.is_returning(),
             attempt: progress.attempt,
-            deletion_round: progress.deletion_round,
+            target: progress.target.clone(),
+            approved_deletions: progress.approved_deletions.clone().into(),
+            is_assumed: progress.assumed,
         }
     }
 
     /// Whether some owner may now have something to do, though it has not been admitted.
     pub fn is_news_after(&self, earlier: &Self) -> bool {
         self.stable != earlier.stable
-            || self.deletion_round != earlier.deletion_round
-            || (self.gathers && self != earlier)
+            || !self.approved_deletions.is_subset(&earlier.approved_deletions)
+            || (self.gathers
+                && (earlier.gathers, earlier.attempt, earlier.is_assumed) != (true, self.attempt, self.is_assumed))
     }
-}
-
-/// Leave for one owner to move to the target.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Admission {
-    pub target: String,
-    pub attempt: i64,
-    pub wave: Option<String>,
-    /// The UIDs of the objects that the plan saw it delete.
-    pub foreseen: Vec<String>,
 }
 
 pub enum Place<'a> {
@@ -85,15 +82,18 @@ pub fn place<'a>(
     if let Some(pin) = meta::annotation(owner.object(), annotation::REVISION) {
         return check_pin(pin, blueprint, heading, catalog).map(|()| Place::Pinned(pin));
     }
-    let Some(position) = position else { return Ok(Place::On(&heading.stable)) };
     let last = owner.status.last_move.as_deref();
+    let is_credible =
+        |name: &&str| last.is_none_or(|last| !last.restored) || may_be_restored_to(name, blueprint, heading, catalog);
+    let Some(position) = position.filter(is_credible) else { return Ok(Place::On(&heading.stable)) };
+    let is_on_stable = position == heading.stable;
     let begin = |to: &str| Move {
         to: to.into(),
         attempt: heading.attempt,
         since: timestamp(now),
-        excused: has_an_excuse(&owner.status, position == heading.stable),
-        // What an earlier move broke, this one has to mend.
-        changed: last.filter(|last| last.state != MoveState::Passed).map(|it| it.changed.clone()).unwrap_or_default(),
+        excused: has_an_excuse(&owner.status, is_on_stable),
+        changed: last.map(|last| still_in_question(last, is_on_stable)).unwrap_or_default(),
+        deletes: !is_on_stable && last.is_some_and(|last| last.deletes),
         ..Move::default()
     };
     let is_open = |it: &&Admission| {
@@ -102,16 +102,28 @@ pub fn place<'a>(
     };
     Ok(match admission.filter(is_open) {
         Some(it) if last.is_none_or(|last| (&last.to, last.attempt) != (&it.target, it.attempt)) => {
-            Place::Moves(Move { wave: it.wave.clone(), may_delete: it.foreseen.clone(), ..begin(&it.target) }.into())
+            Place::Moves(Move { wave: it.wave.clone(), ..begin(&it.target) }.into())
         }
+        // Its revisions were deleted, so what is taken for stable may be an edit that was halted.
+        _ if heading.is_assumed && catalog.revision(position).is_none() => Place::On(position),
         // One that no move brought to where it is has lost its pin. One that a later attempt moved knows better.
-        _ if position != heading.stable
-            && last.is_none_or(|last| heading.gathers && last.attempt <= heading.attempt) =>
-        {
+        _ if !is_on_stable && last.is_none_or(|last| heading.gathers && last.attempt <= heading.attempt) => {
             Place::Moves(begin(&heading.stable).into())
         }
         _ => Place::On(position),
     })
+}
+
+/// The objects that the next move is judged on, beside those that it changes: all that differs from `stable`, and
+/// what an earlier move broke.
+fn still_in_question(last: &Move, is_on_stable: bool) -> Vec<Changed> {
+    match (is_on_stable, last.state) {
+        (false, _) => last.changed.clone(),
+        (true, MoveState::Passed) => Vec::new(),
+        (true, _) => {
+            last.changed.iter().map(|it| Changed { on_stable: None, as_on_stable: true, ..it.clone() }).collect()
+        }
+    }
 }
 
 /// Whether it was not Ready when it left `stable`, and no earlier move is to blame for that.
@@ -136,18 +148,31 @@ fn check_pin(pin: &str, blueprint: &Blueprint, heading: &Heading, catalog: &Cata
     let revision = revision.ok_or_else(|| refuse(&format!("is not a revision of {noun} [{}]", blueprint.name)))?;
     revision.time(annotation::STABLE_SINCE).ok_or_else(|| refuse("has never been stable"))?;
     let today = catalog.revision(&heading.stable).and_then(|stable| stable.program().ok());
-    let (then, today) = (&revision.program()?.blueprint.spec, today.map_or(&blueprint.spec, |it| &it.blueprint.spec));
+    let today = today.map_or(&blueprint.spec, |it| &it.blueprint.spec);
+    other_rights(&revision.program()?.blueprint.spec, today).map_or(Ok(()), |cause| Err(refuse(cause)))
+}
+
+/// Tenants can write the record that a restored owner's move is read from, so it is held to the same.
+fn may_be_restored_to(name: &str, blueprint: &Blueprint, heading: &Heading, catalog: &Catalog) -> bool {
+    let spec_of = |name| Some(&catalog.revision(name)?.program().ok()?.blueprint.spec);
+    let revision = catalog.revision(name).filter(|it| it.is_of(blueprint.owner_kind, &blueprint.name));
+    let is_like =
+        |other| spec_of(name).zip(spec_of(other)).is_some_and(|(own, other)| other_rights(own, other).is_none());
+    revision.is_some_and(|it| has_reached_owners(it) && (is_like(&heading.stable) || is_like(&heading.target)))
+}
+
+fn other_rights(then: &BlueprintSpec, today: &BlueprintSpec) -> Option<&'static str> {
     let account = |spec: &BlueprintSpec| spec.service_account_ref.clone().map(|it| (it.namespace, it.name));
     if account(then) != account(today) {
-        return Err(refuse("has another serviceAccountRef than the stable revision"));
+        return Some("has another serviceAccountRef than the stable revision");
     }
     let mut shared =
         then.resources.iter().filter_map(|old| Some((old, today.resources.iter().find(|it| it.name == old.name)?)));
     if fixed(&then.params) != fixed(&today.params) || shared.any(|(old, new)| fixed(&old.params) != fixed(&new.params))
     {
-        return Err(refuse("has other fixed params than the stable revision"));
+        return Some("has other fixed params than the stable revision");
     }
-    Ok(())
+    None
 }
 
 fn fixed(params: &[BlueprintParam]) -> BTreeMap<&str, &Value> {

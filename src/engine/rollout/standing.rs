@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::place::position;
-use super::{Policy, later};
-use crate::api::{MoveState, Progress, annotation};
+use super::{Policy, deletion_id, later};
+use crate::api::{MoveState, Progress, Truth, annotation};
 use crate::engine::Owner;
 use crate::engine::status::Reason;
 use crate::object::{Digest, Key, meta};
@@ -20,11 +20,13 @@ pub struct Standing {
     pub(super) rank: Digest,
     pub(super) eligibility: u64,
     pub(super) pin: Option<Box<str>>,
-    pub(super) is_paused: bool,
+    is_paused: bool,
     /// The revision that it is on or is moving to. A new owner has none.
     pub(super) position: Option<Arc<str>>,
     /// Whether its status describes that revision, or it has no status yet.
     pub(super) has_arrived: bool,
+    /// Whether it has been looked at, and is failing without having got to any revision.
+    is_stranded: bool,
     last_move: Option<LastMove>,
 }
 
@@ -36,8 +38,10 @@ struct LastMove {
     deadline: Option<Timestamp>,
     excused: bool,
     edited: bool,
-    held: usize,
-    held_in_round: Option<i64>,
+    wave: Option<Box<str>>,
+    passed_at: Option<Timestamp>,
+    is_unproven: bool,
+    held: Box<[String]>,
     message: Box<str>,
 }
 
@@ -66,8 +70,10 @@ impl Standing {
                 deadline: start.map(|start| later(start, policy.timeout())),
                 excused: it.excused,
                 edited: it.edited,
-                held: it.held.len(),
-                held_in_round: it.held_in_round,
+                wave: it.wave.as_deref().map(Into::into),
+                passed_at: it.passed_at.as_ref().and_then(|time| time.parse().ok()),
+                is_unproven: it.unproven.is_some(),
+                held: it.held.iter().map(|uid| deletion_id(uid)).collect(),
                 message: message[..message.floor_char_boundary(MAX_REASON)].into(),
             }
         });
@@ -81,6 +87,7 @@ impl Standing {
             position: position.map(Into::into),
             has_arrived: status.blueprint_ref().is_none()
                 || (position.is_some() && position == status.revision.as_deref()),
+            is_stranded: position.is_none() && status.condition("Ready").is_some_and(|it| it.status == Truth::False),
             last_move,
         }
     }
@@ -94,7 +101,7 @@ impl Standing {
         let is_stable = progress.stable == progress.target;
         let is_there = self.position.as_deref().map_or(is_stable, |position| position == progress.target);
         let last = match &self.last_move {
-            _ if self.is_paused => return Grade::Excused,
+            _ if self.is_set_aside() => return Grade::Excused,
             Some(last) if is_there => last,
             None if is_there && is_stable => return Grade::Passed,
             _ => return Grade::Unmoved,
@@ -115,8 +122,37 @@ impl Standing {
         self.last_move.as_ref().map(|last| last.attempt)
     }
 
-    pub(super) fn held_deletions(&self, round: i64) -> usize {
-        self.last_move.as_ref().filter(|last| last.held_in_round == Some(round)).map_or(0, |last| last.held)
+    /// The wave that has moved it in this attempt. That stays its wave, whatever becomes of its labels or its shard.
+    pub(super) fn wave(&self, progress: &Progress) -> Option<&str> {
+        self.last_move.as_ref().filter(|last| last.attempt == progress.attempt)?.wave.as_deref()
+    }
+
+    pub(super) fn passed_at(&self) -> Option<Timestamp> {
+        self.last_move.as_ref()?.passed_at
+    }
+
+    pub(super) fn is_unproven(&self) -> bool {
+        self.last_move.as_ref().is_some_and(|last| last.is_unproven)
+    }
+
+    /// Whether no wave brought it to where it is: it began there, or was taken back there.
+    pub(super) fn came_by_no_wave(&self) -> bool {
+        self.last_move.as_ref().is_none_or(|last| last.wave.is_none())
+    }
+
+    pub(super) fn has_failed_to_go_back(&self) -> bool {
+        self.last_move
+            .as_ref()
+            .is_some_and(|last| last.wave.is_none() && last.state == MoveState::Failed && !last.excused)
+    }
+
+    /// Whether nothing can be done for it until a person acts.
+    pub(super) fn is_set_aside(&self) -> bool {
+        self.is_paused || self.is_stranded
+    }
+
+    pub(super) fn held_deletions(&self) -> &[String] {
+        self.last_move.as_ref().map_or(&[], |last| &last.held)
     }
 
     /// For one that has failed.

@@ -1,9 +1,11 @@
 //! One shard's owners, counted; and all shards' reports, added up.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::standing::Grade;
-use super::{Heading, Policy, Standing};
+use super::{Heading, Policy, ShardPlan, Standing, timestamp};
 use crate::api::{OwnerCounts, Plan, Progress, ShardReport, Step};
 use crate::object::Key;
 
@@ -33,45 +35,65 @@ impl<'a> Roll<'a> {
         Self { pinned, owners: counted.iter().copied().zip(policy.assign(&counted)).collect() }
     }
 
-    pub fn survey(&self, shard: &str, progress: &Progress, policy: &Policy, now: Timestamp) -> Survey<'a> {
+    /// Until there is a `plan`, every owner of a later wave is taken to change.
+    pub fn survey(
+        &self,
+        shard: &str,
+        progress: &Progress,
+        policy: &Policy,
+        plan: Option<&ShardPlan>,
+        now: Timestamp,
+    ) -> Survey<'a> {
         let Progress { attempt, deletion_round, .. } = *progress;
-        let (name, wave) = (shard.into(), progress.wave.clone());
-        let mut report = ShardReport { name, attempt, wave, deletion_round, ..ShardReport::default() };
-        let (mut in_flight, mut ready_to_move, mut deadline) = (0, Vec::new(), None);
+        let (name, wave, returning) = (shard.into(), progress.wave.clone(), progress.is_returning());
+        let mut report = ShardReport { name, attempt, wave, deletion_round, returning, ..ShardReport::default() };
+        let (mut in_flight, mut ready_to_move, mut deadline, mut passed_at) = (0, Vec::new(), None, None);
         let current = policy.index(progress.wave.as_deref());
         let goal = if Heading::of(progress).gathers { &progress.stable } else { &progress.target };
-        for &(owner, wave) in &self.owners {
+        for &(owner, assigned) in &self.owners {
+            let wave = policy.index(owner.wave(progress)).unwrap_or(assigned);
             let (grade, counts) = (owner.grade(progress, now), &mut report.owners);
+            let position = owner.position.as_deref().unwrap_or(&progress.stable);
+            let is_stuck = returning && position == goal && owner.has_failed_to_go_back();
             counts.total += 1;
-            counts.updated += usize::from(owner.position.as_deref().unwrap_or(&progress.stable) == progress.target);
+            counts.updated += usize::from(position == progress.target);
             match grade {
                 Grade::Unmoved if Some(wave) <= current => {
                     report.unfinished += 1;
                     ready_to_move.extend(owner.position.as_ref().map(|_| &owner.key));
                 }
+                Grade::Unmoved if current.is_some() && progress.stop.is_none() => {
+                    report.to_change += usize::from(plan.is_none_or(|plan| plan.changes(&owner.key, progress)));
+                }
                 Grade::Unmoved => {}
                 Grade::InFlight(until) => {
                     in_flight += 1;
-                    report.unfinished += usize::from(Some(wave) <= current);
+                    report.unfinished += usize::from(current.is_some());
                     deadline = deadline.into_iter().chain(until).min();
                 }
                 Grade::Passed => counts.passed += 1,
                 Grade::Excused => counts.excused += 1,
-                Grade::Failed => {
-                    counts.failing += 1;
-                    report.failures.extend((report.failures.len() < EXAMPLES).then(|| owner.failure()));
-                }
+                Grade::Failed => counts.failing += 1,
+            }
+            report.stuck += usize::from(is_stuck);
+            if (grade == Grade::Failed || is_stuck) && report.failures.len() < EXAMPLES {
+                report.failures.push(owner.failure());
             }
             if Some(wave) == current {
                 report.taken += 1;
                 report.accountable += usize::from(grade != Grade::Excused);
+                if grade == Grade::Passed {
+                    report.unproven += usize::from(owner.is_unproven());
+                    passed_at = passed_at.max(owner.passed_at());
+                }
             }
-            if !owner.is_paused {
-                let is_there = owner.has_arrived && owner.position.as_deref().unwrap_or(&progress.stable) == goal;
-                report.away += usize::from(!is_there);
-                report.held_deletions += owner.held_deletions(deletion_round);
+            if !owner.is_set_aside() {
+                report.away += usize::from(!(owner.has_arrived && position == goal));
+                report.deletions.extend(owner.held_deletions().iter().cloned());
             }
         }
+        report.passed_at = passed_at.filter(|_| report.unfinished == 0).map(timestamp);
+        report.held_deletions = report.deletions.difference(&progress.approved_deletions).count();
         let places = self.owners.iter().filter_map(|(owner, _)| owner.position.as_deref());
         for revision in places.chain(self.pinned.iter().filter_map(|owner| owner.position.as_deref())) {
             match report.revisions.get_mut(revision) {
@@ -89,16 +111,23 @@ pub struct Totals {
     pub sum: ShardReport,
     /// The first shard that has not reported on the step that is under way.
     pub silent: Option<String>,
+    /// The first shard that has not answered the roll call, if there are several shards.
+    pub unconfirmed: Option<String>,
 }
 
 impl Totals {
     pub fn of(reports: &[ShardReport], progress: &Progress) -> Self {
-        let Self { mut sum, mut silent } = Self::default();
+        let Self { mut sum, mut silent, mut unconfirmed } = Self::default();
         let mut plan = Plan::default();
         for report in reports {
             let is_current = report.attempt == progress.attempt;
+            let call = progress.roll_call.as_ref().map(|call| &call.resource_version);
+            if reports.len() > 1 && (call.is_none() || report.answers.as_ref() != call) {
+                unconfirmed.get_or_insert_with(|| report.name.clone());
+            }
             let has_reported = match progress.step {
                 Step::Planning if progress.stop.is_none() => report.plan.is_some(),
+                _ if report.returning != progress.is_returning() => false,
                 Step::Moving => report.wave == progress.wave,
                 _ => true,
             };
@@ -112,7 +141,12 @@ impl Totals {
             }
         }
         sum.plan = silent.is_none().then_some(plan);
-        Self { sum, silent }
+        Self { sum, silent, unconfirmed }
+    }
+
+    /// The deletions that owners hold, and that are not approved.
+    pub fn unapproved(&self, progress: &Progress) -> BTreeSet<String> {
+        self.sum.deletions.difference(&progress.approved_deletions).cloned().collect()
     }
 }
 
@@ -125,12 +159,17 @@ fn add_report(sum: &mut ShardReport, report: &ShardReport, progress: &Progress) 
     sum.taken += report.taken;
     sum.accountable += report.accountable;
     sum.unfinished += report.unfinished;
-    sum.away += report.away;
-    sum.held_deletions += if report.deletion_round == progress.deletion_round { report.held_deletions } else { 0 };
+    sum.unproven += report.unproven;
+    sum.to_change += report.to_change;
+    sum.stuck += report.stuck;
+    sum.passed_at = sum.passed_at.take().max(report.passed_at.clone());
+    // Before a rollback, `away` was about the target.
+    sum.away += if report.returning == progress.is_returning() { report.away } else { 0 };
+    sum.deletions.extend(report.deletions.iter().cloned());
     add_examples(&mut sum.failures, &report.failures);
 }
 
-pub fn add_to_plan(plan: &mut Plan, part: &Plan) {
+pub(super) fn add_to_plan(plan: &mut Plan, part: &Plan) {
     plan.changed += part.changed;
     plan.created += part.created;
     plan.deleted += part.deleted;

@@ -1,5 +1,3 @@
-use std::collections::HashSet;
-
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -46,20 +44,25 @@ fn look(rollout: Value, stored: &RolloutStatus, moves: &[Value], minutes: i64) -
     let spec = spec(rollout);
     let policy = &Policy::new(&spec);
     let all = standings(policy, moves);
-    let (standings, admitted, now) =
-        (&Vec::from_iter(&all), &HashSet::new(), EPOCH + SignedDuration::from_mins(minutes));
+    let (standings, now) = (&Vec::from_iter(&all), EPOCH + SignedDuration::from_mins(minutes));
     conduct(&Situation {
         policy,
         stored,
+        heading: Some(&Heading::of(&stored.progress)),
         revisions: &[],
-        latest: None,
+        edit: Edit::Stored("web-new"),
         command: None,
-        shard: "b",
+        shard: &Shard { name: "b".into(), former_names: Vec::new() },
         standings,
+        accounted_for: None,
         plan: None,
-        admitted,
+        admissions: &Admissions::default(),
         now,
     })
+}
+
+fn admitted(conducted: &Conducted) -> usize {
+    conducted.admissions.new_since(&Admissions::default()).count()
 }
 
 fn canary(more: Value) -> Value {
@@ -86,7 +89,7 @@ fn what_the_canary_comes_to_decides_the_phase() {
     let cases = [
         (json!({ "state": "Pending" }), 29, Phase::Progressing),
         (json!({ "state": "Pending" }), 31, Phase::Halted),
-        (json!({ "state": "Pending", "held": ["uid"], "heldInRound": 0 }), 31, Phase::AwaitingApproval),
+        (json!({ "state": "Pending", "held": ["uid"] }), 31, Phase::AwaitingApproval),
         (json!({ "state": "Failed" }), 0, Phase::Halted),
         (json!({ "state": "Failed", "attempt": 0 }), 0, Phase::Progressing),
         (json!({ "state": "Failed", "edited": true }), 0, Phase::AwaitingApproval),
@@ -105,15 +108,15 @@ fn a_wave_ends_after_its_soak_and_the_next_admits_only_once_that_is_stored() {
     assert_eq!(soaking.due, Some(EPOCH + SignedDuration::from_mins(11)));
     assert_eq!(look(canary(json!({})), &soaking.status, &moves, 10).status, soaking.status);
     let next = look(canary(json!({})), &soaking.status, &moves, 11);
-    assert_eq!((next.status.progress.wave.as_deref(), next.admitted.len()), (Some("rest"), 0));
-    assert_eq!(look(canary(json!({})), &next.status, &moves, 11).admitted.len(), 1);
+    assert_eq!((next.status.progress.wave.as_deref(), admitted(&next)), (Some("rest"), 0));
+    assert_eq!(admitted(&look(canary(json!({})), &next.status, &moves, 11)), 1);
     let relapsed = look(
         canary(json!({ "onFailure": "Rollback" })),
         &next.status,
         &[json!({ "state": "Failed" }), Value::Null],
         11,
     );
-    assert_eq!((relapsed.status.phase, relapsed.admitted.len()), (Phase::RolledBack, 0));
+    assert_eq!((relapsed.status.phase, admitted(&relapsed)), (Phase::RolledBack, 0));
 }
 
 #[test]
@@ -126,7 +129,7 @@ fn shards_share_max_in_flight_and_a_silent_one_holds_up_the_wave() {
         ..Default::default()
     };
     let admitted = |limit: usize, peers| {
-        look(json!({ "maxInFlight": limit }), &moving("rest", peers), &vec![Value::Null; 9], 0).admitted.len()
+        admitted(&look(json!({ "maxInFlight": limit }), &moving("rest", peers), &vec![Value::Null; 9], 0))
     };
     assert_eq!(
         [admitted(5, vec![shard("a", 1, 9)]), admitted(5, vec![shard("c", 1, 9)]), admitted(5, vec![shard("a", 1, 0)])],
@@ -139,7 +142,7 @@ fn shards_share_max_in_flight_and_a_silent_one_holds_up_the_wave() {
 
 #[test]
 fn unforeseen_deletions_go_ahead_only_within_the_limit() {
-    let moves = [json!({ "state": "Passed", "held": ["a", "b"], "heldInRound": 0 })];
+    let moves = [json!({ "state": "Passed", "held": ["a", "b"] })];
     let after = |limit: usize| look(json!({ "maxDeletions": limit }), &moving("rest", vec![]), &moves, 0).status;
     assert_eq!((after(1).gate, after(1).progress.deletion_round), (Some(Gate::Deletions), 0));
     assert_eq!((after(2).gate, after(2).progress.deletion_round), (None, 1));

@@ -1,12 +1,13 @@
 //! How an owner is doing on the revision that it has moved to, and which deletions that move may make.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Heading, later, timestamp};
-use crate::api::{Changed, Move, MoveState, Status, Truth};
+use super::{Heading, Policy, deletion_id, later, timestamp};
+use crate::api::{Changed, Move, MoveState, Status, Truth, Unproven};
 use crate::engine::Owner;
 use crate::engine::status::{ALL_HEALTHY, Reason, Verdict};
 use crate::object::meta;
@@ -17,90 +18,138 @@ const LEAST_DOUBT: Duration = Duration::from_secs(5);
 /// What an evaluation saw of one object or current run.
 pub struct Evidence {
     pub uid: String,
+    /// The UID that the status had in its place, if that is another: an earlier run's, or its own before a restore.
+    pub former_uid: Option<String>,
     /// The object, in words.
     pub name: String,
-    pub has_changed: bool,
+    pub rewrite: Rewrite,
+    /// Digests of what was rendered for it before, and now. Secret data has none.
+    pub digests: [Option<String>; 2],
     /// By the template's rule, or else by the built-in one.
     pub health: Verdict,
+    /// Whether its controller is only checking again what it has found to be in order.
+    pub is_resyncing: bool,
     /// Changes when the status does. Absent where the status says what it describes, or nothing reads it.
     pub undated_status: Option<String>,
-    pub is_new: bool,
+}
+
+/// Whether an object has been written since the owner's status was.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rewrite {
+    No,
+    /// An evaluation that was cut off may have written it, and no digest tells.
+    Perhaps,
+    Patched,
+    Created,
 }
 
 /// One evaluation's part in a move.
 pub struct Trial {
     record: Move,
-    round: i64,
+    approved: Arc<BTreeSet<String>>,
     soak: Duration,
+    timeout: Duration,
+    has_later_waves: bool,
     /// Whether this is the first evaluation since the owner was edited.
     follows_an_edit: bool,
     was_held: Vec<String>,
+    was_let_through: Vec<String>,
     holds_a_replacement: bool,
+    has_a_queued_run: bool,
     evidence: Vec<Evidence>,
 }
 
 impl Trial {
     /// `None` once there is nothing more to find out.
-    pub fn resume(owner: &Owner, heading: &Heading, soak: Duration, now: Timestamp) -> Option<Self> {
+    pub fn resume(owner: &Owner, heading: &Heading, policy: &Policy, now: Timestamp) -> Option<Self> {
         let mut record = owner.status.last_move.as_deref()?.clone();
         if record.state == MoveState::Passed && record.to == heading.stable && record.held.is_empty() {
             return None;
         }
-        let mut was_held = std::mem::take(&mut record.held);
-        let is_approved = record.held_in_round.take().is_some_and(|round| round != heading.deletion_round);
-        if is_approved {
-            record.may_delete.append(&mut was_held);
-        }
+        let (was_held, was_let_through) = (std::mem::take(&mut record.held), std::mem::take(&mut record.may_delete));
+        let is_approved = was_held.iter().any(|uid| heading.approved_deletions.contains(&deletion_id(uid)));
         if is_approved || owner.status.condition("Ready").is_some_and(|it| it.reason == Reason::Paused.to_string()) {
             // The time that it waited for a person is not held against it.
             record.since = timestamp(now);
         }
-        let follows_an_edit = owner.status.observed_generation != meta::generation(owner.object());
+        let follows_an_edit = !record.restored && owner.status.observed_generation != meta::generation(owner.object());
         record.edited |= follows_an_edit && record.state != MoveState::Failed;
-        let round = heading.deletion_round;
-        Some(Self { record, round, soak, follows_an_edit, was_held, holds_a_replacement: false, evidence: Vec::new() })
+        record.held_in_round = None;
+        let wave = record.wave.as_deref();
+        Some(Self {
+            approved: heading.approved_deletions.clone(),
+            soak: policy.soak(wave),
+            timeout: policy.timeout(),
+            has_later_waves: policy.index(wave).is_some_and(|index| index + 1 < policy.waves.len()),
+            record,
+            follows_an_edit,
+            was_held,
+            was_let_through,
+            holds_a_replacement: false,
+            has_a_queued_run: false,
+            evidence: Vec::new(),
+        })
     }
 
     pub fn has_just_begun(&self) -> bool {
         self.record.state == MoveState::Begun
     }
 
+    /// Whether the owner is on its way to `stable` by no wave, as after a rollback.
+    pub fn is_going_back(&self) -> bool {
+        self.record.wave.is_none() && self.is_moving()
+    }
+
+    /// Whether what changes now is put down to the move. It is until the owner has first passed on all of it.
+    fn is_moving(&self) -> bool {
+        let has_passed = self.record.state == MoveState::Passed || self.record.relapses > 0;
+        !has_passed || self.record.unproven == Some(Unproven::Queued)
+    }
+
     pub fn see(&mut self, evidence: Evidence) {
         self.evidence.push(evidence);
     }
 
-    /// Whether the deletion has to wait for approval: the move may be what causes it, and the plan did not foresee it.
+    pub fn see_a_queued_run(&mut self) {
+        self.has_a_queued_run = self.is_moving();
+    }
+
+    /// Whether the deletion has to wait for approval: the move may be what causes it, and no one has agreed to it.
     pub fn holds(&mut self, uid: &str, is_a_replacement: bool) -> bool {
         let uid = uid.to_owned();
-        let is_of_the_move = match self.record.state {
-            MoveState::Begun => true,
-            MoveState::Pending | MoveState::Failed => !self.follows_an_edit,
-            MoveState::Passed => false,
-        };
-        let holds = (is_of_the_move || self.was_held.contains(&uid)) && !self.record.may_delete.contains(&uid);
-        self.holds_a_replacement |= holds && is_a_replacement;
-        self.record.held.extend(holds.then_some(uid));
-        holds
+        // An edit of the owner is the cause only if the revision had been stamped in full before it.
+        let is_of_the_move = self.is_moving() && !(self.record.stamped && self.follows_an_edit);
+        if self.was_let_through.contains(&uid) || !(is_of_the_move || self.was_held.contains(&uid)) {
+            self.record.may_delete.push(uid);
+            return false;
+        }
+        let is_approved = self.approved.contains(&deletion_id(&uid));
+        self.record.deletes = true;
+        self.holds_a_replacement |= is_a_replacement && !is_approved;
+        if is_approved { &mut self.record.may_delete } else { &mut self.record.held }.push(uid);
+        !is_approved
     }
 
     /// The record to store with this status, and when to look again though nothing changes.
     pub fn conclude(mut self, status: &Status, is_complete: bool, now: Timestamp) -> (Move, Option<Timestamp>) {
+        let was_moving = self.is_moving();
         self.note_changes(is_complete, now);
-        if !is_complete {
-            let unseen = self.was_held.extract_if(.., |uid| !self.record.held.contains(uid));
-            let unseen: Vec<_> = unseen.collect();
-            self.record.held.extend(unseen);
-        }
+        self.note_deletions(status, is_complete);
         let (finding, message) = self.judge(status);
+        self.note_finding(finding, now);
         let mut record = self.record;
-        record.held.sort();
-        record.held_in_round = (!record.held.is_empty()).then_some(self.round);
-        record.state = match (finding, record.state) {
-            (Truth::True, _) => MoveState::Passed,
-            (Truth::False, _) => MoveState::Failed,
-            (Truth::Unknown, MoveState::Begun) => MoveState::Pending,
-            (Truth::Unknown, earlier) => earlier,
-        };
+        if was_moving {
+            let is_untouched = !record.deletes && record.changed.iter().all(|changed| changed.as_on_stable);
+            record.unproven = match (self.has_a_queued_run, is_untouched && self.has_later_waves) {
+                (true, _) => Some(Unproven::Queued),
+                (_, true) if record.state == MoveState::Passed || record.unproven.is_some() => {
+                    Some(Unproven::Untouched)
+                }
+                _ => None,
+            };
+        }
+        record.stamped |= is_complete;
+        record.restored &= !is_complete;
         // A message that moved with each step of a Deployment would cost a write for each.
         record.message = match (finding, record.state) {
             (_, MoveState::Passed) => None,
@@ -111,16 +160,76 @@ impl Trial {
         (record, due)
     }
 
+    /// An owner that stops being healthy starts again, and has `timeout` to recover.
+    fn note_finding(&mut self, finding: Truth, now: Timestamp) {
+        let mut unhealthy = self.evidence.iter().filter(|seen| seen.health.status != Truth::True).peekable();
+        let only_resyncs =
+            unhealthy.peek().is_some() && unhealthy.all(|seen| seen.is_resyncing && seen.rewrite == Rewrite::No);
+        let record = &mut self.record;
+        let state = match (finding, record.state) {
+            (Truth::True, _) => MoveState::Passed,
+            (Truth::False, _) => MoveState::Failed,
+            (Truth::Unknown, MoveState::Failed) => MoveState::Failed,
+            (Truth::Unknown, MoveState::Passed) if only_resyncs => MoveState::Passed,
+            (Truth::Unknown, _) => MoveState::Pending,
+        };
+        let was_queued = record.unproven == Some(Unproven::Queued);
+        match (record.state == MoveState::Passed, state == MoveState::Passed) {
+            (false, true) => record.passed_at = Some(timestamp(now)),
+            (true, true) if was_queued && !self.has_a_queued_run => record.passed_at = Some(timestamp(now)),
+            (true, false) => {
+                // One that keeps crashing must run out of time, so only a long spell of health gives it more.
+                let passed_at = record.passed_at.take().and_then(|time| time.parse().ok()).unwrap_or(Timestamp::MIN);
+                if record.relapses == 0 || later(passed_at, self.soak.min(self.timeout)) <= now {
+                    record.since = timestamp(now);
+                }
+                record.relapses += usize::from(!was_queued);
+            }
+            _ => {}
+        }
+        record.state = state;
+    }
+
+    fn note_deletions(&mut self, status: &Status, is_complete: bool) {
+        let record = &mut self.record;
+        if !is_complete {
+            let is_unseen = |uid: &String| !(record.held.contains(uid) || record.may_delete.contains(uid));
+            let unseen = [&self.was_held, &self.was_let_through]
+                .map(|all| Vec::from_iter(all.iter().filter(|it| is_unseen(it)).cloned()));
+            let [held, let_through] = unseen;
+            record.held.extend(held);
+            record.may_delete.extend(let_through);
+        }
+        let existing = BTreeSet::from_iter(status.stamped_refs().filter_map(|it| it.object.uid.as_ref()));
+        record.may_delete.retain(|uid| existing.contains(uid));
+        for uids in [&mut record.held, &mut record.may_delete] {
+            uids.sort();
+            uids.dedup();
+        }
+    }
+
     fn note_changes(&mut self, is_complete: bool, now: Timestamp) {
+        let is_moving = self.is_moving();
+        // After a restore every object is new, and only the record says whether the move had changed any.
+        let was_untouched = self.record.restored && self.record.unproven == Some(Unproven::Untouched);
         let mut known: HashMap<_, _> = self.record.changed.drain(..).map(|it| (it.uid.clone(), it)).collect();
         for seen in &self.evidence {
-            let mut entry = match known.remove(&seen.uid) {
-                _ if seen.has_changed && self.record.state != MoveState::Passed => Changed {
-                    uid: seen.uid.clone(),
-                    old_status: seen.undated_status.clone().filter(|_| !seen.is_new),
-                    doubted_until: Some(timestamp(later(now, self.soak.max(LEAST_DOUBT)))),
-                },
-                Some(entry) => entry,
+            let earlier = known.remove(&seen.uid).or_else(|| known.remove(seen.former_uid.as_ref()?));
+            let [before, content] = &seen.digests;
+            let mut entry = match earlier {
+                earlier if is_moving && seen.rewrite != Rewrite::No => {
+                    let earlier = earlier.filter(|it| !it.as_on_stable);
+                    let is_in_doubt = earlier.is_none() && (seen.rewrite == Rewrite::Perhaps || was_untouched);
+                    let on_stable = earlier.map_or_else(|| before.clone(), |it| it.on_stable);
+                    Changed {
+                        uid: seen.uid.clone(),
+                        as_on_stable: is_in_doubt || (on_stable.is_some() && on_stable == *content),
+                        on_stable,
+                        old_status: seen.undated_status.clone().filter(|_| seen.rewrite != Rewrite::Created),
+                        doubted_until: Some(timestamp(later(now, self.soak.max(LEAST_DOUBT)))),
+                    }
+                }
+                Some(entry) => Changed { uid: seen.uid.clone(), ..entry },
                 None => continue,
             };
             let is_in_time =
@@ -131,7 +240,7 @@ impl Trial {
             self.record.changed.push(entry);
         }
         let unseen = known.into_values().filter(|_| !is_complete);
-        self.record.changed.extend(unseen.map(|it| Changed { uid: it.uid, ..Changed::default() }));
+        self.record.changed.extend(unseen.map(|it| Changed { old_status: None, doubted_until: None, ..it }));
         self.record.changed.sort_by(|a, b| a.uid.cmp(&b.uid));
     }
 

@@ -3,9 +3,10 @@
 use super::course::Wait;
 use super::survey::{Totals, UNSHARDED};
 use crate::api::{Gate, Phase, Plan, Progress, RolloutStatus, ShardReport, Step, Truth};
-use crate::engine::status::{Notice, Verdict};
+use crate::engine::status::{Failure, Notice, Verdict};
 
 const QUOTED: usize = 3;
+const EDIT_PENDING: &str = "EditPending";
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -36,18 +37,25 @@ pub(super) fn failing_owners(sum: &ShardReport) -> String {
     format!("{} failed: {}", counted(sum.owners.failing, "owner"), examples(&sum.failures))
 }
 
-pub(super) fn message(phase: Phase, progress: &Progress, wait: Wait, Totals { sum, silent }: &Totals) -> String {
+pub(super) fn message(
+    phase: Phase,
+    progress: &Progress,
+    wait: Wait,
+    Totals { sum, silent, unconfirmed }: &Totals,
+) -> String {
     let (Progress { stable, target, .. }, wave) = (progress, progress.wave.as_deref().unwrap_or_default());
     let silence =
         silent.as_ref().filter(|it| *it != UNSHARDED).map(|it| format!("shard [{it}] has not reported on [{target}]"));
     let returning = (sum.away > 0).then(|| format!("{} not on [{stable}] yet", counted(sum.away, "owner")));
+    let stuck = (sum.stuck > 0)
+        .then(|| format!("{} failing after going back: {}", counted(sum.stuck, "owner"), examples(&sum.failures)));
     let held = (wait == Wait::Approval(Gate::Deletions)).then(|| {
-        let held = counted(sum.held_deletions, "deletion");
+        let held = counted(progress.proposed_deletions.len(), "deletion");
         format!("approval is needed for {held} that no plan foresaw, which the owners list in status.orphans")
     });
     let state = match (&progress.stop, wait) {
         (Some(stop), _) if stop.returns => {
-            vec![Some(format!("[{target}] was rolled back to [{stable}]: {}", stop.cause)), returning]
+            vec![Some(format!("[{target}] was rolled back to [{stable}]: {}", stop.cause)), returning, stuck]
         }
         (Some(stop), _) => vec![Some(format!("[{target}] is halted: {}", stop.cause))],
         (None, Wait::Approval(Gate::Deletions)) => vec![],
@@ -60,21 +68,41 @@ pub(super) fn message(phase: Phase, progress: &Progress, wait: Wait, Totals { su
             vec![Some(format!("wave [{wave}] waits for {}", counted(sum.unfinished, "owner"))), silence]
         }
         (None, Wait::Soak(until)) => vec![Some(format!("wave [{wave}] has passed, and soaks until {until:.0}"))],
+        (None, Wait::RollCall) => {
+            vec![
+                unconfirmed
+                    .as_ref()
+                    .map(|it| format!("wave [{wave}] has passed, and ends once shard [{it}] has reported again")),
+            ]
+        }
         (None, Wait::Approval(Gate::Plan)) => Vec::from_iter(progress.plan.iter().map(|plan| {
             let count = counted(plan.deleted, "object");
             Some(format!("[{target}] would delete {count}, which needs approval: {}", examples(&plan.deletions)))
         })),
         (None, Wait::Approval(Gate::WaveStart)) => vec![Some(format!("wave [{wave}] needs approval to start"))],
         (None, Wait::Approval(Gate::WaveEnd)) => {
-            let why = if sum.taken == 0 { "its selector takes no owner" } else { "all its owners are excused" };
+            let why = match (sum.taken, sum.accountable) {
+                (0, _) => "its selector takes no owner",
+                (_, 0) => "all its owners are excused",
+                _ => "the edit has changed and run nothing for its owners",
+            };
             vec![Some(format!("wave [{wave}] proves nothing, since {why}, and needs approval to end"))]
         }
     };
     Vec::from_iter(state.into_iter().chain([held]).flatten()).join("; ")
 }
 
-/// The condition `RolledOut`.
-pub fn verdict(status: &RolloutStatus) -> Verdict {
+/// The condition `RolledOut`. `failure` is why the blueprint and its templates make no revision as they are now.
+pub fn verdict(status: &RolloutStatus, failure: Option<&Failure>) -> Verdict {
+    if let Some(failure) = failure.filter(|_| status.phase == Phase::Complete) {
+        return Verdict::new(Truth::Unknown, EDIT_PENDING, &format!("the latest edit has reached no owner: {failure}"));
+    } else if let Some(pending) = &status.pending {
+        return Verdict::new(
+            Truth::Unknown,
+            EDIT_PENDING,
+            &format!("[{pending}] becomes the target once the quiet period is over"),
+        );
+    }
     let truth = match status.phase {
         Phase::Complete => Truth::True,
         Phase::Halted | Phase::RolledBack => Truth::False,

@@ -6,7 +6,8 @@ use super::identity::{Run, WantedRun};
 use crate::api::annotation;
 use crate::api::{Concurrency, Outcome, RunRecord, SuccessRecord};
 use crate::engine::Cause;
-use crate::object::{Key, LiveObject, Tracked, meta};
+use crate::engine::program::{OutputValues, Outputs};
+use crate::object::{Key, LiveObject, Secrecy, Tracked, meta};
 
 pub struct History<'a> {
     pub wanted: &'a WantedRun<'a>,
@@ -65,6 +66,11 @@ impl<'a> History<'a> {
             (None, Some(record), None) => Next::Verify(Key::new(&self.wanted.key.namespace, &record.name)),
             _ => next,
         }
+    }
+
+    /// Whether the run that is wanted waits for an earlier one to finish.
+    pub fn is_queued(&self) -> bool {
+        matches!(self.next_whatever_is_running(), Next::Start { .. }) && self.next() == Next::Keep
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Run> {
@@ -148,13 +154,17 @@ impl<'a> History<'a> {
         self.runs.iter().rfind(|run| run.name() == success.name && run.sequence == success.sequence)
     }
 
-    pub fn remembered_outputs(&self) -> Option<Map<String, Value>> {
-        serde_json::from_str(self.record.as_ref()?.latest_success.as_ref()?.outputs.as_ref()?).ok()
+    pub fn remembered_outputs(&self) -> Option<OutputValues> {
+        let success = self.record.as_ref()?.latest_success.as_ref()?;
+        let values: Map<String, Value> = serde_json::from_str(success.outputs.as_ref()?).ok()?;
+        let secrecy = if success.has_secret_outputs { Secrecy::Whole } else { Secrecy::Public };
+        Some(values.into_iter().map(|(name, value)| (name, Tracked::new(value, secrecy.clone()))).collect())
     }
 
-    pub fn remember_outputs(&mut self, outputs: &Tracked<Map<String, Value>>) {
+    pub fn remember_outputs(&mut self, outputs: &Outputs) {
         if let Some(success) = self.record.as_mut().and_then(|record| record.latest_success.as_mut()) {
-            success.outputs = serde_json::to_string(outputs.expose()).ok();
+            success.outputs = Some(outputs.to_map().expose().to_string());
+            success.has_secret_outputs = outputs.is_secret();
             success.secret |= outputs.is_secret();
         }
     }
@@ -206,6 +216,7 @@ impl<'a> History<'a> {
                     template,
                     secret: false,
                     outputs: None,
+                    has_secret_outputs: false,
                 })
             }
             _ => remembered,

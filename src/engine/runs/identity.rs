@@ -13,6 +13,8 @@ const MAX_NAME: usize = 63;
 
 /// Starts what a record has in place of the digest of Secret data.
 pub const PROVENANCE: &str = "from:";
+/// The same after a restore, which changes every version.
+pub const RESTORED: &str = "from:backup";
 
 /// The run that one resource of one owner should have, and how that resource's runs are told from others.
 pub struct WantedRun<'a> {
@@ -171,7 +173,7 @@ impl<'a> WantedRun<'a> {
 
     pub fn run(&self, live: LiveObject, exists: bool) -> Run {
         let created = meta::text(&live.value["metadata"]["creationTimestamp"]).parse().map(jiff::Timestamp::as_second);
-        let outcome = self.assignment.template.outcome(&live.value, self.kind);
+        let outcome = self.assignment.template.outcome(&live.value, self.kind, &self.assignment.context.budget);
         Run { sequence: sequence_of(&live.value), live, created: created.unwrap_or(0), outcome, exists }
     }
 

@@ -9,7 +9,7 @@ mod retention;
 mod runner;
 
 pub use history::{History, Next, later_record};
-pub use identity::{PROVENANCE, WantedRun, holds_secret, is_kept, is_run, sequence_of};
+pub use identity::{PROVENANCE, RESTORED, WantedRun, holds_secret, is_kept, is_run, sequence_of};
 
 pub use retention::{Policy, Settings};
-pub use runner::{advance, prune};
+pub use runner::{advance, prune, take_back};

@@ -7,8 +7,8 @@ use super::identity::{Run, WantedRun, is_kept};
 use super::prune::{Candidate, plan};
 use super::retention::Policy;
 use crate::api::Concurrency;
-use crate::engine::stamp::{Rendered, StampError, Writer};
-use crate::engine::{Cause, Operation, Tally, Verb};
+use crate::engine::stamp::{Deletion, OnDelete, Rendered, StampError, Writer, is_kept_by_hand};
+use crate::engine::{Cause, Operation, Tally};
 use crate::object::meta;
 
 /// Makes sure that the run which is wanted has been started, once. `confirm` checks, against the
@@ -50,7 +50,7 @@ async fn start(
     let run = match writer.send(&key, Operation::Create(&body)).await {
         Ok(run) => {
             writer.journal.tallies.push(Tally::RunCreated);
-            writer.note(Verb::Created, cause, None, Some(&run), rendered.is_secret());
+            writer.note_creation(cause, rendered, &run);
             run
         }
         // Another replica got there first, or our own reply was lost.
@@ -62,6 +62,25 @@ async fn start(
         return Err(StampError::Conflict(advice.into()));
     }
     history.add(run);
+    Ok(())
+}
+
+/// Gives each run the owner's reference, which a restore leaves out, or takes it from one that is kept by hand.
+pub async fn take_back(
+    history: &mut History<'_>,
+    rendered: &Rendered,
+    writer: &mut Writer<'_>,
+) -> Result<(), StampError> {
+    let Some(references) = rendered.body["metadata"].get("ownerReferences") else { return Ok(()) };
+    for run in history.runs.iter_mut().filter(|run| run.exists && !meta::is_deleting(&run.live.value)) {
+        let (has_one, is_kept) =
+            (meta::controller(&run.live.value).is_some(), OnDelete::of(&run.live.value) == Some(OnDelete::Keep));
+        if !has_one && !is_kept {
+            run.live = writer.set_references(&run.live, Some(references.clone())).await?;
+        } else if has_one && is_kept_by_hand(&run.live) {
+            run.live = writer.set_references(&run.live, None).await?;
+        }
+    }
     Ok(())
 }
 
@@ -109,13 +128,13 @@ pub async fn prune(
             created: Timestamp::from_second(run.created).unwrap_or_default(),
             is_current: current == Some(&run.live.snapshot.uid),
             is_latest_success: latest_success == Some(&run.live.snapshot.uid),
-            is_kept: is_kept(&run.live.value),
+            is_kept: is_kept(&run.live.value) || is_kept_by_hand(&run.live),
         })
         .collect();
     let plan = plan(&candidates, policy, writer.executor.now().time);
     let is_superseded = |run: &&Run| {
         history.record.as_ref().is_some_and(|record| run.sequence < record.sequence)
-            && !(is_kept(&run.live.value) || meta::is_deleting(&run.live.value))
+            && !(is_kept(&run.live.value) || is_kept_by_hand(&run.live) || meta::is_deleting(&run.live.value))
     };
     if wanted.assignment.concurrency() == Concurrency::Replace {
         for run in history.unfinished().filter(is_superseded) {
@@ -124,7 +143,7 @@ pub async fn prune(
         }
     }
     for doomed in plan.doomed {
-        if writer.delete(&runs[doomed.index].live, Cause::Pruned(doomed.cause)).await? {
+        if writer.delete(&runs[doomed.index].live, Cause::Pruned(doomed.cause)).await? != Deletion::WasGone {
             writer.journal.tallies.push(Tally::RunPruned(doomed.limit));
         }
         forget(runs[doomed.index]);

@@ -120,12 +120,13 @@ pub fn is_all_drift(live: &LiveObject, paths: &[String]) -> bool {
 }
 
 /// Who changed what, such as `manager [hpa] changed [/spec/replicas]`. It has no values.
-pub fn describe_drift(live: &LiveObject, paths: &[String]) -> String {
+pub fn describe_drift(rendered: &Rendered, live: &LiveObject, paths: &[String]) -> String {
+    let shown = listed(&rendered.shown_paths(&live.value, paths));
     let entries = live.snapshot.managed_fields();
     match Vec::from_iter(rivals(live, &managers(&entries), paths)) {
         // Removing a field leaves no trace of who did it.
-        managers if managers.is_empty() => format!("another manager changed or removed {}", listed(paths)),
-        managers => format!("manager [{}] changed {}", managers.join(", "), listed(paths)),
+        managers if managers.is_empty() => format!("another manager changed or removed {shown}"),
+        managers => format!("manager [{}] changed {shown}", managers.join(", ")),
     }
 }
 
@@ -146,6 +147,7 @@ pub fn describe_additions(rendered: &Rendered, live: &LiveObject) -> Option<Stri
             paths.push(extra.pointer);
         }
     }
+    let paths = rendered.shown_paths(&live.value, &paths);
     (!paths.is_empty()).then(|| format!("manager [{}] added {}", Vec::from_iter(names).join(", "), listed(&paths)))
 }
 

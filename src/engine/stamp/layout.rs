@@ -192,7 +192,7 @@ impl Walk {
         let is_item = matches!(self.place.0.last(), Some(Segment::Item { .. }));
         let has = |role| holders.iter().any(|holder| holder.role == role);
         let is_ours = has(Role::Applied) || has(Role::Stamped) || previous.is_some();
-        let is_simple = previous.is_none() && holders.len() <= 1 && !has(Role::Stamped);
+        let is_simple = previous.is_none() && holders.len() <= 1 && !has(Role::Stamped) && !has(Role::Restored);
         let has_parts = holders.is_empty() || holders.iter().any(|holder| !holder.fields.is_whole());
         if !is_item && !is_simple && has_parts {
             match live {
@@ -207,6 +207,10 @@ impl Walk {
             Some(other) => Holder::Other { manager: other.name.into(), applies: other.applies },
             None if has(Role::Applied) && holders.len() == 1 => Holder::Applied,
             None if is_ours => Holder::Stamped,
+            // It may be a controller's, as the volume of a bound claim is.
+            None if let Some(tool) = holders.iter().find(|holder| holder.role == Role::Restored) => {
+                Holder::Other { manager: tool.name.into(), applies: true }
+            }
             None => Holder::Nobody,
         };
         self.push(live, holder);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::api::annotation;
-use crate::object::meta;
+use crate::object::{LiveObject, Role, managers, meta};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OnDelete {
@@ -21,6 +21,18 @@ impl OnDelete {
             _ => None,
         }
     }
+}
+
+/// Whether someone other than Platen has set `on-delete: keep` on the object.
+pub fn is_kept_by_hand(live: &LiveObject) -> bool {
+    const POINTER: &str = "/metadata/annotations/carto.run~1on-delete";
+    if OnDelete::of(&live.value) != Some(OnDelete::Keep) || live.snapshot.is_shared {
+        return false;
+    }
+    let entries = live.snapshot.managed_fields();
+    managers(&entries)
+        .iter()
+        .any(|it| matches!(it.role, Role::Other | Role::Restored) && it.fields.touches(&live.value, POINTER))
 }
 
 /// Whether only a finalizer on its owner can make it go with that.

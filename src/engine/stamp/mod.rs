@@ -8,6 +8,7 @@ mod last_applied;
 mod layout;
 mod life;
 mod object_state;
+mod obstacle;
 mod ownership;
 mod past;
 mod place;
@@ -19,18 +20,19 @@ mod writer;
 
 pub use decide::describe_additions;
 pub use last_applied::LastApplied;
-pub use life::{OnDelete, may_be_replaced, needs_finalizer};
+pub use life::{OnDelete, is_kept_by_hand, may_be_replaced, needs_finalizer};
 pub use object_state::ObjectState;
+pub use obstacle::Obstacle;
 pub use ownership::is_ours;
 pub use past::Past;
-pub use rendered::{Rendered, kind_of, normalise, secrets_of};
-pub use stamper::Stamper;
-pub use writer::Writer;
+pub use rendered::{Rendered, kind_of, normalise};
+pub use stamper::{Stamped, Stamper};
+pub use writer::{Deletion, Writer};
 
 use serde_json::Value;
 
 use crate::api::{ApiError, ReadError};
-use crate::object::{OwnerKey, Redaction, input_fields};
+use crate::object::{OwnerKey, input_fields, redact};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StampError {
@@ -61,11 +63,9 @@ impl StampError {
     }
 
     /// The server may quote what an object held before.
-    fn without_values_of(mut self, former: &Value, rendered: &Value) -> Self {
+    fn without_values_of(mut self, former: &Value, rendered: &Rendered) -> Self {
         if let Self::Api(ApiError::Refused { message, .. } | ApiError::Unfit(message)) = &mut self {
-            let mut secrets = Redaction::default();
-            secrets.add_difference(&input_fields(former.clone()), rendered);
-            *message = secrets.apply(message);
+            *message = redact(message, [rendered.echo(&input_fields(former.clone()))]);
         }
         self
     }

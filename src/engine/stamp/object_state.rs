@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::decide::{Decision, decide, may_have_additions};
 use super::fight::Fight;
+use super::life::is_kept_by_hand;
 use super::previous::Previous;
 use super::{LastApplied, Rendered, Writer};
 use crate::api::ReadError;
@@ -38,10 +39,11 @@ impl ObjectState {
     }
 
     /// Of all but the rendering that the write decision rests on. It does not move with the object's status, nor
-    /// as a rule with what others add. `None` for an object that is fought over, shared or untracked.
+    /// as a rule with what others add. `None` for an object that is fought over, shared, untracked or kept by hand.
     pub fn witness(&self, live: &LiveObject) -> Option<Digest> {
         let (snapshot, value) = (&live.snapshot, &live.value);
-        let last = self.last.filter(|_| self.due.is_none() && !snapshot.is_shared && Previous::is_tracked(live))?;
+        let is_plain = !snapshot.is_shared && Previous::is_tracked(live) && !is_kept_by_hand(live);
+        let last = self.last.filter(|_| self.due.is_none() && is_plain)?;
         let content = (!last.is_of_owned_fields() || may_have_additions(live)).then(|| input_fields(value.clone()));
         let claim = (&value["metadata"]["ownerReferences"], snapshot.owner.as_ref().map(ToString::to_string));
         Some(Digest::of(&(last.to_string(), &snapshot.uid, snapshot.stored, claim, content)))

@@ -10,8 +10,8 @@ use crate::api::{annotation, label};
 use crate::engine::program::Assignment;
 use crate::language::Rendering;
 use crate::object::{
-    Digest, IgnoreError, IgnoredPaths, Key, Kind, OwnerKey, Redaction, Sharer, drop_nulls, has_nulls, input_fields,
-    is_blank, is_shared, label_value, meta, set_sharers, sharers,
+    Digest, IgnoreError, IgnoredPaths, Key, Kind, OwnerKey, Secrecy, Sharer, Tracked, drop_nulls, has_nulls,
+    input_fields, is_blank, is_shared, label_value, meta, set_sharers, sharers,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +34,7 @@ pub enum ShapeError {
     Ignore(#[from] IgnoreError),
 }
 
-#[derive(Debug)]
+#[derive(Clone)]
 pub struct Rendered {
     pub key: Key,
     pub body: Value,
@@ -47,8 +47,10 @@ pub struct Rendered {
     unset: Vec<String>,
     pub owner: OwnerKey,
     pub owner_uid: String,
-    /// Active if the object is a Secret, or was rendered from one.
-    pub secrets: Redaction,
+    /// Of `body`.
+    secrecy: Secrecy,
+    /// Whether Secret data went into it. A Secret that is made of public values is secret only in its data.
+    pub is_from_a_secret: bool,
 }
 
 /// The `apiVersion` and `kind` of a template's result.
@@ -57,23 +59,19 @@ pub fn kind_of(object: &Value) -> Result<(&str, &str), ShapeError> {
     Ok((field("apiVersion")?, field("kind")?))
 }
 
-/// The Secret data that an object was rendered from, and that it holds.
-pub fn secrets_of(object: &Value, assignment: &Assignment, kind: &Kind) -> Redaction {
-    let mut secrets = assignment.secrets.clone();
-    if kind.is_secret() {
-        secrets.add(&object["data"]);
-        secrets.add(&object["stringData"]);
-    }
-    secrets
-}
-
 impl Rendered {
     /// Gives a template's result its namespace, labels and owner.
     pub fn new(
-        Rendering { mut object, unset }: Rendering,
+        Rendering { object, unset }: Rendering,
         assignment: &Assignment,
         kind: &Kind,
     ) -> Result<Self, ShapeError> {
+        let (mut object, mut secrecy) = object.into_parts();
+        let is_from_a_secret = !secrecy.is_public() || assignment.gives_ytt_a_secret();
+        if kind.is_secret() {
+            // What is secret in `stringData` moves with it.
+            secrecy = secrecy.union(&Secrecy::from_iter([("data", secrecy.field("stringData"))]));
+        }
         normalise(&mut object);
         // With no subresource, `status` is a field like any other, which a template may set.
         let status = object.get("status").filter(|_| !kind.has_status).cloned();
@@ -83,9 +81,9 @@ impl Rendered {
         if let Some(status) = status {
             body["status"] = status;
         }
-        let secrets = secrets_of(&body, assignment, kind);
+        let secrecy = secrecy.union(&Secrecy::of_kind(kind));
         let ignored = IgnoredPaths::of(&body)?;
-        let digest = if ignored.is_empty() { Digest::of(&body) } else { Digest::of(&ignored.leave_out(body.clone())) };
+        let digest = digest_of(&body, &ignored);
         let owner = assignment.owner;
         Ok(Self {
             key: meta::key(&body),
@@ -96,7 +94,8 @@ impl Rendered {
             ignored,
             owner: owner.id.clone(),
             owner_uid: owner.uid().into(),
-            secrets,
+            secrecy,
+            is_from_a_secret,
         })
     }
 
@@ -106,7 +105,34 @@ impl Rendered {
     }
 
     pub fn is_secret(&self) -> bool {
-        self.secrets.is_active()
+        self.is_from_a_secret || !self.secrecy.is_public()
+    }
+
+    pub fn tracked(&self) -> Tracked<&Value> {
+        Tracked::new(&self.body, self.secrecy.clone())
+    }
+
+    /// For the object as a server has it, now or before. Whoever has read Secret data in it may have copied that
+    /// anywhere, so only what is rendered in public is public.
+    pub fn echo<'o>(&self, object: &'o Value) -> Tracked<&'o Value> {
+        let added = if self.tracked().has_secret_keys() { Secrecy::Entry } else { Secrecy::Values };
+        Tracked::new(object, Secrecy::echo(object, self.tracked(), &added).except_identity(object))
+    }
+
+    /// These JSON pointers into `live`, as far as they lead through keys that are public.
+    pub fn shown_paths(&self, live: &Value, paths: &[String]) -> Vec<String> {
+        let secrecy = if self.is_secret() { self.secrecy.union(self.echo(live).secrecy()) } else { Secrecy::Public };
+        paths.iter().map(|path| secrecy.shown_pointer(path)).collect()
+    }
+
+    /// The same as if its template had said `on-delete: keep`.
+    pub fn kept(&self) -> Self {
+        let mut body = self.body.clone();
+        meta::take(&mut body, "ownerReferences");
+        if OnDelete::of(&body).is_some() {
+            meta::annotate(&mut body, annotation::ON_DELETE, "keep");
+        }
+        Self { digest: digest_of(&body, &self.ignored), body, ..self.clone() }
     }
 
     pub fn adopts(&self) -> bool {
@@ -164,6 +190,10 @@ impl Rendered {
             && extra.value == 10;
         is_old_default || (is_blank(&extra.value) && self.unset.contains(&extra.pointer))
     }
+}
+
+fn digest_of(body: &Value, ignored: &IgnoredPaths) -> Digest {
+    if ignored.is_empty() { Digest::of(body) } else { Digest::of(&ignored.leave_out(body.clone())) }
 }
 
 fn copy_labels(from: &Value, to: &mut Value) {

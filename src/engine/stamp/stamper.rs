@@ -3,18 +3,21 @@
 use super::decide::{Decision, Preview, decide, describe_drift, is_all_drift};
 use super::fight::Fight;
 use super::layout::{Holder, Layout};
+use super::life::{OnDelete, is_kept_by_hand};
 use super::plan::{Plan, Planner, suits_apply};
 use super::previous::Previous;
 use super::writer::Write;
 use super::{LastApplied, ObjectState, Past, Rendered, StampError, Writer};
+use crate::engine::Cause;
 use crate::engine::retry::{Refusal, Retry};
-use crate::engine::{Cause, Verb};
-use crate::object::{Digest, LiveObject, changed_paths, meta, sharers};
+use crate::object::{Digest, LiveObject, Tracked, changed_paths, meta, sharers};
 
 pub struct Stamped {
     pub live: LiveObject,
     /// Describes a fight over the object.
     pub contested: Option<String>,
+    /// Whether `live` has drifted, and is left so until the fight lets up.
+    pub is_held: bool,
 }
 
 /// The work on one object.
@@ -33,10 +36,18 @@ enum Review {
 }
 
 impl Stamper<'_, '_> {
-    pub async fn stamp(mut self, retry: &mut Retry) -> Result<Stamped, Refusal> {
-        let rendered = self.rendered;
+    pub async fn stamp(self, retry: &mut Retry) -> Result<Stamped, Refusal> {
         self.state.due = None;
-        let live = self.state.read(&self.writer, &rendered.key).await?;
+        let live = self.state.read(&self.writer, &self.rendered.key).await?;
+        if OnDelete::of(&self.rendered.body) != Some(OnDelete::Keep) && live.as_ref().is_some_and(is_kept_by_hand) {
+            let Self { writer, rendered, state, past } = self;
+            return Stamper { writer, rendered: &rendered.kept(), state, past }.stamp_over(live, retry).await;
+        }
+        self.stamp_over(live, retry).await
+    }
+
+    async fn stamp_over(mut self, live: Option<LiveObject>, retry: &mut Retry) -> Result<Stamped, Refusal> {
+        let rendered = self.rendered;
         if let (None, Some(live), true) = (self.state.last, &live, rendered.is_secret()) {
             self.state.last = LastApplied::by_comparison(rendered, live);
         }
@@ -52,8 +63,9 @@ impl Stamper<'_, '_> {
         if state.last.is_some_and(|last| last.rendered == rendered.digest) {
             state.previous = Some(Previous::of(rendered, &live));
         }
+        let is_held = state.due.is_some();
         state.due = state.due.or_else(|| state.fight.as_ref()?.reported_until(executor.now().instant));
-        Ok(Stamped { live, contested: state.due.and(state.fight.as_ref()).map(|fight| fight.describe()) })
+        Ok(Stamped { live, is_held, contested: state.due.and(state.fight.as_ref()).map(|fight| fight.describe()) })
     }
 
     async fn converge(&mut self, mut live: Option<LiveObject>) -> Result<LiveObject, StampError> {
@@ -73,7 +85,7 @@ impl Stamper<'_, '_> {
         if decision == Decision::Create {
             if let Some(created) = self.writer.create(rendered).await? {
                 self.writer.journal.decided("created");
-                self.writer.note(Verb::Created, Cause::Missing, None, Some(&created), rendered.is_secret());
+                self.writer.note_creation(Cause::Missing, rendered, &created);
                 return self.remember(created, true, is_revert.then(|| "it was deleted".into()));
             }
             live = self.writer.get(&rendered.key).await?;
@@ -84,7 +96,7 @@ impl Stamper<'_, '_> {
         self.change(live, decision, is_revert).await.map_err(|error| {
             let former = LiveObject::from(former);
             match self.touches_a_secret(&former, &changed_paths(&former.value, &rendered.body)) {
-                true => error.without_values_of(&former.value, &rendered.body),
+                true => error.without_values_of(&former.value, rendered),
                 false => error,
             }
         })
@@ -131,10 +143,11 @@ impl Stamper<'_, '_> {
         self.writer.journal.decided(if paths.is_empty() { "applied_equal" } else { "patched" });
         if !paths.is_empty() {
             let is_secret = self.touches_a_secret(&live, &paths);
-            self.writer.note(Verb::Patched, cause.clone(), Some(&live), Some(&written), is_secret);
+            let after = if is_secret { self.rendered.echo(&written.value) } else { Tracked::public(&written.value) };
+            self.writer.note_patch(cause.clone(), &live, after.owned(), is_secret);
         }
         let is_drift = is_revert && cause != Cause::Joined && !paths.is_empty();
-        self.remember(written, is_applied, is_drift.then(|| describe_drift(&live, &paths)))
+        self.remember(written, is_applied, is_drift.then(|| describe_drift(self.rendered, &live, &paths)))
     }
 
     /// Returns the object as it now is, and whether an apply made it so.
@@ -173,7 +186,7 @@ impl Stamper<'_, '_> {
             && (self.state.last.is_some_and(|last| last.rendered == rendered.digest) || is_all_drift(live, &paths))
         {
             self.writer.journal.decided("drift_reported");
-            let (object, drift) = (rendered.stamped_ref(self.writer.kind), describe_drift(live, &paths));
+            let (object, drift) = (rendered.stamped_ref(self.writer.kind), describe_drift(rendered, live, &paths));
             self.writer
                 .journal
                 .warn("StampedObjectDrifted", format!("Object [{object}] has drifted and is left so: {drift}"));

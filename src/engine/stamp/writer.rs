@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::decide::Preview;
+use super::obstacle::{Obstacle, asks_for_an_address, without_allocations_of};
 use super::{Rendered, StampError};
-use crate::api::{ApiError, ReadError};
-use crate::engine::journal::Content;
+use crate::api::{ApiError, ReadError, annotation};
+
 use crate::engine::{Action, Cause, Change, Effect, Executor, Journal, Need, Operation, Verb};
 use crate::object::{
-    Key, Kind, LiveObject, Sharer, Tracked, Version, input_fields, is_shared, meta, set_sharers, sharers,
+    Key, Kind, LiveObject, Secrecy, Sharer, Tracked, Version, input_fields, is_shared, meta, set_sharers, sharers,
 };
 
 pub struct Writer<'a> {
@@ -27,6 +28,14 @@ pub enum Write<'a> {
     Apply,
     /// This in place of all its input fields, if it is still at the version that was read.
     Replace(&'a Value),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Deletion {
+    Gone,
+    /// A finalizer or a grace period keeps it for now.
+    Terminating,
+    WasGone,
 }
 
 impl Writer<'_> {
@@ -90,18 +99,18 @@ impl Writer<'_> {
     }
 
     /// Deletes this very object, or only lets go of it while others share it.
-    pub async fn release(&mut self, live: &LiveObject, owner_uid: &str, cause: Cause) -> Result<(), StampError> {
+    pub async fn release(&mut self, live: &LiveObject, owner_uid: &str, cause: Cause) -> Result<Deletion, StampError> {
         if is_shared(&live.value) {
             let mut others = sharers(&live.value);
             others.retain(|sharer| sharer.uid != owner_uid);
             let others = self.without_gone_leaders(others).await?;
             if !others.is_empty() {
                 let after = self.share_among(live, &others).await?;
-                self.note(Verb::Patched, Cause::Left, Some(live), Some(&after), true);
-                return Ok(());
+                self.note_change_of_metadata(Cause::Left, live, &after);
+                return Ok(Deletion::Gone);
             }
         }
-        self.delete(live, cause).await.map(drop)
+        self.delete(live, cause).await
     }
 
     /// Kubernetes removes the references to deleted owners only in time, and the annotation's entries never.
@@ -126,34 +135,116 @@ impl Writer<'_> {
         self.send(&live.snapshot.key, patch(&operations, live)).await.map_err(stale_on_conflict)
     }
 
-    /// Deletes this very object. Returns false if it had gone already.
-    pub async fn delete(&mut self, live: &LiveObject, cause: Cause) -> Result<bool, StampError> {
+    /// Deletes this very object.
+    pub async fn delete(&mut self, live: &LiveObject, cause: Cause) -> Result<Deletion, StampError> {
         // Since it was read, another owner may have come to share it, or a run may have finished.
         let is_guarded = is_shared(&live.value) || cause == Cause::Superseded;
-        match self.send(&live.snapshot.key, Operation::Delete { object: &live.snapshot, is_guarded }).await {
+        let reply = match self.send(&live.snapshot.key, Operation::Delete { object: &live.snapshot, is_guarded }).await
+        {
             Err(error) if error.is_conflict() && is_guarded => return Err(StampError::Stale),
-            Err(error) if error.is_not_found() || error.is_conflict() => return Ok(false),
-            outcome => outcome?,
+            Err(error) if error.is_not_found() || error.is_conflict() => return Ok(Deletion::WasGone),
+            Err(error) => {
+                if error.is_outage() {
+                    self.journal.doubtful_deletions.push((live.snapshot.uid.clone(), cause));
+                }
+                return Err(error.into());
+            }
+            Ok(reply) => reply,
         };
         self.journal.decided("deleted");
-        self.note(Verb::Deleted, cause, Some(live), None, false);
-        Ok(true)
+        self.journal.changes.push(Change::deletion(self.kind.stamped_ref(&live.snapshot.key), cause));
+        let lingers = !meta::items(&reply.value["metadata"]["finalizers"]).is_empty()
+            || reply.value["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
+        Ok(if lingers { Deletion::Terminating } else { Deletion::Gone })
     }
 
-    pub fn note(
+    /// Sets or removes the owner's reference, and nothing else.
+    pub async fn set_references(
         &mut self,
-        verb: Verb,
+        live: &LiveObject,
+        references: Option<Value>,
+    ) -> Result<LiveObject, StampError> {
+        let mut object = live.value.clone();
+        meta::take(&mut object, "ownerReferences");
+        let cause = if references.is_some() { Cause::Unclaimed } else { Cause::Kept };
+        if let Some(references) = references {
+            meta::set(&mut object, "ownerReferences", references);
+        }
+        let operations = replacement(live, &object);
+        let after = self.send(&live.snapshot.key, patch(&operations, live)).await.map_err(stale_on_conflict)?;
+        self.note_change_of_metadata(cause, live, &after);
+        Ok(after)
+    }
+
+    /// Fails unless the server would create `new` once `old` has gone. They may have the same name.
+    pub async fn check_successor(&self, old: &LiveObject, new: &Value) -> Result<(), ApiError> {
+        let mut probe = without_allocations_of(&old.value, new);
+        // The server looks at the name last of all, so a conflict says that all else is in order.
+        let check = |probe: &Value, reply: Result<Effect, ApiError>| match reply {
+            Err(error) if error.is_conflict() && meta::key(probe) == old.snapshot.key => Ok(()),
+            Err(error) if Obstacle::find(self.kind, &old.value, probe, &error) == Some(Obstacle::Quota) => Ok(()),
+            reply => reply.map(drop),
+        };
+        check(&probe, self.perform(&meta::key(&probe), Operation::Create(&probe), true).await)?;
+        if asks_for_an_address(&probe) {
+            // Only a real create tries the address. Under the name that is taken, it stores nothing.
+            meta::set(&mut probe, "name", &*old.snapshot.key.name);
+            check(&probe, self.perform(&old.snapshot.key, Operation::Create(&probe), false).await)?;
+        }
+        Ok(())
+    }
+
+    pub fn note_creation(&mut self, cause: Cause, rendered: &Rendered, created: &LiveObject) {
+        let track =
+            || if rendered.is_secret() { rendered.echo(&created.value) } else { Tracked::public(&created.value) };
+        let after = (!self.executor.terms().drops_content).then(|| track().owned());
+        self.note(Verb::Created, cause, &created.snapshot.key, None, after);
+    }
+
+    /// If `after` has Secret data, or `before` may have had, then `before` shows only what `after` shows too.
+    pub(super) fn note_patch(
+        &mut self,
         cause: Cause,
-        before: Option<&LiveObject>,
-        after: Option<&LiveObject>,
-        is_secret: bool,
+        before: &LiveObject,
+        after: Tracked,
+        may_have_had_a_secret: bool,
     ) {
-        let Some(either) = after.or(before) else { return };
-        // The log has the paths that a patch changed.
-        let is_wanted = verb == Verb::Patched || !self.executor.terms().drops_content;
-        let [before, after] = [before, after].map(|live| live.filter(|_| is_wanted).map(|live| live.value.clone()));
-        let content = Tracked::new(Content { before, after }, is_secret || self.kind.is_secret());
-        self.journal.changes.push(Change { verb, object: self.kind.stamped_ref(&either.snapshot.key), cause, content });
+        let secrecy = match may_have_had_a_secret {
+            true => Secrecy::echo(&before.value, after.view(), &Secrecy::Entry).except_identity(&before.value),
+            false => Secrecy::Public,
+        };
+        self.note(
+            Verb::Patched,
+            cause,
+            &before.snapshot.key,
+            Some(Tracked::new(before.value.clone(), secrecy)),
+            Some(after),
+        );
+    }
+
+    /// Nothing is rendered here that would tell which of the object's other fields are public, so they are left out.
+    fn note_change_of_metadata(&mut self, cause: Cause, before: &LiveObject, after: &LiveObject) {
+        let claim = |live: &LiveObject| {
+            let (references, sharers) =
+                (&live.value["metadata"]["ownerReferences"], meta::annotation(&live.value, annotation::SHARED_BY));
+            let mut object = json!({ "metadata": { "name": meta::name(&live.value), "ownerReferences": references } });
+            if let Some(sharers) = sharers {
+                meta::annotate(&mut object, annotation::SHARED_BY, sharers);
+            }
+            Some(Tracked::public(object))
+        };
+        self.note(Verb::Patched, cause, &before.snapshot.key, claim(before), claim(after));
+    }
+
+    fn note(&mut self, verb: Verb, cause: Cause, key: &Key, before: Option<Tracked>, after: Option<Tracked>) {
+        self.journal.changes.push(Change::new(
+            verb,
+            self.kind.stamped_ref(key),
+            cause,
+            before,
+            after,
+            self.executor.terms().drops_content,
+        ));
     }
 
     async fn edit(

@@ -3,7 +3,7 @@
 use super::{Reason, conditions};
 use crate::api::Status;
 use crate::engine::{Moment, Owner};
-use crate::object::meta;
+use crate::object::{MAX_OBJECT_MEMORY, meta};
 
 /// Well within etcd's limit, which the status shares with the spec.
 const MAX_STATUS_BYTES: usize = 512 << 10;
@@ -12,25 +12,63 @@ pub fn unreadable(owner: &Owner, now: Moment) -> Status {
     failing(owner.status.clone(), owner, now, "its spec is nested deeper than the limit of 120 levels")
 }
 
-/// Drops the values, which can be read from the objects again, and keeps the records, which cannot.
-pub fn within_limit(mut status: Status, owner: &Owner, now: Moment) -> Status {
-    if status == owner.status || serde_json::to_vec(&status).is_ok_and(|json| json.len() <= MAX_STATUS_BYTES) {
-        return status;
+pub fn too_large(owner: &Owner, now: Moment) -> Status {
+    let (memory, limit) = (owner.memory >> 20, MAX_OBJECT_MEMORY >> 20);
+    let cause =
+        format!("its spec has so many fields that it takes {memory} MiB in memory, and the limit is {limit} MiB");
+    failing(owner.status.clone(), owner, now, &cause)
+}
+
+/// The status, and ever smaller forms of it for where that does not fit beside the spec. Values go first, since they
+/// can be read from the objects again. The last form has only what is stored already, and says so.
+pub fn forms_of(status: Status, owner: &Owner, now: Moment) -> impl Iterator<Item = Status> {
+    let (mut next, mut step) = (Some(status), 0);
+    let all = std::iter::from_fn(move || {
+        let form = next.as_mut()?;
+        step += 1;
+        match step {
+            1 => {}
+            2 => forget_outputs_of_runs(form),
+            3 => *form = without_values(std::mem::take(form), owner, now),
+            _ => return next.take().map(|smallest| only_why(&smallest, owner, now)),
+        }
+        Some(form.clone())
+    });
+    all.enumerate().filter(|(index, form)| *index >= 2 || size_of(form) <= MAX_STATUS_BYTES).map(|(_, form)| form)
+}
+
+fn size_of(status: &Status) -> usize {
+    serde_json::to_vec(status).map_or(0, |json| json.len())
+}
+
+/// They matter only once the run is gone, and this process still has them.
+fn forget_outputs_of_runs(status: &mut Status) {
+    for resource in &mut status.resources {
+        for run in resource.objects.iter_mut().filter_map(|object| object.run.as_mut()).chain(&mut resource.run) {
+            if let Some(success) = &mut run.latest_success {
+                success.outputs = None;
+            }
+        }
     }
+}
+
+fn without_values(mut status: Status, owner: &Owner, now: Moment) -> Status {
     status.outputs.clear();
     status.orphans.iter_mut().for_each(|orphan| orphan.message.clear());
     for resource in &mut status.resources {
         resource.outputs.iter_mut().for_each(|output| output.preview.clear());
         resource.conditions.iter_mut().for_each(|condition| condition.message.clear());
-        resource.run.iter_mut().flat_map(|run| &mut run.latest_success).for_each(|success| success.outputs = None);
     }
     let limit = MAX_STATUS_BYTES >> 10;
-    failing(
-        status,
-        owner,
-        now,
-        &format!("its status would be larger than the limit of {limit} KiB, so outputs and messages are left out"),
-    )
+    let cause = format!(
+        "its status would be larger than the limit of {limit} KiB, or than its spec leaves room for, so outputs and messages are left out"
+    );
+    failing(status, owner, now, &cause)
+}
+
+fn only_why(smallest: &Status, owner: &Owner, now: Moment) -> Status {
+    let status = Status { revision: smallest.revision.clone(), ..owner.status.clone() };
+    failing(status, owner, now, &format!("its spec leaves no room for its status of {} KiB", size_of(smallest) >> 10))
 }
 
 fn failing(status: Status, owner: &Owner, now: Moment, cause: &str) -> Status {

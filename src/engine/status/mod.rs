@@ -11,7 +11,7 @@ mod report;
 pub use conditions::{Verdict, conditions};
 pub use failure::{Culprit, Failure, Reason, Site};
 pub use interim::{in_progress, retrying};
-pub use limit::{unreadable, within_limit};
+pub use limit::{forms_of, too_large, unreadable};
 pub use notices::Notice;
 pub(super) use realized::{Realized, Stamping};
 pub use report::ALL_HEALTHY;

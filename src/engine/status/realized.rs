@@ -27,6 +27,10 @@ pub struct Stamping {
     pub additions: Option<String>,
     pub run: Option<RunRecord>,
     pub contested: Option<Failure>,
+    /// Why the object could not go back with its owner to an earlier revision.
+    pub stuck: Option<Failure>,
+    /// Whether nothing of what it was before is still at work, as an old Pod or an earlier run may be.
+    pub has_moved_on: bool,
 }
 
 impl Stamping {
@@ -41,6 +45,8 @@ impl Stamping {
             additions: None,
             run: None,
             contested: None,
+            stuck: None,
+            has_moved_on: true,
         }
     }
 }
@@ -79,11 +85,20 @@ impl<'a> Realized<'a> {
         self.stamped.is_none() && !self.passes_through && !self.is_skipped
     }
 
+    /// Whether its objects have stopped using what they used before.
+    pub fn has_moved_on(&self) -> bool {
+        !self.is_unstamped() && self.stamped.as_ref().is_none_or(|it| it.has_moved_on && it.stuck.is_none())
+    }
+
     pub fn is_done(&self) -> bool {
-        self.failure().is_none() && self.stamped.as_ref().is_none_or(|stamping| stamping.is_done)
+        self.outputs.is_ok()
+            && self.stamped.as_ref().is_none_or(|stamping| stamping.is_done && stamping.contested.is_none())
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        self.stamped.as_ref().and_then(|stamping| stamping.contested.as_ref()).or(self.outputs.as_ref().err())
+        self.stamped
+            .as_ref()
+            .and_then(|stamping| stamping.contested.as_ref().or(stamping.stuck.as_ref()))
+            .or(self.outputs.as_ref().err())
     }
 }

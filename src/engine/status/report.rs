@@ -239,8 +239,10 @@ impl<'a> Report<'a> {
         let Some(stamping) = realized.stamped else {
             return self.cut_short(vec![(first, ready), (RUN_CONDITION, Verdict::unknown("Unknown"))]);
         };
-        let outputs =
-            realized.outputs.map_or_else(|_| previous.outputs.clone(), |outputs| outputs.values.shown().collect());
+        let outputs = realized.outputs.map_or_else(
+            |_| previous.outputs.clone(),
+            |outputs| outputs.values.iter().map(|(name, value)| (name.clone(), value.shown())).collect(),
+        );
         let success = stamping.run.as_ref().and_then(|run| run.latest_success.as_ref());
         if let Some(success) =
             success.filter(|_| outputs != previous.outputs && !outputs.is_empty() && !stamping.is_new)

@@ -1,35 +1,41 @@
-//! Three Workloads, one in each wave of a rollout, and an operator process that conducts it and serves them.
+//! Four Workloads in two shards and three waves, what people do to them, and the invariants of their rollout.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::model::{Id, Model, NOW, PERSON, Stored, id_of, kind};
-use super::replica::{Shared, pause};
+use super::model::{Id, Model, NOW, PERSON, Stored, id_of};
+use super::sabotage::Sabotage;
 use super::world::id;
 use crate::api::*;
-use crate::engine::program::{Catalog, Revision};
-use crate::engine::rollout::{self, Admission, Chore, Heading, Policy, Situation, Standing, conduct};
-use crate::engine::*;
-use crate::object::{Detail, Key, Kind, LiveObject, Snapshot, meta};
+use crate::engine::rollout::deletion_id;
+use crate::engine::{Moment, Operation};
+use crate::object::meta;
 
-/// Each is also the name of its wave.
-pub const OWNERS: [&str; 3] = ["canary", "second", "rest"];
-pub const KINDS: [&str; 5] = ["Workload", "ClusterSupplyChain", "ClusterTemplate", REVISION_KIND, "Task"];
+pub const OWNERS: [&str; 4] = ["canary-a", "canary-b", "second", "rest"];
+/// An owner's name begins with that of its wave.
+const WAVES: [&str; 3] = ["canary", "second", "rest"];
+pub const SHARDS: [&str; 2] = ["a", "b"];
+const SOAK: Duration = Duration::from_secs(60);
 
 pub struct Fleet {
     pub model: Model,
     pub now: Moment,
+    pub sabotage: Option<Sabotage>,
+    pub writes: usize,
+    /// What happened, in words.
+    pub actions: Vec<String>,
+    pub violations: Vec<String>,
+    /// Each time that the clock has shown, with the cluster's version when it began to.
+    clock: Vec<(Timestamp, u64)>,
     /// For each version of the template, how many of the waves have ever been stored as started.
     reached: HashMap<String, usize>,
-    pub has_approved_a_deletion: bool,
-    /// A rule that is broken on purpose.
-    pub admits_before_storing: bool,
-    pub writes: usize,
-    pub violations: Vec<String>,
+    /// The deletions that a status showed while a person's approval was waiting to be carried out.
+    approved: BTreeSet<String>,
+    /// The revision that each owner last stored, in its status or in its record.
+    places: HashMap<String, Vec<String>>,
 }
 
 pub fn chain() -> Id {
@@ -40,83 +46,115 @@ fn own(kind: &str, name: &str, spec: Value) -> Value {
     json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": { "name": name }, "spec": spec })
 }
 
+fn wave_of(name: &str) -> usize {
+    WAVES.iter().position(|wave| name.starts_with(wave)).unwrap()
+}
+
 impl Fleet {
     pub fn new(on_failure: OnFailure) -> Self {
         let now = Moment { instant: Instant::now(), time: Timestamp::UNIX_EPOCH };
-        let (model, reached, has_approved_a_deletion, admits_before_storing, writes, violations) = Default::default();
-        let mut fleet =
-            Self { model, now, reached, has_approved_a_deletion, admits_before_storing, writes, violations };
-        let waves = OWNERS.map(|name| json!({ "name": name, "selector": { "matchLabels": { "tier": name } } }));
+        let (model, sabotage, writes, actions, violations, reached, approved, places) = Default::default();
+        let clock = vec![(now.time, 0)];
+        let mut fleet = Self { model, now, sabotage, writes, actions, violations, clock, reached, approved, places };
+        let soak = format!("{}s", SOAK.as_secs());
+        let waves =
+            WAVES.map(|name| json!({ "name": name, "selector": { "matchLabels": { "tier": name } }, "soak": soak }));
         let resources = json!([{ "name": "app", "templateRef": { "kind": "ClusterTemplate", "name": "app" } }]);
         let spec = json!({ "selector": { "type": "web" }, "resources": resources, "rollout": { "waves": waves, "onFailure": on_failure } });
         fleet.model.put(own("ClusterSupplyChain", "web", spec), PERSON);
         fleet.edit("first");
-        for name in OWNERS {
+        for (name, shard) in OWNERS.into_iter().zip(SHARDS.into_iter().cycle()) {
             let mut workload = own("Workload", name, json!({ "image": "0" }));
             meta::set(&mut workload, "namespace", "team");
-            meta::set(&mut workload, "labels", json!({ "type": "web", "tier": name }));
+            meta::set(&mut workload, "labels", json!({ "type": "web", "tier": WAVES[wave_of(name)], "shard": shard }));
             fleet.model.put(workload, PERSON);
         }
         fleet
     }
 
-    /// `bad` is never healthy, and `renamed` has other names for its objects.
+    /// `bad` is never healthy, `flaky` is only until it crashes, and `renamed` has other names for its objects.
     pub fn edit(&mut self, version: &str) {
         let name = format!("$(workload.metadata.name)${}", if version == "renamed" { "-new" } else { "" });
         let spec = json!({ "version": version, "image": "$(workload.spec.image)$" });
         let task =
             json!({ "apiVersion": "example.com/v1", "kind": "Task", "metadata": { "name": name }, "spec": spec });
-        self.model.put(
-            own(
-                "ClusterTemplate",
-                "app",
-                json!({ "template": task, "healthRule": { "singleConditionType": "Ready" } }),
-            ),
-            PERSON,
-        );
+        let template = json!({ "template": task, "healthRule": { "singleConditionType": "Ready" } });
+        self.model.put(own("ClusterTemplate", "app", template), PERSON);
+        self.actions.push(format!("edit {version}"));
     }
 
-    pub fn report_health(&mut self) {
+    /// Plays the controller of Tasks. Those of `crashing` that are flaky are neither up nor failed.
+    pub fn report_health(&mut self, crashing: Option<&str>) {
         for task in Vec::from_iter(self.model.all("Task", NOW)) {
-            let ready = json!({ "type": "Ready", "status": if task.value["spec"]["version"] == "bad" { "False" } else { "True" } });
+            let truth = match meta::text(&task.value["spec"]["version"]) {
+                "bad" => "False",
+                "flaky" if crashing == Some(meta::name(&task.value)) => "Unknown",
+                _ => "True",
+            };
+            let ready = json!({ "type": "Ready", "status": truth });
             let status = json!({ "observedGeneration": meta::generation(&task.value), "conditions": [ready] });
             self.model.edit(&id_of(&task.value), json!({ "status": status }));
         }
     }
 
     pub fn rollout(&self) -> RolloutStatus {
-        *Status::read(self.model.at(&chain(), NOW).unwrap().value["status"].clone()).rollout.unwrap_or_default()
+        *self.status_at(&chain(), NOW).rollout.unwrap_or_default()
+    }
+
+    fn status_at(&self, id: &Id, version: u64) -> Status {
+        self.model.at(id, version).map(|it| Status::read(it.value["status"].clone())).unwrap_or_default()
     }
 
     pub fn command(&mut self, command: &str) {
         let text = format!("{command} # {}", self.model.version);
         self.model.edit(&chain(), json!({ "metadata": { "annotations": { annotation::ROLLOUT: text } } }));
+        self.actions.push(command.into());
     }
 
     pub fn wait(&mut self, time: Duration) {
         self.now = Moment { instant: self.now.instant + time, time: self.now.time + time };
+        self.clock.push((self.now.time, self.model.version));
     }
 
-    /// Unless someone else has written the object since it was read.
-    fn write(&mut self, read: &Stored, patch: impl FnOnce(&mut Value)) -> bool {
-        let is_current =
-            self.model.at(&id_of(&read.value), NOW).is_some_and(|it| it.snapshot.version == read.snapshot.version);
+    /// Unless someone else has written the object since it was read. Returns the object as it then is.
+    pub fn write(&mut self, read: &Stored, patch: impl FnOnce(&mut Value)) -> Option<std::sync::Arc<Stored>> {
+        let current = self.model.at(&id_of(&read.value), NOW).filter(|it| it.snapshot.version == read.snapshot.version);
         let mut object = read.value.clone();
         patch(&mut object);
-        if object != read.value {
-            self.writes += 1;
-            drop(is_current.then(|| self.model.put(object, PERSON)));
+        if object == read.value {
+            return current;
         }
-        is_current
+        self.writes += 1;
+        current.map(|_| self.model.put(object, PERSON))
     }
 
-    fn note_waves(&mut self) {
-        let Progress { stable, target, wave, step, .. } = self.rollout().progress;
-        let started = OWNERS
-            .iter()
-            .position(|name| Some(*name) == wave.as_deref())
-            .map_or(0, |index| index + usize::from(step == Step::Moving));
-        for (revision, count) in [(stable, OWNERS.len()), (target, started)] {
+    fn require(&mut self, holds: bool, invariant: &str) {
+        self.violations.extend((!holds).then(|| invariant.into()));
+        self.actions.extend((!holds).then(|| "(!)".into()));
+    }
+
+    /// Judges a status that has been stored for the blueprint, which was `before`.
+    pub fn witness_rollout(&mut self, before: &RolloutStatus) {
+        let (old, new) = (&before.progress, self.rollout().progress);
+        let command = new.last_command.as_deref().filter(|_| new.last_command != old.last_command);
+        let is_approved = command.is_some_and(|command| command.starts_with("approve"));
+        if is_approved {
+            self.approved.extend(old.proposed_deletions.iter().cloned());
+        }
+        if *old != new {
+            self.actions.push(format!("{:?} {:?} of {} #{}", new.step, new.wave, &new.target[..8], new.attempt));
+        }
+        let has_ended = (old.step, old.attempt) == (Step::Moving, new.attempt) && old.wave != new.wave;
+        if let Some(wave) =
+            old.wave.as_deref().filter(|_| has_ended && !(is_approved && before.gate == Some(Gate::WaveEnd)))
+        {
+            for owner in OWNERS.into_iter().filter(|owner| owner.starts_with(wave)) {
+                let has_soaked = self.has_soaked(owner, old);
+                self.require(has_soaked, "a wave ended without fresh word of an owner");
+            }
+        }
+        let started = new.wave.as_deref().map_or(0, |wave| wave_of(wave) + usize::from(new.step == Step::Moving));
+        for (revision, count) in [(new.stable, WAVES.len()), (new.target, started)] {
             let Some(revision) = self.model.at(&id(REVISION_KIND, &revision), NOW) else { continue };
             let version = meta::text(&revision.value["spec"]["templates"][0]["spec"]["template"]["spec"]["version"]);
             let reached = self.reached.entry(version.into()).or_default();
@@ -124,204 +162,58 @@ impl Fleet {
         }
     }
 
-    fn witness(&mut self, operation: Operation, task: &Value) {
-        let wave = OWNERS.iter().position(|name| meta::name(task).starts_with(name)).unwrap();
-        let version = meta::text(&task["spec"]["version"]);
-        let violation = match operation {
-            Operation::Delete { .. } if !self.has_approved_a_deletion => "an object was deleted without approval",
-            Operation::Delete { .. } => return,
-            _ if self.reached.get(version).is_none_or(|reached| wave >= *reached) => {
-                "an owner was rendered from the target before its wave"
-            }
-            _ if version == "bad" && wave > 0 => "a bad edit got past its canary",
-            _ => return,
-        };
-        self.violations.push(violation.into());
-    }
-}
-
-#[derive(Default)]
-pub struct Memory {
-    /// The version that the watch of each kind has reached.
-    pub seen: BTreeMap<&'static str, u64>,
-    wrote: BTreeMap<Id, u64>,
-    states: HashMap<&'static str, OwnerState>,
-    admissions: HashMap<Key, Admission>,
-}
-
-#[derive(Clone)]
-pub struct Process {
-    pub fleet: Shared<Fleet>,
-    pub memory: Shared<Memory>,
-}
-
-impl Process {
-    pub fn start(fleet: &Shared<Fleet>) -> Self {
-        let process = Self { fleet: fleet.clone(), memory: Shared::default() };
-        KINDS.into_iter().for_each(|kind| process.hear_of(kind));
-        process
-    }
-
-    pub fn hear_of(&self, kind: &'static str) {
-        self.memory.lock().seen.insert(kind, self.fleet.lock().model.version);
-    }
-
-    fn cached(&self, id: &Id) -> Option<Arc<Stored>> {
-        let memory = self.memory.lock();
-        self.fleet.lock().model.at(id, memory.seen[&*id.0].max(memory.wrote.get(id).copied().unwrap_or(0)))
-    }
-
-    fn catalog(&self) -> Catalog {
-        let (mut catalog, ids) = (
-            Catalog::default(),
-            Vec::from_iter(KINDS[1..4].iter().flat_map(|it| Vec::from_iter(self.fleet.lock().model.ids(it).cloned()))),
-        );
-        ids.iter().filter_map(|id| self.cached(id)).for_each(|object| catalog.insert(&object.value));
-        let status = Status::read(self.cached(&chain()).unwrap().value["status"].clone());
-        catalog.steer(OwnerKind::Workload, "web", status.rollout.map(|it| Heading::of(&it.progress)));
-        catalog
-    }
-
-    pub async fn serve(self, name: &'static str) {
-        let (stored, catalog) = (self.cached(&id("Workload", name)).unwrap(), self.catalog());
-        let owner = Owner::new(OwnerKind::Workload, stored.value.clone());
-        let mut state = self.memory.lock().states.remove(name).unwrap_or_default();
-        state.admission = self.memory.lock().admissions.get(&owner.id.key).cloned().map(Box::new);
-        if let Ok(status) = evaluate(&self, &catalog, &owner, &mut state).await.status {
-            pause().await;
-            let mut fleet = self.fleet.lock();
-            if fleet.write(&stored, |object| object["status"] = json!(status)) {
-                state.status_is_stored(fleet.model.at(&id("Workload", name), NOW).unwrap().snapshot.version, false);
-                self.memory.lock().wrote.insert(id("Workload", name), fleet.model.version);
-            }
-        }
-        self.memory.lock().states.insert(name, state);
-    }
-
-    pub async fn conduct(self) {
-        let (live, catalog, now) = (self.cached(&chain()).unwrap(), self.catalog(), self.now().time);
-        let policy =
-            &Policy::new(catalog.blueprint(OwnerKind::Workload, "web").unwrap().spec.rollout.as_ref().unwrap());
-        let template = self.cached(&id("ClusterTemplate", "app")).unwrap();
-        let draft = Revision::draft(OwnerKind::Workload, &live.value, |_, _| Some(template.value.clone())).unwrap();
-        if self.fleet.lock().model.at(&id(REVISION_KIND, &draft.name), NOW).is_none() {
-            self.fleet.lock().model.put(draft.manifest(), PERSON);
-        }
-        let (latest, revisions) =
-            (catalog.revision(&draft.name).map(|it| &*it.name), &catalog.revisions(OwnerKind::Workload, "web"));
-        let command = meta::annotation(&live.value, annotation::ROLLOUT);
-        let known =
-            Status::read(live.value["status"].clone()).rollout.map(|it| *it).or_else(|| rollout::recover(revisions));
-        let Some(stored) = &known.or_else(|| Some(RolloutStatus::first(latest?, command))) else { return };
-
-        let owners = OWNERS
-            .map(|name| Owner::new(OwnerKind::Workload, self.cached(&id("Workload", name)).unwrap().value.clone()));
-        let standings = owners.each_ref().map(|owner| Standing::of(owner, "web", policy));
-        let (mut plan, mut foreseen) = (Plan::default(), HashMap::new());
-        let target = catalog.revision(&stored.progress.target).filter(|_| stored.progress.step != Step::Done);
-        for (owner, target) in owners.iter().filter_map(|owner| Some((owner, target?))) {
-            let forecast = forecast(&self, &catalog, target.program().unwrap(), owner).await.unwrap();
-            rollout::add_to_plan(&mut plan, &forecast.plan);
-            foreseen.insert(&owner.id.key, forecast.deletions);
-        }
-        let admitted = &HashSet::from_iter(self.memory.lock().admissions.keys().cloned());
-        let (standings, plan) = (&standings.each_ref(), target.map(|_| &plan));
-        let situation =
-            Situation { policy, stored, revisions, latest, command, shard: "all", standings, plan, admitted, now };
-        let next = conduct(&situation);
-        let is_hasty = self.fleet.lock().admits_before_storing;
-        let (admitted, basis) = match is_hasty {
-            true => (conduct(&Situation { stored: &next.status, ..situation }).admitted, &next.status.progress),
-            false => (next.admitted, &stored.progress),
-        };
-        let is_agreed = plan.zip(basis.plan.as_ref()).is_some_and(|(own, agreed)| own.deleted <= agreed.deleted);
-        let admission = |key: Key| {
-            let foreseen = foreseen.remove(&key).filter(|_| is_agreed).unwrap_or_default();
-            (
-                key,
-                Admission { target: basis.target.clone(), attempt: basis.attempt, wave: basis.wave.clone(), foreseen },
-            )
-        };
-        self.memory.lock().admissions = admitted.into_iter().map(admission).collect();
-
-        pause().await;
-        if !self.fleet.lock().write(&live, |object| object["status"] = json!({ "rollout": next.status })) {
-            return;
-        }
-        self.fleet.lock().note_waves();
-        for (revision, chore) in rollout::chores(revisions, Some((&next.status, policy)), true, latest, now) {
-            pause().await;
-            let Chore::Annotate(changes) = chore else { panic!("there are too few revisions for {chore:?}") };
-            let read = self
-                .fleet
-                .lock()
-                .model
-                .at(&id(REVISION_KIND, &revision.name), revision.version.to_string().parse().unwrap());
-            self.fleet
-                .lock()
-                .write(&read.unwrap(), |it| json_patch::merge(it, &json!({ "metadata": { "annotations": changes } })));
-        }
-    }
-}
-
-impl Executor for Process {
-    fn terms(&self) -> Terms {
-        Terms { drops_content: true, awaits_revisions: true, ..Terms::default() }
-    }
-
-    fn now(&self) -> Moment {
-        self.fleet.lock().now
-    }
-
-    fn discover<'a>(&'a self, name: &'a str, _: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
-        Box::pin(async { Ok(kind(name)) })
-    }
-
-    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
-        let found = match need {
-            Need::Metadata { kind, .. } => Some(LiveObject::new(json!({}), kind, Detail::Metadata).snapshot),
-            Need::Stamped { key, at_least, .. } => {
-                let mut memory = self.memory.lock();
-                let floor = memory.wrote.entry(id("Task", &key.name)).or_default();
-                *floor = at_least.to_string().parse::<u64>().unwrap().max(*floor);
-                drop(memory);
-                self.cached(&id("Task", &key.name)).map(|it| it.snapshot.clone())
-            }
-            Need::Former { key, .. } => self.cached(&id("Task", &key.name)).map(|it| it.snapshot.clone()),
-            Need::Fresh { key, .. } => {
-                self.fleet.lock().model.at(&id("Task", &key.name), NOW).map(|it| it.snapshot.clone())
-            }
-            other => panic!("this chain has no use for {other:?}"),
-        };
-        Box::pin(async { Ok(Vec::from_iter(found)) })
-    }
-
-    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
-        let all = Vec::from_iter(self.fleet.lock().model.all(&premise.kind.name, NOW));
-        let meant = all.iter().filter(|it| premise.key.as_ref().is_none_or(|key| *key == it.snapshot.key));
-        let holds = premise.holds(&Vec::from_iter(meant.map(|it| it.value.clone())));
-        Box::pin(async move { Ok(holds) })
-    }
-
-    fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
-        panic!("this chain has no ytt")
-    }
-
-    fn perform<'a>(
-        &'a self,
-        Action { key, operation, is_dry_run, .. }: Action<'a>,
-    ) -> Answer<'a, Result<Effect, ApiError>> {
-        Box::pin(async move {
-            pause().await;
-            let (id, mut fleet) = (id("Task", &key.name), self.fleet.lock());
-            let stored = fleet.model.perform(&id, operation, is_dry_run)?;
-            if !is_dry_run {
-                fleet.writes += 1;
-                fleet.witness(operation, &stored.value);
-                self.memory.lock().wrote.insert(id, fleet.model.version);
-            }
-            let object = LiveObject { snapshot: stored.snapshot.clone(), value: stored.value.clone() };
-            Ok(Effect { object, json: stored.json(), unknown_fields: Vec::new() })
+    /// Whether, at some moment of the last soak's length, the owner said that it had been healthy on the target for
+    /// a whole soak, or that the target was not to blame.
+    fn has_soaked(&self, owner: &str, progress: &Progress) -> bool {
+        let ends = self.clock.iter().skip(1).map(|(_, version)| *version).chain([self.model.version]);
+        let recent = self.clock.iter().zip(ends).filter(|((time, _), _)| *time + SOAK > self.now.time);
+        let mut moments =
+            recent.flat_map(|((time, first), last)| (*first..=last).step_by(2).map(|version| (*time, version)));
+        moments.any(|(time, version)| {
+            let last = self.status_at(&id("Workload", owner), version).last_move.filter(|it| it.to == progress.target);
+            last.is_some_and(|it| match it.passed_at {
+                _ if it.excused => true,
+                Some(passed) => passed.parse::<Timestamp>().unwrap() + SOAK <= time,
+                None => it.edited,
+            })
         })
+    }
+
+    /// The owner's record names this revision from now on.
+    pub fn witness_record(&mut self, owner: &str, status: &Status) {
+        self.places.entry(owner.into()).or_default().extend(status.last_move.iter().map(|it| it.to.clone()));
+    }
+
+    /// Judges a status that has been stored for an owner, given its object as the evaluation saw it.
+    pub fn witness_owner(&mut self, owner: &str, status: &Status, task: Option<&Value>) {
+        let (last, stable) = (status.last_move.as_deref(), self.rollout().progress.stable);
+        if let Some(last) = last.filter(|it| it.state == MoveState::Passed && it.wave.is_some() && it.to != stable) {
+            let is_crashing = task.is_some_and(|it| it["status"]["conditions"][0]["status"] == "Unknown");
+            let has_been_stable = self
+                .model
+                .at(&id(REVISION_KIND, &last.to), NOW)
+                .is_some_and(|it| meta::annotation(&it.value, annotation::STABLE_SINCE).is_some());
+            self.require(!is_crashing || has_been_stable, "an owner that is not healthy counts as passed");
+        }
+        let Some(place) = last.map(|it| &it.to).or(status.revision.as_ref()) else { return };
+        let known = self.places.insert(owner.into(), vec![place.clone()]).unwrap_or_default();
+        let has_begun_a_move = last.is_some_and(|it| it.state == MoveState::Begun && !it.restored);
+        self.require(
+            known.is_empty() || known.contains(place) || has_begun_a_move,
+            "an owner changed its revision by no move",
+        );
+        self.actions.push(format!("{owner} on {} {:?}", &place[..8], last.map(|it| it.state)));
+    }
+
+    /// Judges an action that has changed `task`.
+    pub fn witness(&mut self, operation: Operation, task: &Value) {
+        let (wave, version) = (wave_of(meta::name(task)), meta::text(&task["spec"]["version"]));
+        if let Operation::Delete { .. } = operation {
+            let is_approved = self.approved.contains(&deletion_id(meta::uid(task)));
+            return self.require(is_approved, "an object was deleted without approval");
+        }
+        let is_its_turn = self.reached.get(version).is_some_and(|reached| wave < *reached);
+        self.require(is_its_turn, "an owner was rendered from the target before its wave");
+        self.require(version != "bad" || wave == 0, "a bad edit got past its canary");
     }
 }

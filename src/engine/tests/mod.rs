@@ -2,9 +2,11 @@
 
 mod fleet;
 mod model;
+mod process;
 mod purity;
 mod replica;
 mod rollouts;
 mod rules;
+mod sabotage;
 mod simulation;
 mod world;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::{ApiError, FIELD_MANAGER};
 use crate::engine::Operation;
-use crate::object::{Detail, Kind, LiveObject, Snapshot, input_fields, meta};
+use crate::object::{Detail, Kind, LiveObject, Snapshot, Version, input_fields, meta};
 
 pub const NOW: u64 = u64::MAX;
 /// A manager and its operation.
@@ -46,6 +46,10 @@ pub fn kind(name: &str) -> Arc<Kind> {
         "Task" => Kind::known("example.com/v1", name, "tasks", true, true),
         own => Kind::own(own),
     }
+}
+
+pub fn number(version: Version) -> u64 {
+    version.to_string().parse().unwrap()
 }
 
 pub fn refusal(code: u16) -> ApiError {
@@ -126,6 +130,23 @@ impl Model {
 
     pub fn delete(&mut self, id: &Id) {
         self.edit(id, json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } }));
+    }
+
+    /// As Velero does by default: each object that is `kept` comes back with a new UID, without its status and its
+    /// owner references. Returns the old and the new UID of each.
+    pub fn restore(&mut self, kept: impl Fn(&Value) -> bool) -> Vec<(Box<str>, Box<str>)> {
+        let backup = Vec::from_iter(self.histories.keys().filter_map(|id| self.at(id, NOW)));
+        backup.iter().for_each(|old| self.record(id_of(&old.value), None));
+        let restored = |old: &Arc<Stored>| {
+            let mut object = old.value.clone();
+            json_patch::merge(&mut object, &json!({ "status": null, "metadata": { "ownerReferences": null } }));
+            let (object, mut managers) = self.next(object, PERSON);
+            managers
+                .iter_mut()
+                .for_each(|(path, manager)| *manager = old.managers.get(path).copied().unwrap_or(PERSON));
+            (old.snapshot.uid.clone(), self.store((object, managers), false).snapshot.uid.clone())
+        };
+        backup.iter().filter(|old| !meta::is_deleting(&old.value) && kept(&old.value)).map(restored).collect()
     }
 
     /// Whoever changes a field owns it.

@@ -8,12 +8,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::model::{Id, NOW, PERSON, Stored, id_of, kind, refusal};
-use super::world::{Sabotage, Since, World, id};
-use crate::api::{ApiError, OwnerKind, ReadError, Truth};
+use super::model::{Id, NOW, PERSON, Stored, id_of, kind, number, refusal};
+use super::sabotage::Sabotage;
+use super::world::{Since, World, id};
+use crate::api::{ApiError, OwnerKind, ReadError, Status, Truth, annotation};
 use crate::engine::program::Catalog;
+use crate::engine::record::Record;
 use crate::engine::*;
-use crate::object::{Detail, Kind, LiveObject, Snapshot, meta};
+use crate::object::{Detail, Kind, LiveObject, Snapshot, Tracked, Version, meta};
 
 pub const KINDS: [&str; 7] =
     ["Workload", "ClusterSupplyChain", "ClusterTemplate", "ClusterConfigTemplate", "ConfigMap", "Secret", "Task"];
@@ -59,9 +61,7 @@ impl Replica {
         if kind == "Task" {
             process.departed.extend(model.deleted(kind, since));
         }
-        if kind.starts_with("Cluster")
-            && model.all(kind, NOW).any(|it| it.snapshot.version.to_string().parse::<u64>().unwrap() > since)
-        {
+        if kind.starts_with("Cluster") && model.all(kind, NOW).any(|it| number(it.snapshot.version) > since) {
             process.catalog = None;
         }
     }
@@ -127,7 +127,7 @@ impl Simulated {
     async fn reconcile(self) {
         let workload = id("Workload", "shop");
         let (owner, catalog) =
-            (Owner::new(OwnerKind::Workload, self.cached(&workload).unwrap().value.clone()), self.catalog());
+            (Owner::new(OwnerKind::Workload, self.cached(&workload).unwrap().value.clone()).restored(), self.catalog());
         let mut state = self.process.lock().state.take().unwrap_or_default();
         state.add_departed(std::mem::take(&mut self.process.lock().departed));
         if self.is_broken(Sabotage::LabelsGiveTheRightToDelete) {
@@ -136,14 +136,18 @@ impl Simulated {
         }
         let Evaluated { status, notices, journal, had_setback, .. } =
             evaluate(&self, &catalog, &owner, &mut state).await;
-        let shown: Vec<_> =
-            journal.changes.iter().map(|change| &change.content).filter(|it| it.expose().after.is_some()).collect();
-        self.world.lock().witness_report(&format!("{notices:?} {:?} {shown:?}", journal.warnings));
+        let shown = journal
+            .changes
+            .iter()
+            .filter(|change| change.after.is_some())
+            .map(|change| (&change.paths, change.after.as_ref().map(Tracked::shown)));
+        self.world.lock().witness_report(&format!("{notices:?} {:?} {:?}", journal.warnings, Vec::from_iter(shown)));
         match status {
-            Ok(status) if status == owner.status => state.status_is_stored(owner.version, had_setback),
+            Ok(status) if !status.is_news_after(&owner.status) => state.status_is_stored(owner.version, had_setback),
             Ok(status) => {
-                pause().await;
-                if let Some(stored) = self.write_status(&owner, status) {
+                if let Some(version) = self.write_record(&owner, &status).await
+                    && let Some(stored) = self.write_status(version, status).await
+                {
                     state.status_is_stored(stored.snapshot.version, had_setback);
                 }
             }
@@ -152,11 +156,28 @@ impl Simulated {
         self.process.lock().state = Some(state);
     }
 
-    fn write_status(&self, owner: &Owner, status: crate::api::Status) -> Option<Arc<Stored>> {
+    /// Returns the version that the status has to be written at.
+    async fn write_record(&self, owner: &Owner, status: &Status) -> Option<Version> {
+        let Some(text) = Record::update(owner, status).filter(|_| !self.is_broken(Sabotage::NoRecordIsKept)) else {
+            return Some(owner.version);
+        };
+        pause().await;
+        let (mut world, workload) = (self.world.lock(), id("Workload", "shop"));
+        world.actions.push("record".into());
+        world.witness_report(&text);
+        world.model.at(&workload, NOW).filter(|it| it.snapshot.version == owner.version)?;
+        let text = (!text.is_empty()).then_some(text);
+        world.model.edit(&workload, json!({ "metadata": { "annotations": { annotation::RECORD: text } } }));
+        self.process.lock().wrote.insert(workload.clone(), world.model.version);
+        Some(world.model.at(&workload, NOW)?.snapshot.version)
+    }
+
+    async fn write_status(&self, version: Version, status: Status) -> Option<Arc<Stored>> {
+        pause().await;
         let (is_unguarded, mut world) = (self.is_broken(Sabotage::StatusIsUnguarded), self.world.lock());
         let mut object = world.model.at(&id("Workload", "shop"), NOW)?.value.clone();
         world.actions.push("status".into());
-        if meta::version(&object) != owner.version && !is_unguarded {
+        if meta::version(&object) != version && !is_unguarded {
             return None;
         }
         let is_ready = status.conditions.last().is_some_and(|ready| ready.status == Truth::True);
@@ -261,11 +282,14 @@ impl Executor for Simulated {
                     if let Need::Stamped { at_least, .. } = need {
                         let mut process = self.process.lock();
                         let floor = process.wrote.entry(id.clone()).or_default();
-                        *floor = at_least.to_string().parse::<u64>().unwrap().max(*floor);
+                        *floor = number(at_least).max(*floor);
                     }
                     self.cached(&id).filter(|object| object.snapshot.owner.is_some())
                 }
-                Need::Fresh { kind, key, .. } => {
+                Need::Read { kind, sought: Sought::Named(key), afresh: false, .. } => {
+                    self.cached(&id(&kind.name, &key.name))
+                }
+                Need::Fresh { kind, key, .. } | Need::Read { kind, sought: Sought::Named(key), .. } => {
                     pause().await;
                     self.world.lock().model.at(&id(&kind.name, &key.name), NOW)
                 }
@@ -285,7 +309,7 @@ impl Executor for Simulated {
                 .model
                 .all(&premise.kind.name, NOW)
                 .filter(is_meant)
-                .map(|it| json!({ "metadata": it.value["metadata"] }))
+                .map(|it| it.value.clone())
                 .collect();
             Ok(premise.holds(&current) || self.is_broken(Sabotage::CachesAreTrusted))
         })

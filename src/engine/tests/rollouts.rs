@@ -1,4 +1,5 @@
-//! Seeded schedules of a rollout: two replicas with no lease, among kills, stale caches, edits and commands.
+//! Seeded schedules of a rollout: two shards, one of them with two replicas and no lease, among kills, stale caches,
+//! edits, commands, owners that change shard, and restores.
 
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -6,25 +7,32 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde_json::json;
 
-use super::fleet::{Fleet, KINDS, OWNERS, Process, chain};
+use super::fleet::{Fleet, OWNERS, SHARDS, chain};
 use super::model::NOW;
+use super::process::{KINDS, Process};
 use super::replica::Shared;
+use super::sabotage::Sabotage;
 use super::simulation::seeds;
 use super::world::id;
 use crate::api::{Gate, OnFailure, Phase};
 use crate::engine::Answer;
 
-const EVENTS: usize = 60;
+const EVENTS: usize = 70;
+/// One for each owner, and the last for the blueprint.
+const RECONCILES: usize = OWNERS.len() + 1;
 
 struct Replica {
     process: Process,
-    /// One for each owner, and the last for the blueprint.
-    work: [Option<Answer<'static, ()>>; 4],
+    work: [Option<Answer<'static, ()>>; RECONCILES],
 }
 
 impl Replica {
-    fn start(fleet: &Shared<Fleet>) -> Self {
-        Self { process: Process::start(fleet), work: Default::default() }
+    fn start(fleet: &Shared<Fleet>, shard: &'static str) -> Self {
+        Self { process: Process::start(fleet, shard), work: Default::default() }
+    }
+
+    fn start_all(fleet: &Shared<Fleet>) -> [Self; 3] {
+        [SHARDS[0], SHARDS[1], SHARDS[0]].map(|shard| Self::start(fleet, shard))
     }
 
     /// Goes on with one reconcile, for up to so many requests.
@@ -40,76 +48,84 @@ impl Replica {
 
     /// Every reconcile once, on fresh caches.
     fn catch_up(&mut self) {
-        for which in (0..self.work.len()).rev() {
+        for which in 0..RECONCILES {
             KINDS.into_iter().for_each(|kind| self.process.hear_of(kind));
             self.advance(which, usize::MAX);
         }
     }
-
-    /// With a person who agrees to everything. Returns whether it came to rest.
-    fn settle(&mut self, fleet: &Shared<Fleet>) -> bool {
-        self.catch_up();
-        (0..60).any(|_| {
-            let before = fleet.lock().model.version;
-            self.catch_up();
-            let mut fleet = fleet.lock();
-            fleet.report_health();
-            fleet.wait(Duration::from_secs(10));
-            match fleet.rollout() {
-                _ if fleet.model.version != before => {}
-                status if status.gate.is_some() => approve(&mut fleet),
-                status if status.phase == Phase::Complete => return true,
-                _ => fleet.command("resume"),
-            }
-            false
-        })
-    }
 }
 
-fn approve(fleet: &mut Fleet) {
-    let status = fleet.rollout();
-    fleet.has_approved_a_deletion |= matches!(status.gate, Some(Gate::Plan | Gate::Deletions));
-    fleet.command(&format!("approve {}", status.progress.target));
+/// With a person who agrees to everything. Returns whether it came to rest.
+fn settle(replicas: &mut [Replica], fleet: &Shared<Fleet>) -> bool {
+    replicas.iter_mut().for_each(Replica::catch_up);
+    (0..100).any(|_| {
+        let before = fleet.lock().model.version;
+        replicas.iter_mut().for_each(Replica::catch_up);
+        let mut fleet = fleet.lock();
+        fleet.report_health(None);
+        match fleet.rollout() {
+            _ if fleet.model.version != before => {}
+            status if status.gate.is_some() => fleet.command(&format!("approve {}", status.progress.target)),
+            status if status.phase == Phase::Complete => return true,
+            status if status.phase == Phase::Progressing => fleet.wait(Duration::from_secs(60)),
+            _ => fleet.command("resume"),
+        }
+        false
+    })
 }
 
 fn act_as_a_person(fleet: &mut Fleet, rng: &mut Rng) {
-    match rng.u8(..10) {
-        0..=2 => fleet.edit(["first", "good", "bad", "bad", "renamed"][rng.usize(..5)]),
-        3 => fleet
-            .model
-            .edit(&id("Workload", OWNERS[rng.usize(..3)]), json!({ "spec": { "image": rng.u8(..).to_string() } })),
-        4 | 5 => fleet.command(["pause", "resume", "resume", "undo"][rng.usize(..4)]),
-        6 => fleet.model.edit(&chain(), json!({ "status": null })),
+    let (name, status) = (OWNERS[rng.usize(..OWNERS.len())], fleet.rollout());
+    let patch = match rng.u8(..12) {
+        0..=1 => return fleet.edit(["first", "good", "bad", "flaky", "renamed"][rng.usize(..5)]),
+        2..=3 => return fleet.command(["pause", "resume", "resume", "undo"][rng.usize(..4)]),
+        4 => {
+            fleet.actions.push("status lost".into());
+            return fleet.model.edit(&chain(), json!({ "status": null }));
+        }
+        5 => json!({ "spec": { "image": rng.u8(..).to_string() } }),
+        6..=7 => json!({ "metadata": { "labels": { "shard": SHARDS[rng.usize(..2)] } } }),
         // To end a wave that proves nothing is to let a bad edit through.
-        _ if matches!(fleet.rollout().gate, Some(Gate::Plan | Gate::Deletions)) => approve(fleet),
-        _ => {}
-    }
+        _ if matches!(status.gate, Some(Gate::Plan | Gate::Deletions)) => {
+            return fleet.command(&format!("approve {}", status.progress.target));
+        }
+        _ => return,
+    };
+    fleet.actions.push(format!("{name} gets {patch}"));
+    fleet.model.edit(&id("Workload", name), patch);
 }
 
-fn simulate(seed: u64, admits_before_storing: bool) -> Result<(), String> {
+fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
     let rng = &mut Rng::with_seed(seed);
     let fleet = &Shared::new(Fleet::new(if rng.bool() { OnFailure::Halt } else { OnFailure::Rollback }).into());
-    let mut replicas = [Replica::start(fleet), Replica::start(fleet)];
-    assert!(replicas[0].settle(fleet));
-    replicas[1].catch_up();
-    fleet.lock().admits_before_storing = admits_before_storing;
-    fleet.lock().edit(["good", "bad", "renamed"][rng.usize(..3)]);
+    let mut replicas = Replica::start_all(fleet);
+    assert!(settle(&mut replicas[..2], fleet));
+    replicas[2].catch_up();
+    fleet.lock().sabotage = sabotage;
+    fleet.lock().actions.clear();
+    fleet.lock().edit(["good", "bad", "flaky", "renamed"][rng.usize(..4)]);
     for _ in 0..EVENTS {
-        let replica = &mut replicas[rng.usize(..2)];
-        match rng.u8(..20) {
-            0..=1 => act_as_a_person(&mut fleet.lock(), rng),
-            2..=3 => fleet.lock().report_health(),
-            4 => *replica = Replica::start(fleet),
-            5 => fleet.lock().wait(Duration::from_secs(rng.u64(..1200))),
-            6..=9 => replica.process.hear_of(KINDS[rng.usize(..KINDS.len())]),
-            10..=12 => replica.catch_up(),
-            _ => replica.advance(rng.usize(..4), rng.usize(1..4)),
+        let replica = &mut replicas[rng.usize(..3)];
+        match rng.u8(..50) {
+            0..=4 => act_as_a_person(&mut fleet.lock(), rng),
+            5..=9 => fleet.lock().report_health(OWNERS.get(rng.usize(..8)).copied()),
+            10..=11 => *replica = Replica::start(fleet, replica.process.shard),
+            12..=14 => fleet.lock().wait(Duration::from_secs([1, 60, 60, 60, 1200][rng.usize(..5)])),
+            15 if rng.bool() => {
+                fleet.lock().actions.push("restored".into());
+                fleet.lock().model.restore(|_| true);
+                replicas = Replica::start_all(fleet);
+            }
+            15..=21 => replica.process.hear_of(KINDS[rng.usize(..KINDS.len())]),
+            22..=36 => replica.catch_up(),
+            _ => replica.advance(rng.usize(..RECONCILES), rng.usize(1..4)),
         }
     }
     fleet.lock().edit("last");
-    let completes = replicas[rng.usize(..2)].settle(fleet);
+    let survivors = rng.usize(..2);
+    let completes = settle(&mut replicas[survivors..][..2], fleet);
     let writes = fleet.lock().writes;
-    Replica::start(fleet).catch_up();
+    Replica::start_all(fleet).iter_mut().for_each(Replica::catch_up);
 
     let fleet = fleet.lock();
     let is_everywhere = OWNERS
@@ -122,16 +138,27 @@ fn simulate(seed: u64, admits_before_storing: bool) -> Result<(), String> {
     ];
     let at_rest = checks.into_iter().find(|(holds, _)| !holds).map(|(_, violation)| violation);
     let first = fleet.violations.first().map(String::as_str).or(at_rest);
-    first.map_or(Ok(()), |violation| Err(format!("{violation}, in schedule {seed}: {:?}", fleet.rollout())))
+    first.map_or(Ok(()), |violation| Err(format!("{violation}, in schedule {seed}: {}", fleet.actions.join(", "))))
 }
 
 #[test]
-fn no_owner_moves_before_its_wave_under_any_schedule() {
-    let failures: Vec<String> = seeds(100).filter_map(|seed| simulate(seed, false).err()).take(10).collect();
+fn the_invariants_hold_under_every_schedule() {
+    let failures: Vec<String> = seeds(100).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
-fn admitting_owners_before_the_wave_is_stored_is_noticed() {
-    assert!((0..1000).any(|seed| simulate(seed, true).is_err_and(|found| found.contains("before its wave"))));
+fn breaking_a_rule_breaks_an_invariant() {
+    let cases = [
+        (Sabotage::OwnersAreAdmittedBeforeTheWaveIsStored, "an owner was rendered from the target before its wave"),
+        (Sabotage::APassIsForGood, "an owner that is not healthy counts as passed"),
+        (Sabotage::OldReportsEndAWave, "a wave ended without fresh word of an owner"),
+        (Sabotage::ApprovalCoversEveryDeletion, "an object was deleted without approval"),
+        (Sabotage::NoRecordIsKept, "an owner changed its revision by no move"),
+    ];
+    for (sabotage, violation) in cases {
+        let seed =
+            (0..2000).find(|seed| simulate(*seed, Some(sabotage)).is_err_and(|found| found.starts_with(violation)));
+        println!("{sabotage:?}: schedule {}", seed.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed")));
+    }
 }

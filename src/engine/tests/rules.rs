@@ -9,7 +9,7 @@ use super::replica::{Mishap, Replica, Shared};
 use super::world::{Spec, World, id};
 
 const NOTHING: [&str; 0] = [];
-const PLAIN: Spec = Spec { has_token: false, has_test: false, ..Spec::FULL };
+const PLAIN: Spec = Spec { pages: 0, has_token: false, has_test: false, ..Spec::FULL };
 
 fn at_rest(spec: Spec) -> (Shared<World>, Replica) {
     let world = Shared::new(World::new(spec).into());
@@ -31,7 +31,8 @@ fn ready(world: &Shared<World>) -> String {
 #[test]
 fn an_orphan_goes_after_its_successor_has_come_and_a_copy_of_it_stays() {
     let (world, mut replica) = at_rest(PLAIN);
-    world.lock().copy("copy", Some(&id("ConfigMap", "app-0")));
+    let labels = world.lock().labels(&id("ConfigMap", "app-0"));
+    world.lock().copy("copy", labels);
     world.lock().set(Spec { edition: 1, ..PLAIN });
     assert_eq!(replica.catch_up(), ["apply app-1", "delete app-0", "status"]);
 }
@@ -40,7 +41,7 @@ fn an_orphan_goes_after_its_successor_has_come_and_a_copy_of_it_stays() {
 fn an_object_that_has_taken_an_orphans_name_is_left_alone() {
     let (world, mut replica) = at_rest(PLAIN);
     world.lock().model.delete(&id("ConfigMap", "app-0"));
-    world.lock().copy("app-0", None);
+    world.lock().copy("app-0", json!({}));
     world.lock().set(Spec { has_app: false, ..PLAIN });
     assert_eq!((replica.catch_up(), world.lock().status().inventory), (vec!["status".into()], vec![]));
 }
@@ -48,7 +49,7 @@ fn an_object_that_has_taken_an_orphans_name_is_left_alone() {
 #[test]
 fn a_resource_that_fails_keeps_its_old_object() {
     let (world, mut replica) = at_rest(PLAIN);
-    world.lock().copy("app-1", None);
+    world.lock().copy("app-1", json!({}));
     world.lock().set(Spec { edition: 1, ..PLAIN });
     assert_eq!(replica.catch_up(), ["apply app-1", "status"]);
     assert!(

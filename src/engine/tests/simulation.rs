@@ -1,5 +1,5 @@
 //! Seeded schedules: two replicas that both write, with no lease, among kills, stale caches, failed requests,
-//! edits and other people's objects. `SCHEDULES=0..1000000` picks the seeds.
+//! edits, restores and other people's objects. `SCHEDULES=0..1000000` picks the seeds.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -8,17 +8,19 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::replica::{KINDS, Mishap, Replica, Shared};
-use super::world::{Sabotage, Spec, World, id};
+use super::sabotage::Sabotage;
+use super::world::{Spec, World, id};
 
 const EVENTS: usize = 24;
 
 fn edit_spec(world: &mut World, rng: &mut Rng) {
     let mut spec = world.spec;
-    match rng.u8(..6) {
+    match rng.u8(..7) {
         0 | 1 => spec.value = rng.u8(..3),
         2 => spec.edition ^= 1,
         3 => spec.has_token ^= true,
-        4 => spec.has_app ^= true,
+        4 => spec.pages = rng.u8(..3),
+        5 => spec.has_app ^= true,
         _ => spec.has_test ^= true,
     }
     world.actions.push(format!("{spec:?}"));
@@ -26,19 +28,20 @@ fn edit_spec(world: &mut World, rng: &mut Rng) {
 }
 
 fn meddle(world: &mut World, rng: &mut Rng) {
-    let target = id("ConfigMap", ["source", "app-0", "app-1"][rng.usize(..3)]);
-    let deed = ["edits", "labels", "deletes", "copies", "takes the name of", "pins", "unpins"][rng.usize(..7)];
+    let target = id("ConfigMap", ["source", "app-0", "app-1", "page-1"][rng.usize(..4)]);
+    let deeds = ["edits", "labels", "deletes", "copies", "takes the name of", "passes for", "pins", "unpins"];
+    let (deed, labels) = (deeds[rng.usize(..deeds.len())], world.labels(&target));
     world.actions.push(format!("someone {deed} {}", target.1));
     match deed {
         "edits" => world.model.edit(&target, json!({ "data": { "value": "edited" } })),
         "labels" => world.model.edit(&target, json!({ "metadata": { "labels": { "team": "theirs" } } })),
         "deletes" => world.model.delete(&target),
-        "copies" => world.copy("copy", Some(&target)),
+        "copies" => world.copy("copy", labels),
         "pins" => world.model.edit(&target, json!({ "metadata": { "finalizers": ["example.com/pin"] } })),
         "unpins" => world.model.edit(&target, json!({ "metadata": { "finalizers": null } })),
         _ if target.1 != "source" => {
             world.model.delete(&target);
-            world.copy(&target.1, None);
+            world.copy(&target.1, if deed == "passes for" { labels } else { json!({}) });
         }
         _ => {}
     }
@@ -55,7 +58,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
         let index = rng.usize(..2);
         let replica = &mut replicas[index];
         world.lock().actions.push(format!("[{index}]"));
-        match rng.u8(..20) {
+        match rng.u8(..21) {
             0..=3 => edit_spec(&mut world.lock(), rng),
             4..=5 => meddle(&mut world.lock(), rng),
             6..=8 => replica.hear_of(KINDS[rng.usize(..KINDS.len())]),
@@ -66,6 +69,10 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
             }
             12 => replica.suffer(Some(if rng.bool() { Mishap::Refused } else { Mishap::ReplyLost })),
             13 => world.lock().wait(Duration::from_millis(rng.u64(..3000))),
+            14 if rng.bool() => {
+                world.lock().restore();
+                replicas = [Replica::start(&world), Replica::start(&world)];
+            }
             _ => {
                 replica.step();
                 for _ in 0..rng.usize(..24) {
@@ -121,10 +128,11 @@ fn breaking_a_rule_breaks_an_invariant() {
         (Sabotage::LabelsGiveTheRightToDelete, "another's object was deleted"),
         (Sabotage::RunNamesAreRandom, "a run was started twice"),
         (Sabotage::StatusIsUnguarded, "Ready is said of an old spec"),
+        (Sabotage::NoRecordIsKept, "a run was started twice"),
     ];
     for (sabotage, violation) in cases {
-        let is_caught =
-            (0..2000).any(|seed| simulate(seed, Some(sabotage)).is_err_and(|found| found.starts_with(violation)));
-        assert!(is_caught, "{sabotage:?} went unnoticed");
+        let seed =
+            (0..2000).find(|seed| simulate(*seed, Some(sabotage)).is_err_and(|found| found.starts_with(violation)));
+        println!("{sabotage:?}: schedule {}", seed.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed")));
     }
 }

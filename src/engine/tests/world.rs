@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::model::{Id, Model, NOW, PERSON, id_of};
-use crate::api::{API_VERSION, Status, Truth};
+use super::sabotage::Sabotage;
+use crate::api::{API_VERSION, Outcome, Status, Truth};
 use crate::engine::runs::sequence_of;
 use crate::engine::{Moment, Operation};
 use crate::object::meta;
@@ -15,24 +16,17 @@ pub const SECRET: &str = "hunter2hunter2";
 /// The start of it in base64.
 const ENCODED_SECRET: &str = "aHVudGVyMmh1bnRl";
 
-/// `source` is always there. It feeds `test`, which makes runs, and unless the Secret `token` does, `app`.
+/// `source` is always there. It feeds `test`, which makes runs, and unless the Secret `token` does, `app`. The
+/// loop `pages` has an object for each page that the ConfigMap `settings` asks for, which the chain reads.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
     pub value: u8,
     /// Of the template `app`, whose object has it in its name.
     pub edition: u8,
+    pub pages: u8,
     pub has_token: bool,
     pub has_app: bool,
     pub has_test: bool,
-}
-
-/// A rule that is broken on purpose.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sabotage {
-    CachesAreTrusted,
-    LabelsGiveTheRightToDelete,
-    RunNamesAreRandom,
-    StatusIsUnguarded,
 }
 
 /// How things stood when an evaluation began.
@@ -65,17 +59,18 @@ pub fn id(kind: &str, name: &str) -> Id {
 }
 
 impl Spec {
-    pub const FULL: Self = Self { value: 0, edition: 0, has_token: true, has_app: true, has_test: true };
+    pub const FULL: Self = Self { value: 0, edition: 0, pages: 2, has_token: true, has_app: true, has_test: true };
 
     pub fn objects(self) -> Vec<Id> {
         let app = self.has_app.then(|| id("ConfigMap", &format!("app-{}", self.edition)));
         [Some(id("ConfigMap", "source")), self.has_token.then(|| id("Secret", "token")), app]
             .into_iter()
             .flatten()
+            .chain((0..self.pages).map(|page| id("ConfigMap", &format!("page-{page}"))))
             .collect()
     }
 
-    fn manifests(self) -> [Value; 6] {
+    fn manifests(self) -> [Value; 8] {
         let own = |kind: &str, name: &str, spec| json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": { "name": name }, "spec": spec });
         let body = |kind: &str, name: &str, field: &str, value: &str| json!({ "apiVersion": "v1", "kind": kind, "metadata": { "name": name }, field: { "value": value } });
         let config =
@@ -90,12 +85,24 @@ impl Spec {
             self.has_app
                 .then(|| resource("app", "ClusterTemplate", Some(if self.has_token { "token" } else { "source" }))),
             self.has_test.then(|| resource("test", "ClusterTemplate", Some("source"))),
+            Some(
+                json!({ "name": "pages", "templateRef": { "kind": "ClusterTemplate", "name": "page" }, "forEach": { "items": "lists.range(int(reads.settings.data.value))" } }),
+            ),
         ];
         let task = json!({ "apiVersion": "example.com/v1", "kind": "Task", "metadata": { "generateName": "test-" }, "spec": { "value": "$(config)$" } });
         let mut workload = own("Workload", "shop", json!({ "image": format!("v{}", self.value) }));
         meta::set(&mut workload, "namespace", "team");
         meta::set(&mut workload, "labels", json!({ "type": "web" }));
+        let reads = json!([{ "name": "settings", "apiVersion": "v1", "kind": "ConfigMap", "objectName": "settings" }]);
+        let mut settings = body("ConfigMap", "settings", "data", &self.pages.to_string());
+        meta::set(&mut settings, "namespace", "team");
         [
+            settings,
+            own(
+                "ClusterTemplate",
+                "page",
+                json!({ "cel": body("ConfigMap", "page-${item}", "data", "${workload.spec.image}") }),
+            ),
             config("source", body("ConfigMap", "source", "data", "$(workload.spec.image)$")),
             config("token", body("Secret", "token", "stringData", &format!("{SECRET}$(workload.spec.image)$"))),
             own(
@@ -111,7 +118,7 @@ impl Spec {
             own(
                 "ClusterSupplyChain",
                 "chain",
-                json!({ "selector": { "type": "web" }, "resources": Vec::from_iter(resources.into_iter().flatten()) }),
+                json!({ "selector": { "type": "web" }, "reads": reads, "resources": Vec::from_iter(resources.into_iter().flatten()) }),
             ),
             workload,
         ]
@@ -133,8 +140,9 @@ impl World {
         self.specs.push(spec);
         for manifest in spec.manifests() {
             match self.model.at(&id_of(&manifest), NOW) {
-                Some(old) if old.value["spec"] == manifest["spec"] => {}
-                Some(old) => self.model.edit(&id_of(&old.value), json!({ "spec": manifest["spec"] })),
+                Some(old) => {
+                    self.model.edit(&id_of(&old.value), json!({ "spec": manifest["spec"], "data": manifest["data"] }))
+                }
                 None => drop(self.model.put(manifest, PERSON)),
             }
         }
@@ -144,10 +152,29 @@ impl World {
         self.now = Moment { instant: self.now.instant + time, time: self.now.time + time };
     }
 
-    /// Someone makes an object of this name, with the labels of another if there is one.
-    pub fn copy(&mut self, name: &str, labelled_like: Option<&Id>) {
-        let labels =
-            labelled_like.and_then(|id| self.model.at(id, NOW)).map_or(json!({}), |it| meta::labels(&it.value).clone());
+    /// The labels of an object, if there is one.
+    pub fn labels(&self, id: &Id) -> Value {
+        self.model.at(id, NOW).map_or(json!({}), |it| meta::labels(&it.value).clone())
+    }
+
+    /// Finished runs are left out of the backup.
+    pub fn restore(&mut self) {
+        let has_finished = self
+            .status()
+            .resources
+            .iter()
+            .filter_map(|it| it.run.as_ref())
+            .any(|run| run.outcome != Outcome::Unfinished);
+        let latest = self.model.all("Task", NOW).map(|run| sequence_of(&run.value)).max().filter(|_| !has_finished);
+        let recorded = self.status().resources.iter().filter_map(|it| Some(it.run.as_ref()?.sequence)).max();
+        let is_kept = |run: &Value| Some(sequence_of(run)) == latest || Some(sequence_of(run)) > recorded;
+        let uids = self.model.restore(|object| meta::kind(object) != "Task" || is_kept(object));
+        self.written = uids.into_iter().filter(|(old, _)| self.written.contains(old)).map(|(_, new)| new).collect();
+        self.actions.push("restored".into());
+    }
+
+    /// Someone makes an object of this name.
+    pub fn copy(&mut self, name: &str, labels: Value) {
         let metadata = json!({ "name": name, "namespace": "team", "labels": labels });
         if self.model.at(&id("ConfigMap", name), NOW).is_none() {
             self.model.put(
@@ -183,6 +210,12 @@ impl World {
                 self.witness_run(object, since);
             }
             Operation::Apply(_) | Operation::Patch { .. } => {
+                // Nothing tells an object with the name and the labels of a wanted one from that one, restored alone.
+                let is_labelled =
+                    self.model.at(id, self.model.version - 2).is_some_and(|before| before.snapshot.owner.is_some());
+                if is_labelled && self.specs[since.spec..].iter().any(|spec| spec.objects().contains(id)) {
+                    self.written.insert(uid.into());
+                }
                 self.require(self.written.contains(uid), "another's object was changed")
             }
             Operation::Delete { .. } => {
@@ -202,14 +235,7 @@ impl World {
 
     fn witness_run(&mut self, run: &Value, since: Since) {
         let input = &run["spec"]["value"];
-        // A terminating object is not updated, and its outputs are read all the same.
-        let is_held_by_terminating_source = (since.version..=self.model.version)
-            .filter_map(|version| self.model.at(&id("ConfigMap", "source"), version))
-            .any(|source| meta::is_deleting(&source.value) && source.value["data"]["value"] == *input);
-        let is_asked_for = |spec: &Spec| {
-            spec.has_test
-                && (*input == format!("v{}", spec.value) || input == "edited" || is_held_by_terminating_source)
-        };
+        let is_asked_for = |spec: &Spec| spec.has_test && *input == format!("v{}", spec.value);
         self.require(self.specs[since.spec..].iter().any(is_asked_for), "a run was started for what was out of date");
         self.require(!self.runs.iter().any(|(sequence, _)| *sequence == sequence_of(run)), "a run was started twice");
         self.require(self.runs.last().is_none_or(|(_, last)| last != input), "a run was started for no change");
@@ -234,8 +260,11 @@ impl World {
                 continue;
             }
             let held = meta::text(&object.value["data"]["value"]);
-            let is_right =
-                if id.1 == "source" || !self.spec.has_token { held == value } else { held.starts_with(ENCODED_SECRET) };
+            let is_right = if !(id.1 == "token" || id.1.starts_with("app")) || !self.spec.has_token {
+                held == value
+            } else {
+                held.starts_with(ENCODED_SECRET)
+            };
             self.require(is_right || !is_whole, "an object does not hold what is rendered");
         }
         self.require(self.is_ready() == is_whole, "Ready is not true to the objects");

@@ -1,29 +1,41 @@
 //! Walks the tree. A variable stays the JSON that it is until the fields that are named have been picked from it.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
+use super::json::{Doubles, from_json};
 use super::macros::Use;
 use super::tree::{Form, Node};
-use super::value::{BASE_WEIGHT, CONCEALED, Entries, MapKey, Val};
+use super::value::{Entries, MAP_BYTES, MapKey, Val};
 use super::{Budget, Fault, Located, Variables, functions, operators, references};
+use crate::object::Secrecy;
 
 pub type Outcome<T = Val> = Result<T, Located>;
 
 pub const TYPES: [&str; 11] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
 
-pub fn evaluate(tree: &Node, variables: Variables, budget: &mut Budget) -> Outcome {
-    Evaluator { variables, budget, bound: Vec::new() }.value(tree)
-}
+/// An error that `&&`, `||`, `all` or `exists` may pass over has been put into words all the same.
+const STEPS_FOR_AN_ERROR: usize = 8;
+/// A name that is not known is compared with all that are.
+const STEPS_FOR_A_SUGGESTION: usize = 5000;
 
 pub struct Evaluator<'t, 'v> {
     variables: Variables<'v>,
     pub budget: &'t mut Budget,
     bound: Vec<(&'t str, Val)>,
+    /// Whether what is being worked out has depended on Secret data so far.
+    is_secret: bool,
+    /// Whether variables are read with the doubles that their schemas declare, and whether any has been.
+    declared: Doubles,
+    pub has_read_declared_doubles: bool,
+    /// Lists and maps that have been read, by their address, so that reading one again takes no more memory.
+    converted: HashMap<usize, Val>,
 }
 
 enum Found<'v> {
-    Json(&'v Value),
+    Json(&'v Value, Secrecy, Doubles),
     Val(Val),
 }
 
@@ -31,14 +43,6 @@ enum Found<'v> {
 struct Reached<'v> {
     found: Option<Found<'v>>,
     is_optional: bool,
-}
-
-/// Lets a concealed value be put into a list or a map, so that the rest of it is not concealed too.
-pub fn spared(outcome: Outcome) -> Outcome {
-    match outcome {
-        Err(Located { fault: Fault::Concealed, .. }) => Ok(Val::Concealed),
-        other => other,
-    }
 }
 
 /// One operand that settles the matter does so whatever the others are, errors included.
@@ -49,7 +53,7 @@ pub fn logic(stops_at: bool, operands: impl Iterator<Item = Outcome<bool>>) -> O
             Ok(truth) if truth == stops_at => return Ok(Val::Bool(stops_at)),
             Ok(_) => {}
             Err(error) if matches!(error.fault, Fault::OverBudget(_)) => return Err(error),
-            Err(error) if error.fault == Fault::Concealed => first_error = Some(error),
+
             Err(error) => drop(first_error.get_or_insert(error)),
         }
     }
@@ -57,6 +61,34 @@ pub fn logic(stops_at: bool, operands: impl Iterator<Item = Outcome<bool>>) -> O
 }
 
 impl<'t, 'v> Evaluator<'t, 'v> {
+    pub fn new(variables: Variables<'v>, declared: Doubles, budget: &'t mut Budget) -> Self {
+        let (bound, converted) = Default::default();
+        Self { variables, budget, bound, is_secret: false, declared, has_read_declared_doubles: false, converted }
+    }
+
+    /// The value, marked if it is made from a Secret. That does not make the list or the map around it secret.
+    pub fn marked(&mut self, node: &'t Node) -> Outcome {
+        let outside = std::mem::take(&mut self.is_secret);
+        let outcome = self.value(node).inspect_err(|_| self.is_secret |= outside)?;
+        Ok(if std::mem::replace(&mut self.is_secret, outside) { Val::Secret(outcome.into()) } else { outcome })
+    }
+
+    /// For an operator or a function that looks into all of a value.
+    fn looked_into(&mut self, value: Val) -> Result<Val, Fault> {
+        if !value.holds_secret() {
+            return Ok(value);
+        }
+        self.is_secret = true;
+        self.budget.handle(value.weight())?;
+        value.unmarked()
+    }
+
+    fn taken_out(&mut self, value: Val) -> Val {
+        let Val::Secret(inner) = value else { return value };
+        self.is_secret = true;
+        (*inner).clone()
+    }
+
     pub fn value(&mut self, node: &'t Node) -> Outcome {
         let here = |fault: Fault| fault.at(node.offset);
         self.budget.step(1).map_err(here)?;
@@ -72,7 +104,10 @@ impl<'t, 'v> Evaluator<'t, 'v> {
             Form::Not(only) => self.truth(only).map(|truth| Val::Bool(!truth)),
             Form::Negate(only) => self.value(only).and_then(|value| operators::negate(&value).map_err(here)),
             Form::Binary(operator, left, right) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let (mut left, mut right) = (self.value(left)?, self.value(right)?);
+                if operator.looks_into(&right) {
+                    (left, right) = (self.looked_into(left).map_err(here)?, self.looked_into(right).map_err(here)?);
+                }
                 operator.apply(&left, &right, self.budget).map_err(here)
             }
             Form::Logic { stops_at, left, right } => {
@@ -82,10 +117,21 @@ impl<'t, 'v> Evaluator<'t, 'v> {
                 self.truth(condition).and_then(|truth| self.value(if truth { then } else { otherwise }))
             }
             Form::Call { function, arguments } => {
-                let arguments: Vec<Val> = arguments.iter().map(|it| self.value(it)).collect::<Result<_, _>>()?;
-                functions::call(function, &arguments, self.budget).map_err(here)
+                let mut values = Vec::with_capacity(arguments.len());
+                for argument in arguments {
+                    let value = self.value(argument)?;
+                    values.push(if functions::looks_into(function) {
+                        self.looked_into(value).map_err(here)?
+                    } else {
+                        value
+                    });
+                }
+                functions::call(function, &values, self.budget).map_err(here)
             }
-            Form::UnknownCall { name, is_method } => Err(here(references::unknown_function(name, *is_method))),
+            Form::UnknownCall { name, is_method } => {
+                self.budget.step(STEPS_FOR_A_SUGGESTION).map_err(here)?;
+                Err(here(references::unknown_function(name, *is_method)))
+            }
             Form::Macro { kind, subject, names, bodies } => {
                 let (body, filters) = bodies.split_last().unwrap_or((subject, &[]));
                 self.run_macro(&Use { kind: *kind, names, filter: filters.first(), body, offset: node.offset }, subject)
@@ -94,13 +140,15 @@ impl<'t, 'v> Evaluator<'t, 'v> {
     }
 
     pub fn truth(&mut self, node: &'t Node) -> Outcome<bool> {
-        match self.value(node)? {
-            Val::Bool(truth) => Ok(truth),
-            other => {
-                Err(Fault::invalid(format!("expected true or false, and found a {}", other.type_name()))
-                    .at(node.offset))
+        let error = match self.value(node) {
+            Ok(Val::Bool(truth)) => return Ok(truth),
+            Ok(other) => {
+                Fault::invalid(format!("expected true or false, and found a {}", other.type_name())).at(node.offset)
             }
-        }
+            Err(error) => error,
+        };
+        self.budget.step(STEPS_FOR_AN_ERROR).map_err(|fault| fault.at(node.offset))?;
+        Err(error)
     }
 
     /// Does `work` with these names bound.
@@ -124,8 +172,7 @@ impl<'t, 'v> Evaluator<'t, 'v> {
 
     fn map(&mut self, entries: &'t [(Node, Node, bool)], offset: usize) -> Outcome {
         let mut map = Entries::new();
-        // A map takes the memory of ten values, however few it has.
-        self.budget.handle(10 * BASE_WEIGHT).map_err(|fault| fault.at(offset))?;
+        self.budget.handle(MAP_BYTES).map_err(|fault| fault.at(offset))?;
         for (name, value, is_optional) in entries {
             let key = self.value(name)?;
             let key =
@@ -138,9 +185,16 @@ impl<'t, 'v> Evaluator<'t, 'v> {
     }
 
     fn element(&mut self, node: &'t Node, is_optional: bool) -> Outcome<Option<Val>> {
-        match spared(self.value(node))? {
-            Val::Optional(value) if is_optional => Ok(value.map(|value| (**value).clone())),
-            value if !is_optional || matches!(value, Val::Concealed) => Ok(Some(value)),
+        let marked = self.marked(node)?;
+        let (value, is_secret) = if let Val::Secret(inner) = &marked { (&**inner, true) } else { (&marked, false) };
+        match value {
+            _ if !is_optional => Ok(Some(marked)),
+            Val::Optional(Some(value)) if is_secret => Ok(Some(Val::Secret((***value).clone().into()))),
+            Val::Optional(Some(value)) => Ok(Some((***value).clone())),
+            Val::Optional(None) => {
+                self.is_secret |= is_secret;
+                Ok(None)
+            }
             _ => Err(Fault::invalid("what follows a ? has to be an optional").at(node.offset)),
         }
     }
@@ -157,12 +211,20 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         Ok(Reached { found: Some(found), is_optional: false })
     }
 
-    fn look_up(&self, name: &str) -> Result<Found<'v>, Fault> {
-        let bound =
-            self.bound.iter().rev().find(|(bound, _)| *bound == name).map(|(_, value)| Found::Val(value.clone()));
-        let of_type = || TYPES.into_iter().find(|known| *known == name).map(|name| Found::Val(Val::Type(name)));
-        let found = bound.or_else(|| (self.variables)(name).map(Found::Json)).or_else(of_type);
-        found.ok_or_else(|| Fault::Missing(format!("[{name}] has no value here")))
+    fn look_up(&mut self, name: &str) -> Result<Found<'v>, Fault> {
+        if let Some((_, value)) = self.bound.iter().rev().find(|(bound, _)| *bound == name) {
+            let value = value.clone();
+            return Ok(Found::Val(self.taken_out(value)));
+        }
+        if let Some(variable) = (self.variables)(name) {
+            let (json, secrecy) = variable.value.into_parts();
+            let declared = variable.with_doubles.filter(|_| self.declared == Doubles::Kept);
+            self.has_read_declared_doubles |= declared.is_some();
+            let doubles = if declared.is_some() { Doubles::Kept } else { Doubles::Rounded };
+            return Ok(Found::Json(declared.unwrap_or(json), secrecy, doubles));
+        }
+        let of_type = TYPES.into_iter().find(|known| *known == name).map(|name| Found::Val(Val::Type(name)));
+        of_type.ok_or_else(|| Fault::Missing(format!("[{name}] has no value here")))
     }
 
     fn member(&mut self, of: Reached<'v>, key: &'t Node, may_lack: bool, offset: usize) -> Outcome<Reached<'v>> {
@@ -171,52 +233,62 @@ impl<'t, 'v> Evaluator<'t, 'v> {
             found => (found, of.is_optional || may_lack),
         };
         let Some(of) = of else { return Ok(Reached { found: None, is_optional }) };
-        let name = self.value(key)?;
-        match self.budget.handle(name.weight()).and_then(|()| pick(of, &name)).map_err(|fault| fault.at(offset))? {
+        let (name, is_null) = (self.value(key)?, matches!(of, Found::Json(Value::Null, ..) | Found::Val(Val::Null)));
+        let missing = |cause: String| Err(Fault::Missing(cause).at(offset));
+        match self.budget.handle(name.weight()).and_then(|()| self.pick(of, &name)).map_err(|fault| fault.at(offset))? {
+            None if !is_optional && is_null => missing("null has no fields".into()),
             None if !is_optional => {
                 let named = key.as_text().map_or("such key or item".into(), |name| format!("key [{name}]"));
-                Err(Fault::Missing(format!("there is no {named}")).at(offset))
+                missing(format!("there is no {named}"))
             }
             found => Ok(Reached { found, is_optional }),
         }
+    }
+
+    /// `None` where there is no such field or item, as in null.
+    fn pick(&mut self, of: Found<'v>, key: &Val) -> Result<Option<Found<'v>>, Fault> {
+        let index = || match key.whole() {
+            Some(index) => Ok(usize::try_from(index).unwrap_or(usize::MAX)),
+            None => {
+                Err(Fault::invalid(format!("a list is indexed by whole numbers, and this is a {}", key.type_name())))
+            }
+        };
+        let is_scalar = |type_name: &str| Err(Fault::invalid(format!("a {type_name} has no fields or items")));
+        let picked = match of {
+            Found::Json(json, secrecy, doubles) => {
+                self.is_secret |= secrecy.is_whole();
+                let found = match (json, key) {
+                    (Value::Object(fields), Val::Text(name)) => fields.get(&**name).map(|it| (it, secrecy.field(name))),
+                    (Value::Object(_) | Value::Null, _) => None,
+                    (Value::Array(items), _) => index().map(|at| items.get(at).map(|it| (it, secrecy.item(at))))?,
+                    (Value::String(_), _) => return is_scalar("string"),
+                    (scalar, _) => return is_scalar(from_json(scalar, &secrecy, doubles)?.type_name()),
+                };
+                return Ok(found.map(|(json, secrecy)| Found::Json(json, secrecy, doubles)));
+            }
+            Found::Val(Val::Map(entries)) => MapKey::find(key).and_then(|key| entries.get(&key).cloned()),
+            Found::Val(Val::List(items)) => items.get(index()?).cloned(),
+            Found::Val(Val::Null) => None,
+            Found::Val(other) => return is_scalar(other.type_name()),
+        };
+        Ok(picked.map(|value| Found::Val(self.taken_out(value))))
     }
 
     fn take(&mut self, Reached { found, is_optional }: Reached) -> Result<Val, Fault> {
         let value = match found {
             None => return Ok(Val::Optional(None)),
             Some(Found::Val(value)) => value,
-            Some(Found::Json(json)) => {
-                let value = Val::from_json(json)?;
+            Some(Found::Json(json, secrecy, doubles)) => {
+                let address = std::ptr::from_ref(json).addr();
+                let known = self.converted.get(&address).cloned();
+                let value = known.map_or_else(|| from_json(json, &secrecy, doubles), Ok)?;
+                if json.is_array() || json.is_object() {
+                    self.converted.insert(address, value.clone());
+                }
                 self.budget.handle(value.weight())?;
-                value
+                self.taken_out(value)
             }
         };
-        match value {
-            Val::Concealed => Err(Fault::Concealed),
-            Val::Optional(_) => Ok(value),
-            _ if is_optional => Val::optional(Some(value)),
-            _ => Ok(value),
-        }
-    }
-}
-
-fn pick<'v>(of: Found<'v>, key: &Val) -> Result<Option<Found<'v>>, Fault> {
-    let index = || match key.whole() {
-        Some(index) => Ok(usize::try_from(index).unwrap_or(usize::MAX)),
-        None => Err(Fault::invalid(format!("a list is indexed by whole numbers, and this is a {}", key.type_name()))),
-    };
-    match (of, key) {
-        (Found::Json(Value::Object(fields)), Val::Text(name)) => Ok(fields.get(&**name).map(Found::Json)),
-        (Found::Json(Value::Object(_)), _) => Ok(None),
-        (Found::Json(Value::Array(items)), _) => Ok(items.get(index()?).map(Found::Json)),
-        (Found::Json(scalar), _) if scalar == CONCEALED => Err(Fault::Concealed),
-        (Found::Json(scalar), _) => pick(Found::Val(Val::from_json(scalar)?), key),
-        (Found::Val(Val::Map(entries)), _) => {
-            Ok(MapKey::find(key).and_then(|key| entries.get(&key).cloned()).map(Found::Val))
-        }
-        (Found::Val(Val::List(items)), _) => Ok(items.get(index()?).cloned().map(Found::Val)),
-        (Found::Val(Val::Concealed), _) => Err(Fault::Concealed),
-        (Found::Val(Val::Null), _) => Err(Fault::Missing("null has no fields".into())),
-        (Found::Val(other), _) => Err(Fault::invalid(format!("a {} has no fields or items", other.type_name()))),
+        if is_optional && !matches!(value, Val::Optional(_)) { Val::optional(Some(value)) } else { Ok(value) }
     }
 }

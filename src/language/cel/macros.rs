@@ -1,9 +1,9 @@
 //! The calls that bind names, or do not evaluate all their arguments.
 
-use super::evaluate::{Evaluator, Outcome, spared};
+use super::evaluate::{Evaluator, Outcome};
 use super::operators::sorted_by_keys;
 use super::tree::{Form, Node};
-use super::value::{Entries, MapKey, Val};
+use super::value::{Entries, MAP_BYTES, MapKey, Val};
 use super::{Fault, Located};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,7 +93,7 @@ impl<'t> Evaluator<'t, '_> {
         let Use { kind, body, offset, .. } = *usage;
         let fail = |cause: String| Fault::invalid(cause).at(offset);
         if kind == Macro::Bind {
-            let value = spared(self.value(subject))?;
+            let value = self.marked(subject)?;
             return self.within(usage.names, [value], |it| it.value(body));
         }
         match (kind, self.value(subject)?) {
@@ -134,7 +134,9 @@ impl<'t> Evaluator<'t, '_> {
             let result = self.with_pair(usage, pair.clone(), |it| match (usage.kind, usage.filter) {
                 (Macro::Filter | Macro::ExistsOne, _) => Ok(it.truth(usage.body)?.then_some(Val::Null)),
                 (_, Some(filter)) if !it.truth(filter)? => Ok(None),
-                _ => spared(it.value(usage.body)).map(Some),
+                // These results decide the order or the keys, so a secret one makes all of it secret.
+                (Macro::SortBy | Macro::ToEntries, _) => it.value(usage.body).map(Some),
+                _ => it.marked(usage.body).map(Some),
             })?;
             results.extend(result.map(|result| (pair, result)));
         }
@@ -156,6 +158,9 @@ fn gather(kind: Macro, results: Vec<(Pair, Val)>, budget: &mut super::Budget) ->
     if let Macro::SortBy | Macro::ToEntries = kind {
         results.iter().try_for_each(|(_, result)| budget.handle(result.weight()))?;
     }
+    if let Macro::ToMap | Macro::ToEntries = kind {
+        budget.handle(MAP_BYTES)?;
+    }
     let results = results.into_iter();
     match kind {
         Macro::ExistsOne => Ok(Val::Bool(results.len() == 1)),
@@ -167,10 +172,8 @@ fn gather(kind: Macro, results: Vec<(Pair, Val)>, budget: &mut super::Budget) ->
         Macro::ToEntries => {
             let mut all = Entries::new();
             for (_, result) in results {
-                let entries = match result {
-                    Val::Map(entries) => entries,
-                    Val::Concealed => return Err(Fault::Concealed),
-                    _ => return Err(Fault::invalid("transformMapEntry has to give maps")),
+                let Val::Map(entries) = result else {
+                    return Err(Fault::invalid("transformMapEntry has to give maps"));
                 };
                 if entries.iter().any(|(key, value)| all.insert(key.clone(), value.clone()).is_some()) {
                     return Err(Fault::invalid("a key occurs twice"));

@@ -7,6 +7,7 @@
 mod budget;
 mod evaluate;
 mod functions;
+mod json;
 mod lex;
 mod macros;
 mod operators;
@@ -19,13 +20,29 @@ mod value;
 
 use serde_json::Value;
 
-pub use budget::Budget;
+pub use budget::{Budget, OwnerBudget};
+use evaluate::Evaluator;
+use json::Doubles;
+pub use json::list_of;
 pub use references::Reference;
 use tree::Node;
-pub use value::CONCEALED;
+
+use crate::object::Tracked;
 
 /// Looks a variable up.
-pub type Variables<'a> = &'a dyn Fn(&str) -> Option<&'a Value>;
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<Variable<'a>>;
+
+pub struct Variable<'a> {
+    pub value: Tracked<&'a Value>,
+    /// The same value with a double wherever a schema says `number`, if that makes a difference.
+    pub with_doubles: Option<&'a Value>,
+}
+
+impl<'a> From<Tracked<&'a Value>> for Variable<'a> {
+    fn from(value: Tracked<&'a Value>) -> Self {
+        Self { value, with_doubles: None }
+    }
+}
 
 /// No fault quotes a value, since any may come from a Secret.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -37,9 +54,6 @@ pub enum Fault {
     Invalid(String),
     #[error("it is over the budget of {0}")]
     OverBudget(&'static str),
-    /// The result depends on a concealed value.
-    #[error("it is made from a Secret")]
-    Concealed,
 }
 
 impl Fault {
@@ -93,19 +107,38 @@ impl Expression {
         }
     }
 
-    /// As JSON. `None` for an empty optional.
-    pub fn evaluate(&self, variables: Variables, budget: &mut Budget) -> Result<Option<Value>, CelError> {
+    /// As JSON. It has no value for an empty optional.
+    pub fn evaluate(&self, variables: Variables, budget: &mut Budget) -> Result<Tracked<Option<Value>>, CelError> {
+        self.to_json(variables, Doubles::Rounded, budget)
+    }
+
+    /// The same, but a double that has no fraction stays a double.
+    pub fn evaluate_with_doubles(&self, variables: Variables, budget: &mut Budget) -> Result<Option<Value>, CelError> {
+        Ok(self.to_json(variables, Doubles::Kept, budget)?.into_parts().0)
+    }
+
+    fn to_json(
+        &self,
+        variables: Variables,
+        doubles: Doubles,
+        budget: &mut Budget,
+    ) -> Result<Tracked<Option<Value>>, CelError> {
         let tree = self.tree.as_ref().map_err(CelError::clone)?;
-        let json = match evaluate::evaluate(tree, variables, budget) {
-            Ok(value) => budget.handle(value.weight()).and_then(|()| value.to_optional_json()).map_err(|it| it.at(0)),
-            Err(Located { fault: Fault::Concealed, .. }) => Ok(Some(CONCEALED.into())),
-            Err(error) => Err(error),
-        };
+        let mut evaluator = Evaluator::new(variables, Doubles::Kept, budget);
+        let (mut outcome, may_take_ints) = (evaluator.marked(tree), evaluator.has_read_declared_doubles);
+        if may_take_ints && outcome.is_err() {
+            // In released versions a `number` that had no fraction was an int, and expressions rely on that.
+            outcome = Evaluator::new(variables, Doubles::Rounded, budget).marked(tree).or(outcome);
+        }
+        let json = outcome.and_then(|value| {
+            budget.handle(value.weight()).and_then(|()| json::to_json(&value, doubles)).map_err(|fault| fault.at(0))
+        });
         json.map_err(|error| explain(&self.source, error))
     }
 
-    pub fn holds(&self, variables: Variables) -> Result<bool, CelError> {
-        let value = self.evaluate(variables, &mut Budget::default())?;
+    /// Whether a condition holds is never secret.
+    pub fn holds(&self, variables: Variables, budget: &mut Budget) -> Result<bool, CelError> {
+        let (value, _) = self.evaluate(variables, budget)?.into_parts();
         value.and_then(|value| value.as_bool()).ok_or_else(|| self.error("it has to give true or false"))
     }
 
@@ -120,6 +153,13 @@ impl Expression {
     /// The variables that it reads, each as far down as it names fields.
     pub fn references(&self) -> Vec<Reference<'_>> {
         self.tree.as_ref().map(references::references).unwrap_or_default()
+    }
+
+    /// Whether it reads as the `1` of `${1}` or the `HOME` of `${HOME:-/root}` does in a script.
+    pub fn is_like_a_shell_variable(&self) -> bool {
+        let name = self.source.split([':', '#', '%']).next().unwrap_or_default();
+        let is_plain = name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_' || c == '@');
+        is_plain && (self.tree.is_err() || name.len() == self.source.len())
     }
 
     /// For a value that its caller cannot use.

@@ -19,13 +19,16 @@ impl Operator {
         (!matches!(sign, "&&" | "||")).then_some(Self(sign))
     }
 
+    /// Whether its result depends on what the items of its operands are.
+    pub fn looks_into(self, right: &Val) -> bool {
+        !matches!((self.0, right), ("+", _) | ("in", Val::Map(_)))
+    }
+
     pub fn apply(self, left: &Val, right: &Val, budget: &mut Budget) -> Result<Val, Fault> {
         let Self(sign) = self;
         if let ("in", Val::Map(entries)) = (sign, right) {
             budget.handle(left.weight())?;
             return Ok(Val::Bool(MapKey::find(left).is_some_and(|key| entries.contains_key(&key))));
-        } else if sign != "+" && (left.conceals() || right.conceals()) {
-            return Err(Fault::Concealed);
         }
         budget.handle(left.weight() + right.weight())?;
         let unfit = || no_overload(sign, &[left.clone(), right.clone()]);
@@ -123,9 +126,6 @@ pub fn compare(left: &Val, right: &Val) -> Option<Option<Ordering>> {
 
 /// The list of the second of each pair, in the order of the first.
 pub fn sorted_by_keys(mut pairs: Vec<(Val, Val)>) -> Result<Val, Fault> {
-    if pairs.iter().any(|(key, _)| key.conceals()) {
-        return Err(Fault::Concealed);
-    }
     // Only then is the order total.
     let is_like_the_first =
         |(key, _): &(Val, Val)| key.type_name() == pairs[0].0.type_name() && compare(key, key).flatten().is_some();

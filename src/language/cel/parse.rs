@@ -6,7 +6,7 @@ use super::macros::Macro;
 use super::operators::Operator;
 use super::tree::{Form, Node};
 use super::value::Val;
-use super::{Fault, Located};
+use super::{Budget, Fault, Located};
 
 const MAX_HEIGHT: usize = 100;
 /// From the loosest to the tightest.
@@ -37,7 +37,7 @@ type Parsed<T = Node> = Result<T, Located>;
 
 pub fn parse(mut tokens: Vec<(Token<'_>, usize)>) -> Parsed {
     tokens.reverse();
-    let mut parser = Parser { tokens, nesting: 0 };
+    let mut parser = Parser { tokens, nesting: 0, patterns: Budget::default() };
     let tree = parser.expression()?;
     if matches!(parser.peek(), Token::End) { Ok(tree) } else { Err(parser.expected("an operator")) }
 }
@@ -46,6 +46,8 @@ struct Parser<'a> {
     /// The next one is last. `End` is never taken.
     tokens: Vec<(Token<'a>, usize)>,
     nesting: usize,
+    /// For compiling the literal patterns. One that it does not cover is paid for at each evaluation.
+    patterns: Budget,
 }
 
 fn too_deep(offset: usize) -> Located {
@@ -140,7 +142,9 @@ impl<'a> Parser<'a> {
             Token::Word(word @ ("true" | "false")) => Form::Literal(Val::Bool(word == "true")),
             Token::Word("null") => Form::Literal(Val::Null),
             Token::Word(word) if RESERVED.contains(&word) => return Err(no_value),
-            Token::Word(word) if self.take("(") => call(None, word, self.separated(")", Self::expression)?, offset)?,
+            Token::Word(word) if self.take("(") => {
+                call(None, word, self.separated(")", Self::expression)?, offset, &mut self.patterns)?
+            }
             Token::Word(word) => Form::Name(word.into()),
             Token::Sign("(") => return self.expression().and_then(|inner| self.expect(")").map(|()| inner)),
             Token::Sign("[") => Form::List(self.separated("]", Self::item)?),
@@ -194,7 +198,7 @@ impl<'a> Parser<'a> {
         };
         self.tokens.pop();
         let form = if !is_optional && self.take("(") {
-            call(Some(of), name, self.separated(")", Self::expression)?, offset)?
+            call(Some(of), name, self.separated(")", Self::expression)?, offset, &mut self.patterns)?
         } else if let Some(of_protobuf) = protobuf_type(&of, name) {
             Form::Literal(of_protobuf)
         } else {
@@ -213,7 +217,13 @@ fn protobuf_type(package: &Node, name: &str) -> Option<Val> {
     }
 }
 
-fn call(receiver: Option<Node>, name: &str, mut arguments: Vec<Node>, offset: usize) -> Parsed<Form> {
+fn call(
+    receiver: Option<Node>,
+    name: &str,
+    mut arguments: Vec<Node>,
+    offset: usize,
+    budget: &mut Budget,
+) -> Parsed<Form> {
     let package = receiver.as_ref().and_then(Node::as_name).filter(|package| functions::is_package(package));
     let qualified = package.map(|package| format!("{package}.{name}"));
     // A variable may have the name of a package.
@@ -232,7 +242,7 @@ fn call(receiver: Option<Node>, name: &str, mut arguments: Vec<Node>, offset: us
         return Ok(Form::UnknownCall { name: name.into(), is_method });
     };
     if let ("matches" | "find" | "findAll", Some(literal)) = (function, arguments.get_mut(1))
-        && let Some(Ok(pattern)) = literal.as_text().map(Pattern::new)
+        && let Some(Ok(pattern)) = literal.as_text().map(|source| Pattern::new(source, budget))
     {
         *literal.form = Form::Literal(Val::Pattern(pattern));
     }

@@ -2,11 +2,20 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::object::{MASKED, Secrecy};
 use crate::testing::seeded;
 
+/// The public form of the value, where `v.secret` is Secret data and `p` has a schema that says `number`.
 fn evaluate(source: &str) -> Result<Option<Value>, CelError> {
-    let given = json!({ "v": { "n": 2.0, "m": { "b": 1, "a": 2 }, "secret": CONCEALED, "nothing": null } });
-    Expression::new(source).evaluate(&|name| given.get(name), &mut Budget::default())
+    let v = json!({ "n": 2.0, "m": { "b": 1, "a": 2 }, "secret": "a", "nothing": null });
+    let (p, declared) = (json!({ "cores": 3 }), json!({ "cores": 3.0 }));
+    let variables = |name: &str| match name {
+        "v" => Some(Tracked::new(&v, Secrecy::from_iter([("secret", Secrecy::Values)])).into()),
+        "p" => Some(Variable { value: Tracked::public(&p), with_doubles: Some(&declared) }),
+        _ => None,
+    };
+    let (value, secrecy) = Expression::new(source).evaluate(&variables, &mut Budget::default())?.into_parts();
+    Ok(value.map(|value| Tracked::new(value, secrecy).public_form()))
 }
 
 #[test]
@@ -47,6 +56,36 @@ fn each_of_these_holds() {
 }
 
 #[test]
+fn each_of_these_holds_as_in_kubernetes() {
+    let truths = r#"
+        'x{y}'.find('{y}') == '{y}' && 'aa{,2}'.find('a{,2}') == 'a{,2}' && 'aaa'.find('a{1,2}') == 'aa' && 'a]'.matches('^a]$')
+        '1+1'.matches(r'^\Q1+1\E$') && '(*'.matches(r'^\Q(*') && 'a>b'.find(r'\>b') == '>b' && 'A'.matches(r'^\101$')
+        '[~'.find('[[~~]+') == '[~' && ']a'.find('[]a]+') == ']a' && 'a-1'.find(r'[\d-]+') == '-1' && 'é1'.find('[[:^alpha:]]') == 'é'
+        'éx'.matches(r'\bx\b') && !'éx'.matches(r'\Bx') && 'aβ'.find(r'\p{^Latin}') == 'β' && 'É'.matches(r'(?i)\pL') && 'a1'.find(r'[\w--\d]+') == 'a'
+        duration('1s1h') == duration('3601s') && duration('+1.h') == duration('60m') && duration('-.5ms') == duration('-500µs')
+        duration('1m1m').getMinutes() == 2 && duration('-0') == duration('0s') && duration('1 hour') == duration('1h')
+        base64.decode('YW\r\nI=\n') == b'ab' && base64.decode('YR') == b'a'
+        isURL('urn:isbn:1') && url('urn:isbn:1').getEscapedPath() == '' && !isURL('/a%2') && !isURL('https://a b/') && isURL('/a?%zz')
+        url('//a:1/b').getPort() == '1' && url('https://a:/').getHost() == 'a:' && url('/a b(c)%2F').getEscapedPath() == '/a%20b%28c%29/'
+        url('/a%2Fb(c)').getEscapedPath() == '/a%2Fb(c)' && url('https://[::1]').getHostname() == '::1' && url('/%zz') == url('/%zz')
+        v.?nothing.?a.orValue(1) == 1 && !v.nothing[?0].hasValue() && v.?nothing.a.orValue(1) == 1 && !has(v.nothing.a)
+        type(p.cores) == double && p.cores / 2.0 == 1.5 && p.cores * 1000.0 == 3000
+        p.cores / 2 == 1 && p.cores % 2 == 1 && lists.range(p.cores).size() == 3"#;
+    for truth in truths.lines().skip(1) {
+        assert_eq!(evaluate(truth), Ok(Some(json!(true))), "{truth}");
+    }
+}
+
+#[test]
+fn all_of_an_owners_expressions_share_one_budget() {
+    let (owner, costly) = (OwnerBudget::default(), Expression::new("lists.range(1000).all(n, n >= 0)"));
+    let run = || owner.spend(|budget| costly.holds(&|_| None, budget));
+    assert_eq!(run(), Ok(true));
+    assert_eq!(owner.step(19_995_000), Ok(()));
+    assert!(run().unwrap_err().to_string().contains("budget of 20 million steps for one owner"));
+}
+
+#[test]
 fn an_error_says_where_and_why_and_quotes_no_value() {
     let cases = [
         ("v.m.c", "column 5 of [v.m.c]: there is no key [c]"),
@@ -82,6 +121,10 @@ fn whatever_would_take_long_or_grow_large_is_over_budget() {
         format!("{big}s.replace('a', s))"),
         format!("{big}s.split('').join(s))"),
         format!("{big}s.matches('(a{{50}}){{50}}b'))"),
+        r"'a'.matches('(?i)' + lists.range(99).map(n, r'[\x{0}-\x{10ffff}]').join())".into(),
+        r"lists.range(999).exists(n, 'a'.matches('(' + string(n)) || 'a'.matches(')' + ''))".into(),
+        "lists.range(999).exists(n, n.nothing())".into(),
+        "cel.bind(l, lists.range(999).map(n, {n: n}), lists.range(99).map(n, l))".into(),
     ];
     for source in cases {
         assert!(matches!(evaluate(&source), Err(CelError { fault: Fault::OverBudget(_), .. })), "{source}");
@@ -98,16 +141,21 @@ fn no_nesting_overflows_the_stack() {
 }
 
 #[test]
-fn exactly_what_depends_on_a_concealed_value_is_concealed() {
-    let concealed =
+fn exactly_what_depends_on_secret_data_is_secret() {
+    let secret =
         ["v.secret.startsWith('a') ? 1 : 2", "size(v.secret)", "{v.secret: 1}", "json.encode(v)", "[v.secret] == []"];
-    for source in
-        concealed.into_iter().chain(["v.?secret.orValue('')", "[1].filter(n, v.secret == 'a')", "v.m[v.secret]"])
-    {
-        assert_eq!(evaluate(source), Ok(Some(CONCEALED.into())), "{source}");
+    for source in secret.into_iter().chain([
+        "v.?secret.orValue('')",
+        "[1].filter(n, v.secret == 'a')",
+        "v.m[v.secret]",
+        "[?(v.secret == 'b' ? optional.of(1) : optional.none())]",
+        "int(v.secret) > 0 || true",
+        "[2, 1].sortBy(n, v.secret)",
+    ]) {
+        assert_eq!(evaluate(source), Ok(Some(MASKED.into())), "{source}");
     }
     let parts = "cel.bind(s, v.secret + '', [1].map(n, {'name': n, 'data': s}.merge({'has': has(v.secret)})))";
-    assert_eq!(evaluate(parts), Ok(Some(json!([{ "name": 1, "data": CONCEALED, "has": true }]))));
+    assert_eq!(evaluate(parts), Ok(Some(json!([{ "name": 1, "data": MASKED, "has": true }]))));
 }
 
 #[test]

@@ -1,25 +1,20 @@
-//! CEL's values, and their way from and to JSON.
+//! CEL's values.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use base64::prelude::*;
-use serde_json::Value;
-
 use super::Fault;
 use super::budget::{MAX_BYTES, OF_BYTES};
 use super::functions::{Pattern, Url, time};
 use crate::language::quantity::Quantity;
 
-/// In JSON, stands for Secret data that is withheld. Whatever depends on it comes out as the same.
-pub const CONCEALED: &str = "\0concealed\0";
 /// What any value weighs, beside its text.
 pub const BASE_WEIGHT: usize = 32;
+/// The memory that a map takes, however few entries it has.
+pub const MAP_BYTES: usize = 28 * BASE_WEIGHT;
 const MAX_DEPTH: u8 = 127;
-/// Up to here, a double holds every whole number.
-const EXACT: f64 = (1u64 << 53) as f64;
 
 #[derive(Clone, Debug)]
 pub enum Val {
@@ -43,8 +38,8 @@ pub enum Val {
     Semver(Arc<semver::Version>),
     /// A literal that was compiled with its expression.
     Pattern(Arc<Pattern>),
-    /// Only ever within a list or a map. Taking it out is `Fault::Concealed`.
-    Concealed,
+    /// An item or an entry that is made from a Secret. Whatever takes it out is made from one too.
+    Secret(Arc<Val>),
 }
 
 pub type Entries = BTreeMap<MapKey, Val>;
@@ -55,7 +50,7 @@ pub struct Weighed<T> {
     content: T,
     weight: usize,
     depth: u8,
-    conceals: bool,
+    holds_secret: bool,
 }
 
 impl<T> Deref for Weighed<T> {
@@ -66,20 +61,20 @@ impl<T> Deref for Weighed<T> {
     }
 }
 
-/// The weight, the depth, and whether any part is concealed.
+/// The weight, the depth, and whether any part is secret.
 type Measures = (usize, u8, bool);
 
 fn measure<'a>(parts: impl Iterator<Item = &'a Val>) -> Measures {
-    parts.map(Val::measures).fold((BASE_WEIGHT, 1, false), |(weight, depth, conceals), part| {
-        (weight.saturating_add(part.0), depth.max(part.1 + 1), conceals || part.2)
+    parts.map(Val::measures).fold((BASE_WEIGHT, 1, false), |(weight, depth, holds_secret), part| {
+        (weight.saturating_add(part.0), depth.max(part.1 + 1), holds_secret || part.2)
     })
 }
 
-fn weighed<T>((weight, depth, conceals): Measures, content: T) -> Result<Arc<Weighed<T>>, Fault> {
+fn weighed<T>((weight, depth, holds_secret): Measures, content: T) -> Result<Arc<Weighed<T>>, Fault> {
     match (weight > MAX_BYTES, depth > MAX_DEPTH) {
         (true, _) => Err(OF_BYTES),
         (_, true) => Err(Fault::OverBudget("127 levels of nesting")),
-        _ => Ok(Arc::new(Weighed { content, weight, depth, conceals })),
+        _ => Ok(Arc::new(Weighed { content, weight, depth, holds_secret })),
     }
 }
 
@@ -173,9 +168,9 @@ impl Val {
     }
 
     pub fn map(entries: Entries) -> Result<Self, Fault> {
-        let (weight, depth, conceals) = measure(entries.values());
+        let (weight, depth, holds_secret) = measure(entries.values());
         let of_keys: usize = entries.keys().map(|key| key.value().weight()).sum();
-        weighed((weight.saturating_add(of_keys), depth, conceals), entries).map(Self::Map)
+        weighed((weight.saturating_add(of_keys), depth, holds_secret), entries).map(Self::Map)
     }
 
     pub fn optional(value: Option<Val>) -> Result<Self, Fault> {
@@ -189,10 +184,10 @@ impl Val {
             Self::Bytes(bytes) => leaf(bytes.len()),
             Self::Url(url) => leaf(url.text.len()),
             Self::Semver(version) => leaf(version.pre.len() + version.build.len()),
-            Self::List(it) => (it.weight, it.depth, it.conceals),
-            Self::Map(it) => (it.weight, it.depth, it.conceals),
-            Self::Optional(Some(it)) => (it.weight, it.depth, it.conceals),
-            Self::Concealed => (BASE_WEIGHT, 0, true),
+            Self::List(it) => (it.weight, it.depth, it.holds_secret),
+            Self::Map(it) => (it.weight, it.depth, it.holds_secret),
+            Self::Optional(Some(it)) => (it.weight, it.depth, it.holds_secret),
+            Self::Secret(it) => (it.weight(), it.measures().1, true),
             _ => leaf(0),
         }
     }
@@ -201,7 +196,7 @@ impl Val {
         self.measures().0
     }
 
-    pub fn conceals(&self) -> bool {
+    pub fn holds_secret(&self) -> bool {
         self.measures().2
     }
 
@@ -212,7 +207,8 @@ impl Val {
             Self::Int(_) => "int",
             Self::Uint(_) => "uint",
             Self::Double(_) => "double",
-            Self::Text(_) | Self::Pattern(_) | Self::Concealed => "string",
+            Self::Text(_) | Self::Pattern(_) => "string",
+            Self::Secret(it) => it.type_name(),
             Self::Bytes(_) => "bytes",
             Self::List(_) => "list",
             Self::Map(_) => "map",
@@ -240,52 +236,19 @@ impl Val {
         if let Self::Double(number) = self { Some(*number) } else { self.whole().map(|number| number as f64) }
     }
 
-    pub fn from_json(json: &Value) -> Result<Self, Fault> {
-        Ok(match json {
-            Value::Null => Self::Null,
-            Value::Bool(truth) => Self::Bool(*truth),
-            Value::Number(number) => match (number.as_i64(), number.as_u64(), number.as_f64().unwrap_or_default()) {
-                (Some(int), ..) => Self::Int(int),
-                (_, Some(uint), _) => Self::Uint(uint),
-                (.., double) if double.fract() == 0.0 && double.abs() <= EXACT => Self::Int(double as i64),
-                (.., double) => Self::Double(double),
-            },
-            Value::String(text) if text == CONCEALED => Self::Concealed,
-            Value::String(text) => Self::text(&**text),
-            Value::Array(items) => Self::list(items.iter().map(Self::from_json).collect::<Result<Vec<_>, _>>()?)?,
-            Value::Object(fields) => {
-                let entries = fields.iter().map(|(name, field)| Ok((MapKey::text(name), Self::from_json(field)?)));
-                Self::map(entries.collect::<Result<_, Fault>>()?)?
-            }
-        })
-    }
-
-    /// An empty optional is left out of its list or map, and is `None` by itself.
-    pub fn to_optional_json(&self) -> Result<Option<Value>, Fault> {
-        Ok(Some(match self {
-            Self::Optional(None) => return Ok(None),
-            Self::Optional(Some(value)) => return value.to_optional_json(),
-            Self::Null => Value::Null,
-            Self::Bool(truth) => (*truth).into(),
-            Self::Int(number) => (*number).into(),
-            Self::Uint(number) => (*number).into(),
-            Self::Double(number) if !number.is_finite() => return Err(Fault::invalid("JSON has no infinity or NaN")),
-            // As the API server would store it.
-            Self::Double(number) if number.fract() == 0.0 && number.abs() <= EXACT => (*number as i64).into(),
-            Self::Double(number) => (*number).into(),
-            Self::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
-            Self::List(items) => {
-                items.iter().filter_map(|item| item.to_optional_json().transpose()).collect::<Result<_, _>>()?
-            }
+    /// The same with no part marked as secret.
+    pub fn unmarked(&self) -> Result<Self, Fault> {
+        match self {
+            _ if !self.holds_secret() => Ok(self.clone()),
+            Self::Secret(value) => value.unmarked(),
+            Self::Optional(Some(value)) => Self::optional(Some(value.unmarked()?)),
+            Self::List(items) => Self::list(items.iter().map(Self::unmarked).collect::<Result<Vec<_>, _>>()?),
             Self::Map(entries) => {
-                let field = |(key, value): (&MapKey, &Val)| {
-                    value.to_optional_json().transpose().map(|value| Ok((key.name(), value?)))
-                };
-                Value::Object(entries.iter().filter_map(field).collect::<Result<_, Fault>>()?)
+                let entries = entries.iter().map(|(key, value)| Ok((key.clone(), value.unmarked()?)));
+                Self::map(entries.collect::<Result<_, Fault>>()?)
             }
-            Self::Concealed => CONCEALED.into(),
-            other => other.to_text().unwrap_or_default().into(),
-        }))
+            other => Ok(other.clone()),
+        }
     }
 
     /// What `string()` gives, for the types that have a plain form.

@@ -12,6 +12,10 @@ pub const MAX_VISITS: usize = 2_000_000;
 pub struct Fuel(AtomicUsize);
 
 impl Fuel {
+    pub fn burnt(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
     fn burn(&self, visits: usize) -> Option<()> {
         (self.0.fetch_add(visits, Relaxed) + visits <= MAX_VISITS).then_some(())
     }

@@ -12,6 +12,8 @@ use serde_json::Value;
 
 pub use evaluate::Fuel;
 
+use crate::object::{Secrecy, Tracked};
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum PathError {
     #[error("jsonpath returned empty list: {0}")]
@@ -95,6 +97,24 @@ impl Path {
     /// The one value that the path selects.
     pub fn one<'a>(&self, root: &'a Value) -> Result<&'a Value, PathError> {
         self.one_from(0, root, &Fuel::default())
+    }
+
+    /// The same, with what is secret in it.
+    pub fn one_tracked<'a>(&self, root: Tracked<&'a Value>) -> Result<Tracked<&'a Value>, PathError> {
+        let (root, secrecy) = root.into_parts();
+        Ok(Tracked::new(self.one(root)?, self.secrecy_from(0, secrecy)))
+    }
+
+    /// Past its plain names a path may look at anything, so it is secret if anything there is.
+    pub(super) fn secrecy_from(&self, depth: usize, secrecy: Secrecy) -> Secrecy {
+        let segments = self.segments.as_deref().unwrap_or_default();
+        segments.iter().skip(depth).fold(secrecy, |secrecy, segment| match segment {
+            _ if secrecy.is_public() => secrecy,
+            Segment::Field(name) => secrecy.field(name),
+            Segment::Index(index) if let Ok(index) = usize::try_from(*index) => secrecy.item(index),
+            _ if secrecy == Secrecy::Values => secrecy,
+            _ => Secrecy::Whole,
+        })
     }
 
     /// The same, where `value` is what the first `depth` segments lead to.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog};
 use crate::engine::rollout::{Policy, Standing};
 use crate::object::{Digest, Key, Snapshot, Version, meta};
@@ -23,6 +22,11 @@ struct Entry {
 }
 
 impl Census {
+    /// The version of the owner that its last count was about.
+    pub fn version_of(&self, owner: &Key) -> Option<Version> {
+        self.entries.get(owner).map(|entry| entry.version)
+    }
+
     pub async fn take(&mut self, operator: &Operator, catalog: &Catalog, blueprint: &Blueprint) -> Vec<Arc<Standing>> {
         let kind = blueprint.owner_kind;
         let editions = Digest::of(&Vec::from_iter(catalog.blueprints(kind).map(|it| (&it.name, &it.edition))));
@@ -34,9 +38,12 @@ impl Census {
             catalog.with_rollouts(kind).filter_map(|it| Some((&*it.name, Policy::new(it.spec.rollout.as_ref()?))));
         let policies: HashMap<_, _> = policies.collect();
         let read = |snapshot: &Snapshot| {
-            let owner = Owner::new(kind, snapshot.value());
-            let name =
-                &*catalog.select(&owner).ok().filter(|_| snapshot.whole && !meta::is_deleting(owner.object()))?.name;
+            let owner = operator.read_owner(kind, snapshot);
+            let name = &*catalog
+                .select(&owner)
+                .ok()
+                .filter(|_| snapshot.whole && !owner.is_too_large() && !meta::is_deleting(owner.object()))?
+                .name;
             Some((Digest::of(&name), Arc::new(Standing::of(&owner, name, policies.get(name)?))))
         };
         let owners = operator.triggers.all_owners(kind);

@@ -4,8 +4,9 @@ mod census;
 mod pace;
 mod planner;
 mod revisions;
+mod roster;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use census::Census;
 use pace::Pace;
 use planner::Planner;
 use revisions::Drafts;
+use roster::Answer;
 
 use super::Operator;
 use super::blueprint_status::{status_of, with_rollout};
@@ -26,10 +28,10 @@ use crate::api::{ApiError, OwnerKind, RolloutStatus, Status, annotation};
 use crate::cluster::cache::Informer;
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog};
-use crate::engine::rollout::{self, Admission, Conducted, Policy, Situation, Standing, UNSHARDED, conduct};
+use crate::engine::rollout::{self, Admission, Admissions, Conducted, Edit, Policy, Situation, Standing, conduct};
 use crate::engine::status::Notice;
 use crate::executor::now;
-use crate::object::{Key, LiveObject, meta};
+use crate::object::{Key, LiveObject, Version, meta};
 
 /// The longest that rollouts wait for a new process to look at every owner.
 const WARMING: Duration = Duration::from_secs(30);
@@ -43,7 +45,7 @@ pub struct Rollouts {
     censuses: [tokio::sync::Mutex<Census>; 2],
     /// One is taken out while its blueprint is being reconciled.
     states: Mutex<HashMap<Id, Box<State>>>,
-    admissions: Mutex<HashMap<Id, HashMap<Key, Admission>>>,
+    admissions: Mutex<HashMap<Id, Arc<Admissions>>>,
     /// For each kind of owner, when rollouts may go on at the latest. Unset while another process leads.
     warm_at: Mutex<Option<[Instant; 2]>>,
 }
@@ -54,7 +56,8 @@ struct State {
     drafts: Drafts,
     planner: Planner,
     pace: Pace,
-    admitted: HashSet<Key>,
+    admissions: Arc<Admissions>,
+    answer: Answer,
 }
 
 impl Rollouts {
@@ -136,12 +139,6 @@ impl Operator {
         }
         *at <= Instant::now()
     }
-
-    fn shard_name(&self) -> String {
-        let namespaces = self.settings.namespaces.iter().map(|namespace| format!("namespace/{namespace}"));
-        let scope: Vec<_> = self.settings.shard_selector.iter().cloned().chain(namespaces).collect();
-        if scope.is_empty() { UNSHARDED.into() } else { scope.join(",") }
-    }
 }
 
 impl Round<'_> {
@@ -149,75 +146,93 @@ impl Round<'_> {
         let Self { operator, catalog, blueprint, live, policy, .. } = self;
         let (previous, revisions) =
             (Status::read(live.value["status"].clone()), catalog.revisions(blueprint.owner_kind, &blueprint.name));
-        let known = previous.rollout.as_deref().cloned().or_else(|| rollout::recover(&revisions));
-        let (latest, failure) = self.latest_revision(known.as_ref().map(|it| &it.progress)).await;
+        let known = rollout::starting_point(previous.rollout.as_deref(), &revisions);
         let command = meta::annotation(&live.value, annotation::ROLLOUT);
+        let (latest, failure) = self.latest_revision(known.as_ref().map(|it| &it.progress), command).await;
         let stored = known.or_else(|| latest.as_deref().map(|revision| RolloutStatus::first(revision, command)));
         let (mut next, mut notices) = (None, Vec::new());
         if let Some(stored) = &stored {
-            let standings = operator.rollouts.censuses[blueprint.owner_kind as usize]
-                .lock()
-                .await
-                .take(operator, catalog, blueprint)
-                .await;
-            let Conducted { status, admitted, due, refusal } =
-                self.conduct(stored, latest.as_deref(), command, &standings);
-            self.admit(admitted, stored);
-            due.into_iter().for_each(|due| self.come_again(now().instant_of(due)));
+            let draft = self.state.drafts.name().filter(|_| failure.is_none()).map(String::from);
+            let edit =
+                latest.as_deref().map(Edit::Stored).or(draft.as_deref().map(Edit::Pending)).unwrap_or(Edit::Broken);
+            let Conducted { status, admissions, due, refusal, .. } =
+                self.conduct_with_a_roll_call(stored, edit, command).await?;
+            self.admit(admissions);
+            if let Some(due) = due {
+                self.come_again(now().instant_of(due));
+            }
             notices
                 .extend(refusal.map(|it| Notice::warning("CommandRefused", &format!("{}: {it}", annotation::ROLLOUT))));
             notices.extend(rollout::notices(previous.rollout.as_deref().unwrap_or(&status), &status));
             next = Some(status);
         }
-        let status = with_rollout(status_of(live, &previous, failure), &previous, next);
+        let status = with_rollout(status_of(live, &previous, failure.clone()), &previous, next, failure.as_ref());
         let is_stored = self.store(&status, &previous, notices).await?;
         let Some(rollout) = if is_stored { &status } else { &previous }.rollout.as_deref() else { return Ok(()) };
         let chores = rollout::chores(&revisions, Some((rollout, policy)), true, self.state.drafts.name(), now().time);
         operator.do_chores(blueprint.owner_kind, &live.snapshot.key, chores).await
     }
 
-    fn conduct(
+    /// Where the wave would end, it first accounts for this shard's owners as the server has them.
+    async fn conduct_with_a_roll_call(
         &mut self,
         stored: &RolloutStatus,
-        latest: Option<&str>,
+        edit: Edit<'_>,
+        command: Option<&str>,
+    ) -> Result<Conducted, ApiError> {
+        const CATCH_UP: Duration = Duration::from_millis(250);
+        let (operator, kind) = (self.operator, self.blueprint.owner_kind);
+        let mut census = operator.rollouts.censuses[kind as usize].lock().await;
+        let standings = census.take(operator, self.catalog, self.blueprint).await;
+        self.state.planner.follow(operator, self.catalog, &stored.progress, &standings);
+        let conducted = self.conduct(stored, edit, command, &standings, None);
+        let Some(summons) = &conducted.summons else {
+            self.state.answer = Answer::default();
+            return Ok(conducted);
+        };
+        self.state.answer.prepare(operator, kind, summons).await?;
+        let standings = census.take(operator, self.catalog, self.blueprint).await;
+        let accounted_for = self.state.answer.check(operator, kind, |owner| census.version_of(owner)).await?;
+        // With a watch down, an owner's status may say nothing of what has become of its objects.
+        let accounted_for = accounted_for.filter(|_| operator.blind_for().is_none());
+        if accounted_for.is_none() {
+            self.come_again(Instant::now() + CATCH_UP);
+        }
+        Ok(self.conduct(stored, edit, command, &standings, accounted_for))
+    }
+
+    fn conduct(
+        &self,
+        stored: &RolloutStatus,
+        edit: Edit,
         command: Option<&str>,
         standings: &[Arc<Standing>],
+        accounted_for: Option<Version>,
     ) -> Conducted {
         let Self { operator, catalog, blueprint, policy, .. } = *self;
-        let (shard, State { planner, admitted, .. }) = (&operator.shard_name(), &mut *self.state);
-        planner.follow(operator, catalog, stored, shard, standings);
         conduct(&Situation {
             policy,
             stored,
+            heading: catalog.heading(blueprint.owner_kind, &blueprint.name),
             revisions: &catalog.revisions(blueprint.owner_kind, &blueprint.name),
-            latest,
+            edit,
             command,
-            shard,
+            shard: &operator.settings.scope.shard(),
             standings: &Vec::from_iter(standings.iter().map(Arc::as_ref)),
-            plan: planner.plan(),
-            admitted,
+            accounted_for,
+            plan: self.state.planner.plan(),
+            admissions: &self.state.admissions,
             now: now().time,
         })
     }
 
-    fn admit(&mut self, mut admitted: HashSet<Key>, RolloutStatus { progress, .. }: &RolloutStatus) {
-        let (kind, State { planner, admitted: earlier, .. }) = (self.blueprint.owner_kind, &mut *self.state);
-        let heading = self.catalog.heading(kind, &self.blueprint.name);
-        if planner.is_busy() || heading.is_none_or(|heading| heading.attempt != progress.attempt) {
-            admitted.clear();
+    fn admit(&mut self, admissions: Admissions) {
+        let (kind, admissions) = (self.blueprint.owner_kind, Arc::new(admissions));
+        self.operator.rollouts.admissions.lock().insert((kind, self.blueprint.name.clone()), admissions.clone());
+        for owner in admissions.new_since(&self.state.admissions) {
+            self.operator.triggers.queue(kind).add(owner, Priority::Bulk);
         }
-        let mut all = self.operator.rollouts.admissions.lock();
-        let admissions = all.entry((kind, self.blueprint.name.clone())).or_default();
-        admissions.retain(|key, it| admitted.contains(key) && it.attempt == progress.attempt);
-        admissions.shrink_to(admitted.len());
-        for key in &admitted {
-            admissions.entry(key.clone()).or_insert_with(|| {
-                self.operator.triggers.queue(kind).add(key, Priority::Bulk);
-                let (target, wave) = (progress.target.clone(), progress.wave.clone());
-                Admission { target, attempt: progress.attempt, wave, foreseen: planner.foreseen(key, progress) }
-            });
-        }
-        *earlier = admitted;
+        self.state.admissions = admissions;
     }
 
     /// Whether the status is the stored one now.

@@ -12,7 +12,7 @@ use crate::api::{ApiError, OwnerKind, Progress, REVISION_KIND, TemplateKind};
 use crate::cluster::cache::{Change, Informer};
 use crate::cluster::{Mode, Query};
 use crate::engine::program::Revision;
-use crate::engine::rollout::Chore;
+use crate::engine::rollout::{Chore, Command};
 use crate::engine::status::{Failure, Reason};
 use crate::executor::now;
 use crate::object::{Detail, Digest, Key, Kind, Version, parse_content};
@@ -50,7 +50,11 @@ impl Drafts {
 
 impl Round<'_> {
     /// The revision to aim at, once there is one in the cluster and in the catalog, and what is wrong.
-    pub(super) async fn latest_revision(&mut self, progress: Option<&Progress>) -> (Option<String>, Option<Failure>) {
+    pub(super) async fn latest_revision(
+        &mut self,
+        progress: Option<&Progress>,
+        command: Option<&str>,
+    ) -> (Option<String>, Option<Failure>) {
         let Self { operator, catalog, blueprint, live, policy, .. } = *self;
         let template =
             |kind: TemplateKind, name: &str| operator.catalog_informer(kind.name())?.peek(&Key::cluster_scoped(name));
@@ -70,9 +74,12 @@ impl Round<'_> {
             Some(Reason::RevisionNotStored.because(format!("unable to store the {REVISION_KIND} [{name}]: {cause}")))
         };
         let is_new = progress.is_some_and(|progress| progress.target != name);
+        // An undo concerns the latest edit, so it neither waits for quiet nor goes by a cache that may lack that edit.
+        let is_undone = progress.is_some_and(|progress| Command::is_a_new_undo(command, progress));
+        let is_in_doubt = is_undone || (is_new && drafts.confirmed_at != attempt);
         let (outcome, due) = if operator.rollouts.informer().is_none() {
             ((None, not_stored(&"its kind cannot be watched: apply the CRDs and the rights of this release")), None)
-        } else if is_new && Instant::now() < quiet_at {
+        } else if is_new && !is_undone && Instant::now() < quiet_at {
             ((None, None), Some(quiet_at))
         } else if catalog.revision(&name).is_none() {
             if drafts.sent.as_ref().is_none_or(|(at, _)| at.elapsed() >= RETRY_AFTER) {
@@ -84,7 +91,7 @@ impl Round<'_> {
             }
             let (at, error) = drafts.sent.clone().unzip();
             ((None, error.flatten().and_then(|error| not_stored(&error))), at.map(|at| at + RETRY_AFTER))
-        } else if is_new && drafts.confirmed_at != attempt && !operator.has_the_current_templates(draft).await {
+        } else if is_in_doubt && !operator.has_the_current_templates(draft).await {
             ((None, None), Some(Instant::now() + Duration::from_secs(1)))
         } else {
             (drafts.confirmed_at, drafts.sent) = (attempt.filter(|_| is_new), None);

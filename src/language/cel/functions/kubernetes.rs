@@ -1,30 +1,20 @@
-//! Kubernetes' own libraries: quantities, URLs and semantic versions.
+//! Kubernetes' own libraries: quantities and semantic versions.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
-
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use regex::Regex;
+use std::sync::Arc;
 
 use super::Val::{self, Bool, Double, Int, Semver, Text};
 use super::{Budget, Fault, Library, not_a};
 use crate::language::cel::operators::{compare, overflow};
-use crate::language::cel::value::MapKey;
+
 use crate::language::quantity::Quantity;
 
 pub const LIBRARY: Library = Library {
-    functions: &["isQuantity", "isSemver", "isURL", "quantity", "semver", "sign", "url"],
+    functions: &["isQuantity", "isSemver", "quantity", "semver", "sign"],
     methods: &[
         "add",
         "asApproximateFloat",
         "asInteger",
         "compareTo",
-        "getEscapedPath",
-        "getHost",
-        "getHostname",
-        "getPort",
-        "getQuery",
-        "getScheme",
         "isGreaterThan",
         "isInteger",
         "isLessThan",
@@ -38,13 +28,8 @@ pub const LIBRARY: Library = Library {
 };
 
 const UNIT: i128 = 1_000_000_000;
-const ESCAPED_IN_A_PATH: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 
-fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Option<Val>, Fault> {
-    if let ("url" | "isURL", [Text(text)]) = (name, arguments) {
-        budget.step(text.len() / 4)?;
-    }
+fn overloads(name: &str, arguments: &[Val], _: &mut Budget) -> Result<Option<Val>, Fault> {
     let integer =
         |quantity: &Quantity| i64::try_from(quantity.nanos / UNIT).ok().filter(|_| quantity.nanos % UNIT == 0);
     let number = |part: u64| part.try_into().map(Int).map_err(|_| overflow());
@@ -84,16 +69,6 @@ fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Optio
         ("minor", [Semver(version)]) => number(version.minor)?,
         ("patch", [Semver(version)]) => number(version.patch)?,
 
-        ("isURL", [Text(text)]) => Bool(Url::parse(text).is_some()),
-        ("url", [Text(text)]) => Val::Url(Arc::new(Url::parse(text).ok_or_else(|| not_a("an absolute URL or path"))?)),
-        ("getScheme", [Val::Url(url)]) => Val::text(url.scheme.to_lowercase()),
-        ("getHost", [Val::Url(url)]) => {
-            Val::text([&*url.name, if url.port.is_empty() { "" } else { ":" }, &url.port].concat())
-        }
-        ("getHostname", [Val::Url(url)]) => Val::text(url.name.trim_matches(['[', ']'])),
-        ("getPort", [Val::Url(url)]) => Val::text(&*url.port),
-        ("getEscapedPath", [Val::Url(url)]) => Val::text(utf8_percent_encode(&url.path, ESCAPED_IN_A_PATH).to_string()),
-        ("getQuery", [Val::Url(url)]) => query(&url.query)?,
         _ => return Ok(None),
     }))
 }
@@ -106,43 +81,4 @@ fn normalized(text: &str) -> String {
         numbers.split('.').map(|part| part.parse::<u64>().map_or(part.into(), |it| it.to_string())).collect();
     parts.resize(parts.len().max(3), "0".into());
     parts.join(".") + rest
-}
-
-/// Its parts as they were written. A browser's parser would drop a default port, and add a path.
-#[derive(Debug)]
-pub struct Url {
-    pub text: String,
-    scheme: String,
-    name: String,
-    port: String,
-    path: String,
-    query: String,
-}
-
-impl Url {
-    fn parse(text: &str) -> Option<Self> {
-        static PARTS: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-            let authority = r"//(?:[^/?#]*@)?(\[[0-9a-fA-F:.]+\]|[^/?#:\[\] ]*)(?::([0-9]*))?";
-            Regex::new(&format!(r"^(?:([a-zA-Z][a-zA-Z0-9+.-]*):(?:{authority})?)?(/[^?#]*)?(?:\?([^#]*))?(?:#.*)?$"))
-        });
-        let found = PARTS.as_ref().ok()?.captures(text).filter(|_| !text.contains(char::is_control))?;
-        let [scheme, name, port, path, query] =
-            [1, 2, 3, 4, 5].map(|group| found.get(group).map_or("", |it| it.as_str()).to_owned());
-        let is_absolute = !(scheme.is_empty() && path.is_empty());
-        // Otherwise an authority that is malformed was taken for a path.
-        let is_sound = scheme.is_empty() || found.get(2).is_some() || !path.starts_with("//");
-        (is_absolute && is_sound).then(|| Self { text: text.into(), scheme, name, port, path, query })
-    }
-}
-
-fn query(text: &str) -> Result<Val, Fault> {
-    let decode = |text: &str| percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
-    let mut values: BTreeMap<String, Vec<Val>> = BTreeMap::new();
-    for pair in text.split('&').filter(|pair| !pair.is_empty()) {
-        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-        values.entry(decode(key)).or_default().push(Val::text(decode(value)));
-    }
-    Val::map(
-        values.into_iter().map(|(key, all)| Ok((MapKey::text(&key), Val::list(all)?))).collect::<Result<_, Fault>>()?,
-    )
 }

@@ -7,13 +7,15 @@ mod format;
 mod kubernetes;
 mod math;
 mod patterns;
+mod re2;
 mod strings;
 pub mod time;
+mod urls;
 
-pub use kubernetes::Url;
 pub use patterns::Pattern;
+pub use urls::Url;
 
-use super::value::Val;
+use super::value::{MAP_BYTES, Val};
 use super::{Budget, Fault, macros};
 
 /// `None` where it has no overload of that name for these arguments.
@@ -25,7 +27,7 @@ struct Library {
     overloads: Overloads,
 }
 
-const LIBRARIES: [Library; 9] = [
+const LIBRARIES: [Library; 10] = [
     conversions::LIBRARY,
     strings::LIBRARY,
     collections::LIBRARY,
@@ -35,9 +37,10 @@ const LIBRARIES: [Library; 9] = [
     math::LIBRARY,
     time::LIBRARY,
     kubernetes::LIBRARY,
+    urls::LIBRARY,
 ];
 
-/// These do not look into their arguments' items, which may therefore be heavy, or concealed.
+/// These do not look into their arguments' items, which may therefore be heavy, or secret.
 const SHALLOW: [&str; 6] = ["dyn", "type", "hasValue", "value", "optional.of", "size"];
 
 fn of_libraries(is_method: bool) -> impl Iterator<Item = &'static str> {
@@ -62,17 +65,21 @@ pub fn is_package(name: &str) -> bool {
     names(false).any(|known| known.split_once('.').is_some_and(|(package, _)| package == name))
 }
 
+/// Whether the function's result depends on what the items of its arguments are.
+pub fn looks_into(name: &str) -> bool {
+    name != "merge" && !SHALLOW.contains(&name)
+}
+
 pub fn call(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Val, Fault> {
     let is_shallow = SHALLOW.contains(&name) && !matches!(arguments, [Val::Text(_)]);
     if !is_shallow {
         arguments.iter().try_for_each(|argument| budget.handle(argument.weight()))?;
-        if name != "merge" && arguments.iter().any(Val::conceals) {
-            return Err(Fault::Concealed);
-        }
     }
     let result = LIBRARIES.iter().find_map(|library| (library.overloads)(name, arguments, budget).transpose());
     let result = result.unwrap_or_else(|| Err(no_overload(name, arguments)))?;
-    budget.handle(if is_shallow { 0 } else { result.weight() })?;
+    if !is_shallow {
+        budget.handle(result.weight() + if let Val::Map(_) = result { MAP_BYTES } else { 0 })?;
+    }
     Ok(result)
 }
 

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use regex::{Regex, RegexBuilder};
 
 use super::Val::{self, *};
+use super::re2::Translation;
 use super::strings::limit;
 use super::{Budget, Fault, Library, not_a};
 
 pub const LIBRARY: Library = Library { functions: &["matches"], methods: &["find", "findAll", "matches"], overloads };
 
-/// The sizes that a compiled pattern may have, each with the price of searching a byte: at worst, the time of
-/// a search is the product of the two lengths.
-const TIERS: [(usize, usize); 2] = [(16 << 10, 32), (512 << 10, 1024)];
-const STEPS_TO_COMPILE: usize = 2000;
+/// The size that a compiled pattern may have; the price of searching a byte, since at worst the time of a search is
+/// the product of the two lengths; and the steps that compiling costs.
+const TIERS: [(usize, usize, usize); 2] = [(16 << 10, 32, 1000), (512 << 10, 1024, 20_000)];
+const STEPS_FOR_A_BYTE: usize = 8;
+const STEPS_FOR_A_UNICODE_CLASS: usize = 500;
+const FOLDED_IN_A_STEP: usize = 8;
 
 #[derive(Debug)]
 pub struct Pattern {
@@ -22,32 +25,25 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(source: &str) -> Result<Arc<Self>, Fault> {
-        let source = with_ascii_classes(source);
-        let compile =
-            |(size, price)| Some(Self { regex: RegexBuilder::new(&source).size_limit(size).build().ok()?, price });
-        TIERS
-            .into_iter()
-            .find_map(compile)
-            .map(Arc::new)
-            .ok_or_else(|| not_a("a regular expression, or is too large a one"))
-    }
-}
-
-/// As they are in RE2.
-fn with_ascii_classes(source: &str) -> String {
-    let (mut pattern, mut chars) = (String::new(), source.chars());
-    while let Some(c) = chars.next() {
-        let escaped = if c == '\\' { chars.next() } else { None };
-        let negation = if escaped.is_some_and(char::is_uppercase) { "^" } else { "" };
-        match escaped {
-            Some('d' | 'D') => pattern.extend(["[", negation, "0-9]"]),
-            Some('w' | 'W') => pattern.extend(["[", negation, "0-9A-Za-z_]"]),
-            Some('s' | 'S') => pattern.extend(["[", negation, r"\t\n\f\r ]"]),
-            _ => pattern.extend([c].into_iter().chain(escaped)),
+    /// All of the work is paid for before it is done.
+    pub fn new(source: &str, budget: &mut Budget) -> Result<Arc<Self>, Fault> {
+        budget.step(source.len() * STEPS_FOR_A_BYTE)?;
+        let translation = Translation::of(source);
+        let to_parse =
+            translation.unicode_classes * STEPS_FOR_A_UNICODE_CLASS + translation.folded() / FOLDED_IN_A_STEP;
+        // Released versions also took what only the regex crate reads, such as `[\w--\d]`.
+        for pattern in [&translation.pattern, source] {
+            for (size, price, to_compile) in TIERS {
+                budget.step(to_parse + to_compile)?;
+                match RegexBuilder::new(pattern).size_limit(size).build() {
+                    Ok(regex) => return Ok(Arc::new(Self { regex, price })),
+                    Err(regex::Error::CompiledTooBig(_)) => {}
+                    Err(_) => break,
+                }
+            }
         }
+        Err(not_a("a regular expression, or is too large a one"))
     }
-    pattern
 }
 
 fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Option<Val>, Fault> {
@@ -56,7 +52,7 @@ fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Optio
     };
     let pattern = match pattern {
         Val::Pattern(compiled) => compiled.clone(),
-        Text(source) => budget.step(STEPS_TO_COMPILE + source.len()).and_then(|()| self::Pattern::new(source))?,
+        Text(source) => self::Pattern::new(source, budget)?,
         _ => return Ok(None),
     };
     budget.handle(text.len().saturating_mul(pattern.price))?;

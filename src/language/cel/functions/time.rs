@@ -35,10 +35,10 @@ fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Optio
         ("timestamp", [same @ Timestamp(_)]) | ("duration", [same @ Duration(_)]) => same.clone(),
         ("timestamp", [Int(seconds)]) => timestamp(i128::from(*seconds) * i128::from(SECOND)).ok_or_else(overflow)?,
         ("timestamp", [Text(text)]) => parse(text).ok_or_else(|| not_a("a time such as 2026-01-31T12:00:00Z"))?,
-        ("duration", [Text(text)]) if &**text == "0" => Duration(0),
         ("duration", [Text(text)]) => {
-            let span: SignedDuration = text.parse().map_err(|_| not_a("a duration such as 1h30m"))?;
-            Duration(span.as_nanos().try_into().map_err(|_| overflow())?)
+            // Released versions also took what only jiff reads, such as `1 hour`.
+            let nanos = go_duration(text).or_else(|| text.parse().ok().as_ref().map(SignedDuration::as_nanos));
+            Duration(nanos.ok_or_else(|| not_a("a duration such as 1h30m"))?.try_into().map_err(|_| overflow())?)
         }
         ("getHours", [Duration(nanos)]) => Int(nanos / SECOND / 3600),
         ("getMinutes", [Duration(nanos)]) => Int(nanos / SECOND / 60),
@@ -52,6 +52,37 @@ fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Optio
         }
         _ => return Ok(None),
     }))
+}
+
+/// In nanoseconds, as `time.ParseDuration` reads it: numbers with units, in any order, each with or without a fraction.
+fn go_duration(text: &str) -> Option<i128> {
+    let is_of_a_number = |c: char| c.is_ascii_digit() || c == '.';
+    let (mut rest, mut total) = (text.strip_prefix(['+', '-']).unwrap_or(text), 0i128);
+    if rest == "0" {
+        return Some(0);
+    }
+    loop {
+        let (number, after) = rest.split_at(rest.find(|c| !is_of_a_number(c))?);
+        let unit;
+        (unit, rest) = after.split_at(after.find(is_of_a_number).unwrap_or(after.len()));
+        let unit = i128::from(match unit {
+            "ns" => 1,
+            "us" | "\u{b5}s" | "\u{3bc}s" => 1000,
+            "ms" => 1_000_000,
+            "s" => SECOND,
+            "m" => 60 * SECOND,
+            "h" => 3600 * SECOND,
+            _ => return None,
+        });
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        // Further digits are less than a nanosecond of any unit.
+        let fraction = &fraction[..fraction.len().min(18)];
+        let digits: i128 = [whole, fraction].concat().parse().ok()?;
+        total = total.checked_add(digits.checked_mul(unit)? / 10i128.pow(fraction.len() as u32))?;
+        if rest.is_empty() {
+            return Some(if text.starts_with('-') { -total } else { total });
+        }
+    }
 }
 
 fn civil(nanos: i128) -> Option<DateTime> {

@@ -1,13 +1,38 @@
 //! Health rules, and how a run ended.
 
+mod builtin;
+mod kinds;
+
+use kinds::Reading;
 use serde_json::Value;
 
-use super::builtin;
 use super::selector::FieldTest;
 use crate::api::{ConditionTerm, HealthRule, HealthTerms, Lifecycle, TemplateKind, Truth};
 use crate::engine::status::Verdict;
-use crate::language::{Budget, Expression, Path, as_text};
+use crate::language::{Expression, OwnerBudget, Path, Variable, as_text};
 use crate::object::{Kind, Tracked, meta};
+
+/// An object that is to be judged.
+#[derive(Clone)]
+pub struct Subject<'a> {
+    pub object: Tracked<&'a Value>,
+    pub kind: &'a Kind,
+    pub has_outputs: bool,
+    /// For a claim, whether its StorageClass waits for the first consumer.
+    pub binds_on_first_use: bool,
+    budget: &'a OwnerBudget,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(object: Tracked<&'a Value>, kind: &'a Kind, budget: &'a OwnerBudget) -> Self {
+        Self { object, kind, has_outputs: true, binds_on_first_use: false, budget }
+    }
+
+    /// Whether its controller is only checking again what it has found to be in order.
+    pub fn is_resyncing(&self) -> bool {
+        Reading::new(self.object.expose(), self.kind).is_resyncing()
+    }
+}
 
 #[derive(Debug)]
 pub enum Health {
@@ -22,6 +47,8 @@ pub enum Health {
         unhealthy: Terms,
     },
     Builtin,
+    /// For the other items of a List that is always healthy: as `Builtin`, but none has to get a status.
+    BuiltinIfReported,
     Cel(Box<Expressions>),
 }
 
@@ -70,9 +97,9 @@ impl Health {
     }
 
     /// The rule's verdict, unless the object is on its way out, or its status is about an earlier spec.
-    pub fn judge_current(&self, object: Tracked<&Value>, kind: &Kind, has_outputs: bool) -> Verdict {
-        let (verdict, object) = (self.judge(object, kind, has_outputs), *object.expose());
-        let doubt = match (self.observed_generation(object), meta::generation(object)) {
+    pub fn judge_current(&self, subject: &Subject) -> Verdict {
+        let (verdict, object) = (self.judge(subject), subject.object.expose());
+        let doubt = match (self.observed_generation(subject), meta::generation(object)) {
             _ if meta::is_deleting(object) => "the object is being deleted".into(),
             (Some(observed), Some(current)) if observed < current => {
                 format!("the object's status is of generation {observed}, and its spec of generation {current}")
@@ -83,15 +110,18 @@ impl Health {
     }
 
     /// The oldest generation that anything which the rule reads describes.
-    pub(super) fn observed_generation(&self, object: &Value) -> Option<i64> {
-        let of_status = object["status"]["observedGeneration"].as_i64();
+    fn observed_generation(&self, subject: &Subject) -> Option<i64> {
+        let object = subject.object.expose();
+        object.get("status")?;
+        let reading = Reading::new(object, subject.kind);
+        let of_status = generation(&object["status"]["observedGeneration"]).filter(|_| !reading.is_silent());
         let of_condition = |kind: &str| {
             let own = meta::condition(object, kind)?.get("observedGeneration");
-            Some(own.map_or(of_status, Value::as_i64))
+            Some(own.map_or(of_status, generation))
         };
         match self {
             Self::OnceOutputsAreRead | Self::Always | Self::Cel(_) => of_status,
-            Self::Builtin => of_condition("Ready").flatten().into_iter().chain(of_status).min(),
+            Self::Builtin | Self::BuiltinIfReported => reading.observed_generation().filter(|_| !reading.is_silent()),
             Self::Condition(kind) => of_condition(kind).unwrap_or(of_status),
             Self::RunSucceeded => of_condition("Succeeded").unwrap_or(of_status),
             Self::MultiMatch { healthy, unhealthy } => {
@@ -102,23 +132,36 @@ impl Health {
         }
     }
 
+    /// Whether the rule reads a status that does not say which generation it describes.
+    pub fn reads_an_undated_status(&self, subject: &Subject, reads_outputs: bool) -> bool {
+        let object = subject.object.expose();
+        let is_read = match self {
+            Self::Always => false,
+            Self::Builtin | Self::BuiltinIfReported => {
+                reads_outputs || Reading::new(object, subject.kind).reads_the_status()
+            }
+            _ => true,
+        };
+        is_read && object.get("status").is_some() && self.observed_generation(subject).is_none()
+    }
+
     /// What the rule makes of the status, whatever that describes.
-    pub fn judge(&self, tracked: Tracked<&Value>, kind: &Kind, has_outputs: bool) -> Verdict {
-        let object = *tracked.expose();
+    pub fn judge(&self, subject: &Subject) -> Verdict {
+        let (tracked, object) = (&subject.object, subject.object.expose());
         let by_condition = |kind: &str, found: Option<(Truth, &str)>| {
             let absent = format!("condition with type [{kind}] not found on resource status");
             let (status, message) = found.unwrap_or((Truth::Unknown, &absent));
             Verdict::new(status, format!("{kind}Condition"), message)
         };
         match self {
-            Self::OnceOutputsAreRead if has_outputs => Verdict::ok("OutputsAvailable"),
+            Self::OnceOutputsAreRead if subject.has_outputs => Verdict::ok("OutputsAvailable"),
             Self::OnceOutputsAreRead => self.unstamped(),
             Self::Always => Verdict::ok("AlwaysHealthy"),
-            Self::Builtin => {
-                let (status, message) = builtin::judge(object, kind);
+            Self::Builtin | Self::BuiltinIfReported => {
+                let (status, message) = builtin::judge(subject, matches!(self, Self::Builtin));
                 Verdict::new(status, "BuiltinRule", &message)
             }
-            Self::Cel(expressions) => expressions.judge(tracked),
+            Self::Cel(expressions) => expressions.judge(subject),
             Self::Condition(kind) => by_condition(kind, condition(object, kind)),
             Self::RunSucceeded => by_condition("Succeeded", run_condition(object)),
             Self::MultiMatch { healthy, unhealthy } => {
@@ -126,7 +169,7 @@ impl Health {
                 match (unhealthy.test(tracked).flatten().next(), all_healthy()) {
                     (Some((reason, message)), _) => Verdict::new(Truth::False, reason, &message),
                     (None, Some((reason, message))) => Verdict::new(Truth::True, reason, &message),
-                    (None, None) => Verdict::unknown("NoMatchesFulfilled"),
+                    (None, None) => Verdict::new(Truth::Unknown, "NoMatchesFulfilled", &healthy.first_lacking(object)),
                 }
             }
         }
@@ -148,27 +191,26 @@ impl Health {
 }
 
 impl Expressions {
-    fn judge(&self, tracked: Tracked<&Value>) -> Verdict {
-        let variables = |name: &str| (name == "self").then_some(*tracked.expose());
-        let holds = |expression: &Expression| {
-            expression.holds(&variables).or_else(|it| if it.is_missing() { Ok(false) } else { Err(it) })
+    fn judge(&self, subject: &Subject) -> Verdict {
+        let variables = |name: &str| (name == "self").then(|| Variable::from(subject.object.clone()));
+        let holds = |expression: &Expression| subject.budget.spend(|budget| expression.holds(&variables, budget));
+        let message = || {
+            let message = subject.budget.spend(|budget| self.message.as_ref()?.evaluate(&variables, budget).ok());
+            let (value, secrecy) = message?.into_parts();
+            Some(as_text(&Tracked::new(value?, secrecy).shown()).into_owned())
         };
-        let status = match (self.unhealthy.as_ref().map_or(Ok(false), holds), holds(&self.healthy)) {
-            (Ok(true), _) => Truth::False,
-            (Err(error), _) | (_, Err(error)) => {
+        let (status, message) = match (self.unhealthy.as_ref().map_or(Ok(false), holds), holds(&self.healthy)) {
+            (Ok(true), _) => (Truth::False, message()),
+            (Err(error), _) | (_, Err(error)) if !error.is_missing() => {
                 return Verdict::new(Truth::Unknown, "ExpressionFailed", &error.to_string());
             }
-            (_, Ok(is_healthy)) => {
-                if is_healthy {
-                    Truth::True
-                } else {
-                    Truth::Unknown
-                }
+            (_, Ok(true)) => (Truth::True, message()),
+            (_, Ok(false)) => (Truth::Unknown, message()),
+            (_, Err(lacking)) => {
+                let said = message().filter(|it| !it.is_empty()).map(|it| format!("{it}; ")).unwrap_or_default();
+                (Truth::Unknown, Some(format!("{said}the rule waits for a field at {lacking}")))
             }
         };
-        let message =
-            self.message.as_ref().and_then(|it| it.evaluate(&variables, &mut Budget::default()).ok().flatten());
-        let message = message.as_ref().map(|message| tracked.derive(|_| as_text(message)).shown());
         Verdict::new(status, "ExpressionRule", &message.unwrap_or_default())
     }
 }
@@ -180,9 +222,21 @@ impl Terms {
         Self { conditions: terms.match_conditions.clone(), fields: fields.collect() }
     }
 
+    /// Names the first condition or field that a term needs and the object does not have.
+    fn first_lacking(&self, object: &Value) -> String {
+        let conditions = self.conditions.iter().filter(|term| meta::condition(object, &term.kind).is_none());
+        let is_lacking =
+            |test: &&FieldTest| test.path.one(object).is_err() && test.holds(test.path.one(object)) != Ok(true);
+        let fields = self.fields.iter().map(|(test, _)| test).filter(is_lacking);
+        let mut lacking = conditions
+            .map(|term| format!("condition [{}]", term.kind))
+            .chain(fields.map(|test| format!("field [{}]", test.path)));
+        lacking.next().map(|what| format!("the rule waits for the {what}")).unwrap_or_default()
+    }
+
     /// For each term, the reason and message if it holds.
-    fn test(&self, tracked: Tracked<&Value>) -> impl Iterator<Item = Option<(&'static str, String)>> {
-        let object = *tracked.expose();
+    fn test(&self, tracked: &Tracked<&Value>) -> impl Iterator<Item = Option<(&'static str, String)>> {
+        let object = tracked.expose();
         let conditions = self.conditions.iter().map(move |term| {
             let found = meta::condition(object, &term.kind).filter(|found| found["status"] == term.status)?;
             let message = format!("condition status: {}, message: {}", term.status, meta::text(&found["message"]));
@@ -191,7 +245,7 @@ impl Terms {
         let fields = self.fields.iter().map(move |(test, message_path)| {
             test.holds(test.path.one(object)).ok().filter(|holds| *holds)?;
             let shown = |path: &Path| {
-                path.one(object).map(|found| tracked.derive(|_| as_text(found)).shown()).unwrap_or_default()
+                path.one_tracked(tracked.clone()).map(|found| as_text(&found.shown()).into_owned()).unwrap_or_default()
             };
             Some(("MatchedField", format!("field value: {}, message: {}", shown(&test.path), shown(message_path))))
         });
@@ -199,7 +253,12 @@ impl Terms {
     }
 }
 
-pub(super) fn condition<'a>(object: &'a Value, kind: &str) -> Option<(Truth, &'a str)> {
+/// Argo Rollouts writes its generation as text.
+pub(super) fn generation(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}
+
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<(Truth, &'a str)> {
     let found = meta::condition(object, kind)?;
     let status = match meta::text(&found["status"]) {
         "True" => Truth::True,
@@ -230,13 +289,18 @@ pub fn run_condition(run: &Value) -> Option<(Truth, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::object::Secrecy;
     use crate::testing::yaml;
 
     fn judge(rule: &str, object: &str, is_secret: bool) -> String {
         let rule = serde_json::from_value(yaml(rule)).unwrap();
         let health = Health::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
-        let Verdict { status, reason, message } =
-            health.judge_current(Tracked::new(&yaml(object), is_secret), &Kind::event(), false);
+        let (object, secrecy) = (yaml(object), if is_secret { Secrecy::Values } else { Secrecy::Public });
+        let Verdict { status, reason, message } = health.judge_current(&Subject::new(
+            Tracked::new(&object, secrecy),
+            &Kind::event(),
+            &OwnerBudget::default(),
+        ));
         format!("{status} {reason} {message}")
     }
 
@@ -251,7 +315,10 @@ mod tests {
     #[test]
     fn any_unhealthy_term_beats_all_healthy_ones() {
         let ready = "conditions: [{type: Ready, status: 'True', message: fine}]";
-        assert_eq!(judge(MULTI, &format!("status: {{{ready}}}"), false), "Unknown NoMatchesFulfilled ");
+        assert_eq!(
+            judge(MULTI, &format!("status: {{{ready}}}"), false),
+            "Unknown NoMatchesFulfilled the rule waits for the field [status.url]"
+        );
         assert_eq!(
             judge(MULTI, &format!("status: {{{ready}, url: u}}"), false),
             "True MatchedCondition condition status: True, message: fine"
@@ -268,6 +335,7 @@ mod tests {
             ("observedGeneration: 1,", "", "Unknown"),
             ("observedGeneration: 2,", "", "True"),
             ("observedGeneration: abc,", "", "True"),
+            ("observedGeneration: '1',", "", "Unknown"),
             ("observedGeneration: 1,", "observedGeneration: 2", "True"),
             ("observedGeneration: 2,", "observedGeneration: 1", "Unknown"),
         ];
@@ -287,7 +355,11 @@ mod tests {
     fn expressions_judge_and_a_field_that_is_not_there_yet_settles_nothing() {
         let rule = "cel: {healthy: self.status.up > 0, unhealthy: self.status.down > 0, message: self.status.why}";
         let cases = [
-            ("{}", false, "Unknown ExpressionRule "),
+            (
+                "{}",
+                false,
+                "Unknown ExpressionRule the rule waits for a field at column 6 of [self.status.up > 0]: there is no key [status]",
+            ),
             ("status: {up: 1}", false, "True ExpressionRule "),
             ("status: {up: 1, down: 1, why: disk}", false, "False ExpressionRule disk"),
             ("status: {up: 1, down: 1, why: disk}", true, "False ExpressionRule <masked>"),

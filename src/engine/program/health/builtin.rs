@@ -1,24 +1,34 @@
 //! Each kind's own health, as `kubectl rollout status` and kstatus have it.
 //!
 //! Unlike kstatus, a Job has to have finished, a Pod that failed is unhealthy, and a load balancer needs its address.
+//! The kinds of other projects are in `kinds.yaml`.
 
 use serde_json::Value;
 
-use super::health::{condition, run_condition};
+use super::kinds::Reading;
+use super::{Subject, condition, run_condition};
 use crate::api::Truth::{self, False, True, Unknown};
-use crate::object::{Kind, is_blank, meta};
+use crate::object::{is_blank, meta};
 
 type Judgement = (Truth, String);
 
-pub fn judge(object: &Value, kind: &Kind) -> Judgement {
+/// The scheduler sets it on a claim once a Pod uses that.
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
+/// With `expects_a_status` false, a kind that is not known may stay without one.
+pub fn judge(subject: &Subject, expects_a_status: bool) -> Judgement {
+    let (object, kind) = (subject.object.expose(), subject.kind);
     let (spec, status) = (&object["spec"], &object["status"]);
     match (kind.group(), &*kind.name) {
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => rollout(object, &kind.name),
-        ("batch", "Job") => run_condition(object).map_or_else(|| by_conditions(object), said),
+        ("batch", "Job") => said(run_condition(object).unwrap_or((Unknown, ""))),
         ("", "Pod") => pod(object),
         ("", "PersistentVolumeClaim") => match meta::text(&status["phase"]) {
             "Bound" => said((True, "")),
             "Lost" => said((False, "its volume is lost")),
+            _ if subject.binds_on_first_use && meta::annotation(object, SELECTED_NODE).is_none() => {
+                said((True, "it will be bound when a Pod uses it"))
+            }
             _ => said((Unknown, "it is not bound yet")),
         },
         ("", "Service") if spec["type"] == "LoadBalancer" && is_blank(&status["loadBalancer"]["ingress"]) => {
@@ -31,23 +41,12 @@ pub fn judge(object: &Value, kind: &Kind) -> Judgement {
                 _ => said((Unknown, "it is not established yet")),
             }
         }
-        (group, _) if group.contains('.') && kind.has_status && is_blank(status) => {
-            said((Unknown, "it has no status yet"))
-        }
-        _ => by_conditions(object),
+        _ => Reading::new(object, kind).judge(expects_a_status),
     }
 }
 
 fn said((status, message): (Truth, &str)) -> Judgement {
     (status, message.into())
-}
-
-fn by_conditions(object: &Value) -> Judgement {
-    said(match ["Stalled", "Reconciling", "Ready"].map(|kind| condition(object, kind)) {
-        [Some((True, message)), ..] => (False, message),
-        [_, Some((True, message)), _] | [.., Some((False | Unknown, message))] => (Unknown, message),
-        [.., ready] => ready.unwrap_or((True, "")),
-    })
 }
 
 fn rollout(object: &Value, kind: &str) -> Judgement {
@@ -96,9 +95,10 @@ fn pod(object: &Value) -> Judgement {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::object::{Kind, Tracked};
     use crate::testing::yaml;
 
-    /// Each line is a verdict, a kind, and the object's spec and status.
+    /// Each line is a verdict, a kind, and the object's spec and status, where `Type=Status/Reason` is a condition.
     const CASES: &str = "
         Unknown apps/v1 Deployment {replicas: 0} | {}
         True apps/v1 Deployment {replicas: 0} | {SEEN}
@@ -125,7 +125,49 @@ mod tests {
         True example.com/v1 Widget {} | {SEEN}
         Unknown example.com/v1 Widget {} | {conditions: [{type: Ready, status: 'False'}]}
         Unknown example.com/v1 Widget {} | {conditions: [{type: Ready, status: 'True'}, {type: Reconciling, status: 'True'}]}
-        False example.com/v1 Widget {} | {conditions: [{type: Stalled, status: 'True'}]}";
+        False example.com/v1 Widget {} | {conditions: [{type: Stalled, status: 'True'}]}
+        True autoscaling/v2 HorizontalPodAutoscaler {} | {conditions: [AbleToScale=True, ScalingLimited=False]}
+        False example.com/v1 Widget {} | {conditions: [Ready=True, ApplyFailed=True]}
+        False example.com/v1 Widget {} | {conditions: [Available=True, Progressing=False/ProgressDeadlineExceeded]}
+        False example.com/v1 Widget {} | {phase: Failed}
+        Unknown example.com/v1 Widget {} | {conditions: [Available=False]}
+        Unknown example.com/v1 Widget {} | {conditions: [Progressing=True]}
+        Unknown example.com/v1 Widget {} | {conditions: [Bound=False]}
+        True example.com/v1 Widget {} | {conditions: [Bound=True, Paused=False]}
+        True example.com/v1 Widget {} | {conditions: [Ready=True, {type: Failed, status: 'True', observedGeneration: 0}]}
+        True networking.istio.io/v1 VirtualService {} | {}
+        True tekton.dev/v1 Pipeline {} | {}
+        True source.toolkit.fluxcd.io/v1 HelmRepository {type: oci} | {observedGeneration: -1}
+        Unknown source.toolkit.fluxcd.io/v1 HelmRepository {} | {observedGeneration: -1}
+        False kustomize.toolkit.fluxcd.io/v1 Kustomization {} | {conditions: [Reconciling=True/ProgressingWithRetry, Ready=False/HealthCheckFailed]}
+        Unknown helm.toolkit.fluxcd.io/v2 HelmRelease {} | {conditions: [Ready=False/DependencyNotReady]}
+        False kpack.io/v1alpha2 Image {} | {conditions: [Ready=False/BuildFailed, BuilderReady=True]}
+        Unknown kpack.io/v1alpha2 Build {} | {SEEN}
+        False tekton.dev/v1 PipelineRun {} | {conditions: [Succeeded=False/Failed]}
+        Unknown tekton.dev/v1 TaskRun {} | {conditions: [Succeeded=Unknown/Running]}
+        False serving.knative.dev/v1 Service {} | {conditions: [Ready=False/RevisionFailed]}
+        False kappctrl.k14s.io/v1alpha1 App {} | {conditions: [ReconcileFailed=True]}
+        Unknown kappctrl.k14s.io/v1alpha1 App {} | {SEEN}
+        True kappctrl.k14s.io/v1alpha1 App {} | {conditions: [ReconcileSucceeded=True]}
+        False argoproj.io/v1alpha1 Rollout {} | {phase: Degraded, conditions: [Available=True]}
+        Unknown argoproj.io/v1alpha1 Rollout {} | {phase: Paused, conditions: [Available=True]}
+        True argoproj.io/v1alpha1 Rollout {} | {phase: Healthy, conditions: [Healthy=True, Progressing=True, Paused=False]}
+        False argoproj.io/v1alpha1 Application {} | {health: {status: Healthy}, conditions: [{type: ComparisonError}]}
+        Unknown argoproj.io/v1alpha1 Application {} | {health: {status: Healthy}, sync: {status: OutOfSync}}
+        True argoproj.io/v1alpha1 Application {} | {health: {status: Healthy}, sync: {status: Synced}}
+        False argoproj.io/v1alpha1 ApplicationSet {} | {conditions: [ErrorOccurred=True]}
+        Unknown argoproj.io/v1alpha1 Workflow {} | {phase: Running}
+        Unknown gateway.networking.k8s.io/v1 HTTPRoute {} | {parents: []}
+        False gateway.networking.k8s.io/v1 HTTPRoute {} | {parents: [{conditions: [Accepted=True]}, {conditions: [Accepted=False/NotAllowedByListeners]}]}
+        True gateway.networking.k8s.io/v1 HTTPRoute {} | {parents: [{conditions: [Accepted=True, ResolvedRefs=True]}]}
+        Unknown gateway.networking.k8s.io/v1 Gateway {} | {conditions: [Accepted=True, Programmed=False/AddressNotAssigned]}
+        False s3.aws.upbound.io/v1beta1 Bucket {} | {conditions: [Ready=True, Synced=False/ReconcileError]}
+        False s3.aws.upbound.io/v1beta1 Bucket {} | {conditions: [Synced=True, LastAsyncOperation=False/AsyncCreateFailure]}
+        Unknown pkg.crossplane.io/v1 Provider {} | {conditions: [Installed=True]}
+        Unknown cert-manager.io/v1 Certificate {} | {conditions: [Ready=False/DoesNotExist, Issuing=True/DoesNotExist]}
+        False cert-manager.io/v1 Certificate {} | {conditions: [Ready=False/DoesNotExist, Issuing=False/Failed]}
+        False cert-manager.io/v1 CertificateRequest {} | {conditions: [Denied=True]}
+        False cert-manager.io/v1 ClusterIssuer {} | {conditions: [Ready=False/ErrRegisterACMEAccount]}";
 
     #[test]
     fn each_kind_is_judged_by_its_own_rule() {
@@ -134,12 +176,14 @@ mod tests {
                 panic!("{case}")
             };
             let rest = rest.replace(" |", ", status:").replace("SEEN", "observedGeneration: 1");
-            let object = yaml(&format!("{{apiVersion: {api_version}, kind: {kind}, spec: {rest}}}"));
-            assert_eq!(
-                judge(&object, &Kind::known(api_version, kind, "", true, true)).0.to_string(),
-                expected,
-                "{case}"
-            );
+            let condition = regex::Regex::new(r"(\w+)=(\w+)/?(\w*)").unwrap();
+            let rest = condition.replace_all(&rest, "{type: $1, status: '$2', reason: '$3'}");
+            let object = yaml(&format!(
+                "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 1}}, spec: {rest}}}"
+            ));
+            let (kind, budget) = (Kind::known(api_version, kind, "", true, true), Default::default());
+            let subject = Subject::new(Tracked::public(&object), &kind, &budget);
+            assert_eq!(judge(&subject, true).0.to_string(), expected, "{case}");
         }
     }
 }

@@ -1,0 +1,118 @@
+//! What becomes of one orphan, and in which order orphans go: each after all that used it.
+
+use super::inventory::ObjectId;
+use super::wanted::Fate;
+use crate::api::{ResourceStatus, StampedRef, Status};
+
+/// Whose an orphan was, and who used it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub resource: Option<String>,
+    pub used_by: Vec<String>,
+}
+
+impl Usage {
+    /// From the status that last named the object. `is_of` says whether an object that it does not name, such as
+    /// an earlier run, is of a resource.
+    pub fn of(id: &ObjectId, status: &Status, is_of: impl Fn(&str) -> bool) -> Self {
+        let name = id.name();
+        let is_it = |it: &StampedRef| it.object.to.name == name && ObjectId::of_reference(it) == *id;
+        if let Some(known) = status.orphans.iter().find(|orphan| is_it(&orphan.stamped_ref)) {
+            return Self { resource: known.resource.clone(), used_by: known.used_by.clone() };
+        }
+        let names_it = |resource: &&ResourceStatus| resource.stampings().any(|(reference, _)| is_it(reference));
+        let resources = || status.resources.iter();
+        let Some(own) = resources().find(names_it).or_else(|| resources().find(|it| is_of(&it.name))) else {
+            return Self::default();
+        };
+        // A resource comes after all that it reads, so one pass finds those at any remove.
+        let mut reached = vec![own];
+        for later in resources() {
+            if later.inputs.iter().any(|input| reached.iter().any(|it| it.name == input.name)) {
+                reached.push(later);
+            }
+        }
+        let users = reached[1..].iter().filter(|user| user.stamped_ref.is_some());
+        Self { resource: Some(own.name.clone()), used_by: users.map(|user| user.name.clone()).collect() }
+    }
+
+    /// Orphans are dealt with from the lowest rank up. Whatever uses a user of an object uses that object too, so
+    /// a user always has the lower rank.
+    pub fn rank(&self) -> usize {
+        self.used_by.len()
+    }
+}
+
+pub struct OrphanFacts<'a> {
+    pub fate: Fate<'a>,
+    /// Whether its successor is refused only for what it holds.
+    pub is_in_the_way: bool,
+    /// Whether a rollout would be the cause of its deletion, and no one has approved that.
+    pub needs_approval: bool,
+    /// A resource that used it, and has not moved on or gone yet.
+    pub user: Option<&'a str>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Disposal<'a> {
+    Forget,
+    Keep,
+    /// Until this resource, which may be its own under a new name, has been stamped.
+    AwaitHeir(&'a str),
+    AwaitApproval,
+    AwaitUser(&'a str),
+    MakeWay,
+    Delete,
+}
+
+pub fn decide_orphan(facts: OrphanFacts<'_>) -> Disposal<'_> {
+    match facts.fate {
+        Fate::Forget => Disposal::Forget,
+        _ if facts.needs_approval => Disposal::AwaitApproval,
+        // No user can move on until the successor exists.
+        _ if facts.is_in_the_way => Disposal::MakeWay,
+        Fate::Keep => Disposal::Keep,
+        Fate::Await(heir) => Disposal::AwaitHeir(heir),
+        Fate::Delete => facts.user.map_or(Disposal::Delete, Disposal::AwaitUser),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_orphan_goes_only_when_nothing_holds_it() {
+        let cases = [
+            (Fate::Delete, false, false, None, Disposal::Delete),
+            (Fate::Delete, false, false, Some("app"), Disposal::AwaitUser("app")),
+            (Fate::Delete, false, true, Some("app"), Disposal::AwaitApproval),
+            (Fate::Keep, false, false, None, Disposal::Keep),
+            (Fate::Keep, true, false, Some("app"), Disposal::MakeWay),
+            (Fate::Keep, true, true, None, Disposal::AwaitApproval),
+            (Fate::Await("new"), false, false, None, Disposal::AwaitHeir("new")),
+            (Fate::Forget, true, true, None, Disposal::Forget),
+        ];
+        for (fate, is_in_the_way, needs_approval, user, expected) in cases {
+            assert_eq!(decide_orphan(OrphanFacts { fate, is_in_the_way, needs_approval, user }), expected);
+        }
+    }
+
+    #[test]
+    fn users_are_found_at_any_remove_and_have_the_lower_rank() {
+        let resource = |name: &str, input: &str| json!({ "name": name, "stampedRef": { "name": name }, "inputs": [{ "name": input }] });
+        let passes_through = json!({ "name": "b", "inputs": [{ "name": "a" }] });
+        let status = Status::read(
+            json!({ "resources": [resource("a", ""), passes_through, resource("c", "b"), resource("d", "")] }),
+        );
+        let usage = |index: usize| {
+            Usage::of(&ObjectId::of_reference(status.resources[index].stamped_ref.as_ref().unwrap()), &status, |_| {
+                false
+            })
+        };
+        assert_eq!(usage(0), Usage { resource: Some("a".into()), used_by: vec!["c".into()] });
+        assert_eq!([usage(0).rank(), usage(2).rank()], [1, 0]);
+    }
+}

@@ -1,0 +1,60 @@
+//! The owners that one shard has given leave to move. Only what is stored already gives any.
+
+use std::collections::HashMap;
+
+use super::course::Wait;
+use super::survey::Survey;
+use super::{Heading, Situation};
+use crate::api::{Progress, ShardReport, Step};
+use crate::object::Key;
+
+/// Leave for one owner to move to the target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Admission {
+    pub target: String,
+    pub attempt: i64,
+    pub wave: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Admissions(HashMap<Key, Admission>);
+
+impl Admissions {
+    /// Those that follow from the stored status, where `next` and `wait` are what this look has made of it.
+    pub(super) fn new(
+        situation: &Situation,
+        next: &Progress,
+        wait: Wait,
+        survey: &Survey,
+        shards: &[ShardReport],
+    ) -> Self {
+        let stored = &situation.stored.progress;
+        let is_stored = (next.attempt, &next.wave, Step::Moving) == (stored.attempt, &stored.wave, stored.step);
+        // An owner that has not heard of this attempt would take its admission for an old one.
+        let is_heard = situation.heading.is_some_and(|heading: &Heading| heading.attempt == stored.attempt);
+        if !(is_stored && is_heard && wait == Wait::Owners) || stored.paused {
+            return Self::default();
+        }
+        let is_busy = |it: &&ShardReport| it.unfinished > 0 || (it.attempt, &it.wave) != (next.attempt, &next.wave);
+        let busy: Vec<&str> = shards.iter().filter(is_busy).map(|it| &*it.name).collect();
+        let share = |limit: usize| {
+            let turn = busy.iter().position(|name| *name == situation.shard.name).unwrap_or_default();
+            (limit + busy.len().saturating_sub(turn + 1)) / busy.len().max(1)
+        };
+        let room = situation.policy.spec.max_in_flight.map_or(usize::MAX, share).saturating_sub(survey.in_flight);
+        // Those that were admitted last time may be moving at this moment, so they keep their places.
+        let (again, anew): (Vec<&Key>, Vec<_>) =
+            survey.ready_to_move.iter().partition(|owner| situation.admissions.get(owner).is_some());
+        let admission = Admission { target: stored.target.clone(), attempt: stored.attempt, wave: stored.wave.clone() };
+        Self(again.into_iter().chain(anew).take(room).map(|owner| (owner.clone(), admission.clone())).collect())
+    }
+
+    pub fn get(&self, owner: &Key) -> Option<&Admission> {
+        self.0.get(owner)
+    }
+
+    /// The owners that have to be told.
+    pub fn new_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Key> {
+        self.0.iter().filter(|(owner, admission)| earlier.get(owner) != Some(admission)).map(|(owner, _)| owner)
+    }
+}

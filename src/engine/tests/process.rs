@@ -1,0 +1,317 @@
+//! One process of one shard of a fleet. It conducts the rollout and serves its owners as `operator` does, and all
+//! that it decides is decided by `engine::rollout`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::fleet::{Fleet, OWNERS, chain};
+use super::model::{Id, NOW, PERSON, Stored, kind, number};
+use super::replica::{Shared, pause};
+use super::sabotage::Sabotage;
+use super::world::id;
+use crate::api::*;
+use crate::engine::program::{Catalog, Revision};
+use crate::engine::record::Record;
+use crate::engine::rollout::{
+    self, Admissions, Chore, Conducted, Edit, Heading, Policy, Roster, Shard, ShardPlan, Situation, Standing, Summons,
+    conduct,
+};
+use crate::engine::*;
+use crate::object::{Detail, Key, Kind, LiveObject, Snapshot, Version, meta};
+
+pub const KINDS: [&str; 5] = ["Workload", "ClusterSupplyChain", "ClusterTemplate", REVISION_KIND, "Task"];
+
+#[derive(Default)]
+struct Memory {
+    /// The version that the watch of each kind has reached.
+    seen: BTreeMap<&'static str, u64>,
+    wrote: BTreeMap<Id, u64>,
+    /// With the versions of what it was made from.
+    catalog: Option<(Vec<Version>, Arc<Catalog>)>,
+    states: HashMap<&'static str, OwnerState>,
+    admissions: Arc<Admissions>,
+    /// With its attempt.
+    plan: Option<(i64, Arc<ShardPlan>)>,
+    /// The Task that the latest evaluation of each owner saw last.
+    tasks: HashMap<String, Arc<Stored>>,
+}
+
+#[derive(Clone)]
+pub struct Process {
+    fleet: Shared<Fleet>,
+    pub shard: &'static str,
+    memory: Shared<Memory>,
+}
+
+impl Process {
+    pub fn start(fleet: &Shared<Fleet>, shard: &'static str) -> Self {
+        let process = Self { fleet: fleet.clone(), shard, memory: Shared::default() };
+        KINDS.into_iter().for_each(|kind| process.hear_of(kind));
+        process
+    }
+
+    pub fn hear_of(&self, kind: &'static str) {
+        self.memory.lock().seen.insert(kind, self.fleet.lock().model.version);
+    }
+
+    fn is_broken(&self, rule: Sabotage) -> bool {
+        self.fleet.lock().sabotage == Some(rule)
+    }
+
+    fn serves(&self, owner: &Stored) -> bool {
+        meta::label(&owner.value, "shard") == Some(self.shard)
+    }
+
+    fn cached(&self, id: &Id) -> Option<Arc<Stored>> {
+        let memory = self.memory.lock();
+        self.fleet.lock().model.at(id, memory.seen[&*id.0].max(memory.wrote.get(id).copied().unwrap_or(0)))
+    }
+
+    fn cached_owner(&self, name: &str) -> Option<(Arc<Stored>, Owner)> {
+        let stored = self.cached(&id("Workload", name)).filter(|it| self.serves(it))?;
+        let owner = Owner::new(OwnerKind::Workload, stored.value.clone()).restored();
+        Some((stored, owner))
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        let ids = KINDS[1..4].iter().flat_map(|it| Vec::from_iter(self.fleet.lock().model.ids(it).cloned()));
+        let objects = Vec::from_iter(Vec::from_iter(ids).iter().filter_map(|id| self.cached(id)));
+        let versions = Vec::from_iter(objects.iter().map(|it| it.snapshot.version));
+        if let Some((_, catalog)) = self.memory.lock().catalog.as_ref().filter(|(known, _)| *known == versions) {
+            return catalog.clone();
+        }
+        let mut catalog = Catalog::default();
+        objects.iter().for_each(|object| catalog.insert(&object.value));
+        let mut status = Status::read(objects[0].value["status"].clone()).rollout;
+        if let Some(progress) =
+            status.as_mut().map(|it| &mut it.progress).filter(|_| self.is_broken(Sabotage::ApprovalCoversEveryDeletion))
+        {
+            let tasks = Vec::from_iter(self.fleet.lock().model.all("Task", NOW));
+            progress.approved_deletions.extend(tasks.iter().map(|task| rollout::deletion_id(&task.snapshot.uid)));
+        }
+        catalog.steer(OwnerKind::Workload, "web", status.map(|it| Heading::of(&it.progress)));
+        self.memory.lock().catalog.insert((versions, Arc::new(catalog))).1.clone()
+    }
+
+    pub async fn serve(self, name: &'static str) {
+        let Some((stored, owner)) = self.cached_owner(name) else {
+            return drop(self.memory.lock().states.remove(name));
+        };
+        let mut state = self.memory.lock().states.remove(name).unwrap_or_default();
+        state.admission = self.memory.lock().admissions.get(&owner.id.key).cloned().map(Box::new);
+        self.memory.lock().tasks.retain(|task, _| !task.starts_with(name));
+        if let Ok(status) = evaluate(&self, &self.catalog(), &owner, &mut state).await.status
+            && let Some(version) = self.store(stored, &owner, status).await
+        {
+            state.status_is_stored(version, false);
+        }
+        self.memory.lock().states.insert(name, state);
+    }
+
+    async fn store(&self, mut read: Arc<Stored>, owner: &Owner, mut status: Status) -> Option<Version> {
+        let name = &*owner.id.key.name;
+        let has_passed = |it: &&Move| {
+            it.state == MoveState::Passed
+                && status.last_move.as_ref().is_some_and(|new| (&new.to, new.state) == (&it.to, MoveState::Pending))
+        };
+        if let Some(passed) =
+            owner.status.last_move.as_deref().filter(has_passed).filter(|_| self.is_broken(Sabotage::APassIsForGood))
+        {
+            status.last_move = Some(passed.clone().into());
+        }
+        if !status.is_news_after(&owner.status) {
+            return Some(owner.version);
+        }
+        if let Some(text) = Record::update(owner, &status).filter(|_| !self.is_broken(Sabotage::NoRecordIsKept)) {
+            pause().await;
+            let patch =
+                json!({ "metadata": { "annotations": { annotation::RECORD: (!text.is_empty()).then_some(text) } } });
+            read = self.write(&read, |object| json_patch::merge(object, &patch))?;
+            self.fleet.lock().witness_record(name, &status);
+        }
+        pause().await;
+        let stored = self.write(&read, |object| object["status"] = json!(status))?;
+        let stamped = status.resources.first().and_then(|it| it.stamped_ref.as_ref());
+        let task = stamped.and_then(|it| self.memory.lock().tasks.get(&it.object.to.name).cloned());
+        self.fleet.lock().witness_owner(name, &status, task.as_ref().map(|it| &it.value));
+        Some(stored.snapshot.version)
+    }
+
+    fn write(&self, read: &Stored, patch: impl FnOnce(&mut Value)) -> Option<Arc<Stored>> {
+        let stored = self.fleet.lock().write(read, patch)?;
+        self.memory.lock().wrote.insert(super::model::id_of(&stored.value), number(stored.snapshot.version));
+        Some(stored)
+    }
+
+    pub async fn conduct(self) {
+        let (live, catalog) = (self.cached(&chain()).unwrap(), self.catalog());
+        let policy =
+            &Policy::new(catalog.blueprint(OwnerKind::Workload, "web").unwrap().spec.rollout.as_ref().unwrap());
+        let template = self.cached(&id("ClusterTemplate", "app")).unwrap();
+        let draft = Revision::draft(OwnerKind::Workload, &live.value, |_, _| Some(template.value.clone())).unwrap();
+        if self.fleet.lock().model.at(&id(REVISION_KIND, &draft.name), NOW).is_none() {
+            self.fleet.lock().model.put(draft.manifest(), PERSON);
+        }
+        let (latest, revisions) =
+            (catalog.revision(&draft.name).map(|it| &*it.name), &catalog.revisions(OwnerKind::Workload, "web"));
+        let command = meta::annotation(&live.value, annotation::ROLLOUT);
+        let known = rollout::starting_point(Status::read(live.value["status"].clone()).rollout.as_deref(), revisions);
+        let Some(stored) = &known.or_else(|| Some(RolloutStatus::first(latest?, command))) else { return };
+
+        let plan = self.plan(&catalog, &stored.progress, policy).await;
+        let (earlier, heading) = (self.memory.lock().admissions.clone(), catalog.heading(OwnerKind::Workload, "web"));
+        let look = |stored: &RolloutStatus, accounted_for| {
+            let owners = OWNERS.into_iter().filter_map(|name| self.cached_owner(name));
+            let standings = Vec::from_iter(owners.map(|(_, owner)| Standing::of(&owner, "web", policy)));
+            conduct(&Situation {
+                policy,
+                stored,
+                heading,
+                revisions,
+                edit: latest.map_or(Edit::Pending(&draft.name), Edit::Stored),
+                command,
+                shard: &Shard { name: self.shard.into(), former_names: Vec::new() },
+                standings: &Vec::from_iter(&standings),
+                accounted_for,
+                plan: plan.as_deref(),
+                admissions: &earlier,
+                now: self.now().time,
+            })
+        };
+        let mut next = look(stored, None);
+        if let Some(summons) = &next.summons {
+            let roster = self.roster(summons);
+            pause().await;
+            let known = |key: &Key| Some(self.cached_owner(&key.name)?.1.version);
+            next = look(stored, roster.unaccounted(known).is_empty().then_some(roster.version));
+        }
+        if let Some(call) =
+            next.status.progress.roll_call.clone().filter(|_| self.is_broken(Sabotage::OldReportsEndAWave))
+        {
+            next.status.shards.iter_mut().for_each(|it| it.answers = Some(call.resource_version.clone()));
+        }
+        if self.is_broken(Sabotage::OwnersAreAdmittedBeforeTheWaveIsStored) {
+            next.admissions = look(&next.status, None).admissions;
+        }
+        let Conducted { status, admissions, .. } = next;
+        self.memory.lock().admissions = admissions.into();
+
+        pause().await;
+        if self.write(&live, |object| object["status"] = json!({ "rollout": status })).is_some() {
+            self.fleet.lock().witness_rollout(stored);
+            self.do_chores(rollout::chores(
+                revisions,
+                Some((&status, policy)),
+                true,
+                Some(&draft.name),
+                self.now().time,
+            ))
+            .await;
+        }
+    }
+
+    /// Made once for each attempt.
+    async fn plan(&self, catalog: &Catalog, progress: &Progress, policy: &Policy<'_>) -> Option<Arc<ShardPlan>> {
+        let known = self.memory.lock().plan.take().filter(|(attempt, _)| *attempt == progress.attempt);
+        let target = catalog.revision(&progress.target).filter(|_| ShardPlan::is_needed(progress))?;
+        let mut plan = ShardPlan::default();
+        for (_, owner) in OWNERS.into_iter().filter(|_| known.is_none()).filter_map(|name| self.cached_owner(name)) {
+            if Standing::of(&owner, "web", policy).may_move_to(&target.name) {
+                let forecast = forecast(self, catalog, target.program().unwrap(), &owner).await.ok()?;
+                plan.add(owner.id.key.clone(), forecast);
+            }
+        }
+        Some(self.memory.lock().plan.insert(known.unwrap_or((progress.attempt, plan.into()))).1.clone())
+    }
+
+    fn roster(&self, summons: &Summons) -> Roster {
+        let model = &self.fleet.lock().model;
+        let version = if let Summons::At(version) = summons { number(*version) } else { model.version };
+        let owners = model.all("Workload", version).filter(|owner| self.serves(owner));
+        let owners = owners.map(|it| (it.snapshot.key.clone(), it.snapshot.version)).collect();
+        Roster { version: Version::parse(&version.to_string()), owners }
+    }
+
+    async fn do_chores(&self, chores: Vec<(&Revision, Chore)>) {
+        for (revision, chore) in chores {
+            pause().await;
+            let Chore::Annotate(changes) = chore else { panic!("there are too few revisions for {chore:?}") };
+            let read =
+                self.fleet.lock().model.at(&id(REVISION_KIND, &revision.name), number(revision.version)).unwrap();
+            self.write(&read, |it| json_patch::merge(it, &json!({ "metadata": { "annotations": changes } })));
+        }
+    }
+
+    fn saw(&self, task: Option<Arc<Stored>>) -> Option<Arc<Snapshot>> {
+        let task = task?;
+        self.memory.lock().tasks.insert(task.snapshot.key.name.to_string(), task.clone());
+        Some(task.snapshot.clone())
+    }
+}
+
+impl Executor for Process {
+    fn terms(&self) -> Terms {
+        Terms { drops_content: true, awaits_revisions: true, ..Terms::default() }
+    }
+
+    fn now(&self) -> Moment {
+        self.fleet.lock().now
+    }
+
+    fn discover<'a>(&'a self, name: &'a str, _: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+        Box::pin(async { Ok(kind(name)) })
+    }
+
+    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+        let found = match need {
+            Need::Metadata { kind, .. } => Some(LiveObject::new(json!({}), kind, Detail::Metadata).snapshot),
+            Need::Stamped { key, at_least, .. } => {
+                let mut memory = self.memory.lock();
+                let floor = memory.wrote.entry(id("Task", &key.name)).or_default();
+                *floor = number(at_least).max(*floor);
+                drop(memory);
+                self.saw(self.cached(&id("Task", &key.name)))
+            }
+            Need::Former { key, .. } => self.cached(&id("Task", &key.name)).map(|it| it.snapshot.clone()),
+            Need::Fresh { key, .. } => {
+                let task = self.fleet.lock().model.at(&id("Task", &key.name), NOW);
+                self.saw(task)
+            }
+            other => panic!("this chain has no use for {other:?}"),
+        };
+        Box::pin(async { Ok(Vec::from_iter(found)) })
+    }
+
+    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
+        let all = Vec::from_iter(self.fleet.lock().model.all(&premise.kind.name, NOW));
+        let meant = all.iter().filter(|it| premise.key.as_ref().is_none_or(|key| *key == it.snapshot.key));
+        let holds = premise.holds(&Vec::from_iter(meant.map(|it| it.value.clone())));
+        Box::pin(async move { Ok(holds) })
+    }
+
+    fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+        panic!("this chain has no ytt")
+    }
+
+    fn perform<'a>(
+        &'a self,
+        Action { key, operation, is_dry_run, .. }: Action<'a>,
+    ) -> Answer<'a, Result<Effect, ApiError>> {
+        Box::pin(async move {
+            pause().await;
+            let id = id("Task", &key.name);
+            let stored = self.fleet.lock().model.perform(&id, operation, is_dry_run)?;
+            if !is_dry_run {
+                self.saw(Some(stored.clone()));
+                let mut fleet = self.fleet.lock();
+                fleet.writes += 1;
+                fleet.witness(operation, &stored.value);
+                self.memory.lock().wrote.insert(id, fleet.model.version);
+            }
+            let object = LiveObject { snapshot: stored.snapshot.clone(), value: stored.value.clone() };
+            Ok(Effect { object, json: stored.json(), unknown_fields: Vec::new() })
+        })
+    }
+}

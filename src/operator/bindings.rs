@@ -1,0 +1,119 @@
+//! Keeps the operator's rights in a namespace for as long as it needs them to take its finalizer off an owner there.
+//!
+//! A namespace's controller deletes kind by kind in no fixed order. Were the operator's RoleBinding to go first, an
+//! owner would keep its finalizer for ever, and its cluster-scoped objects would stay. So that RoleBinding has a
+//! finalizer too. One that is deleted for any other reason is let go at once.
+
+use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tracing::warn;
+
+use super::Operator;
+use super::triggers::has_our_finalizer;
+use crate::api::{ApiError, FINALIZER, OwnerKind};
+use crate::cluster::Query;
+use crate::cluster::cache::{Change, Informer};
+use crate::object::{Detail, Digest, Key, Kind, Version, meta, parse_content};
+
+/// As the chart names it. An operator whose rights come from elsewhere finds none, and does nothing.
+const BINDING: &str = "platen-owners";
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+
+/// The namespaces that have to be looked at.
+#[derive(Default)]
+pub struct Reviews {
+    namespaces: Mutex<HashSet<Arc<str>>>,
+    added: Notify,
+}
+
+impl Reviews {
+    pub fn add(&self, namespace: &Arc<str>) {
+        self.namespaces.lock().insert(namespace.clone());
+        self.added.notify_one();
+    }
+}
+
+fn kind() -> Arc<Kind> {
+    Kind::known("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", true, false)
+}
+
+impl Operator {
+    pub(super) async fn keep_bindings(&self) -> Infallible {
+        let (reviews, namespaces) = (&self.triggers.binding_reviews, &self.settings.scope.namespaces);
+        if namespaces.is_empty() {
+            return std::future::pending().await;
+        }
+        // An earlier process may have left its finalizer behind.
+        namespaces.iter().for_each(|namespace| reviews.add(&namespace.as_str().into()));
+        let mut watches: HashMap<Arc<str>, Arc<Informer>> = HashMap::new();
+        loop {
+            reviews.added.notified().await;
+            self.deadline.extended().await;
+            let (due, mut has_failed) = (std::mem::take(&mut *reviews.namespaces.lock()), false);
+            for namespace in due {
+                match self.review_binding(&namespace).await {
+                    Ok(true) => {
+                        watches.entry(namespace.clone()).or_insert_with(|| self.watch_binding(namespace));
+                    }
+                    Ok(false) => {
+                        watches.remove(&namespace);
+                    }
+                    Err(error) if error.is_outage() || error.is_conflict() => {
+                        reviews.add(&namespace);
+                        has_failed |= error.is_outage();
+                    }
+                    Err(error) => {
+                        warn!(%namespace, %error, "the RoleBinding {BINDING} cannot be kept for this namespace's deletion")
+                    }
+                }
+            }
+            if has_failed {
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
+        }
+    }
+
+    fn watch_binding(&self, namespace: Arc<str>) -> Arc<Informer> {
+        let (query, reviews) =
+            (Query::all(kind(), Detail::Metadata).within(&*namespace), self.triggers.binding_reviews.clone());
+        let listener = move |change: Change| {
+            if &*change.object().key.name == BINDING {
+                reviews.add(&namespace);
+            }
+        };
+        Informer::start(self.services.client.clone(), query, Version::ANY, None, Some(Box::new(listener)))
+    }
+
+    /// Returns whether the RoleBinding has the finalizer now.
+    async fn review_binding(&self, namespace: &str) -> Result<bool, ApiError> {
+        let (client, kind, scope) = (&self.services.client, kind(), &self.settings.scope);
+        let binding = match client.list_one(&kind, &Key::new(namespace, BINDING)).await {
+            Ok(Some(json)) => parse_content(&json, &kind),
+            Err(error) if error.is_outage() => return Err(error),
+            Ok(None) | Err(_) => return Ok(false),
+        };
+        // Shards share the RoleBinding, and each knows only its own owners.
+        let shard = scope.name.as_ref().or(scope.selector.as_ref());
+        let finalizer = format!("{FINALIZER}-{}", Digest::of(&shard).short());
+        let has_it = meta::has_finalizer(&binding, &finalizer);
+        let mut is_wanted = self.has_an_owner_to_finalize(namespace);
+        if is_wanted && meta::is_deleting(&binding) {
+            let own = client.list_one(&Kind::namespace(), &Key::cluster_scoped(namespace)).await?;
+            is_wanted = has_it && own.is_some_and(|json| meta::is_deleting(&parse_content(&json, &Kind::namespace())));
+        }
+        if is_wanted != has_it {
+            client.set_finalizer(&kind, &binding, meta::version(&binding), &finalizer, is_wanted).await?;
+        }
+        Ok(is_wanted)
+    }
+
+    fn has_an_owner_to_finalize(&self, namespace: &str) -> bool {
+        let informers = OwnerKind::ALL.into_iter().flat_map(|kind| self.triggers.owner_informers(kind));
+        informers.flat_map(|informer| informer.peek_all(Some(namespace))).any(|owner| has_our_finalizer(&owner))
+    }
+}

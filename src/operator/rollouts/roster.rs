@@ -1,0 +1,76 @@
+//! Lists this shard's owners for a roll call, and checks its census against that list.
+
+use std::time::{Duration, Instant};
+
+use crate::api::{ApiError, OwnerKind};
+use crate::cluster::Query;
+use crate::engine::rollout::{Roster, Summons};
+use crate::object::{Detail, Identity, Key, Kind, Version};
+use crate::operator::Operator;
+
+/// How long a list may wait for the informer to catch up with it, and for this shard's turn to write.
+const LIFETIME: Duration = Duration::from_secs(20);
+
+/// The roster that this shard is trying to account for.
+#[derive(Default)]
+pub struct Answer(Option<(Roster, Instant)>);
+
+impl Answer {
+    /// Makes sure that there is a roster which meets the summons.
+    pub async fn prepare(&mut self, operator: &Operator, kind: OwnerKind, summons: &Summons) -> Result<(), ApiError> {
+        let is_it = |(roster, listed): &(Roster, Instant)| match summons {
+            Summons::Latest => listed.elapsed() < LIFETIME,
+            Summons::At(version) => roster.version >= *version,
+        };
+        if !self.0.as_ref().is_some_and(is_it) {
+            let version = if let Summons::At(version) = summons { *version } else { Version::ANY };
+            let roster = match list(operator, kind, version).await {
+                // The version has been compacted, or etcd restored.
+                Err(error) if error.code() == Some(410) || error.is_version_too_large() => {
+                    list(operator, kind, Version::ANY).await
+                }
+                other => other,
+            };
+            self.0 = Some((roster?, Instant::now()));
+        }
+        Ok(())
+    }
+
+    /// The roster's version, if `known` has every owner on it that still exists, and nothing older of any.
+    pub async fn check(
+        &mut self,
+        operator: &Operator,
+        kind: OwnerKind,
+        known: impl Fn(&Key) -> Option<Version>,
+    ) -> Result<Option<Version>, ApiError> {
+        let Some((roster, _)) = &mut self.0 else { return Ok(None) };
+        for owner in roster.unaccounted(&known) {
+            if known(&owner).is_some() {
+                return Ok(None);
+            } else if operator.services.client.get(&Kind::own(kind.name()), &owner, Version::ANY).await?.is_some() {
+                // It has gone to another shard, or has yet to arrive. A later roster says which shard has it.
+                self.0 = Some((list(operator, kind, Version::ANY).await?, Instant::now()));
+                return Ok(None);
+            }
+            roster.owners.retain(|(listed, _)| *listed != owner);
+        }
+        Ok(Some(roster.version))
+    }
+}
+
+async fn list(operator: &Operator, kind: OwnerKind, mut version: Version) -> Result<Roster, ApiError> {
+    let mut owners = Vec::new();
+    for informer in operator.triggers.owner_informers(kind) {
+        let query = Query { detail: Detail::Metadata, ..informer.query().clone() };
+        let listed = operator.services.client.list_at(&query, version, |page| {
+            owners.extend(page.items().map(Identity::of).map(|owner| (owner.key(), owner.version())));
+        });
+        match listed.await {
+            Ok(listed) => version = Version::parse(&listed),
+            // A namespace that has been deleted has taken the operator's rights there with it.
+            Err(error) if error.code() == Some(403) && query.namespace.is_some() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Roster { version, owners })
+}
