@@ -90,7 +90,7 @@ impl Inventory {
         };
         let is_alike =
             meta::label(&live.value, owner.id.kind.watch_label()).is_some() && (!entry.run || is_run(&live.value));
-        let may_be_restored = owner.status.owner_uid.as_deref() != Some(owner.uid()) && !self.doubtful.contains(id);
+        let may_be_restored = !owner.has_its_own_status() && !self.doubtful.contains(id);
         let is_the_same = entry.uid.as_deref() == Some(&*live.snapshot.uid);
         is_the_owners && (is_the_same || (is_alike && (may_be_restored || was_stamped(live))))
     }

@@ -58,6 +58,11 @@ impl Owner {
         self.view.stored()
     }
 
+    /// Whether the UIDs in its status are known to be those of its objects. After a restore they are not.
+    pub fn has_its_own_status(&self) -> bool {
+        self.status.owner_uid.as_deref() == Some(self.uid())
+    }
+
     pub fn uid(&self) -> &str {
         meta::uid(self.object())
     }

@@ -90,3 +90,24 @@ fn a_deployment_passes_its_source_on_only_from_a_current_status() {
     s.holds("url: two");
     assert!(s.list("v1", "Event", &s.ns).iter().all(|event| event["source"]["component"] == "Deliverable"));
 }
+
+#[test]
+fn a_claim_is_healthy_while_its_class_waits_for_a_consumer_that_has_not_come() {
+    let (s, _operator) = Scene::running();
+    let spec = format!(
+        "spec: {{storageClassName: {}, accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}",
+        s.ns
+    );
+    let claim = object("v1", "PersistentVolumeClaim", &spec);
+    s.chain(&[s.template_of("ClusterTemplate", "r0", claim.clone(), "healthRule: {builtin: {}}")]);
+    let workload = s.workload("workload", "");
+    assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "not bound yet");
+    let class = format!(
+        "{{metadata: {{name: {}}}, provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer}}",
+        s.ns
+    );
+    s.apply(&object("storage.k8s.io/v1", "StorageClass", &class));
+    s.ready(&workload);
+    s.annotate(&s.find(&claim), "volume.kubernetes.io/selected-node", "node-1");
+    s.reports(&workload, "Unknown", "HealthyConditionRule");
+}

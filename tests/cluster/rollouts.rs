@@ -53,7 +53,7 @@ impl Fleet {
         self.template_of("ClusterTemplate", "app", body, BY_READY)
     }
 
-    fn tasks(&self) -> Vec<Value> {
+    pub fn tasks(&self) -> Vec<Value> {
         self.list("example.com/v1", "Task", &self.ns)
     }
 

@@ -112,3 +112,27 @@ fn an_earlier_run_of_a_secret_stays_masked_when_the_runnable_selects_something_e
     crate::runs::finish(&s, "public", "True");
     s.sees(&owner, "/status/outputs/result", "public");
 }
+
+#[test]
+fn only_the_fields_that_are_made_from_a_secrets_values_are_masked() {
+    let (s, operator) = Scene::running();
+    s.apply(&s.here(&object("v1", "Secret", "{metadata: {name: db}, stringData: {password: 'correct-horse \"x\"'}}")));
+    let reads = "reads: [{name: db, apiVersion: v1, kind: Secret, objectName: db}]";
+    let password = "string(base64.decode(reads.db.data.password))";
+    let body = config_map(&format!("name: '${{reads.db.metadata.name}}', password: '${{{password}}}'"));
+    s.chain_with(&[s.cel("app", body.clone(), "outputs: {name: self.data.name, password: self.data.password}")], reads);
+    let workload = s.workload("workload", "");
+    s.sees(&workload, "/status/resources/0/outputs/0/preview", "db\n");
+    s.sees(&workload, "/status/resources/0/outputs/1/preview", "<masked>");
+
+    // The server quotes a label's value, and a key, with escapes.
+    for labels in [format!("{{a: '${{{password}}}'}}"), format!("'${{{{{password}: \"b\"}}}}'")] {
+        s.cel("app", body.clone(), "");
+        s.ready(&workload);
+        s.cel("app", with(body.clone(), &format!("metadata: {{labels: {labels}}}")), "");
+        assert_has(&s.reports(&workload, "False", "TemplateRejectedByAPIServer"), "<masked>");
+        s.rest();
+        let told = format!("{} {:?} {}", s.fresh(&workload)["status"], s.events(&workload), operator.0.log());
+        assert!(!told.contains("horse"), "{told}");
+    }
+}

@@ -13,7 +13,7 @@ use crate::engine::stamp::{Past, Rendered, StampError, Stamped, Stamper, describ
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Realized, Reason, Stamping};
 use crate::engine::wanted::Wanted;
-use crate::engine::{Dependency, Need, Verb};
+use crate::engine::{Answer, Dependency, Need, Verb, premise};
 use crate::object::{Key, Kind, LiveObject, is_blank, meta};
 
 impl<'a> Evaluation<'a> {
@@ -33,11 +33,21 @@ impl<'a> Evaluation<'a> {
         }
         let changes = self.journal.changes.len();
         let writer = job.writer(self.executor, &mut self.journal);
-        let stamped = Stamper { writer, rendered, state: &mut state.object, past }.stamp(&mut state.writes).await;
+        let (executor, confirmations, blueprint) = (self.executor, &self.confirmations, wanted.blueprint);
+        let confirmation = async move {
+            confirmations.confirm(executor, premise::of_run(job.assignment, blueprint, job.account)).await
+        };
+        // What is claimed can be deleted later. After a restore or a migration, though, every object has to be claimed.
+        let before_claiming = self.owner.has_its_own_status().then(|| Box::pin(confirmation) as Answer<_>);
+        let stamped = Stamper { writer, rendered, state: &mut state.object, past, before_claiming }
+            .stamp(&mut state.writes)
+            .await;
         let stamped = match stamped {
             Err(refusal) if self.delete_to_replace(job, rendered, &refusal, state, wanted).await? => {
                 let writer = job.writer(self.executor, &mut self.journal);
-                Stamper { writer, rendered, state: &mut state.object, past }.stamp(&mut state.writes).await
+                Stamper { writer, rendered, state: &mut state.object, past, before_claiming: None }
+                    .stamp(&mut state.writes)
+                    .await
             }
             other => other,
         };

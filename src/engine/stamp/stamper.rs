@@ -8,8 +8,8 @@ use super::plan::{Plan, Planner, suits_apply};
 use super::previous::Previous;
 use super::writer::Write;
 use super::{LastApplied, ObjectState, Past, Rendered, StampError, Writer};
-use crate::engine::Cause;
 use crate::engine::retry::{Refusal, Retry};
+use crate::engine::{Answer, Cause};
 use crate::object::{Digest, LiveObject, Tracked, changed_paths, meta, sharers};
 
 pub struct Stamped {
@@ -26,6 +26,8 @@ pub struct Stamper<'a, 'w> {
     pub rendered: &'a Rendered,
     pub state: &'a mut ObjectState,
     pub past: Past,
+    /// It has to succeed before an object that is not the owner's yet is made so.
+    pub before_claiming: Option<Answer<'a, Result<(), StampError>>>,
 }
 
 /// What dry runs have shown.
@@ -40,8 +42,10 @@ impl Stamper<'_, '_> {
         self.state.due = None;
         let live = self.state.read(&self.writer, &self.rendered.key).await?;
         if OnDelete::of(&self.rendered.body) != Some(OnDelete::Keep) && live.as_ref().is_some_and(is_kept_by_hand) {
-            let Self { writer, rendered, state, past } = self;
-            return Stamper { writer, rendered: &rendered.kept(), state, past }.stamp_over(live, retry).await;
+            let Self { writer, rendered, state, past, before_claiming } = self;
+            return Stamper { writer, rendered: &rendered.kept(), state, past, before_claiming }
+                .stamp_over(live, retry)
+                .await;
         }
         self.stamp_over(live, retry).await
     }
@@ -92,6 +96,9 @@ impl Stamper<'_, '_> {
             decision = decide(rendered, live.as_ref(), self.state.last.as_ref());
         }
         let live = live.ok_or(StampError::Stale)?;
+        if let (Decision::Edit(Cause::Unclaimed), Some(confirmation)) = (&decision, self.before_claiming.take()) {
+            confirmation.await?;
+        }
         let former = live.snapshot.clone();
         self.change(live, decision, is_revert).await.map_err(|error| {
             let former = LiveObject::from(former);

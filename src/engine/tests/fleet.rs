@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::model::{Id, Model, NOW, PERSON, Stored, id_of};
@@ -20,6 +21,7 @@ const WAVES: [&str; 3] = ["canary", "second", "rest"];
 pub const SHARDS: [&str; 2] = ["a", "b"];
 const SOAK: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub struct Fleet {
     pub model: Model,
     pub now: Moment,
@@ -83,6 +85,10 @@ impl Fleet {
         self.actions.push(format!("edit {version}"));
     }
 
+    pub fn template_version(&self) -> Value {
+        self.model.at(&id("ClusterTemplate", "app"), NOW).unwrap().value["spec"]["template"]["spec"]["version"].clone()
+    }
+
     /// Plays the controller of Tasks. Those of `crashing` that are flaky are neither up nor failed.
     pub fn report_health(&mut self, crashing: Option<&str>) {
         for task in Vec::from_iter(self.model.all("Task", NOW)) {
@@ -93,12 +99,15 @@ impl Fleet {
             };
             let ready = json!({ "type": "Ready", "status": truth });
             let status = json!({ "observedGeneration": meta::generation(&task.value), "conditions": [ready] });
-            self.model.edit(&id_of(&task.value), json!({ "status": status }));
+            if task.value["status"] != status {
+                self.model.edit(&id_of(&task.value), json!({ "status": status }));
+            }
         }
     }
 
     pub fn rollout(&self) -> RolloutStatus {
-        *self.status_at(&chain(), NOW).rollout.unwrap_or_default()
+        RolloutStatus::deserialize(&self.model.at(&chain(), NOW).unwrap().value["status"]["rollout"])
+            .unwrap_or_default()
     }
 
     fn status_at(&self, id: &Id, version: u64) -> Status {
@@ -186,7 +195,8 @@ impl Fleet {
 
     /// Judges a status that has been stored for an owner, given its object as the evaluation saw it.
     pub fn witness_owner(&mut self, owner: &str, status: &Status, task: Option<&Value>) {
-        let (last, stable) = (status.last_move.as_deref(), self.rollout().progress.stable);
+        let (last, chain) = (status.last_move.as_deref(), self.model.at(&chain(), NOW).unwrap());
+        let stable = meta::text(&chain.value["status"]["rollout"]["stable"]);
         if let Some(last) = last.filter(|it| it.state == MoveState::Passed && it.wave.is_some() && it.to != stable) {
             let is_crashing = task.is_some_and(|it| it["status"]["conditions"][0]["status"] == "Unknown");
             let has_been_stable = self

@@ -30,7 +30,7 @@ pub struct Stored {
 /// A version, and the object from then on, unless it was deleted.
 type Edition = (u64, Option<Arc<Stored>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Model {
     pub version: u64,
     histories: BTreeMap<Id, Vec<Edition>>,

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fleet::{Fleet, OWNERS, chain};
@@ -15,8 +16,8 @@ use crate::api::*;
 use crate::engine::program::{Catalog, Revision};
 use crate::engine::record::Record;
 use crate::engine::rollout::{
-    self, Admissions, Chore, Conducted, Edit, Heading, Policy, Roster, Shard, ShardPlan, Situation, Standing, Summons,
-    conduct,
+    self, Admission, Admissions, Chore, Conducted, Edit, Heading, Policy, Roster, Shard, ShardPlan, Situation,
+    Standing, Summons, conduct,
 };
 use crate::engine::*;
 use crate::object::{Detail, Key, Kind, LiveObject, Snapshot, Version, meta};
@@ -28,14 +29,29 @@ struct Memory {
     /// The version that the watch of each kind has reached.
     seen: BTreeMap<&'static str, u64>,
     wrote: BTreeMap<Id, u64>,
-    /// With the versions of what it was made from.
-    catalog: Option<(Vec<Version>, Arc<Catalog>)>,
+    catalog: Arc<Catalog>,
+    /// What the catalog was made from.
+    compiled: HashMap<Id, Arc<Stored>>,
+    /// Of the template at this version.
+    draft: Option<(Version, Arc<Revision>)>,
+    owners: HashMap<String, Arc<Owner>>,
+    /// What the last reconcile of each owner began from, if it has set no timer.
+    served: HashMap<&'static str, Inputs>,
     states: HashMap<&'static str, OwnerState>,
     admissions: Arc<Admissions>,
     /// With its attempt.
     plan: Option<(i64, Arc<ShardPlan>)>,
     /// The Task that the latest evaluation of each owner saw last.
     tasks: HashMap<String, Arc<Stored>>,
+}
+
+/// All that the operator would reconcile an owner for, if it changed.
+#[derive(PartialEq)]
+struct Inputs {
+    versions: Vec<Option<Version>>,
+    heading: Option<Heading>,
+    revisions: usize,
+    admission: Option<Admission>,
 }
 
 #[derive(Clone)]
@@ -69,43 +85,69 @@ impl Process {
         self.fleet.lock().model.at(id, memory.seen[&*id.0].max(memory.wrote.get(id).copied().unwrap_or(0)))
     }
 
-    fn cached_owner(&self, name: &str) -> Option<(Arc<Stored>, Owner)> {
+    fn cached_owner(&self, name: &str) -> Option<(Arc<Stored>, Arc<Owner>)> {
         let stored = self.cached(&id("Workload", name)).filter(|it| self.serves(it))?;
-        let owner = Owner::new(OwnerKind::Workload, stored.value.clone()).restored();
+        let known = self.memory.lock().owners.get(name).filter(|it| it.version == stored.snapshot.version).cloned();
+        let owner = known.unwrap_or_else(|| Owner::new(OwnerKind::Workload, stored.value.clone()).restored().into());
+        self.memory.lock().owners.insert(name.into(), owner.clone());
         Some((stored, owner))
     }
 
+    /// It compiles only what has changed.
     fn catalog(&self) -> Arc<Catalog> {
         let ids = KINDS[1..4].iter().flat_map(|it| Vec::from_iter(self.fleet.lock().model.ids(it).cloned()));
-        let objects = Vec::from_iter(Vec::from_iter(ids).iter().filter_map(|id| self.cached(id)));
-        let versions = Vec::from_iter(objects.iter().map(|it| it.snapshot.version));
-        if let Some((_, catalog)) = self.memory.lock().catalog.as_ref().filter(|(known, _)| *known == versions) {
-            return catalog.clone();
+        for (object, id) in Vec::from_iter(ids).into_iter().filter_map(|id| Some((self.cached(&id)?, id))) {
+            let (is_the_chain, mut memory) = (id == chain(), self.memory.lock());
+            let known = memory.compiled.insert(id, object.clone());
+            if known.as_ref().is_some_and(|known| Arc::ptr_eq(known, &object)) {
+                continue;
+            }
+            let catalog = Arc::make_mut(&mut memory.catalog);
+            if !is_the_chain || known.is_none() {
+                catalog.insert(&object.value);
+            }
+            if is_the_chain {
+                catalog.steer(OwnerKind::Workload, "web", self.heading(&object.value));
+            }
         }
-        let mut catalog = Catalog::default();
-        objects.iter().for_each(|object| catalog.insert(&object.value));
-        let mut status = Status::read(objects[0].value["status"].clone()).rollout;
-        if let Some(progress) =
-            status.as_mut().map(|it| &mut it.progress).filter(|_| self.is_broken(Sabotage::ApprovalCoversEveryDeletion))
-        {
+        self.memory.lock().catalog.clone()
+    }
+
+    fn heading(&self, chain: &Value) -> Option<Heading> {
+        let mut progress = Progress::deserialize(&chain["status"]["rollout"]).ok()?;
+        if self.is_broken(Sabotage::ApprovalCoversEveryDeletion) {
             let tasks = Vec::from_iter(self.fleet.lock().model.all("Task", NOW));
             progress.approved_deletions.extend(tasks.iter().map(|task| rollout::deletion_id(&task.snapshot.uid)));
         }
-        catalog.steer(OwnerKind::Workload, "web", status.map(|it| Heading::of(&it.progress)));
-        self.memory.lock().catalog.insert((versions, Arc::new(catalog))).1.clone()
+        Some(Heading::of(&progress))
     }
 
     pub async fn serve(self, name: &'static str) {
         let Some((stored, owner)) = self.cached_owner(name) else {
+            self.memory.lock().served.remove(name);
             return drop(self.memory.lock().states.remove(name));
         };
+        let (catalog, admission) = (self.catalog(), self.memory.lock().admissions.get(&owner.id.key).cloned());
+        let tasks = [name, &format!("{name}-new")].map(|task| Some(self.cached(&id("Task", task))?.snapshot.version));
+        let inputs = Inputs {
+            versions: tasks.into_iter().chain([Some(owner.version)]).collect(),
+            heading: catalog.heading(OwnerKind::Workload, "web").cloned(),
+            revisions: catalog.revisions(OwnerKind::Workload, "web").len(),
+            admission: admission.clone(),
+        };
+        if self.memory.lock().served.get(name) == Some(&inputs) {
+            return;
+        }
         let mut state = self.memory.lock().states.remove(name).unwrap_or_default();
-        state.admission = self.memory.lock().admissions.get(&owner.id.key).cloned().map(Box::new);
+        state.admission = admission.map(Box::new);
+        self.memory.lock().served.remove(name);
         self.memory.lock().tasks.retain(|task, _| !task.starts_with(name));
-        if let Ok(status) = evaluate(&self, &self.catalog(), &owner, &mut state).await.status
+        let Evaluated { status, due, .. } = evaluate(&self, &catalog, &owner, &mut state).await;
+        if let Ok(status) = status
             && let Some(version) = self.store(stored, &owner, status).await
         {
             state.status_is_stored(version, false);
+            self.memory.lock().served.extend(due.is_none().then_some((name, inputs)));
         }
         self.memory.lock().states.insert(name, state);
     }
@@ -149,15 +191,12 @@ impl Process {
         let (live, catalog) = (self.cached(&chain()).unwrap(), self.catalog());
         let policy =
             &Policy::new(catalog.blueprint(OwnerKind::Workload, "web").unwrap().spec.rollout.as_ref().unwrap());
-        let template = self.cached(&id("ClusterTemplate", "app")).unwrap();
-        let draft = Revision::draft(OwnerKind::Workload, &live.value, |_, _| Some(template.value.clone())).unwrap();
-        if self.fleet.lock().model.at(&id(REVISION_KIND, &draft.name), NOW).is_none() {
-            self.fleet.lock().model.put(draft.manifest(), PERSON);
-        }
+        let draft = self.store_revision(&live.value);
         let (latest, revisions) =
             (catalog.revision(&draft.name).map(|it| &*it.name), &catalog.revisions(OwnerKind::Workload, "web"));
         let command = meta::annotation(&live.value, annotation::ROLLOUT);
-        let known = rollout::starting_point(Status::read(live.value["status"].clone()).rollout.as_deref(), revisions);
+        let previous = RolloutStatus::deserialize(&live.value["status"]["rollout"]).ok();
+        let known = rollout::starting_point(previous.as_ref(), revisions);
         let Some(stored) = &known.or_else(|| Some(RolloutStatus::first(latest?, command))) else { return };
 
         let plan = self.plan(&catalog, &stored.progress, policy).await;
@@ -199,17 +238,27 @@ impl Process {
         self.memory.lock().admissions = admissions.into();
 
         pause().await;
-        if self.write(&live, |object| object["status"] = json!({ "rollout": status })).is_some() {
+        if previous.as_ref() != Some(&status) {
+            if self.write(&live, |object| object["status"] = json!({ "rollout": status })).is_none() {
+                return;
+            }
             self.fleet.lock().witness_rollout(stored);
-            self.do_chores(rollout::chores(
-                revisions,
-                Some((&status, policy)),
-                true,
-                Some(&draft.name),
-                self.now().time,
-            ))
-            .await;
         }
+        self.do_chores(rollout::chores(revisions, Some((&status, policy)), true, Some(&draft.name), self.now().time))
+            .await;
+    }
+
+    /// That of the template as it is cached.
+    fn store_revision(&self, chain: &Value) -> Arc<Revision> {
+        let template = self.cached(&id("ClusterTemplate", "app")).unwrap();
+        let known = self.memory.lock().draft.take().filter(|(version, _)| *version == template.snapshot.version);
+        let make = || Revision::draft(OwnerKind::Workload, chain, |_, _| Some(template.value.clone())).unwrap().into();
+        let draft = known.map_or_else(make, |(_, draft)| draft);
+        self.memory.lock().draft = Some((template.snapshot.version, draft.clone()));
+        if self.fleet.lock().model.at(&id(REVISION_KIND, &draft.name), NOW).is_none() {
+            self.fleet.lock().model.put(draft.manifest(), PERSON);
+        }
+        draft
     }
 
     /// Made once for each attempt.

@@ -124,10 +124,11 @@ struct Simulated {
 }
 
 impl Simulated {
-    async fn reconcile(self) {
+    async fn reconcile(mut self) {
         let workload = id("Workload", "shop");
         let (owner, catalog) =
             (Owner::new(OwnerKind::Workload, self.cached(&workload).unwrap().value.clone()).restored(), self.catalog());
+        self.since.goes_by_labels = !owner.has_its_own_status();
         let mut state = self.process.lock().state.take().unwrap_or_default();
         state.add_departed(std::mem::take(&mut self.process.lock().departed));
         if self.is_broken(Sabotage::LabelsGiveTheRightToDelete) {
@@ -164,8 +165,8 @@ impl Simulated {
         pause().await;
         let (mut world, workload) = (self.world.lock(), id("Workload", "shop"));
         world.actions.push("record".into());
-        world.witness_report(&text);
         world.model.at(&workload, NOW).filter(|it| it.snapshot.version == owner.version)?;
+        world.witness_record(&text);
         let text = (!text.is_empty()).then_some(text);
         world.model.edit(&workload, json!({ "metadata": { "annotations": { annotation::RECORD: text } } }));
         self.process.lock().wrote.insert(workload.clone(), world.model.version);

@@ -1,6 +1,7 @@
 //! Seeded schedules of a rollout: two shards, one of them with two replicas and no lease, among kills, stale caches,
 //! edits, commands, owners that change shard, and restores.
 
+use std::sync::LazyLock;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use super::simulation::seeds;
 use super::world::id;
 use crate::api::{Gate, OnFailure, Phase};
 use crate::engine::Answer;
+use crate::object::meta;
 
 const EVENTS: usize = 70;
 /// One for each owner, and the last for the blueprint.
@@ -74,6 +76,14 @@ fn settle(replicas: &mut [Replica], fleet: &Shared<Fleet>) -> bool {
     })
 }
 
+static AT_REST: LazyLock<[Fleet; 2]> = LazyLock::new(|| {
+    [OnFailure::Halt, OnFailure::Rollback].map(|on_failure| {
+        let fleet = Shared::new(Fleet::new(on_failure).into());
+        assert!(settle(&mut Replica::start_all(&fleet), &fleet));
+        fleet.lock().clone()
+    })
+});
+
 fn act_as_a_person(fleet: &mut Fleet, rng: &mut Rng) {
     let (name, status) = (OWNERS[rng.usize(..OWNERS.len())], fleet.rollout());
     let patch = match rng.u8(..12) {
@@ -97,10 +107,8 @@ fn act_as_a_person(fleet: &mut Fleet, rng: &mut Rng) {
 
 fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
     let rng = &mut Rng::with_seed(seed);
-    let fleet = &Shared::new(Fleet::new(if rng.bool() { OnFailure::Halt } else { OnFailure::Rollback }).into());
+    let fleet = &Shared::new(AT_REST[rng.usize(..2)].clone().into());
     let mut replicas = Replica::start_all(fleet);
-    assert!(settle(&mut replicas[..2], fleet));
-    replicas[2].catch_up();
     fleet.lock().sabotage = sabotage;
     fleet.lock().actions.clear();
     fleet.lock().edit(["good", "bad", "flaky", "renamed"][rng.usize(..4)]);
@@ -121,16 +129,19 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
             _ => replica.advance(rng.usize(..RECONCILES), rng.usize(1..4)),
         }
     }
-    fleet.lock().edit("last");
+    if fleet.lock().template_version() == "bad" {
+        fleet.lock().edit("mended");
+    }
     let survivors = rng.usize(..2);
     let completes = settle(&mut replicas[survivors..][..2], fleet);
     let writes = fleet.lock().writes;
     Replica::start_all(fleet).iter_mut().for_each(Replica::catch_up);
 
     let fleet = fleet.lock();
-    let is_everywhere = OWNERS
-        .iter()
-        .all(|name| fleet.model.at(&id("Task", name), NOW).is_some_and(|it| it.value["spec"]["version"] == "last"));
+    // A restore forgets the orphans, which have lost their owner references. Platen deletes nothing that it does not know of.
+    let owned = fleet.model.all("Task", NOW).filter(|task| meta::controller(&task.value).is_some());
+    let versions = Vec::from_iter(owned.map(|task| task.value["spec"]["version"].clone()));
+    let is_everywhere = versions == vec![fleet.template_version(); OWNERS.len()];
     let checks = [
         (completes, "it never completed"),
         (is_everywhere, "an owner was left behind"),

@@ -87,7 +87,7 @@ fn a_resource_holds_its_content_while_its_input_has_failed() {
     edit(&world, "ClusterConfigTemplate", "source", json!({ "spec": { "configPath": ".data.absent" } }));
     assert_eq!(replica.catch_up(), ["status"]);
     assert_eq!(Replica::start(&world).catch_up(), NOTHING);
-    let app = world.lock().status().resources.pop().unwrap();
+    let app = world.lock().status().resources.remove(1);
     assert!(app.inputs[0].lost && app.conditions[0].message.contains("keeps its content until resource [source]"));
 }
 
@@ -156,7 +156,7 @@ fn a_status_has_no_value_and_no_digest_of_what_comes_from_a_secret() {
     let (world, _) = at_rest(Spec::FULL);
     let resources = world.lock().status().resources;
     let shown =
-        resources.iter().map(|it| (it.last_applied.is_some(), it.outputs.first().map(|output| &*output.preview)));
+        resources[..4].iter().map(|it| (it.last_applied.is_some(), it.outputs.first().map(|output| &*output.preview)));
     assert_eq!(Vec::from_iter(shown), [(true, Some("v0\n")), (false, Some("<masked>")), (false, None), (false, None)]);
     assert_eq!(Replica::start(&world).catch_up(), NOTHING);
 }

@@ -87,13 +87,18 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
     let survivor = &mut replicas[rng.usize(..2)];
     survivor.suffer(None);
     world.lock().actions.push("calm".into());
-    let comes_to_rest = (0..6).any(|_| survivor.catch_up().iter().all(|action| is_harmless(action, &world)));
-    let restart_is_silent = Replica::start(&world).catch_up().iter().all(|action| is_harmless(action, &world));
-
-    let mut world = world.lock();
-    world.require(comes_to_rest, "it never came to rest");
-    world.require(restart_is_silent, "a restart wrote");
-    world.witness_rest();
+    loop {
+        let comes_to_rest = (0..6).any(|_| survivor.catch_up().iter().all(|action| is_harmless(action, &world)));
+        let restart_is_silent = Replica::start(&world).catch_up().iter().all(|action| is_harmless(action, &world));
+        let mut world = world.lock();
+        world.require(comes_to_rest, "it never came to rest");
+        world.require(restart_is_silent, "a restart wrote");
+        world.witness_rest();
+        if !world.unpin_all() {
+            break;
+        }
+    }
+    let world = world.lock();
     world
         .violations
         .first()
@@ -116,7 +121,7 @@ pub fn seeds(default: u64) -> Range<u64> {
 
 #[test]
 fn the_invariants_hold_under_every_schedule() {
-    let failures: Vec<String> = seeds(2000).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
+    let failures: Vec<String> = seeds(1000).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 

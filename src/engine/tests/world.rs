@@ -33,7 +33,8 @@ pub struct Spec {
 #[derive(Clone, Copy)]
 pub struct Since {
     spec: usize,
-    version: u64,
+    /// Whether the owner had no status of its own. Then only labels can tell which objects are its.
+    pub goes_by_labels: bool,
 }
 
 pub struct World {
@@ -197,12 +198,19 @@ impl World {
     }
 
     pub fn mark(&self) -> Since {
-        Since { spec: self.specs.len() - 1, version: self.model.version }
+        Since { spec: self.specs.len() - 1, goes_by_labels: false }
     }
 
     /// Judges an action that has changed `object`.
     pub fn witness(&mut self, id: &Id, operation: Operation, object: &Value, since: Since) {
         let uid = meta::uid(object);
+        // Nothing tells an object with the name and the labels of a wanted one from that one, restored alone.
+        let is_labelled =
+            self.model.at(id, self.model.version - 2).is_some_and(|before| before.snapshot.owner.is_some());
+        let is_wanted = self.specs[since.spec..].iter().any(|spec| spec.objects().contains(id));
+        if is_labelled && (is_wanted || since.goes_by_labels) {
+            self.written.insert(uid.into());
+        }
         match operation {
             Operation::Apply(body) if meta::uid(body).is_empty() => drop(self.written.insert(uid.into())),
             Operation::Create(_) => {
@@ -210,12 +218,6 @@ impl World {
                 self.witness_run(object, since);
             }
             Operation::Apply(_) | Operation::Patch { .. } => {
-                // Nothing tells an object with the name and the labels of a wanted one from that one, restored alone.
-                let is_labelled =
-                    self.model.at(id, self.model.version - 2).is_some_and(|before| before.snapshot.owner.is_some());
-                if is_labelled && self.specs[since.spec..].iter().any(|spec| spec.objects().contains(id)) {
-                    self.written.insert(uid.into());
-                }
                 self.require(self.written.contains(uid), "another's object was changed")
             }
             Operation::Delete { .. } => {
@@ -241,6 +243,24 @@ impl World {
         self.require(self.runs.last().is_none_or(|(_, last)| last != input), "a run was started for no change");
         self.runs.push((sequence_of(run), input.clone()));
         self.last_input = input.clone();
+    }
+
+    /// With neither a run nor a record of one, runs are counted from the start.
+    pub fn witness_record(&mut self, text: &str) {
+        self.witness_report(text);
+        if text.is_empty()
+            && !self.specs.iter().all(|spec| spec.has_test)
+            && self.model.all("Task", NOW).next().is_none()
+        {
+            self.runs.clear();
+        }
+    }
+
+    /// Takes away the finalizers that people have set. Returns whether there were any.
+    pub fn unpin_all(&mut self) -> bool {
+        let pinned = Vec::from_iter(self.model.all("ConfigMap", NOW).filter(|it| meta::is_deleting(&it.value)));
+        pinned.iter().for_each(|it| self.model.edit(&id_of(&it.value), json!({ "metadata": { "finalizers": null } })));
+        !pinned.is_empty()
     }
 
     /// Judges what people will read.
@@ -269,9 +289,12 @@ impl World {
         }
         self.require(self.is_ready() == is_whole, "Ready is not true to the objects");
         self.require(!(is_whole && self.spec.has_test) || self.last_input == value, "a change has no run");
-        let status = self.status();
+        // What a terminating object used stays until that has gone.
+        let (status, is_pinned) =
+            (self.status(), self.model.all("ConfigMap", NOW).any(|it| meta::is_deleting(&it.value)));
         self.require(
             !is_whole
+                || is_pinned
                 || (status.orphans.is_empty() && status.inventory.iter().all(|entry| entry.run && self.spec.has_test)),
             "an orphan is left",
         );

@@ -61,7 +61,7 @@ fn each_of_these_holds_as_in_kubernetes() {
         'x{y}'.find('{y}') == '{y}' && 'aa{,2}'.find('a{,2}') == 'a{,2}' && 'aaa'.find('a{1,2}') == 'aa' && 'a]'.matches('^a]$')
         '1+1'.matches(r'^\Q1+1\E$') && '(*'.matches(r'^\Q(*') && 'a>b'.find(r'\>b') == '>b' && 'A'.matches(r'^\101$')
         '[~'.find('[[~~]+') == '[~' && ']a'.find('[]a]+') == ']a' && 'a-1'.find(r'[\d-]+') == '-1' && 'é1'.find('[[:^alpha:]]') == 'é'
-        'éx'.matches(r'\bx\b') && !'éx'.matches(r'\Bx') && 'aβ'.find(r'\p{^Latin}') == 'β' && 'É'.matches(r'(?i)\pL') && 'a1'.find(r'[\w--\d]+') == 'a'
+        'éx'.matches(r'\bx\b') && !'éx'.matches(r'\Bx') && 'aβ'.find(r'\p{^Latin}') == 'β' && 'É'.matches(r'(?i)\pL') && 'a&b'.find(r'[a&&b]+') == 'a&b'
         duration('1s1h') == duration('3601s') && duration('+1.h') == duration('60m') && duration('-.5ms') == duration('-500µs')
         duration('1m1m').getMinutes() == 2 && duration('-0') == duration('0s') && duration('1 hour') == duration('1h')
         base64.decode('YW\r\nI=\n') == b'ab' && base64.decode('YR') == b'a'
