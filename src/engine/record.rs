@@ -111,10 +111,12 @@ impl Record {
         let is_empty = wanted.moved.is_none() && wanted.runs.is_empty();
         let is_current = match &owner.record {
             Some(stored) => wanted.says_the_same_as(stored),
-            // An owner from before there were records gets one with its next change, so that an upgrade writes none.
+            // An owner from before there were records gets one with its next change, so that neither an upgrade
+            // nor a takeover writes one. Cartographer's runs have no number.
             None => {
                 let is_edited = status.observed_generation != owner.status.observed_generation;
-                is_empty || (!is_edited && wanted.says_the_same_as(&Self::of(&owner.status, owner)))
+                let is_taken_over = wanted.moved.is_none() && wanted.runs.iter().all(|it| it.run.sequence == 0);
+                is_taken_over || (!is_edited && wanted.says_the_same_as(&Self::of(&owner.status, owner)))
             }
         };
         (!is_current).then(|| if is_empty { String::new() } else { wanted.to_text() })

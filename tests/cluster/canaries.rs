@@ -54,7 +54,7 @@ fn a_canary_that_the_edit_does_not_reach_proves_nothing() {
 }
 
 #[test]
-fn a_wave_waits_for_a_shard_that_is_down_and_a_renamed_scope_is_the_same_shard() {
+fn a_wave_waits_for_a_shard_that_is_down_and_its_name_outlasts_its_selector() {
     let f = Fleet::unserved(&format!("waves: [{SOAKING}]"));
     let canaries = f.start(&["--shard-name=canaries", "--shard-selector=tier=canary"]);
     let _others = f.start(&["--shard-name=others", "--shard-selector=!tier"]);
@@ -64,7 +64,7 @@ fn a_wave_waits_for_a_shard_that_is_down_and_a_renamed_scope_is_the_same_shard()
     drop(canaries);
     f.reaches("Progressing", "shard [canaries]");
     f.has(&["2", "1", "1", "1"]);
-    let _canaries = f.start(&["--shard-name=canaries", "--shard-selector=tier in (canary, beta)"]);
+    let _canaries = f.start(&["--shard-name=canaries", "--shard-selector=tier=canary,scene"]);
     assert_eq!(f.complete(&["2"; 4])["shards"].as_array().unwrap().len(), 2);
     let mark = f.rest();
     f.rest();

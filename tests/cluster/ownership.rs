@@ -16,7 +16,22 @@ fn two_chains(s: &Scene) -> [Value; 2] {
 }
 
 #[test]
-fn a_copy_with_our_labels_and_references_is_never_an_orphan_but_a_restored_object_is() {
+fn an_object_with_an_orphans_name_and_labels_is_not_that_orphan() {
+    let (s, operator) = Scene::running();
+    let workload = s.stamp(&[named_config_map("first", "")]);
+    drop(operator);
+    let first = s.find(&named_config_map("first", ""));
+    s.delete(&first);
+    copy(&s, &with(first, "metadata: {ownerReferences: null}"), "first");
+    s.chain(&[s.template(named_config_map("second", ""))]);
+    let _operator = s.start(&[]);
+    s.sees(&workload, "/status/resources/0/stampedRef/name", "second");
+    s.rest();
+    assert_eq!(s.names("ConfigMap"), ["first", "second"]);
+}
+
+#[test]
+fn a_copy_with_our_labels_and_references_is_never_an_orphan_but_an_object_restored_with_its_owner_is() {
     let (s, operator) = Scene::running();
     let workload = s.stamp(&[named_config_map("first", ""), named_config_map("restored", "")]);
     drop(operator);
@@ -24,6 +39,12 @@ fn a_copy_with_our_labels_and_references_is_never_an_orphan_but_a_restored_objec
     let restored = s.find(&named_config_map("restored", ""));
     s.delete(&restored);
     copy(&s, &with(restored, "metadata: {ownerReferences: null}"), "restored");
+    let status = s.fresh(&workload)["status"].take();
+    s.delete(&workload);
+    s.set_status(&s.workload("workload", ""), status);
+    let first = s.find(&named_config_map("first", ""));
+    s.delete(&first);
+    copy(&s, &with(first, "metadata: {ownerReferences: null}"), "first");
     s.chain(&[s.template(named_config_map("second", ""))]);
     assert_eq!(crate::cli_cluster::predict(&s, &[]).unwrap().len(), 3, "diff foresees one creation and two deletions");
     let _operator = s.start(&[]);

@@ -27,6 +27,10 @@ pub struct Fleet {
     pub now: Moment,
     pub sabotage: Option<Sabotage>,
     pub writes: usize,
+    /// How many of the next writes of the blueprint's status fail.
+    pub refusals: usize,
+    /// When each shard last looked at the rollout.
+    pub looks: HashMap<&'static str, Timestamp>,
     /// What happened, in words.
     pub actions: Vec<String>,
     pub violations: Vec<String>,
@@ -55,9 +59,23 @@ fn wave_of(name: &str) -> usize {
 impl Fleet {
     pub fn new(on_failure: OnFailure) -> Self {
         let now = Moment { instant: Instant::now(), time: Timestamp::UNIX_EPOCH };
-        let (model, sabotage, writes, actions, violations, reached, approved, places) = Default::default();
+        let (model, sabotage, writes, refusals, looks, actions, violations, reached, approved, places) =
+            Default::default();
         let clock = vec![(now.time, 0)];
-        let mut fleet = Self { model, now, sabotage, writes, actions, violations, clock, reached, approved, places };
+        let mut fleet = Self {
+            model,
+            now,
+            sabotage,
+            writes,
+            refusals,
+            looks,
+            actions,
+            violations,
+            clock,
+            reached,
+            approved,
+            places,
+        };
         let soak = format!("{}s", SOAK.as_secs());
         let waves =
             WAVES.map(|name| json!({ "name": name, "selector": { "matchLabels": { "tier": name } }, "soak": soak }));
@@ -143,7 +161,7 @@ impl Fleet {
     }
 
     /// Judges a status that has been stored for the blueprint, which was `before`.
-    pub fn witness_rollout(&mut self, before: &RolloutStatus) {
+    pub fn witness_rollout(&mut self, before: &RolloutStatus, decided: Timestamp) {
         let (old, new) = (&before.progress, self.rollout().progress);
         let command = new.last_command.as_deref().filter(|_| new.last_command != old.last_command);
         let is_approved = command.is_some_and(|command| command.starts_with("approve"));
@@ -157,8 +175,10 @@ impl Fleet {
         if let Some(wave) =
             old.wave.as_deref().filter(|_| has_ended && !(is_approved && before.gate == Some(Gate::WaveEnd)))
         {
+            let are_all_heard = SHARDS.iter().all(|shard| self.looks[shard] + SOAK > decided);
+            self.require(are_all_heard, "a wave ended without fresh word from a shard");
             for owner in OWNERS.into_iter().filter(|owner| owner.starts_with(wave)) {
-                let has_soaked = self.has_soaked(owner, old);
+                let has_soaked = self.has_soaked(owner, old, decided);
                 self.require(has_soaked, "a wave ended without fresh word of an owner");
             }
         }
@@ -171,11 +191,11 @@ impl Fleet {
         }
     }
 
-    /// Whether, at some moment of the last soak's length, the owner said that it had been healthy on the target for
+    /// Whether, at some moment less than a soak before it was `decided`, the owner said that it had been healthy on the target for
     /// a whole soak, or that the target was not to blame.
-    fn has_soaked(&self, owner: &str, progress: &Progress) -> bool {
+    fn has_soaked(&self, owner: &str, progress: &Progress, decided: Timestamp) -> bool {
         let ends = self.clock.iter().skip(1).map(|(_, version)| *version).chain([self.model.version]);
-        let recent = self.clock.iter().zip(ends).filter(|((time, _), _)| *time + SOAK > self.now.time);
+        let recent = self.clock.iter().zip(ends).filter(|((time, _), _)| *time + SOAK > decided);
         let mut moments =
             recent.flat_map(|((time, first), last)| (*first..=last).step_by(2).map(|version| (*time, version)));
         moments.any(|(time, version)| {

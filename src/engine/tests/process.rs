@@ -236,13 +236,17 @@ impl Process {
         }
         let Conducted { status, admissions, .. } = next;
         self.memory.lock().admissions = admissions.into();
+        let decided = self.now().time;
+        self.fleet.lock().looks.insert(self.shard, decided);
 
         pause().await;
         if previous.as_ref() != Some(&status) {
-            if self.write(&live, |object| object["status"] = json!({ "rollout": status })).is_none() {
+            let refusals = self.fleet.lock().refusals;
+            self.fleet.lock().refusals = refusals.saturating_sub(1);
+            if refusals > 0 || self.write(&live, |object| object["status"] = json!({ "rollout": status })).is_none() {
                 return;
             }
-            self.fleet.lock().witness_rollout(stored);
+            self.fleet.lock().witness_rollout(stored, decided);
         }
         self.do_chores(rollout::chores(revisions, Some((&status, policy)), true, Some(&draft.name), self.now().time))
             .await;

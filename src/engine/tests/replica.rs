@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::model::{Id, NOW, PERSON, Stored, id_of, kind, number, refusal};
 use super::sabotage::Sabotage;
 use super::world::{Since, World, id};
-use crate::api::{ApiError, OwnerKind, ReadError, Status, Truth, annotation};
+use crate::api::{ApiError, OwnerKind, ReadError, Status, Truth, Written, annotation};
 use crate::engine::program::Catalog;
 use crate::engine::record::Record;
 use crate::engine::*;
@@ -133,7 +133,10 @@ impl Simulated {
         state.add_departed(std::mem::take(&mut self.process.lock().departed));
         if self.is_broken(Sabotage::LabelsGiveTheRightToDelete) {
             let labelled = self.owned("ConfigMap").into_iter();
-            state.unrecorded.extend(labelled.map(|object| inventory::entry(&kind("ConfigMap"), &object.key)));
+            state.unrecorded.extend(labelled.map(|object| Written {
+                uid: Some(object.uid.to_string()),
+                ..inventory::entry(&kind("ConfigMap"), &object.key)
+            }));
         }
         let Evaluated { status, notices, journal, had_setback, .. } =
             evaluate(&self, &catalog, &owner, &mut state).await;

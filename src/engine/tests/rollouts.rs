@@ -124,6 +124,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
                 fleet.lock().model.restore(|_| true);
                 replicas = Replica::start_all(fleet);
             }
+            16 => fleet.lock().refusals = 3,
             15..=21 => replica.process.hear_of(KINDS[rng.usize(..KINDS.len())]),
             22..=36 => replica.catch_up(),
             _ => replica.advance(rng.usize(..RECONCILES), rng.usize(1..4)),
@@ -132,6 +133,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
     if fleet.lock().template_version() == "bad" {
         fleet.lock().edit("mended");
     }
+    fleet.lock().refusals = 0;
     let survivors = rng.usize(..2);
     let completes = settle(&mut replicas[survivors..][..2], fleet);
     let writes = fleet.lock().writes;
@@ -163,7 +165,7 @@ fn breaking_a_rule_breaks_an_invariant() {
     let cases = [
         (Sabotage::OwnersAreAdmittedBeforeTheWaveIsStored, "an owner was rendered from the target before its wave"),
         (Sabotage::APassIsForGood, "an owner that is not healthy counts as passed"),
-        (Sabotage::OldReportsEndAWave, "a wave ended without fresh word of an owner"),
+        (Sabotage::OldReportsEndAWave, "a wave ended without fresh word from a shard"),
         (Sabotage::ApprovalCoversEveryDeletion, "an object was deleted without approval"),
         (Sabotage::NoRecordIsKept, "an owner changed its revision by no move"),
     ];
