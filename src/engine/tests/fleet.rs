@@ -40,6 +40,8 @@ pub struct Fleet {
     reached: HashMap<String, usize>,
     /// The deletions that a status showed while a person's approval was waiting to be carried out.
     approved: BTreeSet<String>,
+    /// The UIDs that a status has named. An evaluation that another has overtaken can leave an object that none does.
+    pub recorded: BTreeSet<String>,
     /// The revision that each owner last stored, in its status or in its record.
     places: HashMap<String, Vec<String>>,
 }
@@ -59,7 +61,7 @@ fn wave_of(name: &str) -> usize {
 impl Fleet {
     pub fn new(on_failure: OnFailure) -> Self {
         let now = Moment { instant: Instant::now(), time: Timestamp::UNIX_EPOCH };
-        let (model, sabotage, writes, refusals, looks, actions, violations, reached, approved, places) =
+        let (model, sabotage, writes, refusals, looks, actions, violations, reached, approved, recorded, places) =
             Default::default();
         let clock = vec![(now.time, 0)];
         let mut fleet = Self {
@@ -74,6 +76,7 @@ impl Fleet {
             clock,
             reached,
             approved,
+            recorded,
             places,
         };
         let soak = format!("{}s", SOAK.as_secs());
@@ -215,6 +218,7 @@ impl Fleet {
 
     /// Judges a status that has been stored for an owner, given its object as the evaluation saw it.
     pub fn witness_owner(&mut self, owner: &str, status: &Status, task: Option<&Value>) {
+        self.recorded.extend(status.stamped_refs().filter_map(|it| it.object.uid.clone()));
         let (last, chain) = (status.last_move.as_deref(), self.model.at(&chain(), NOW).unwrap());
         let stable = meta::text(&chain.value["status"]["rollout"]["stable"]);
         if let Some(last) = last.filter(|it| it.state == MoveState::Passed && it.wave.is_some() && it.to != stable) {
@@ -238,9 +242,15 @@ impl Fleet {
     /// Judges an action that has changed `task`.
     pub fn witness(&mut self, operation: Operation, task: &Value) {
         let (wave, version) = (wave_of(meta::name(task)), meta::text(&task["spec"]["version"]));
+        self.actions.push(format!(
+            "{} {}",
+            if matches!(operation, Operation::Delete { .. }) { "delete" } else { "write" },
+            meta::name(task)
+        ));
         if let Operation::Delete { .. } = operation {
             let is_approved = self.approved.contains(&deletion_id(meta::uid(task)));
-            return self.require(is_approved, "an object was deleted without approval");
+            let is_a_stray = !self.recorded.contains(meta::uid(task));
+            return self.require(is_approved || is_a_stray, "an object was deleted without approval");
         }
         let is_its_turn = self.reached.get(version).is_some_and(|reached| wave < *reached);
         self.require(is_its_turn, "an owner was rendered from the target before its wave");

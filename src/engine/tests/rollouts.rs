@@ -17,7 +17,6 @@ use super::simulation::seeds;
 use super::world::id;
 use crate::api::{Gate, OnFailure, Phase};
 use crate::engine::Answer;
-use crate::object::meta;
 
 const EVENTS: usize = 70;
 /// One for each owner, and the last for the blueprint.
@@ -140,8 +139,8 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
     Replica::start_all(fleet).iter_mut().for_each(Replica::catch_up);
 
     let fleet = fleet.lock();
-    // A restore forgets the orphans, which have lost their owner references. Platen deletes nothing that it does not know of.
-    let owned = fleet.model.all("Task", NOW).filter(|task| meta::controller(&task.value).is_some());
+    // Platen deletes nothing that it does not know of, and a restore or a kill can make it forget an orphan.
+    let owned = fleet.model.all("Task", NOW).filter(|task| fleet.recorded.contains(&*task.snapshot.uid));
     let versions = Vec::from_iter(owned.map(|task| task.value["spec"]["version"].clone()));
     let is_everywhere = versions == vec![fleet.template_version(); OWNERS.len()];
     let checks = [

@@ -273,7 +273,10 @@ impl World {
         let (value, mut is_whole) = (format!("v{}", self.spec.value), true);
         for id in self.spec.objects() {
             let Some(object) = self.model.at(&id, NOW) else {
-                return self.require(false, "a wanted object is missing");
+                // It is not made while its input is pending.
+                let is_held = !is_whole && id.1.starts_with("app") && !self.spec.has_token;
+                self.require(is_held, "a wanted object is missing");
+                continue;
             };
             if !self.written.contains(&object.snapshot.uid) || meta::is_deleting(&object.value) {
                 is_whole = false;
