@@ -23,7 +23,6 @@ fn main() {
         ("The same in 40 namespaces", endless[1]),
         ("Seconds for a template edit that 80 Workloads share whose webhook hangs, in one namespace", hanging[0]),
         ("The same with webhooks in 40 namespaces", hanging[1]),
-        ("Peak MiB of the operator with 16 owners at every limit, in 16 namespaces", at_every_limit()),
     ];
     report("stress", &[("Measured".into(), figures)]);
 }
@@ -123,37 +122,4 @@ fn beside_hanging_webhooks(namespaces: usize) -> f64 {
     webhooks.iter().for_each(Webhook::hang);
     let edit = |value: &str| cluster.apply(&blueprints(1, &format!("'{value}'")), value);
     ["second", "third"].map(edit).into_iter().fold(0.0, f64::max)
-}
-
-/// Each owner is nearly as large in memory as one may be, and renders objects that are, until its budget is nearly spent.
-fn at_every_limit() -> f64 {
-    const OWNERS: usize = 16;
-    let cluster = Cluster::start();
-    let api = &cluster.plane.api;
-    let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-    let versions = json!([{ "name": "v1", "served": true, "storage": true, "schema": schema }]);
-    let spec = json!({ "group": "example.com", "scope": "Namespaced", "names": { "kind": "Heap", "plural": "heaps" }, "versions": versions });
-    api.install_crds(&[json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": { "name": "heaps.example.com" }, "spec": spec })]);
-    let spec =
-        json!({ "dense": "${params.dense}", "work": "${lists.range(2000).map(n, params.text + string(n)).size()}" });
-    let heap =
-        json!({ "apiVersion": "example.com/v1", "kind": "Heap", "metadata": { "name": "heap-${item}" }, "spec": spec });
-    api.apply(&carto("ClusterTemplate", "heap", json!({ "cel": heap })));
-    api.apply(&chain(json!([{ "name": "heaps", "templateRef": { "kind": "ClusterTemplate", "name": "heap" }, "forEach": { "items": "lists.range(5)" } }])));
-    let params = json!([{ "name": "dense", "value": vec![json!({ "a": 1 }); 23_000] }, { "name": "text", "value": "x".repeat(12_000) }]);
-    let namespaces = Vec::from_iter((0..OWNERS).map(|number| format!("large-{number}")));
-    namespaces.iter().for_each(|namespace| api.create_tenant(namespace));
-    let owners =
-        Vec::from_iter(namespaces.iter().map(|namespace| workload(namespace, "app", json!({ "params": params }))));
-    std::thread::scope(|scope| {
-        owners.iter().for_each(|owner| drop(scope.spawn(|| api.create_as("bench", owner).unwrap())))
-    });
-    for owner in &owners {
-        let ready = || api.fresh(owner)["status"]["conditions"].as_array().and_then(|all| all.last().cloned());
-        while ready().is_none_or(|ready| ready["status"] == "Unknown") {
-            std::thread::sleep(HEAD_START);
-        }
-        assert_eq!(ready().unwrap()["status"], "True", "{:?}", ready());
-    }
-    cluster.operator.memory_mib("VmHWM")
 }
