@@ -171,12 +171,12 @@ mod tests {
 
     #[test]
     fn each_kind_is_judged_by_its_own_rule() {
+        let condition = regex::Regex::new(r"(\w+)=(\w+)/?(\w*)").unwrap();
         for case in CASES.lines().skip(1).map(str::trim) {
             let [expected, api_version, kind, rest] = case.splitn(4, ' ').collect::<Vec<_>>()[..] else {
                 panic!("{case}")
             };
             let rest = rest.replace(" |", ", status:").replace("SEEN", "observedGeneration: 1");
-            let condition = regex::Regex::new(r"(\w+)=(\w+)/?(\w*)").unwrap();
             let rest = condition.replace_all(&rest, "{type: $1, status: '$2', reason: '$3'}");
             let object = yaml(&format!(
                 "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 1}}, spec: {rest}}}"
