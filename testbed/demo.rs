@@ -55,6 +55,9 @@ fn main() {
 
     heading("A bad edit stops at its canary, and goes back");
     demo.kubectl("apply -f examples/rollout");
+    for name in ["search", "orders", "payments"] {
+        demo.come_up(name, 1);
+    }
     demo.kubectl("wait --for=condition=Ready workload/search workload/orders workload/payments");
     demo.rest(&account);
     let mark = demo.plane.mark();
@@ -62,6 +65,7 @@ fn main() {
     demo.kubectl(&format!("patch clustertemplate/api-deployment --type=json --patch={typo}"));
     demo.fail_to_come_up("search");
     demo.kubectl("wait --for=condition=RolledOut=False clustersupplychain/api");
+    demo.come_up("search", 3);
     demo.rest(&account);
     demo.platen("rollout status api");
     demo.platen("rollout history api --diff");
@@ -121,11 +125,29 @@ impl Demo {
         assert!(Command::new(&self.binary).args(line.split(' ')).arg(kubeconfig).status().unwrap().success());
     }
 
-    fn fail_to_come_up(&self, name: &str) {
-        let edited = eventually(|| {
+    /// Waits until the Deployment has this generation.
+    fn deployment(&self, name: &str, generation: i64) -> serde_json::Value {
+        eventually(|| {
             let deployment = self.plane.api.get("apps/v1", "Deployment", "default", name);
-            (deployment["metadata"]["generation"] == 2).then_some(deployment).ok_or("it has not been edited".into())
-        });
+            (deployment["metadata"]["generation"] == generation)
+                .then_some(deployment)
+                .ok_or("it has not been written".into())
+        })
+    }
+
+    fn come_up(&self, name: &str, generation: i64) {
+        let deployment = self.deployment(name, generation);
+        println!("Standing in for the kubelet: Deployment {name} has come up");
+        let pods = "replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1";
+        let done = "{type: Progressing, status: 'True', reason: NewReplicaSetAvailable}";
+        self.plane.api.set_status(
+            &deployment,
+            yaml(&format!("{{observedGeneration: {generation}, {pods}, conditions: [{done}]}}")),
+        );
+    }
+
+    fn fail_to_come_up(&self, name: &str) {
+        let edited = self.deployment(name, 2);
         println!("Standing in for the kubelet: the new Pods of Deployment {name} crash");
         let stuck = "{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded, message: its Pods crash}";
         self.plane.api.set_status(&edited, yaml(&format!("{{observedGeneration: 2, conditions: [{stuck}]}}")));
