@@ -37,6 +37,8 @@ pub enum SetupError {
     ServerName(String),
     #[error("the proxy must be an http, https or socks5 URL")]
     Proxy,
+    #[error("the credential plugin gave no certificate when it was first run, and no token when it was run again")]
+    NoCredentials,
 }
 
 type Connections = legacy::Client<HttpsConnector<Route>, Full<Bytes>>;
@@ -147,9 +149,15 @@ impl Session {
             let parsed = name.clone().try_into().map_err(|_| SetupError::ServerName(name.clone()))?;
             Ok(with_tls().with_server_name_resolver(FixedServerNameResolver::new(parsed)))
         };
+        // kube runs a plugin once for a certificate and once for a token. With neither, requests would be anonymous,
+        // and their 403 would never lead to a renewal.
+        let token = config.auth_layer()?;
+        if config.auth_info.exec.is_some() && token.is_none() && !tls.client_auth_cert_resolver.has_certs() {
+            return Err(SetupError::NoCredentials);
+        }
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
-            .option_layer(config.auth_layer()?)
+            .option_layer(token)
             .layer(config.extra_headers_layer()?)
             .map_request(impersonate)
             .service_fn(|mut request: Request<Full<Bytes>>| async move {

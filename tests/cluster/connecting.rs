@@ -90,6 +90,34 @@ fn a_plugins_certificate_or_token_is_renewed_when_it_is_refused() {
 }
 
 #[test]
+fn a_plugin_that_changes_from_a_token_to_a_certificate_between_two_runs_never_leaves_requests_anonymous() {
+    let s = Scene::new();
+    let version = "client.authentication.k8s.io/v1";
+    let [certificate, key] = s.plane.client_certificate(&s.user.name, Duration::from_secs(3600));
+    let [plugin, runs, first, later] =
+        ["sh", "runs", "first", "later"].map(|it| s.plane.folder().join(format!("{}.{it}", s.ns)));
+    for (file, status) in [
+        (&first, json!({ "token": "revoked" })),
+        (&later, json!({ "clientCertificateData": certificate, "clientKeyData": key })),
+    ] {
+        std::fs::write(file, json!({ "apiVersion": version, "kind": "ExecCredential", "status": status }).to_string())
+            .unwrap();
+    }
+    // The first two runs are those of the start, and the third begins a renewal.
+    let [runs, first, later] = [runs, first, later].map(|path| path.display().to_string());
+    std::fs::write(
+        &plugin,
+        format!("#!/bin/sh\necho >> {runs}\nif [ $(wc -l < {runs}) -le 3 ]; then cat {first}; else cat {later}; fi\n"),
+    )
+    .unwrap();
+    std::fs::set_permissions(&plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let exec = json!({ "apiVersion": version, "command": plugin, "interactiveMode": "Never" });
+    let operator = s.start_as(&user_with(&s, json!({}), json!({ "token": null, "exec": exec })), &[]);
+    s.stamp(&[config_map("a: b")]);
+    assert_has(&operator.0.log(), "no new ones could be had");
+}
+
+#[test]
 fn the_groups_that_a_kubeconfig_impersonates_are_not_the_tenants() {
     let s = Scene::new();
     s.create_account(&s.ns, "limited");
