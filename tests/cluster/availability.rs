@@ -30,6 +30,8 @@ fn a_standby_is_warm_and_silent_and_sigterm_hands_over_without_waiting_for_expir
     assert_ne!(leases(&s)[0]["spec"]["holderIdentity"], holder, "the lease was not handed back");
     s.template(config_map("a: third"));
     s.holds("a: third");
+    // The audit log has a request only after its effect can be seen.
+    s.rest();
     let calls: Vec<_> = seen().filter(|request| request.resource == "configmaps").map(|request| request.verb).collect();
     assert_eq!(calls, ["list", "watch", "patch"]);
 }
