@@ -4,16 +4,16 @@ RUN CGO_ENABLED=0 go install -ldflags='-s -w -X carvel.dev/ytt/pkg/version.Versi
 FROM rust:1.95-bookworm AS platen
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release \
+RUN cargo build --locked --profile dist \
  && mkdir /base && mkdir -m 1777 /base/tmp \
- && cp --parents --dereference /etc/ssl/certs/ca-certificates.crt $(ldd target/release/platen | grep -o '/[^ ]*') /base
+ && cp --parents --dereference /etc/ssl/certs/ca-certificates.crt $(ldd target/dist/platen | grep -o '/[^ ]*') /base
 
 # Two programs, their libraries and the certificate authorities: no shell, and no package manager.
 FROM scratch
 COPY --from=platen /base /
 ENV PATH=/usr/local/bin
 COPY --from=ytt /go/bin/ytt /usr/local/bin/ytt
-COPY --from=platen /source/target/release/platen /usr/local/bin/platen
+COPY --from=platen /source/target/dist/platen /usr/local/bin/platen
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/platen"]
 CMD ["run"]

@@ -32,7 +32,7 @@ lint: ## Check format and lints
 	cd web && npm ci --silent && npm run --silent lint
 
 bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes
-	cargo bench --locked --bench scale --bench stress --bench limits --bench read_cache -- $(BENCH)
+	cargo bench --locked --profile dist --bench scale --bench stress --bench limits --bench read_cache -- $(BENCH)
 
 generate: tools ## Write crds/ and deploy/platen.yaml again
 	{ echo '# Generated from config/ by `make generate`.'; KUBECONFIG=/dev/null .tools/bin/kubectl kustomize config; } > deploy/platen.yaml
@@ -41,10 +41,11 @@ generate: tools ## Write crds/ and deploy/platen.yaml again
 image: ## Build the container image. IMAGE names it, and ENGINE may be podman or buildah
 	$(ENGINE) build --tag $(IMAGE) .
 
-dist: build ## Pack the binary and the manifests into dist/
+dist: ## Pack an optimized binary and the manifests into dist/
+	cargo build --locked --profile dist
 	rm -rf dist/$(DIST)
 	mkdir -p dist/$(DIST)
-	cp -RL $(TARGET)/release/platen charts crds deploy docs examples README.md LICENSE dist/$(DIST)
+	cp -RL $(TARGET)/dist/platen charts crds deploy docs examples README.md LICENSE dist/$(DIST)
 	ln -s platen dist/$(DIST)/kubectl-platen
 	tar -czf dist/$(DIST).tar.gz -C dist $(DIST)
 
