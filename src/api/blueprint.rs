@@ -34,10 +34,10 @@ pub struct BlueprintSpec {
     pub selector: BTreeMap<String, String>,
     /// Requirements on an owner's labels.
     #[serde(default)]
-    pub selector_match_expressions: Vec<LabelTerm>,
+    pub selector_match_expressions: Vec<LabelRequirement>,
     /// Requirements on an owner's fields.
     #[serde(default)]
-    pub selector_match_fields: Vec<FieldTerm>,
+    pub selector_match_fields: Vec<FieldRequirement>,
     /// Params for every template of this blueprint.
     #[serde(default)]
     pub params: Vec<BlueprintParam>,
@@ -46,7 +46,7 @@ pub struct BlueprintSpec {
     pub strict_params: bool,
     /// Objects that someone else manages, which templates read as `reads.NAME`.
     #[serde(default)]
-    pub reads: Vec<Read>,
+    pub reads: Vec<ReadSpec>,
     /// For each entry of the owner's `status.outputs`, an expression over the owner, `params`, `reads` and
     /// `resources.NAME.OUTPUT`.
     #[serde(default)]
@@ -61,29 +61,29 @@ pub struct BlueprintSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct LabelTerm {
+pub struct LabelRequirement {
     /// The label's key.
     pub key: String,
     /// How the label relates to `values`.
-    pub operator: Operator,
+    pub operator: SelectorOperator,
     /// Required for `In` and `NotIn`, and not allowed otherwise.
     #[serde(default)]
     pub values: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct FieldTerm {
+pub struct FieldRequirement {
     /// A JSONPath to the field.
     pub key: String,
     /// How the field relates to `values`. Only a string can be `In` them.
-    pub operator: Operator,
+    pub operator: SelectorOperator,
     /// Required for `In` and `NotIn`, and not allowed otherwise.
     #[serde(default)]
     pub values: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Operator {
+pub enum SelectorOperator {
     In,
     NotIn,
     Exists,
@@ -103,11 +103,11 @@ pub struct BlueprintParam {
     #[schemars(schema_with = "super::any_value")]
     pub default: Option<Value>,
     #[serde(flatten)]
-    pub terms: ParamTerms,
+    pub terms: ParamConstraints,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct ParamTerms {
+pub struct ParamConstraints {
     /// What it is for. Errors about its value quote this.
     pub description: Option<String>,
     /// What its value has to be, in OpenAPI v3, as in a CRD.
@@ -121,7 +121,7 @@ pub struct ParamTerms {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Read {
+pub struct ReadSpec {
     /// The name by which templates read it.
     pub name: String,
     /// The kind's group and version.
@@ -226,7 +226,7 @@ pub struct OptionSelector {
     pub labels: LabelSelector,
     /// Requirements on the owner's fields.
     #[serde(default)]
-    pub match_fields: Vec<FieldTerm>,
+    pub match_fields: Vec<FieldRequirement>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -237,7 +237,7 @@ pub struct LabelSelector {
     pub match_labels: BTreeMap<String, String>,
     /// Further requirements on labels.
     #[serde(default)]
-    pub match_expressions: Vec<LabelTerm>,
+    pub match_expressions: Vec<LabelRequirement>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -30,7 +30,7 @@ impl ReadError {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
-    Refused { code: u16, reason: String, message: String, causes: Vec<Cause> },
+    Refused { code: u16, reason: String, message: String, causes: Vec<StatusCause> },
     /// An apply's account of why an object does not fit its kind. It comes as a 500, and is no outage.
     #[error("{0}")]
     Unfit(String),
@@ -51,7 +51,7 @@ pub enum ApiError {
 /// One of the `details.causes` of a `Status`.
 #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
 #[serde(default)]
-pub struct Cause {
+pub struct StatusCause {
     reason: String,
     field: String,
 }
@@ -69,7 +69,8 @@ impl ApiError {
             let message = format!("HTTP {code}: {}", body[..body.floor_char_boundary(200)].trim());
             return Self::Refused { code, reason: "NotAStatus".into(), message, causes: Vec::new() };
         };
-        let causes: Vec<Cause> = serde::Deserialize::deserialize(&status["details"]["causes"]).unwrap_or_default();
+        let causes: Vec<StatusCause> =
+            serde::Deserialize::deserialize(&status["details"]["causes"]).unwrap_or_default();
         if causes.iter().any(|cause| cause.field == WHOLE_PATCH) {
             // Before the cause it quotes the whole object, with fields that are not ours to show.
             message = message.rsplit_once("}\": ").map_or("the object cannot be decoded", |(_, cause)| cause);
@@ -159,7 +160,7 @@ impl ApiError {
         }
     }
 
-    fn causes(&self) -> &[Cause] {
+    fn causes(&self) -> &[StatusCause] {
         if let Self::Refused { causes, .. } = self { causes } else { &[] }
     }
 }

@@ -13,14 +13,14 @@ pub const REVISION_KIND: &str = "ClusterBlueprintRevision";
 #[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterBlueprintRevision", shortname = "cbr")]
 pub struct RevisionSpec {
     /// The supply chain or delivery, without its selectors and its `rollout`.
-    pub blueprint: Copied,
+    pub blueprint: CopiedObject,
     /// Its templates, by kind and name.
     #[serde(default)]
-    pub templates: Vec<Copied>,
+    pub templates: Vec<CopiedObject>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Copied {
+pub struct CopiedObject {
     /// The object's kind.
     pub kind: String,
     /// The object's name.

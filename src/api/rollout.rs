@@ -62,13 +62,13 @@ pub struct RolloutStatus {
     /// It is Complete when `stable` is `target`, and all but pinned and paused owners are on it.
     pub phase: Phase,
     #[serde(flatten)]
-    pub progress: Progress,
+    pub progress: RolloutProgress,
     /// The revision of an edit that is not the target yet, as in its quiet period.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<String>,
     /// What `platen rollout approve` would let through.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub gate: Option<Gate>,
+    pub gate: Option<ApprovalGate>,
     /// What is going on, for people.
     pub message: String,
     /// Of all shards. Pinned owners are not counted.
@@ -81,7 +81,7 @@ pub struct RolloutStatus {
 /// All that has been decided. The rest of the status follows from this and from the owners.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Progress {
+pub struct RolloutProgress {
     /// The revision that new owners start on, and that a rollback returns to.
     pub stable: String,
     /// The revision of the blueprint and its templates as they are now.
@@ -91,7 +91,7 @@ pub struct Progress {
     /// Goes up with each decision.
     pub serial: i64,
     /// How far the target has got.
-    pub step: Step,
+    pub step: RolloutStep,
     /// The wave that is under way, or that waits to start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<String>,
@@ -101,10 +101,10 @@ pub struct Progress {
     pub soaking_since: Option<String>,
     /// What the target would do, worked out before any owner moved.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub plan: Option<Plan>,
+    pub plan: Option<RolloutPlan>,
     /// Why the target goes no further.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stop: Option<Stop>,
+    pub stop: Option<RolloutStop>,
     /// Whether a person has paused it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
@@ -131,7 +131,7 @@ pub struct Progress {
     pub last_command: Option<String>,
 }
 
-impl Progress {
+impl RolloutProgress {
     /// Whether the target has been stopped, and owners go back to `stable`.
     pub fn is_returning(&self) -> bool {
         self.stop.as_ref().is_some_and(|stop| stop.returns)
@@ -166,7 +166,7 @@ impl fmt::Display for Phase {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Step {
+pub enum RolloutStep {
     Planning,
     Starting,
     Moving,
@@ -175,7 +175,7 @@ pub enum Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Gate {
+pub enum ApprovalGate {
     Plan,
     WaveStart,
     WaveEnd,
@@ -184,7 +184,7 @@ pub enum Gate {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Stop {
+pub struct RolloutStop {
     /// Whether owners return to `stable`, rather than stay where they are.
     pub returns: bool,
     /// Why, for people.
@@ -193,7 +193,7 @@ pub struct Stop {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Plan {
+pub struct RolloutPlan {
     /// Objects that would be changed.
     pub changed: usize,
     /// Objects that would be created.
@@ -278,7 +278,7 @@ pub struct ShardReport {
     pub stuck: usize,
     /// Its part of the plan, until the waves start.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub plan: Option<Plan>,
+    pub plan: Option<RolloutPlan>,
     /// A few of the failing owners, each with its reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<String>,
@@ -294,7 +294,7 @@ fn is_zero(count: &usize) -> bool {
 /// An owner's last move from one revision to another. It is stored before anything is rendered from the new one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Move {
+pub struct OwnerMove {
     /// The revision.
     pub to: String,
     /// The rollout's attempt.

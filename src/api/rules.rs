@@ -16,7 +16,7 @@ const MAX_NAME: usize = 253;
 const MAX_FIELD_KEY: usize = 512;
 
 pub fn attach(kind: &str, spec: &mut Value) {
-    let mut spec = Node(spec);
+    let mut spec = SchemaNode(spec);
     if let Some(owner) = OwnerKind::of_blueprint(kind) {
         blueprint(spec, owner);
     } else if let Some(template_kind) = TemplateKind::named(kind) {
@@ -35,7 +35,7 @@ pub fn attach(kind: &str, spec: &mut Value) {
     }
 }
 
-fn blueprint(mut spec: Node, owner: OwnerKind) {
+fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
     spec.rule(
         [filled("selector"), filled("selectorMatchExpressions"), filled("selectorMatchFields")].join(" || "),
         "give at least one of selector, selectorMatchExpressions and selectorMatchFields",
@@ -74,7 +74,7 @@ fn blueprint(mut spec: Node, owner: OwnerKind) {
     resource(resources.at("[]"), owner, sorts);
 }
 
-fn rollout(mut rollout: Node) {
+fn rollout(mut rollout: SchemaNode) {
     unique_names(&mut rollout.at("waves"));
     rollout.at("waves.[].name").set("minLength", 1).set("maxLength", 63);
     terms(rollout.at("waves.[].selector.matchExpressions"));
@@ -90,7 +90,7 @@ const SOURCES: InputSort = ("sources", TemplateKind::Source);
 const IMAGES: InputSort = ("images", TemplateKind::Image);
 const CONFIGS: InputSort = ("configs", TemplateKind::Config);
 
-fn resource(mut resource: Node, owner: OwnerKind, sorts: &[InputSort]) {
+fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
     resource.at("name").set("maxLength", MAX_NAME);
     params(resource.at("params"));
     unique_names(&mut resource.at("inputs"));
@@ -136,7 +136,7 @@ fn resource(mut resource: Node, owner: OwnerKind, sorts: &[InputSort]) {
     template_ref(resource.at("templateRef"), owner);
 }
 
-fn template_ref(mut reference: Node, owner: OwnerKind) {
+fn template_ref(mut reference: SchemaNode, owner: OwnerKind) {
     reference.rule(one_of_two("name", "options"), "give exactly one of name and options");
     reference.at("name").set("maxLength", MAX_NAME);
     let mut options = reference.at("options");
@@ -164,7 +164,7 @@ fn template_ref(mut reference: Node, owner: OwnerKind) {
     owner_field_terms(option.at("selector.matchFields"), owner);
 }
 
-fn unique_names(list: &mut Node) {
+fn unique_names(list: &mut SchemaNode) {
     list.set("maxItems", MAX_INPUTS).set("x-kubernetes-list-type", "map").set("x-kubernetes-list-map-keys", ["name"]);
 }
 
@@ -172,21 +172,21 @@ fn unique_names(list: &mut Node) {
 const HAS_ONE_SOURCE: &str = "size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) \
                               + (has(self.required) && !self.required ? 1 : 0)";
 
-fn params(mut params: Node) {
+fn params(mut params: SchemaNode) {
     params.set("maxItems", MAX_PARAMS).at("[]").rule(
         HAS_ONE_SOURCE,
         "give exactly one of value (which owners cannot override) and default (which they can), or else required: true",
     );
 }
 
-fn terms(mut terms: Node) {
+fn terms(mut terms: SchemaNode) {
     terms.set("maxItems", MAX_TERMS).at("[]").rule(
         format!("(self.operator in ['In', 'NotIn']) == ({})", filled("values")),
         "In and NotIn need values; Exists and DoesNotExist take none",
     );
 }
 
-fn owner_field_terms(mut fields: Node, owner: OwnerKind) {
+fn owner_field_terms(mut fields: SchemaNode, owner: OwnerKind) {
     let (leaves, trees, listed) = match owner {
         OwnerKind::Workload => (
             "image|build|serviceAccountName",
@@ -203,7 +203,7 @@ fn owner_field_terms(mut fields: Node, owner: OwnerKind) {
     terms(fields);
 }
 
-fn template(mut spec: Node, kind: TemplateKind) {
+fn template(mut spec: SchemaNode, kind: TemplateKind) {
     for syntax in ["template", "cel"] {
         // `metadata` has no type, since one tag may supply the whole of it.
         spec.at(syntax).set(
@@ -263,7 +263,7 @@ fn template(mut spec: Node, kind: TemplateKind) {
     retention(spec.at("retentionPolicy"));
 }
 
-fn retention(mut policy: Node) {
+fn retention(mut policy: SchemaNode) {
     policy.at("rules").set("maxItems", MAX_TERMS);
     terms(policy.at("rules.[].selector.matchExpressions"));
     for age in ["maxAge", "rules.[].maxAge"] {
@@ -295,12 +295,12 @@ fn one_of_two(first: &str, second: &str) -> String {
 }
 
 /// A place in a schema.
-struct Node<'a>(&'a mut Value);
+struct SchemaNode<'a>(&'a mut Value);
 
-impl Node<'_> {
+impl SchemaNode<'_> {
     /// The schema at a dotted path, in which `[]` stands for a list's items.
-    fn at(&mut self, path: &str) -> Node<'_> {
-        Node(path.split('.').fold(&mut *self.0, |schema, step| match step {
+    fn at(&mut self, path: &str) -> SchemaNode<'_> {
+        SchemaNode(path.split('.').fold(&mut *self.0, |schema, step| match step {
             "[]" => &mut schema["items"],
             field => &mut schema["properties"][field],
         }))

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Move, RolloutStatus};
+use super::{OwnerMove, RolloutStatus};
 
 /// What Platen last observed.
 // One type serves every kind; each CRD keeps the fields that its kind uses.
@@ -33,7 +33,7 @@ pub struct Status {
     pub revision: Option<String>,
     /// Its last move from one revision to another.
     #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
-    pub last_move: Option<Box<Move>>,
+    pub last_move: Option<Box<OwnerMove>>,
     /// How far the blueprint's latest edit has got.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Box<RolloutStatus>>,
@@ -45,7 +45,7 @@ pub struct Status {
     pub orphans: Vec<Orphan>,
     /// What else Platen wrote for this owner, such as earlier runs. It deletes nothing that the status does not name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub inventory: Vec<Written>,
+    pub inventory: Vec<InventoryEntry>,
     /// The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_uid: Option<String>,
@@ -74,13 +74,17 @@ impl Status {
 
     /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` and `ownerUid` alone are not worth a write.
     pub fn is_news_after(&self, stored: &Self) -> bool {
-        let without_memos = |mut status: Self| {
+        let without_render_cache = |mut status: Self| {
             status.resources.iter_mut().for_each(|resource| resource.rendered_from = None);
             Status { owner_uid: None, ..status }
         };
-        let has_other_memos = self.owner_uid != stored.owner_uid
+        let has_other_render_cache = self.owner_uid != stored.owner_uid
             || self.resources.iter().zip(&stored.resources).any(|(a, b)| a.rendered_from != b.rendered_from);
-        if has_other_memos { without_memos(self.clone()) != without_memos(stored.clone()) } else { self != stored }
+        if has_other_render_cache {
+            without_render_cache(self.clone()) != without_render_cache(stored.clone())
+        } else {
+            self != stored
+        }
     }
 
     pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
@@ -97,7 +101,7 @@ impl Status {
 
     /// Every object that the status names.
     pub fn stamped_refs(&self) -> impl Iterator<Item = &StampedRef> {
-        let resources = self.resources.iter().flat_map(ResourceStatus::stampings).map(|(reference, _)| reference);
+        let resources = self.resources.iter().flat_map(ResourceStatus::stamped_objects).map(|(reference, _)| reference);
         resources.chain(&self.stamped_ref).chain(self.orphans.iter().map(|orphan| &orphan.stamped_ref))
     }
 }
@@ -123,7 +127,7 @@ fn readable(part: Value, alone: &dyn Fn(Value) -> Value) -> Option<Value> {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Written {
+pub struct InventoryEntry {
     /// The object's group and version.
     pub api_version: String,
     /// The object's kind.
@@ -159,7 +163,7 @@ pub struct Condition {
     #[serde(rename = "type")]
     pub kind: String,
     /// Whether it holds.
-    pub status: Truth,
+    pub status: ConditionStatus,
     /// Why, in one word that scripts can match on.
     pub reason: String,
     /// Why, for people.
@@ -174,14 +178,14 @@ pub struct Condition {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     #[default]
     Unknown,
 }
 
-impl fmt::Display for Truth {
+impl fmt::Display for ConditionStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
@@ -228,7 +232,7 @@ pub struct ResourceStatus {
 
 impl ResourceStatus {
     /// Each object that it names, and its record if it is a run.
-    pub fn stampings(&self) -> impl Iterator<Item = (&StampedRef, Option<&RunRecord>)> {
+    pub fn stamped_objects(&self) -> impl Iterator<Item = (&StampedRef, Option<&RunRecord>)> {
         let only = self.stamped_ref.iter().filter(|_| self.objects.is_empty()).map(|it| (it, self.run.as_ref()));
         only.chain(self.objects.iter().map(|object| (&object.stamped_ref, object.run.as_ref())))
     }
@@ -368,7 +372,7 @@ pub struct RunRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rerun: Option<String>,
     /// How it ended, when last seen.
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
     /// Whether it has a TTL, so that its deletion is no request to retry it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub expires: bool,
@@ -384,7 +388,7 @@ pub struct RunRecord {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum Outcome {
+pub enum RunOutcome {
     #[default]
     Unfinished,
     Succeeded,

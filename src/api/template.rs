@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Concurrency, FieldTerm, ParamTerms, RetentionPolicy};
+use super::{Concurrency, FieldRequirement, ParamConstraints, RetentionPolicy};
 
 /// Stamps an object, and has no output.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -126,7 +126,7 @@ pub struct TemplateParam {
     #[schemars(schema_with = "super::any_value")]
     pub default: Option<Value>,
     #[serde(flatten)]
-    pub terms: ParamTerms,
+    pub terms: ParamConstraints,
 }
 
 fn even_if_null<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Option<Value>, D::Error> {
@@ -166,24 +166,24 @@ pub struct HealthExpressions {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MultiMatch {
     /// The object is healthy when all of these hold, and none of `unhealthy`.
-    pub healthy: HealthTerms,
+    pub healthy: HealthMatchers,
     /// The object is unhealthy when any of these holds.
-    pub unhealthy: HealthTerms,
+    pub unhealthy: HealthMatchers,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct HealthTerms {
+pub struct HealthMatchers {
     /// Requirements on the object's conditions.
     #[serde(default)]
-    pub match_conditions: Vec<ConditionTerm>,
+    pub match_conditions: Vec<ConditionMatcher>,
     /// Requirements on the object's fields.
     #[serde(default)]
-    pub match_fields: Vec<HealthFieldTerm>,
+    pub match_fields: Vec<FieldMatcher>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct ConditionTerm {
+pub struct ConditionMatcher {
     /// The condition's type.
     #[serde(rename = "type")]
     pub kind: String,
@@ -193,9 +193,9 @@ pub struct ConditionTerm {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct HealthFieldTerm {
+pub struct FieldMatcher {
     #[serde(flatten)]
-    pub term: FieldTerm,
+    pub term: FieldRequirement,
     /// A JSONPath to text that explains the match, for the owner's status.
     #[serde(default)]
     pub message_path: String,

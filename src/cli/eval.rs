@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result, bail};
 use serde_json::Value;
 
+use super::exit_code;
 use super::files::{self, FileArgs};
 use super::output::{print, printable};
-use super::verdict;
 use crate::engine::Owner;
-use crate::engine::program::{Chain, Program, Reader, Reads};
+use crate::engine::program::{Chain, Program, ReadContext, Reads};
 use crate::executor::Offline;
 use crate::language::{Budget, Context, Expression, OwnerBudget, Params, Variables};
 use crate::ytt::Ytt;
@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let offline = Offline::new(Ytt::new("ytt".into(), 1), manifests.iter().map(|manifest| &manifest.value));
         let (mut chain, account) = (Chain::new(&owner, program, OwnerBudget::default()), blueprint.account(&owner));
         let (executor, namespace) = (&offline.serving(&owner), owner.namespace());
-        let reader = Reader { executor, context: &chain.context(), namespace, account: &account, afresh: false };
+        let reader = ReadContext { executor, context: &chain.context(), namespace, account: &account, afresh: false };
         match Reads::fetch(reader, blueprint).await {
             Ok(reads) => chain.reads = reads,
             Err((read, cause)) => {
@@ -63,5 +63,5 @@ fn show(expression: &Expression, variables: Variables) -> Result<ExitCode> {
         Ok(value) => print(&format!("{:#}\n", value.as_ref().unwrap_or(&Value::Null)))?,
         Err(error) => eprintln!("error: {}", printable(&error.to_string())),
     }
-    Ok(verdict(result.is_ok()))
+    Ok(exit_code(result.is_ok()))
 }

@@ -10,7 +10,7 @@ use super::nulls::prune_nulls;
 use crate::api::{GROUP, OwnerKind};
 use crate::engine::program::Catalog;
 use crate::object::meta;
-use crate::object::yaml::{self, Document, ReadError};
+use crate::object::yaml::{self, Document, YamlError};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Rendering makes several copies of an object. One that the API server would store seldom has a tenth of this.
@@ -35,7 +35,7 @@ pub enum FileError {
     #[error("{0}: it is larger than the limit of {max} MiB", max = MAX_FILE_BYTES >> 20)]
     TooLarge(String),
     #[error("{0}:{line}: {1}", line = .1.line)]
-    Broken(String, ReadError),
+    Broken(String, YamlError),
     #[error("give a file, a folder or - with -f")]
     NoneGiven,
 }
@@ -119,10 +119,10 @@ impl FileArgs {
         if !path.is_dir() {
             return vec![load_file(path)];
         }
-        let is_wanted =
+        let is_desired =
             |entry: &PathBuf| if entry.is_dir() { self.recursive && !entry.is_symlink() } else { is_manifest(entry) };
         match entries(path) {
-            Ok(entries) => entries.into_iter().filter(is_wanted).flat_map(|entry| self.visit(&entry)).collect(),
+            Ok(entries) => entries.into_iter().filter(is_desired).flat_map(|entry| self.visit(&entry)).collect(),
             Err(error) => vec![Err(error)],
         }
     }
@@ -139,7 +139,7 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
 
 fn is_manifest(path: &Path) -> bool {
     path.extension()
-        .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+        .is_some_and(|found| ["yaml", "yml", "json"].iter().any(|desired| found.eq_ignore_ascii_case(desired)))
 }
 
 fn name(path: &Path) -> String {
@@ -191,7 +191,7 @@ fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) -> Result<(), FileE
                 let problem = format!("{kind} [{name}] has more keys and values than the limit of {MAX_OBJECT_NODES}");
                 return Err(FileError::Broken(
                     manifest.file.to_string(),
-                    ReadError { line: manifest.line(""), problem },
+                    YamlError { line: manifest.line(""), problem },
                 ));
             } else if manifest.is_ours() {
                 prune_nulls(&mut manifest.value);

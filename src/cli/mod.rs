@@ -164,7 +164,7 @@ fn describe(error: &anyhow::Error) -> String {
         .unwrap_or_default()
 }
 
-fn verdict(is_good: bool) -> ExitCode {
+fn exit_code(is_good: bool) -> ExitCode {
     if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

@@ -10,11 +10,11 @@ use serde_json::{Map, Value, json};
 
 use super::files::{self, FileArgs};
 use super::output::{Format, print, printable};
-use super::{YttArgs, verdict};
+use super::{YttArgs, exit_code};
 use crate::api::OwnerKind;
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
-use crate::engine::status::Culprit;
+use crate::engine::status::FailureSource;
 use crate::executor::Offline;
 use crate::object::yaml;
 use crate::object::{meta, suggest};
@@ -63,12 +63,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (mut objects, mut is_complete) = (Vec::new(), true);
     let owners =
         owners.into_iter().map(|(manifest, kind)| (manifest, Owner::new(kind, manifest.as_if_stored(&args.namespace))));
-    let mut rendered = pin!(offline.renditions(&catalog, owners));
-    while let Some((manifest, owner, renditions)) = rendered.next().await {
+    let mut rendered = pin!(offline.rendered_resources(&catalog, owners));
+    while let Some((manifest, owner, rendered_resources)) = rendered.next().await {
         let report =
             |text: String| eprintln!("{}:{}: {}: {}", manifest.file, manifest.line(""), owner.id, printable(&text));
-        for rendition in renditions {
-            match rendition.object {
+        for rendered_resource in rendered_resources {
+            match rendered_resource.object {
                 Ok(mut object) => {
                     // The server refuses a reference to an owner that has no UID yet.
                     if owner.uid() == files::PLACEHOLDER_UID {
@@ -81,11 +81,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 }
                 Err(failure) => {
                     is_complete = false;
-                    let place = if failure.culprit == Some(Culprit::Selector) { " among the files" } else { "" };
+                    let place = if failure.origin == Some(FailureSource::Selector) { " among the files" } else { "" };
                     report(failure.message + place);
                 }
             }
-            for (resource, output) in rendition.awaited {
+            for (resource, output) in rendered_resource.awaited {
                 let revision =
                     if output == "url" { format!(" --output-of {resource}.revision=VALUE") } else { String::new() };
                 report(format!(
@@ -97,7 +97,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Format::Json = args.output {
         print(&Format::Json.write(&json!({ "apiVersion": "v1", "kind": "List", "items": objects })))?;
     }
-    Ok(verdict(is_complete))
+    Ok(exit_code(is_complete))
 }
 
 fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<HashMap<String, Map<String, Value>>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::cluster::{Client, Discovery, Query};
+use crate::cluster::{Client, Discovery, ListQuery};
 use crate::inspect::{Objects, Reading};
 use crate::object::{Detail, Key, Kind, Version, parse_content};
 
@@ -36,7 +36,7 @@ impl Objects for Server {
     ) -> Reading<'a, Vec<Value>> {
         Box::pin(async move {
             let (query, mut objects) =
-                (Query::all(kind.clone(), Detail::Content).within(namespace).labelled(selector), Vec::new());
+                (ListQuery::all(kind.clone(), Detail::Content).within(namespace).labelled(selector), Vec::new());
             let parse = |json: &str| parse_content(json, kind);
             self.client.list(&query, Version::ANY, |page| objects.extend(page.items().map(parse))).await?;
             Ok(objects)

@@ -11,7 +11,7 @@ use hyper::body::Incoming;
 use tokio::task::JoinHandle;
 
 use super::LeaseDeadline;
-use super::call::Call;
+use super::request::ApiRequest;
 use super::transport::{Impersonated, Pool, SetupError, Transport};
 use crate::api::ApiError;
 use crate::metrics::METRICS;
@@ -95,16 +95,16 @@ impl Client {
 
     /// A GET of an address outside the Kubernetes API.
     pub async fn get_text(&self, path: &http::uri::PathAndQuery) -> Result<String, ApiError> {
-        self.call(Call { accept: "*/*", ..Call::get("get", path.to_string()) }).await
+        self.call(ApiRequest { accept: "*/*", ..ApiRequest::get("get", path.to_string()) }).await
     }
 
     /// The body of the reply.
-    pub(super) async fn call(&self, call: Call) -> Result<String, ApiError> {
+    pub(super) async fn call(&self, call: ApiRequest) -> Result<String, ApiError> {
         self.exchange(call).await.map(|reply| reply.body)
     }
 
-    pub(super) async fn exchange(&self, call: Call) -> Result<Reply, ApiError> {
-        let reply = async |call: &Call| {
+    pub(super) async fn exchange(&self, call: ApiRequest) -> Result<Reply, ApiError> {
+        let reply = async |call: &ApiRequest| {
             let response = self.send(call).await?;
             let unknown_fields = response.headers().get_all(WARNING).iter().filter_map(unknown_field).collect();
             Ok(Reply { body: text(response).await?, unknown_fields })
@@ -120,7 +120,7 @@ impl Client {
     }
 
     /// The reply as a stream, which may go on for longer than the timeout.
-    pub(super) async fn stream(&self, call: Call) -> Result<Incoming, ApiError> {
+    pub(super) async fn stream(&self, call: ApiRequest) -> Result<Incoming, ApiError> {
         self.within_timeout(call.verb, self.send(&call)).await.map(Response::into_body)
     }
 
@@ -135,7 +135,7 @@ impl Client {
         })
     }
 
-    async fn send(&self, call: &Call) -> Result<Response<Incoming>, ApiError> {
+    async fn send(&self, call: &ApiRequest) -> Result<Response<Incoming>, ApiError> {
         let mut tries = 0;
         loop {
             tries += 1;
@@ -162,7 +162,7 @@ impl Client {
         }
     }
 
-    fn request(&self, call: &Call) -> Result<Request<Full<Bytes>>, ApiError> {
+    fn request(&self, call: &ApiRequest) -> Result<Request<Full<Bytes>>, ApiError> {
         let mut request = Request::builder().method(&call.method).uri(&call.uri).header(ACCEPT, call.accept);
         request = match &self.identity {
             Identity::Own => request,

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIR
 use parking_lot::Mutex;
 
 use super::Client;
-use super::call::Call;
+use super::request::ApiRequest;
 use crate::api::ApiError;
 use crate::object::{Kind, group_of};
 
@@ -53,7 +53,7 @@ impl Discovery {
             Err(unknown @ ApiError::UnknownKind { .. }) if !group_of(api_version).is_empty() => unknown,
             found => return found,
         };
-        let group: APIGroup = match client.call(Call::to_versions(group_of(api_version))?).await {
+        let group: APIGroup = match client.call(ApiRequest::to_versions(group_of(api_version))?).await {
             Err(error) if error.is_not_found() => return Err(unknown),
             reply => serde_json::from_str(&reply?).map_err(|error| ApiError::BadReply(error.to_string()))?,
         };
@@ -119,7 +119,7 @@ impl Discovery {
 }
 
 async fn fetch(client: &Client, api_version: &str) -> Result<(Vec<Arc<Kind>>, Vec<String>), ApiError> {
-    let reply = client.call(Call::to_group("discover", Method::GET, api_version)?).await?;
+    let reply = client.call(ApiRequest::to_group("discover", Method::GET, api_version)?).await?;
     let list: APIResourceList = serde_json::from_str(&reply).map_err(|error| ApiError::BadReply(error.to_string()))?;
     let has_status =
         |plural: &str| list.resources.iter().any(|other| other.name.strip_suffix("/status") == Some(plural));

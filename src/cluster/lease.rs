@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 use tracing::{info, warn};
 
-use super::{Client, LeaseDeadline, Mode};
+use super::{Client, LeaseDeadline, WriteMode};
 use crate::api::ApiError;
 use crate::object::{Key, Kind, Version, meta};
 
@@ -178,7 +178,7 @@ impl Lease {
         });
         let reply = match lease.get("metadata") {
             Some(_) => self.client.replace(&self.kind, &self.key, &claim).await?,
-            None => self.client.create(&self.kind, &self.key.namespace, &claim, Mode::Real).await?.body,
+            None => self.client.create(&self.kind, &self.key.namespace, &claim, WriteMode::Real).await?.body,
         };
         self.seen = serde_json::from_str(&reply).ok().map(|lease| (lease, Instant::now()));
         Ok(true)

@@ -7,7 +7,7 @@ use tokio::io::AsyncBufReadExt;
 use tokio_util::io::StreamReader;
 
 use super::Client;
-use super::call::Call;
+use super::request::ApiRequest;
 use crate::api::ApiError;
 use crate::object::{Key, Kind};
 
@@ -18,8 +18,9 @@ impl Client {
         pod: &Key,
         params: &[(&str, String)],
     ) -> Result<impl Stream<Item = std::io::Result<String>> + use<>, ApiError> {
-        let call = Call::to_object("get", Method::GET, &Kind::pod(), pod)?.segment("log")?;
-        let call = params.iter().fold(Call { accept: "*/*", ..call }, |call, (name, value)| call.param(name, value));
+        let call = ApiRequest::to_object("get", Method::GET, &Kind::pod(), pod)?.segment("log")?;
+        let call =
+            params.iter().fold(ApiRequest { accept: "*/*", ..call }, |call, (name, value)| call.param(name, value));
         let bytes = self.stream(call).await?.into_data_stream().map_err(std::io::Error::other);
         Ok(futures::stream::try_unfold(StreamReader::new(bytes).split(b'\n'), async |mut lines| {
             Ok(lines

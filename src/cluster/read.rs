@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Client;
-use super::call::Call;
+use super::request::ApiRequest;
 use crate::api::ApiError;
 use crate::object::{Detail, Key, Kind, Version};
 
@@ -21,7 +21,7 @@ const WATCH_GRACE: Duration = Duration::from_secs(10);
 
 /// A set of objects to list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Query {
+pub struct ListQuery {
     pub kind: Arc<Kind>,
     /// `None` for all namespaces.
     pub namespace: Option<String>,
@@ -30,7 +30,7 @@ pub struct Query {
     pub detail: Detail,
 }
 
-impl Query {
+impl ListQuery {
     pub fn all(kind: Arc<Kind>, detail: Detail) -> Self {
         Self { kind, namespace: None, labels: Vec::new(), detail }
     }
@@ -44,9 +44,9 @@ impl Query {
         self
     }
 
-    fn call(&self, verb: &'static str, metadata_only: &'static str) -> Result<Call, ApiError> {
+    fn call(&self, verb: &'static str, metadata_only: &'static str) -> Result<ApiRequest, ApiError> {
         let mut call =
-            Call::to_collection(verb, Method::GET, &self.kind, self.namespace.as_deref().unwrap_or_default())?;
+            ApiRequest::to_collection(verb, Method::GET, &self.kind, self.namespace.as_deref().unwrap_or_default())?;
         if self.detail == Detail::Metadata {
             call.accept = metadata_only;
         }
@@ -93,7 +93,7 @@ pub enum WatchEvent<'a> {
 
 impl Client {
     pub async fn get(&self, kind: &Kind, key: &Key, at_least: Version) -> Result<Option<String>, ApiError> {
-        let call = Call::to_object("get", Method::GET, kind, key)?.param("resourceVersion", &minimum(at_least));
+        let call = ApiRequest::to_object("get", Method::GET, kind, key)?.param("resourceVersion", &minimum(at_least));
         match self.call(call).await {
             Err(error) if error.is_not_found() => Ok(None),
             reply => reply.map(Some),
@@ -118,19 +118,29 @@ impl Client {
     }
 
     /// Lists page by page, so that the whole list is never in memory. Returns the list's version.
-    pub async fn list(&self, query: &Query, at_least: Version, take: impl FnMut(&Page)) -> Result<String, ApiError> {
+    pub async fn list(
+        &self,
+        query: &ListQuery,
+        at_least: Version,
+        take: impl FnMut(&Page),
+    ) -> Result<String, ApiError> {
         self.list_by(Paging::Pages, query, at_least, take).await
     }
 
     /// The same, as the objects were at exactly this version, or for `ANY`, as they are now.
-    pub async fn list_at(&self, query: &Query, version: Version, take: impl FnMut(&Page)) -> Result<String, ApiError> {
+    pub async fn list_at(
+        &self,
+        query: &ListQuery,
+        version: Version,
+        take: impl FnMut(&Page),
+    ) -> Result<String, ApiError> {
         self.list_by(Paging::Exact, query, version, take).await
     }
 
     pub(super) async fn list_by(
         &self,
         paging: Paging,
-        query: &Query,
+        query: &ListQuery,
         at_least: Version,
         mut take: impl FnMut(&Page),
     ) -> Result<String, ApiError> {
@@ -160,13 +170,13 @@ impl Client {
     /// One GET with these query parameters: of an object, or for an empty name, of its collection.
     pub async fn fetch(&self, kind: &Kind, key: &Key, params: &[(&str, &str)]) -> Result<String, ApiError> {
         let call = match &*key.name {
-            "" => Call::to_collection("list", Method::GET, kind, &key.namespace)?,
-            _ => Call::to_object("get", Method::GET, kind, key)?,
+            "" => ApiRequest::to_collection("list", Method::GET, kind, &key.namespace)?,
+            _ => ApiRequest::to_object("get", Method::GET, kind, key)?,
         };
         self.call(params.iter().fold(call, |call, (name, value)| call.param(name, value))).await
     }
 
-    pub async fn watch(&self, query: &Query, since: &str) -> Result<Watch, ApiError> {
+    pub async fn watch(&self, query: &ListQuery, since: &str) -> Result<Watch, ApiError> {
         const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         let call = query.call("watch", METADATA)?.param("watch", "true").param("allowWatchBookmarks", "true");
         let seconds = fastrand::u64(WATCH_SECONDS);

@@ -4,7 +4,7 @@ use http::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::call::Call;
+use super::request::ApiRequest;
 use super::{Client, Reply};
 use crate::api::ApiError;
 use crate::api::FIELD_MANAGER;
@@ -14,32 +14,44 @@ const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum WriteMode {
     Real,
     DryRun,
 }
 
 impl Client {
     /// A forced server-side apply.
-    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value, mode: Mode) -> Result<Reply, ApiError> {
-        let call = Call::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
+    pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value, mode: WriteMode) -> Result<Reply, ApiError> {
+        let call = ApiRequest::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
         self.write(call.text("application/apply-patch+yaml", crate::object::yaml::to_json(object)), mode).await
     }
 
-    pub async fn create(&self, kind: &Kind, namespace: &str, object: &Value, mode: Mode) -> Result<Reply, ApiError> {
-        let call = Call::to_collection("create", Method::POST, kind, namespace)?;
+    pub async fn create(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        object: &Value,
+        mode: WriteMode,
+    ) -> Result<Reply, ApiError> {
+        let call = ApiRequest::to_collection("create", Method::POST, kind, namespace)?;
         self.write(call.body(JSON, object), mode).await
     }
 
     pub async fn replace(&self, kind: &Kind, key: &Key, object: &Value) -> Result<String, ApiError> {
-        self.write(Call::to_object("update", Method::PUT, kind, key)?.body(JSON, object), Mode::Real)
+        self.write(ApiRequest::to_object("update", Method::PUT, kind, key)?.body(JSON, object), WriteMode::Real)
             .await
             .map(|reply| reply.body)
     }
 
     /// A JSON patch.
-    pub async fn patch(&self, kind: &Kind, key: &Key, patch: &impl Serialize, mode: Mode) -> Result<Reply, ApiError> {
-        self.write(Call::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch), mode).await
+    pub async fn patch(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        patch: &impl Serialize,
+        mode: WriteMode,
+    ) -> Result<Reply, ApiError> {
+        self.write(ApiRequest::to_object("patch", Method::PATCH, kind, key)?.body(JSON_PATCH, patch), mode).await
     }
 
     /// Sets or removes one annotation, if the object is still at `version`. It is done under a field manager of its
@@ -53,7 +65,8 @@ impl Client {
         text: Option<&str>,
     ) -> Result<Reply, ApiError> {
         let patch = json!({ "metadata": { "resourceVersion": version.to_string(), "annotations": { name: text } } });
-        let call = Call::to_object("patch", Method::PATCH, kind, key)?.body("application/merge-patch+json", &patch);
+        let call =
+            ApiRequest::to_object("patch", Method::PATCH, kind, key)?.body("application/merge-patch+json", &patch);
         self.exchange(call.param("fieldManager", &format!("{FIELD_MANAGER}-record"))).await
     }
 
@@ -72,7 +85,7 @@ impl Client {
             { "op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string() },
             { "op": "add", "path": "/metadata/finalizers", "value": finalizers },
         ]);
-        self.patch(kind, &meta::key(object), &patch, Mode::Real).await
+        self.patch(kind, &meta::key(object), &patch, WriteMode::Real).await
     }
 
     /// Replaces the whole status, if the object is still at `version`.
@@ -84,16 +97,16 @@ impl Client {
         status: &impl Serialize,
     ) -> Result<Reply, ApiError> {
         #[derive(Serialize)]
-        struct Operation<T> {
+        struct WriteVerb<T> {
             op: &'static str,
             path: &'static str,
             value: T,
         }
-        let guard = Operation { op: "replace", path: "/metadata/resourceVersion", value: version.to_string() };
-        let patch = (guard, Operation { op: "add", path: "/status", value: status });
+        let guard = WriteVerb { op: "replace", path: "/metadata/resourceVersion", value: version.to_string() };
+        let patch = (guard, WriteVerb { op: "add", path: "/status", value: status });
         self.write(
-            Call::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch),
-            Mode::Real,
+            ApiRequest::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch),
+            WriteMode::Real,
         )
         .await
     }
@@ -106,29 +119,29 @@ impl Client {
         key: &Key,
         uid: &str,
         version: Option<Version>,
-        mode: Mode,
+        mode: WriteMode,
     ) -> Result<Reply, ApiError> {
         let mut options = json!({ "propagationPolicy": "Background", "preconditions": { "uid": uid } });
         if let Some(version) = version {
             options["preconditions"]["resourceVersion"] = version.to_string().into();
         }
-        if mode == Mode::DryRun {
+        if mode == WriteMode::DryRun {
             // Where there is a body, the server does not read this from the address.
             options["dryRun"] = json!(["All"]);
         }
-        self.exchange(mode.of(Call::to_object("delete", Method::DELETE, kind, key)?.body(JSON, &options))).await
+        self.exchange(mode.of(ApiRequest::to_object("delete", Method::DELETE, kind, key)?.body(JSON, &options))).await
     }
 
-    async fn write(&self, call: Call, mode: Mode) -> Result<Reply, ApiError> {
+    async fn write(&self, call: ApiRequest, mode: WriteMode) -> Result<Reply, ApiError> {
         self.exchange(mode.of(call.param("fieldManager", FIELD_MANAGER))).await
     }
 }
 
-impl Mode {
-    fn of(self, call: Call) -> Call {
+impl WriteMode {
+    fn of(self, call: ApiRequest) -> ApiRequest {
         match self {
             Self::Real => call,
-            Self::DryRun => Call { verb: "dry-run", ..call }.param("dryRun", "All"),
+            Self::DryRun => ApiRequest { verb: "dry-run", ..call }.param("dryRun", "All"),
         }
     }
 }

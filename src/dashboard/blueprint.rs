@@ -9,16 +9,16 @@ use serde_json::{Value, json};
 use super::reply::refusal;
 use super::visitor::Visitor;
 use crate::api::{API_VERSION, ApiError, OwnerKind, RolloutSpec, RolloutStatus, Status};
-use crate::cluster::Mode;
+use crate::cluster::WriteMode;
 use crate::engine::program::Blueprint;
-use crate::engine::rollout::{Command, describe_plan};
+use crate::engine::rollout::{RolloutCommand, describe_plan};
 use crate::inspect::rollout::{changes, owners_on, revisions, role, waves};
 use crate::inspect::{self, Objects};
 use crate::object::{Key, Kind, parse_content};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Choice {
+pub struct BlueprintQuery {
     /// The one whose diff is shown. Empty for the target.
     revision: String,
 }
@@ -37,7 +37,7 @@ fn owner_kind(kind: String) -> Result<OwnerKind, ApiError> {
 pub async fn page(
     visitor: Visitor,
     Path((kind, name)): Path<(String, String)>,
-    Query(choice): Query<Choice>,
+    Query(choice): Query<BlueprintQuery>,
 ) -> Result<Response, ApiError> {
     let kind = owner_kind(kind)?;
     let object = visitor.get(&Kind::own(kind.blueprint_kind()), &Key::cluster_scoped(&name)).await?;
@@ -72,7 +72,7 @@ async fn rollout(
     json!({
         "status": status, "waves": waves(spec, &status.progress), "plan": status.progress.plan.as_ref().map(describe_plan),
         "revisions": history.collect::<Value>(), "revisionsError": listed.as_ref().err().map(ToString::to_string),
-        "undoesTo": Command::Undo(None).destination(status, &Vec::from_iter(all)),
+        "undoesTo": RolloutCommand::Undo(None).destination(status, &Vec::from_iter(all)),
         "mayCommand": visitor.review("patch", &kind, &key).await.is_ok(),
     })
 }
@@ -89,13 +89,15 @@ pub async fn command(
     {
         return Err(refusal(StatusCode::FORBIDDEN, "commands are taken only from the dashboard's own page"));
     }
-    let command =
-        request.command.parse::<Command>().map_err(|cause| refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
+    let command = request
+        .command
+        .parse::<RolloutCommand>()
+        .map_err(|cause| refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
     let (kind, key) = (Kind::own(owner_kind(kind)?.blueprint_kind()), Key::cluster_scoped(&name));
     let blueprint = parse_content(&visitor.client.fetch(&kind, &key, &[]).await?, &kind);
     let (text, patch) = command.as_patch(&blueprint, request.serial, jiff::Timestamp::now());
-    match visitor.client.patch(&kind, &key, &patch, Mode::Real).await {
-        Err(error) if error.code() == Some(422) => Err(refusal(StatusCode::CONFLICT, Command::OVERTAKEN)),
+    match visitor.client.patch(&kind, &key, &patch, WriteMode::Real).await {
+        Err(error) if error.code() == Some(422) => Err(refusal(StatusCode::CONFLICT, RolloutCommand::OVERTAKEN)),
         reply => reply.map(|_| visitor.show(json!({ "command": text }))),
     }
 }

@@ -30,7 +30,7 @@ pub struct ReadCacheSettings {
 
 /// A get, or with an empty name a list.
 #[derive(Clone)]
-pub struct Read {
+pub struct ReadKey {
     pub kind: Arc<Kind>,
     pub key: Key,
     /// Selectors and paging, in a fixed order.
@@ -38,7 +38,7 @@ pub struct Read {
     pub at_least: Version,
 }
 
-pub struct Entry {
+pub struct CachedRead {
     pub json: Bytes,
     /// The reply is not older than this.
     version: Version,
@@ -52,7 +52,7 @@ pub struct Entry {
     pub rows: OnceCell<Vec<Row>>,
 }
 
-impl Entry {
+impl CachedRead {
     /// Whether a refresh was under way, and has ended by then.
     pub async fn is_refreshed_by(&self, deadline: Instant) -> bool {
         self.refreshing.try_lock().is_err() && timeout_at(deadline.into(), self.refreshing.lock()).await.is_ok()
@@ -74,7 +74,7 @@ pub enum Served {
 
 #[derive(Clone)]
 pub struct ReadCache {
-    entries: Option<Cache<Digest, Arc<Entry>>>,
+    entries: Option<Cache<Digest, Arc<CachedRead>>>,
     debounce: Duration,
 }
 
@@ -82,7 +82,7 @@ impl ReadCache {
     pub fn new(settings: ReadCacheSettings) -> Self {
         // With each entry weighing at least its share of the bytes, one bound serves for both.
         let entries = settings.bytes.checked_div(settings.entries).map(|share| {
-            let weigh = move |_: &Digest, entry: &Arc<Entry>| {
+            let weigh = move |_: &Digest, entry: &Arc<CachedRead>| {
                 u32::try_from(entry.json.len()).unwrap_or(u32::MAX).max(share).max(1)
             };
             let builder =
@@ -97,13 +97,13 @@ impl ReadCache {
         &self,
         client: &Client,
         context: &str,
-        read: Read,
+        read: ReadKey,
         bypass: bool,
-    ) -> Result<(Arc<Entry>, Served), ApiError> {
+    ) -> Result<(Arc<CachedRead>, Served), ApiError> {
         let Some(entries) = self.entries.as_ref().filter(|_| !bypass) else {
             return Ok((self.fetch(client, &read).await?, Served::Bypass));
         };
-        let Read { kind, key, options, .. } = &read;
+        let ReadKey { kind, key, options, .. } = &read;
         let id = Digest::of(&(context, &kind.api_version, &kind.name, &key.namespace, &key.name, options));
         let (mut entry, mut served) = match entries.get(&id).await {
             Some(entry) => (entry, Served::Hit),
@@ -125,17 +125,17 @@ impl ReadCache {
 
     fn refresh_if_due(
         &self,
-        entries: &Cache<Digest, Arc<Entry>>,
+        entries: &Cache<Digest, Arc<CachedRead>>,
         id: Digest,
-        entry: &Arc<Entry>,
+        entry: &Arc<CachedRead>,
         client: &Client,
-        read: Read,
+        read: ReadKey,
     ) {
         let is_due = *entry.refresh_due.lock() <= Instant::now();
         let Some(turn) = is_due.then(|| entry.refreshing.clone().try_lock_owned().ok()).flatten() else { return };
         let (cache, entries, entry, client) = (self.clone(), entries.clone(), entry.clone(), client.clone());
         tokio::spawn(async move {
-            match cache.fetch(&client, &Read { at_least: Version::ANY, ..read }).await {
+            match cache.fetch(&client, &ReadKey { at_least: Version::ANY, ..read }).await {
                 Ok(fresh) => drop(store(&entries, id, fresh).await),
                 Err(error) if matches!(error.code(), Some(404 | 410)) => entries.invalidate(&id).await,
                 Err(_) => {}
@@ -145,7 +145,7 @@ impl ReadCache {
         });
     }
 
-    async fn fetch(&self, client: &Client, read: &Read) -> Result<Arc<Entry>, ApiError> {
+    async fn fetch(&self, client: &Client, read: &ReadKey) -> Result<Arc<CachedRead>, ApiError> {
         let (began, minimum) = (Instant::now(), read.at_least.to_string());
         let mut params: Vec<(&str, &str)> = read.options.iter().map(|(name, value)| (*name, value.as_str())).collect();
         if read.at_least != Version::ANY {
@@ -156,7 +156,7 @@ impl ReadCache {
         let json = if read.kind.is_secret() { secrets::mask(&json)? } else { json };
         let rest = self.debounce.max(began.elapsed() * REST_FOR_EACH_SECOND);
         let version = Identity::of(&json).version().max(read.at_least);
-        Ok(Arc::new(Entry {
+        Ok(Arc::new(CachedRead {
             json: json.into_bytes().into_boxed_slice().into(),
             version,
             fetched: Instant::now(),
@@ -169,8 +169,8 @@ impl ReadCache {
 }
 
 /// Keeps the entry, unless a newer reply got there first.
-async fn store(entries: &Cache<Digest, Arc<Entry>>, id: Digest, entry: Arc<Entry>) -> Arc<Entry> {
-    let decide = async |held: Option<moka::Entry<Digest, Arc<Entry>>>| match held {
+async fn store(entries: &Cache<Digest, Arc<CachedRead>>, id: Digest, entry: Arc<CachedRead>) -> Arc<CachedRead> {
+    let decide = async |held: Option<moka::Entry<Digest, Arc<CachedRead>>>| match held {
         Some(held) if held.value().version > entry.version && held.value().json != entry.json => Op::Nop,
         _ => Op::Put(entry.clone()),
     };

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::read_cache::{Read, Served};
+use super::read_cache::{ReadKey, Served};
 use super::reply::{self, refusal};
 use super::secrets;
 use super::visitor::Visitor;
@@ -84,7 +84,7 @@ fn as_a_run(object: &Value) -> Value {
     })
 }
 
-async fn parse(visitor: &Visitor, address: Address, options: Options) -> Result<Read, ApiError> {
+async fn parse(visitor: &Visitor, address: Address, options: Options) -> Result<ReadKey, ApiError> {
     let bad = |message: &str| Err(refusal(StatusCode::BAD_REQUEST, message));
     let api_version = match &*address.group {
         _ if address.version.contains('/') => return Err(ApiError::BadName(address.version)),
@@ -104,7 +104,7 @@ async fn parse(visitor: &Visitor, address: Address, options: Options) -> Result<
         ("limit", options.limit),
         ("continue", options.r#continue),
     ];
-    Ok(Read {
+    Ok(ReadKey {
         kind,
         key: Key::new(&options.namespace, &address.name),
         options: of_a_list.into_iter().filter(|(_, value)| address.name.is_empty() && !value.is_empty()).collect(),

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{OwnerKind, Truth};
+use crate::api::{ConditionStatus, OwnerKind};
 use crate::engine::Owner;
 use crate::engine::program::{Catalog, Program};
 use crate::engine::status::ALL_HEALTHY;
@@ -18,7 +18,7 @@ pub struct Row {
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
-    pub state: Truth,
+    pub state: ConditionStatus,
     reason: String,
     blueprint: String,
     created: String,
@@ -75,13 +75,13 @@ impl Row {
 
 /// Which blueprint and templates each owner uses.
 #[derive(Default)]
-pub struct Usage<'a> {
+pub struct BlueprintUsage<'a> {
     /// Absent where the user may not read it.
     catalog: Option<&'a Catalog>,
     programs: HashMap<(OwnerKind, &'a str), Program>,
 }
 
-impl<'a> Usage<'a> {
+impl<'a> BlueprintUsage<'a> {
     pub fn new(catalog: Option<&'a Catalog>) -> Self {
         Self { catalog, ..Self::default() }
     }
@@ -105,7 +105,7 @@ impl<'a> Usage<'a> {
 
 impl Filter {
     /// Tests all but the state, which is counted before it is filtered by.
-    pub fn test(&self, mut usage: Usage) -> impl FnMut(&&Row) -> bool {
+    pub fn test(&self, mut usage: BlueprintUsage) -> impl FnMut(&&Row) -> bool {
         let words: Vec<String> = self.q.split_whitespace().map(str::to_lowercase).collect();
         move |row| {
             (self.kind.is_empty() || self.kind == row.kind)

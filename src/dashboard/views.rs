@@ -8,11 +8,11 @@ use axum::response::Response;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::read_cache::Entry;
-use super::rows::{Filter, Row, Usage};
+use super::read_cache::CachedRead;
+use super::rows::{BlueprintUsage, Filter, Row};
 use super::visitor::Visitor;
 use crate::api::ApiError;
-use crate::api::{API_VERSION, OwnerKind, REVISION_KIND, TemplateKind, Truth};
+use crate::api::{API_VERSION, ConditionStatus, OwnerKind, REVISION_KIND, TemplateKind};
 use crate::inspect::{self, Objects, Tree};
 use crate::object::{Key, Kind, OwnerKey, meta};
 
@@ -22,8 +22,8 @@ const RECENT_EVENTS: usize = 30;
 pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
     let (lists, hidden) = owner_lists(&visitor, &filter.namespace).await?;
     let catalog = if filter.uses.is_empty() { None } else { inspect::catalog(&visitor).await.ok() };
-    let mut found: Vec<&Row> = rows(&lists).filter(filter.test(Usage::new(catalog.as_ref()))).collect();
-    let states = [Truth::True, Truth::False, Truth::Unknown];
+    let mut found: Vec<&Row> = rows(&lists).filter(filter.test(BlueprintUsage::new(catalog.as_ref()))).collect();
+    let states = [ConditionStatus::True, ConditionStatus::False, ConditionStatus::Unknown];
     let counts: Value = states
         .iter()
         .map(|state| (state.to_string(), found.iter().filter(|row| row.state == *state).count()))
@@ -84,7 +84,7 @@ pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Resul
     let catalog = inspect::catalog(&visitor).await?;
     // Without the right to list owners, the blueprints are still worth showing.
     let lists = owner_lists(&visitor, &filter.namespace).await.ok().map(|(lists, _)| lists);
-    let (mut users, mut usage) = (HashMap::<String, usize>::new(), Usage::new(Some(&catalog)));
+    let (mut users, mut usage) = (HashMap::<String, usize>::new(), BlueprintUsage::new(Some(&catalog)));
     for row in lists.iter().flat_map(|lists| rows(lists)) {
         usage.of(row).iter().for_each(|used| *users.entry(used.clone()).or_default() += 1);
     }
@@ -94,7 +94,8 @@ pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Resul
     };
     let all = || OwnerKind::CHAINED.into_iter().flat_map(|kind| catalog.blueprints(kind));
     let blueprints = all().map(|blueprint| {
-        let problem = catalog.program(blueprint).err().or_else(|| blueprint.mistake()).map(|failure| failure.message);
+        let problem =
+            catalog.program(blueprint).err().or_else(|| blueprint.diagnostic()).map(|failure| failure.message);
         entry(
             blueprint.owner_kind.blueprint_kind(),
             &blueprint.name,
@@ -118,7 +119,7 @@ pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Resul
 }
 
 /// The lists that the user may see, with their rows worked out, and why the others are hidden.
-async fn owner_lists(visitor: &Visitor, namespace: &str) -> Result<(Vec<Arc<Entry>>, Vec<String>), ApiError> {
+async fn owner_lists(visitor: &Visitor, namespace: &str) -> Result<(Vec<Arc<CachedRead>>, Vec<String>), ApiError> {
     let results = join_all(OwnerKind::ALL.map(|kind| owner_list(visitor, kind, namespace))).await;
     let errors: Vec<&ApiError> = results.iter().filter_map(|result| result.as_ref().err()).collect();
     match errors.first() {
@@ -127,7 +128,7 @@ async fn owner_lists(visitor: &Visitor, namespace: &str) -> Result<(Vec<Arc<Entr
     }
 }
 
-async fn owner_list(visitor: &Visitor, owner_kind: OwnerKind, namespace: &str) -> Result<Arc<Entry>, ApiError> {
+async fn owner_list(visitor: &Visitor, owner_kind: OwnerKind, namespace: &str) -> Result<Arc<CachedRead>, ApiError> {
     let kind = Kind::own(owner_kind.name());
     let list = visitor.read_plainly(&kind, Key::new(namespace, ""), ("", "")).await?;
     let source = list.clone();
@@ -136,6 +137,6 @@ async fn owner_list(visitor: &Visitor, owner_kind: OwnerKind, namespace: &str) -
     Ok(list)
 }
 
-fn rows(lists: &[Arc<Entry>]) -> impl Iterator<Item = &Row> {
+fn rows(lists: &[Arc<CachedRead>]) -> impl Iterator<Item = &Row> {
     lists.iter().filter_map(|list| list.rows.get()).flatten()
 }

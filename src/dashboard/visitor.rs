@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Dashboard;
-use super::read_cache::{Entry, Read, Served};
+use super::read_cache::{CachedRead, ReadKey, Served};
 use super::reply::{self, refusal};
 use crate::api::ApiError;
 use crate::cluster::{Client, Discovery, Page};
@@ -56,7 +56,7 @@ impl Visitor {
         self.discovery.plural(&self.client, api_version, plural).await
     }
 
-    pub async fn read(&self, mut read: Read) -> Result<(Arc<Entry>, Served), ApiError> {
+    pub async fn read(&self, mut read: ReadKey) -> Result<(Arc<CachedRead>, Served), ApiError> {
         // Asked about a namespace, the server would let its admin read a cluster-scoped kind.
         read.key.namespace = read.kind.scope(&read.key.namespace).into();
         self.review(if read.key.name.is_empty() { "list" } else { "get" }, &read.kind, &read.key).await?;
@@ -66,7 +66,7 @@ impl Visitor {
     }
 
     /// For a view, which is not to show an old state where a new one is a moment away, nor to pass one off as current.
-    pub async fn read_recent(&self, read: Read) -> Result<Arc<Entry>, ApiError> {
+    pub async fn read_recent(&self, read: ReadKey) -> Result<Arc<CachedRead>, ApiError> {
         let (mut entry, _) = self.read(read.clone()).await?;
         if entry.is_refreshed_by(self.patience).await {
             (entry, _) = self.read(read).await?;
@@ -87,9 +87,9 @@ impl Visitor {
         kind: &Arc<Kind>,
         key: Key,
         selector: (&'static str, &str),
-    ) -> Result<Arc<Entry>, ApiError> {
+    ) -> Result<Arc<CachedRead>, ApiError> {
         let options = (!selector.1.is_empty()).then(|| (selector.0, selector.1.to_owned())).into_iter().collect();
-        self.read_recent(Read { kind: kind.clone(), key, options, at_least: Version::ANY }).await
+        self.read_recent(ReadKey { kind: kind.clone(), key, options, at_least: Version::ANY }).await
     }
 
     pub async fn review(&self, verb: &str, kind: &Kind, key: &Key) -> Result<(), ApiError> {
@@ -101,7 +101,12 @@ impl Visitor {
             Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
         let reply = self
             .client
-            .create(&reviews, "", &json!({ "spec": { "resourceAttributes": attributes } }), crate::cluster::Mode::Real)
+            .create(
+                &reviews,
+                "",
+                &json!({ "spec": { "resourceAttributes": attributes } }),
+                crate::cluster::WriteMode::Real,
+            )
             .await?;
         if serde_json::from_str::<Value>(&reply.body).is_ok_and(|review| review["status"]["allowed"] == true) {
             return Ok(());
@@ -115,7 +120,7 @@ impl Visitor {
     }
 }
 
-impl Entry {
+impl CachedRead {
     pub fn object(&self, kind: &Kind) -> Value {
         parse_content(&String::from_utf8_lossy(&self.json), kind)
     }

@@ -8,42 +8,42 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::Premise;
+use super::Precondition;
 use super::program::YttProgram;
-use crate::api::{ApiError, OwnerKind, ReadError, Written};
+use crate::api::{ApiError, InventoryEntry, OwnerKind, ReadError};
 use crate::language::Context;
 use crate::object::{Digest, Key, Kind, LiveObject, OwnerKey, Snapshot, Version};
 
-pub type Answer<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Serves one evaluation of one owner.
 pub trait Executor: Sync {
-    fn terms(&self) -> Terms;
+    fn options(&self) -> EvaluationOptions;
 
     fn now(&self) -> Moment;
 
-    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>>;
+    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> BoxFuture<'a, Result<Arc<Kind>, ApiError>>;
 
-    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>>;
+    fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>>;
 
     /// Whether the server itself, and no cache, bears the premise out.
-    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>>;
+    fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>>;
 
-    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>>;
+    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>>;
 
-    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>>;
+    fn perform<'a>(&'a self, action: Action<'a>) -> BoxFuture<'a, Result<ActionResult, ApiError>>;
 
     /// Says how much memory the evaluation may come to take, and lets other work run. If the answer is false, the
     /// evaluation has to end with `Interruption::Wait`, and begins again when there is room for it.
-    fn make_room(&self, _bytes: usize) -> Answer<'_, bool> {
+    fn make_room(&self, _bytes: usize) -> BoxFuture<'_, bool> {
         Box::pin(async { true })
     }
 
     /// The owner has to be evaluated again when this changes. It is said before the thing is read.
-    fn depend_on(&self, _: Dependency) {}
+    fn watch(&self, _: WatchKey) {}
 
     /// An object was written that no status names yet.
-    fn wrote(&self, _: &Written) {}
+    fn wrote(&self, _: &InventoryEntry) {}
 
     /// Outputs to take in place of those of a resource's object.
     fn assumed_outputs(&self, _resource: &str) -> Option<&Map<String, Value>> {
@@ -53,14 +53,14 @@ pub trait Executor: Sync {
 
 impl dyn Executor + '_ {
     /// For a need that at most one object meets.
-    pub async fn observe_one(&self, need: Need<'_>) -> Result<Option<LiveObject>, ReadError> {
-        Ok(self.observe(need).await?.pop().map(LiveObject::from))
+    pub async fn observe_one(&self, request: ReadRequest<'_>) -> Result<Option<LiveObject>, ReadError> {
+        Ok(self.observe(request).await?.pop().map(LiveObject::from))
     }
 }
 
 /// Where a preview has to differ from the operator. The default is that of a preview.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
+pub struct EvaluationOptions {
     /// How long an owner waits for a blueprint that was deleted.
     pub blueprint_grace: Duration,
     /// Things that are applied together arrive by separate watches. What is missing gets this long to turn up.
@@ -111,7 +111,7 @@ pub enum Versions<'a> {
 
 /// Objects that the engine has to see. A read that goes to the server is made as `account`.
 #[derive(Clone, Copy, Debug)]
-pub enum Need<'a> {
+pub enum ReadRequest<'a> {
     /// An object with an owner's labels.
     Stamped { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key, at_least: Version },
     /// The same, of an object that the owner may be done with.
@@ -127,7 +127,7 @@ pub enum Need<'a> {
     /// The same, where the account may only list.
     Selected { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
     /// What a blueprint reads, as far as the account may. With `afresh`, the server is asked whatever the caches say.
-    Read { kind: &'a Arc<Kind>, sought: Sought<'a>, account: &'a Key, afresh: bool },
+    Read { kind: &'a Arc<Kind>, query: ObjectQuery<'a>, account: &'a Key, afresh: bool },
     /// A StorageClass, with the operator's own rights.
     Content { kind: &'a Arc<Kind>, key: &'a Key },
     /// A namespace, as the server has it now.
@@ -139,12 +139,12 @@ pub enum Need<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Sought<'a> {
+pub enum ObjectQuery<'a> {
     Named(&'a Key),
     Labelled { namespace: &'a str, labels: &'a BTreeMap<String, String> },
 }
 
-impl Sought<'_> {
+impl ObjectQuery<'_> {
     pub fn namespace(&self) -> &str {
         match self {
             Self::Named(key) => &key.namespace,
@@ -193,7 +193,7 @@ pub enum Operation<'a> {
 }
 
 /// The server's reply to an action.
-pub struct Effect {
+pub struct ActionResult {
     pub object: LiveObject,
     pub json: String,
     /// The paths of the fields that the server dropped, since their kind does not have them.
@@ -221,9 +221,9 @@ pub enum YttFailure {
 
 /// Something that an evaluation read, other than its owner and that owner's own objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Dependency(Digest);
+pub struct WatchKey(Digest);
 
-impl Dependency {
+impl WatchKey {
     /// A supply chain, delivery or run template.
     pub fn blueprint(kind: OwnerKind, name: &str) -> Self {
         Self(Digest::of(&(kind.name(), name)))

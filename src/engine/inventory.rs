@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::{ResourceStatus, RunRecord, StampedRef, Status, Written};
+use crate::api::{InventoryEntry, ResourceStatus, RunRecord, StampedRef, Status};
 use crate::engine::Owner;
 use crate::engine::runs::{holds_secret, is_run};
 use crate::object::{Key, Kind, LiveObject, Role, group_of, managers, meta};
@@ -25,7 +25,7 @@ impl ObjectId {
         Self { group: kind.group().into(), kind: kind.name.clone(), name: key.name.to_string() }
     }
 
-    pub fn of(entry: &Written) -> Self {
+    pub fn of(entry: &InventoryEntry) -> Self {
         Self { group: group_of(&entry.api_version).into(), kind: entry.kind.clone(), name: entry.name.clone() }
     }
 
@@ -40,16 +40,16 @@ impl ObjectId {
 
 #[derive(Debug, Default)]
 pub struct Inventory {
-    entries: BTreeMap<ObjectId, Written>,
+    entries: BTreeMap<ObjectId, InventoryEntry>,
     /// The first release listed as an orphan whatever had an owner's labels.
     doubtful: Vec<ObjectId>,
 }
 
 impl Inventory {
     /// `unrecorded` was written since the status was.
-    pub fn new(status: &Status, unrecorded: &[Written]) -> Self {
+    pub fn new(status: &Status, unrecorded: &[InventoryEntry]) -> Self {
         let orphans = status.orphans.iter().map(|orphan| (&orphan.stamped_ref, None));
-        let resources = status.resources.iter().flat_map(ResourceStatus::stampings);
+        let resources = status.resources.iter().flat_map(ResourceStatus::stamped_objects);
         let current = resources.chain(status.stamped_ref.iter().map(|run| (run, status.run.as_ref())));
         let named = orphans.clone().chain(current).map(|(reference, run)| entry_of(reference, run));
         let entries = status.inventory.iter().cloned().chain(named).chain(unrecorded.iter().cloned());
@@ -62,16 +62,16 @@ impl Inventory {
         }
     }
 
-    pub fn get(&self, id: &ObjectId) -> Option<&Written> {
+    pub fn get(&self, id: &ObjectId) -> Option<&InventoryEntry> {
         self.entries.get(id)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&ObjectId, &Written)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&ObjectId, &InventoryEntry)> {
         self.entries.iter()
     }
 
     /// Returns whether its name is new.
-    pub fn record(&mut self, entry: Written) -> bool {
+    pub fn record(&mut self, entry: InventoryEntry) -> bool {
         self.entries.insert(ObjectId::of(&entry), entry).is_none()
     }
 
@@ -82,7 +82,7 @@ impl Inventory {
     /// Whether `live` is the object that an entry is about. After a restore from backup it has another UID, and the
     /// status of Cartographer or of the first release has none: then its name and labels tell. Otherwise anyone may
     /// have copied those, and an object with another UID counts only if Platen made it.
-    pub fn vouches_for(&self, id: &ObjectId, live: &LiveObject, owner: &Owner) -> bool {
+    pub fn owns(&self, id: &ObjectId, live: &LiveObject, owner: &Owner) -> bool {
         let Some(entry) = self.entries.get(id) else { return false };
         let is_the_owners = match live.snapshot.is_shared {
             true => crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == owner.id),
@@ -96,9 +96,9 @@ impl Inventory {
     }
 
     /// What `status` has to list in `inventory`, since nothing else in it names them.
-    pub fn beyond(&self, status: &Status) -> Vec<Written> {
+    pub fn beyond(&self, status: &Status) -> Vec<InventoryEntry> {
         let named: BTreeSet<ObjectId> = status.stamped_refs().map(ObjectId::of_reference).collect();
-        let mut rest: Vec<&Written> =
+        let mut rest: Vec<&InventoryEntry> =
             self.entries().filter(|(id, _)| !named.contains(id)).map(|(_, entry)| entry).collect();
         if rest.len() > MAX_STORED {
             rest.sort_by_key(|entry| entry.run);
@@ -108,18 +108,18 @@ impl Inventory {
 }
 
 /// The entry for an object of this name, before anything more is known of it.
-pub fn entry(kind: &Kind, key: &Key) -> Written {
-    Written {
+pub fn entry(kind: &Kind, key: &Key) -> InventoryEntry {
+    InventoryEntry {
         api_version: kind.api_version.clone(),
         kind: kind.name.clone(),
         name: key.name.to_string(),
-        ..Written::default()
+        ..InventoryEntry::default()
     }
 }
 
-fn entry_of(reference: &StampedRef, run: Option<&RunRecord>) -> Written {
+fn entry_of(reference: &StampedRef, run: Option<&RunRecord>) -> InventoryEntry {
     let named = reference.object.to.clone();
-    Written {
+    InventoryEntry {
         api_version: named.api_version,
         kind: named.kind,
         name: named.name,

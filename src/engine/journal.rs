@@ -8,16 +8,16 @@ use crate::object::{Tracked, changed_paths};
 
 #[derive(Debug, Default)]
 pub struct Journal {
-    pub changes: Vec<Change>,
+    pub changes: Vec<ObjectChange>,
     /// Orphans that go once something else has happened.
-    pub postponed: Vec<Change>,
+    pub postponed: Vec<ObjectChange>,
     /// The UIDs of the objects whose deletion got no reply. Each may have gone all the same.
-    pub doubtful_deletions: Vec<(Box<str>, Cause)>,
+    pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
     /// Each a reason and a message.
     pub warnings: Vec<(&'static str, String)>,
-    pub tallies: Vec<Tally>,
+    pub metric_events: Vec<MetricEvent>,
     /// Empty where the executor's terms drop content.
-    pub renditions: Vec<Rendition>,
+    pub rendered_resources: Vec<RenderedResource>,
 }
 
 impl Journal {
@@ -28,16 +28,16 @@ impl Journal {
     }
 
     pub fn decided(&mut self, outcome: &'static str) {
-        self.tallies.push(Tally::Decision(outcome));
+        self.metric_events.push(MetricEvent::Decision(outcome));
     }
 }
 
 /// A write that changed an object.
 #[derive(Clone, Debug)]
-pub struct Change {
-    pub verb: Verb,
+pub struct ObjectChange {
+    pub verb: ChangeVerb,
     pub object: StampedRef,
-    pub cause: Cause,
+    pub cause: WriteCause,
     /// The fields that a patch changed, as far as their keys are public. They hold no values.
     pub paths: Option<Vec<String>>,
     /// The object on each side of the write. Both are absent where the executor's terms drop content.
@@ -45,16 +45,16 @@ pub struct Change {
     pub after: Option<Tracked>,
 }
 
-impl Change {
+impl ObjectChange {
     /// A deleted object is only named: nothing says any more whether it held Secret data.
-    pub fn deletion(object: StampedRef, cause: Cause) -> Self {
-        Self { verb: Verb::Deleted, object, cause, paths: None, before: None, after: None }
+    pub fn deletion(object: StampedRef, cause: WriteCause) -> Self {
+        Self { verb: ChangeVerb::Deleted, object, cause, paths: None, before: None, after: None }
     }
 
     pub fn new(
-        verb: Verb,
+        verb: ChangeVerb,
         object: StampedRef,
-        cause: Cause,
+        cause: WriteCause,
         before: Option<Tracked>,
         after: Option<Tracked>,
         drops_content: bool,
@@ -71,7 +71,7 @@ impl Change {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
+pub enum ChangeVerb {
     Created,
     Patched,
     Deleted,
@@ -79,7 +79,7 @@ pub enum Verb {
 
 /// What made Platen write.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Cause {
+pub enum WriteCause {
     #[error("it did not exist")]
     Missing,
     #[error("what is rendered changed")]
@@ -121,7 +121,7 @@ pub enum Cause {
     OwnerDeleted,
 }
 
-impl Cause {
+impl WriteCause {
     /// Whether an object that is created for this cause is a run that follows another.
     pub fn is_a_rerun(&self) -> bool {
         !matches!(self, Self::Missing | Self::FirstRun)
@@ -130,7 +130,7 @@ impl Cause {
 
 /// Something that the metrics count.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tally {
+pub enum MetricEvent {
     Decision(&'static str),
     RunCreated,
     /// With the limit that it exceeded.
@@ -139,7 +139,7 @@ pub enum Tally {
 
 /// What one resource renders, or why it or its whole owner renders nothing.
 #[derive(Debug)]
-pub struct Rendition {
+pub struct RenderedResource {
     pub template: Option<(TemplateKind, String)>,
     pub object: Result<Value, Failure>,
     /// The inputs that had no value, as the resource and its output.

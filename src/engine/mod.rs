@@ -3,17 +3,18 @@
 //!
 //! [`evaluate`] is the way in. It is `async` only so that it can stop at each question and go on with the answer.
 
-mod disposal;
+mod desired;
 mod evaluation;
 mod executor;
 mod grace;
 mod inventory;
 mod journal;
-mod memo;
+mod orphan;
 mod owner;
-mod premise;
+mod precondition;
 pub mod program;
 pub mod record;
+mod render_cache;
 mod retry;
 pub mod rollout;
 pub mod runs;
@@ -22,15 +23,15 @@ mod state;
 pub mod status;
 #[cfg(test)]
 mod tests;
-mod wanted;
 
-pub use evaluation::{Evaluated, Forecast, Interruption, evaluate, forecast, render};
+pub use evaluation::{EvaluationResult, OwnerPlan, Requeue, evaluate, forecast, render};
 pub use executor::{
-    Action, Answer, Dependency, Effect, Executor, Moment, Need, Operation, Sought, Terms, Versions, YttCall, YttFailure,
+    Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Moment, ObjectQuery, Operation, ReadRequest,
+    Versions, WatchKey, YttCall, YttFailure,
 };
 use inventory::Inventory;
-pub use journal::{Cause, Change, Journal, Rendition, Tally, Verb};
+pub use journal::{ChangeVerb, Journal, MetricEvent, ObjectChange, RenderedResource, WriteCause};
 pub use owner::Owner;
-pub use premise::Premise;
+pub use precondition::Precondition;
 pub use retry::Backoff;
 pub use state::OwnerState;

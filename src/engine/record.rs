@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::Owner;
 use super::runs::{RESTORED, holds_secret};
 use crate::api::{
-    InputStatus, Move, ObjectRef, ObjectStatus, Outcome, OwnerKind, ResourceStatus, RunRecord, StampedRef, Status,
-    Unproven, annotation,
+    InputStatus, ObjectRef, ObjectStatus, OwnerKind, OwnerMove, ResourceStatus, RunOutcome, RunRecord, StampedRef,
+    Status, Unproven, annotation,
 };
 use crate::object::{Digest, OwnerKey, meta};
 
@@ -87,7 +87,7 @@ impl Record {
     fn of(status: &Status, owner: &Owner) -> Self {
         let earlier = owner.record.as_deref().map_or(&[][..], |record| &record.runs);
         let finished = |current: FinishedRun| match current.run.outcome {
-            Outcome::Unfinished => earlier.iter().find(|it| it.slot() == current.slot()).cloned(),
+            RunOutcome::Unfinished => earlier.iter().find(|it| it.slot() == current.slot()).cloned(),
             _ => Some(current),
         };
         let moved = status.last_move.as_deref().map(|it| Moved {
@@ -107,19 +107,19 @@ impl Record {
 
     /// What the annotation has to become before `status` is stored, if it has to change. Empty text removes it.
     pub fn update(owner: &Owner, status: &Status) -> Option<String> {
-        let wanted = Self::of(status, owner);
-        let is_empty = wanted.moved.is_none() && wanted.runs.is_empty();
+        let desired = Self::of(status, owner);
+        let is_empty = desired.moved.is_none() && desired.runs.is_empty();
         let is_current = match &owner.record {
-            Some(stored) => wanted.says_the_same_as(stored),
+            Some(stored) => desired.says_the_same_as(stored),
             // An owner from before there were records gets one with its next change, so that neither an upgrade
             // nor a takeover writes one. Cartographer's runs have no number.
             None => {
                 let is_edited = status.observed_generation != owner.status.observed_generation;
-                let is_taken_over = wanted.moved.is_none() && wanted.runs.iter().all(|it| it.run.sequence == 0);
-                is_taken_over || (!is_edited && wanted.says_the_same_as(&Self::of(&owner.status, owner)))
+                let is_taken_over = desired.moved.is_none() && desired.runs.iter().all(|it| it.run.sequence == 0);
+                is_taken_over || (!is_edited && desired.says_the_same_as(&Self::of(&owner.status, owner)))
             }
         };
-        (!is_current).then(|| if is_empty { String::new() } else { wanted.to_text() })
+        (!is_current).then(|| if is_empty { String::new() } else { desired.to_text() })
     }
 
     fn says_the_same_as(&self, other: &Self) -> bool {
@@ -132,7 +132,7 @@ impl Record {
     }
 
     pub(super) fn to_status(&self, owner: &Owner) -> Status {
-        let last_move = self.moved.clone().map(|Moved { to, attempt, wave, excused, untouched }| Move {
+        let last_move = self.moved.clone().map(|Moved { to, attempt, wave, excused, untouched }| OwnerMove {
             to,
             attempt,
             wave,
@@ -140,7 +140,7 @@ impl Record {
             unproven: untouched.then_some(Unproven::Untouched),
             since: meta::text(&owner.object()["metadata"]["creationTimestamp"]).into(),
             restored: true,
-            ..Move::default()
+            ..OwnerMove::default()
         });
         let mut status = Status { last_move: last_move.map(Box::new), ..Status::default() };
         for FinishedRun { resource, series, inputs, api_version, kind, run } in self.runs.iter().cloned() {
@@ -187,7 +187,7 @@ fn current_runs(status: &Status) -> impl Iterator<Item = FinishedRun> {
         let has_outputs =
             |input: &&InputStatus| input.lost || status.resource(&input.name).is_some_and(|it| !it.outputs.is_empty());
         let series = resource.objects.iter().map(|object| object.series.clone()).chain([None]);
-        resource.stampings().zip(series).enumerate().filter_map(move |(index, ((reference, run), series))| {
+        resource.stamped_objects().zip(series).enumerate().filter_map(move |(index, ((reference, run), series))| {
             // The first of a resource's runs has its inputs for all.
             let inputs = resource.inputs.iter().filter(|_| index == 0).filter(has_outputs).map(|it| it.name.clone());
             Some(FinishedRun { series, ..current_run(reference, run?) }).map(|run| FinishedRun {

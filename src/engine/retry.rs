@@ -26,14 +26,14 @@ impl Backoff {
 }
 
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub struct RecentFailure {
     pub error: StampError,
     /// How often this same attempt has failed.
     pub failures: u32,
     pub retry_at: Option<Instant>,
 }
 
-impl<E: Into<StampError>> From<E> for Refusal {
+impl<E: Into<StampError>> From<E> for RecentFailure {
     fn from(error: E) -> Self {
         Self { error: error.into(), failures: 0, retry_at: None }
     }
@@ -41,7 +41,7 @@ impl<E: Into<StampError>> From<E> for Refusal {
 
 /// The last failure of one sort of attempt, and what that attempt was about.
 #[derive(Debug, Default)]
-pub struct Retry(Option<Box<(Digest, Refusal)>>);
+pub struct Retry(Option<Box<(Digest, RecentFailure)>>);
 
 impl Retry {
     /// Does `work`, unless it failed a moment ago for the same subject.
@@ -50,7 +50,7 @@ impl Retry {
         executor: &dyn Executor,
         subject: impl Fn() -> Digest,
         work: impl Future<Output = Result<T, StampError>>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, RecentFailure> {
         self.0 = self.0.take().filter(|last| last.0 == subject());
         let last = self.0.as_ref().map(|last| &last.1);
         if let Some(refusal) = last.filter(|refusal| refusal.retry_at.is_some_and(|at| executor.now().instant < at)) {
@@ -68,7 +68,7 @@ impl Retry {
             }
             Err(error) => {
                 let refusal =
-                    Refusal { error, retry_at: Some(backoff.fail(executor.now())), failures: backoff.failures };
+                    RecentFailure { error, retry_at: Some(backoff.fail(executor.now())), failures: backoff.failures };
                 self.0 = Some(Box::new((subject(), refusal.clone())));
                 Err(refusal)
             }

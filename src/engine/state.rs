@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Cause;
-use super::memo::Memo;
+use super::WriteCause;
+use super::render_cache::RenderCacheEntry;
 use super::retry::{Backoff, Retry};
 use super::rollout::Admission;
 use super::stamp::ObjectState;
-use crate::api::{RunRecord, Written};
+use crate::api::{InventoryEntry, RunRecord};
 use crate::object::{Digest, Snapshot, Version};
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct OwnerState {
     /// The last state of runs that were seen being deleted.
     pub(super) departed: Vec<Arc<Snapshot>>,
     /// What was written and is in no status yet.
-    pub unrecorded: Vec<Written>,
+    pub unrecorded: Vec<InventoryEntry>,
     /// What a Runnable selects, and the version of it that the cache had when it was read.
     pub(super) selected: Option<(Arc<Snapshot>, Version)>,
     /// For deleting orphans, by their kind.
@@ -34,7 +34,7 @@ pub struct OwnerState {
     /// The last evaluation ended because something was out of date, so the next takes its reads from the server.
     pub(super) reads_afresh: bool,
     /// The UIDs of the objects whose deletion got no reply. One that turns out to be gone still gets its event.
-    pub(super) doubtful_deletions: Vec<(Box<str>, Cause)>,
+    pub(super) doubtful_deletions: Vec<(Box<str>, WriteCause)>,
     /// It may move to the target of its rollout.
     pub admission: Option<Box<Admission>>,
 }
@@ -47,7 +47,7 @@ pub struct ResourceState {
     pub writes: Retry,
     /// Of old runs, or of an object that has to be replaced.
     pub deletions: Retry,
-    pub memo: Option<Memo>,
+    pub cache_entry: Option<RenderCacheEntry>,
     pub ytt_failure: Option<Box<FailedYtt>>,
     pub run: Option<Box<RunRecord>>,
     /// Whether its object was patched since the status was stored. Of Secret data no digest would tell.

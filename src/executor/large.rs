@@ -14,7 +14,7 @@ pub const LARGE: usize = 16 << 20;
 const AT_ONCE: usize = 2;
 
 /// A place in the line. The turn has come once it is ready, and is over when its last copy is dropped.
-pub type Turn = Shared<BoxFuture<'static, Arc<[Option<OwnedSemaphorePermit>; 2]>>>;
+pub type LargePermit = Shared<BoxFuture<'static, Arc<[Option<OwnedSemaphorePermit>; 2]>>>;
 
 pub struct LargeEvaluations {
     all: Arc<Semaphore>,
@@ -28,7 +28,7 @@ impl Default for LargeEvaluations {
 }
 
 impl LargeEvaluations {
-    pub fn line_up(&self, namespace: &Arc<str>) -> Turn {
+    pub fn line_up(&self, namespace: &Arc<str>) -> LargePermit {
         let mut by_namespace = self.by_namespace.lock();
         by_namespace.retain(|_, own| own.strong_count() > 0);
         let own = by_namespace.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(1)));
@@ -46,7 +46,7 @@ mod tests {
     fn two_go_at_once_and_never_two_of_one_namespace() {
         let large = LargeEvaluations::default();
         let [first, second, third, fourth] = ["a", "a", "b", "c"].map(|namespace| large.line_up(&namespace.into()));
-        let has_come = |turn: &Turn| turn.clone().now_or_never().is_some();
+        let has_come = |turn: &LargePermit| turn.clone().now_or_never().is_some();
         assert_eq!([&first, &second, &third, &fourth].map(has_come), [true, false, true, false]);
         drop(first);
         assert_eq!([&second, &fourth].map(has_come), [false, true]);

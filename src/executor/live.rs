@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, OptionFuture};
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::large::LARGE;
-use super::{Holdings, LargeEvaluations, SharedReads, Watchlist, Worker, now, reads};
-use crate::api::{ApiError, ReadError, Status, Written};
-use crate::cluster::cache::{Cache, Informer, Reader};
-use crate::cluster::{Client, Discovery, Mode, Query, Reply};
+use super::{LargeEvaluations, SharedReads, WatchHandles, Watchlist, Worker, now, reads};
+use crate::api::{ApiError, InventoryEntry, ReadError, Status};
+use crate::cluster::cache::{Cache, CacheReader, Informer};
+use crate::cluster::{Client, Discovery, ListQuery, Reply, WriteMode};
 use crate::engine::{
-    Action, Answer, Dependency, Effect, Evaluated, Executor, Moment, Need, Operation, Premise, Sought, Terms, Versions,
-    YttCall, YttFailure,
+    Action, ActionResult, BoxFuture, EvaluationOptions, EvaluationResult, Executor, Moment, ObjectQuery, Operation,
+    Precondition, ReadRequest, Versions, WatchKey, YttCall, YttFailure,
 };
 use crate::language::OwnerBudget;
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, parse_content};
@@ -38,7 +38,7 @@ pub struct Services {
     pub owners: CachedOwners,
     pub reads: SharedReads,
     pub large: LargeEvaluations,
-    pub terms: Terms,
+    pub options: EvaluationOptions,
     /// How often to look again at what has no informer.
     pub live_interval: Duration,
     /// False only where a person makes dry runs with their own rights.
@@ -51,15 +51,15 @@ pub struct Live<'a> {
     worker: Option<&'a dyn Worker>,
     /// For a plan: it makes no request about the owner, and nothing is to wake the owner because of it.
     is_for_a_plan: bool,
-    usage: Mutex<Usage<'a>>,
+    usage: Mutex<UsedWatches<'a>>,
 }
 
-struct Usage<'a> {
-    held: &'a mut Holdings,
-    used: Holdings,
+struct UsedWatches<'a> {
+    held: &'a mut WatchHandles,
+    used: WatchHandles,
     /// The informers that were used only for objects that the owner may be done with.
     of_former: Vec<Arc<Informer>>,
-    written: Vec<Written>,
+    written: Vec<InventoryEntry>,
     has_read_directly: bool,
     stretch_began: Instant,
     awaited: Option<BoxFuture<'static, ()>>,
@@ -76,33 +76,34 @@ impl<'a> Live<'a> {
     pub fn new(
         services: &'a Services,
         owner: &'a OwnerKey,
-        held: &'a mut Holdings,
+        held: &'a mut WatchHandles,
         worker: Option<&'a dyn Worker>,
     ) -> Self {
         let (used, of_former, written) = Default::default();
         let stretch_began = Instant::now();
-        let usage = Usage { held, used, of_former, written, has_read_directly: false, stretch_began, awaited: None };
+        let usage =
+            UsedWatches { held, used, of_former, written, has_read_directly: false, stretch_began, awaited: None };
         Self { services, owner, worker, is_for_a_plan: false, usage: Mutex::new(usage) }
     }
 
-    pub fn for_a_plan(services: &'a Services, owner: &'a OwnerKey, held: &'a mut Holdings) -> Self {
+    pub fn for_a_plan(services: &'a Services, owner: &'a OwnerKey, held: &'a mut WatchHandles) -> Self {
         Self { is_for_a_plan: true, ..Self::new(services, owner, held, None) }
     }
 
     /// What a plan that ended in `Interruption::Wait` waits for.
     pub fn into_awaited(self) -> Option<BoxFuture<'static, ()>> {
-        let Usage { held, used, awaited, .. } = self.usage.into_inner();
+        let UsedWatches { held, used, awaited, .. } = self.usage.into_inner();
         held.renew(used, false, self.owner, &self.services.watchlist);
         awaited
     }
 
     /// What the evaluation has written so far that no status names.
-    pub fn written(&self) -> Vec<Written> {
+    pub fn written(&self) -> Vec<InventoryEntry> {
         self.usage.lock().written.clone()
     }
 
-    pub fn finish(self, evaluated: &Evaluated) -> Reminders {
-        let Usage { held, mut used, of_former, has_read_directly, awaited, .. } = self.usage.into_inner();
+    pub fn finish(self, evaluated: &EvaluationResult) -> Reminders {
+        let UsedWatches { held, mut used, of_former, has_read_directly, awaited, .. } = self.usage.into_inner();
         let is_named =
             |informer: &&Arc<Informer>| evaluated.status.as_ref().map_or(true, |it| names(it, &informer.query().kind));
         of_former.iter().filter(is_named).for_each(|informer| used.hold(informer));
@@ -116,49 +117,49 @@ impl<'a> Live<'a> {
     }
 
     /// The objects of one kind that this sort of owner stamps.
-    fn stamped(&self, kind: &Arc<Kind>) -> Query {
-        Query::all(kind.clone(), Detail::Stamped).labelled(self.owner.kind.watch_label())
+    fn stamped(&self, kind: &Arc<Kind>) -> ListQuery {
+        ListQuery::all(kind.clone(), Detail::Stamped).labelled(self.owner.kind.watch_label())
     }
 
-    async fn read(&self, need: Need<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
-        let metadata = |kind: &Arc<Kind>| Query::all(kind.clone(), Detail::Metadata);
+    async fn read(&self, request: ReadRequest<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let metadata = |kind: &Arc<Kind>| ListQuery::all(kind.clone(), Detail::Metadata);
         let parsed = |reply: Option<String>, kind: &Kind, detail| {
             Ok(reply.iter().map(|json| LiveObject::parse(json, kind, detail).snapshot).collect())
         };
         let own = &*self.owner.key.namespace;
-        let (query, namespace, account) = match need {
-            _ if self.is_for_a_plan && self.needs_the_server(need) => return Err(ReadError::Withheld),
-            Need::Stamped { kind, account, .. }
-            | Need::Former { kind, account, .. }
-            | Need::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
-            Need::Candidates { kind, account } => (metadata(kind), own, Some(account)),
-            Need::Read { kind, ref sought, account, .. } => (metadata(kind), sought.namespace(), Some(account)),
-            Need::Metadata { kind, key } => (metadata(kind), &*key.namespace, None),
-            Need::Content { kind, .. } => (Query::all(kind.clone(), Detail::Content), "", None),
-            Need::Namespace(key) => {
+        let (query, namespace, account) = match request {
+            _ if self.is_for_a_plan && self.needs_the_server(request) => return Err(ReadError::Withheld),
+            ReadRequest::Stamped { kind, account, .. }
+            | ReadRequest::Former { kind, account, .. }
+            | ReadRequest::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
+            ReadRequest::Candidates { kind, account } => (metadata(kind), own, Some(account)),
+            ReadRequest::Read { kind, ref query, account, .. } => (metadata(kind), query.namespace(), Some(account)),
+            ReadRequest::Metadata { kind, key } => (metadata(kind), &*key.namespace, None),
+            ReadRequest::Content { kind, .. } => (ListQuery::all(kind.clone(), Detail::Content), "", None),
+            ReadRequest::Namespace(key) => {
                 let kind = Kind::namespace();
                 return parsed(self.services.client.list_one(&kind, key).await?, &kind, Detail::Metadata);
             }
-            Need::Fresh { kind, key, account } => {
+            ReadRequest::Fresh { kind, key, account } => {
                 return parsed(self.client(Some(account))?.get(kind, key, Version::ANY).await?, kind, Detail::Stamped);
             }
-            Need::Selected { kind, key, account } => {
+            ReadRequest::Selected { kind, key, account } => {
                 return parsed(self.client(Some(account))?.get_or_list(kind, key).await?, kind, Detail::Content);
             }
-            Need::Owner(owner) if let Some(cached) = (self.services.owners)(owner) => return Ok(vec![cached]),
-            Need::Owner(OwnerKey { kind, key }) | Need::FreshOwner(OwnerKey { kind, key }) => {
+            ReadRequest::Owner(owner) if let Some(cached) = (self.services.owners)(owner) => return Ok(vec![cached]),
+            ReadRequest::Owner(OwnerKey { kind, key }) | ReadRequest::FreshOwner(OwnerKey { kind, key }) => {
                 let kind = Kind::own(kind.name());
                 return parsed(self.services.client.get(&kind, key, Version::ANY).await?, &kind, Detail::Metadata);
             }
         };
         let reader = self.services.cache.reader(query, namespace, || self.client(account))?;
-        if self.is_for_a_plan && matches!(reader, Reader::Direct(..)) {
+        if self.is_for_a_plan && matches!(reader, CacheReader::Direct(..)) {
             return Err(ReadError::Withheld);
         }
-        self.note_use(&reader, need);
-        let found = self.read_from(&reader, need).await;
+        self.note_use(&reader, request);
+        let found = self.read_from(&reader, request).await;
         match (&found, reader) {
-            (Err(ReadError::Filling), Reader::Cached(informer)) => {
+            (Err(ReadError::Filling), CacheReader::Cached(informer)) => {
                 self.usage.lock().awaited = Some(async move { informer.tried().await }.boxed());
             }
             (Err(ReadError::Unwatchable { cause, .. }), reader) => self.doubt_kind(reader.kind(), cause),
@@ -182,23 +183,28 @@ impl<'a> Live<'a> {
         has_come
     }
 
-    fn needs_the_server(&self, need: Need) -> bool {
-        match need {
-            Need::Fresh { .. } | Need::Selected { .. } | Need::FreshOwner(_) | Need::Namespace(_) => true,
-            Need::Owner(owner) => (self.services.owners)(owner).is_none(),
-            Need::Read { kind, sought, account, .. } => !self.services.reads.is_held(kind, sought, account),
+    fn needs_the_server(&self, request: ReadRequest) -> bool {
+        match request {
+            ReadRequest::Fresh { .. }
+            | ReadRequest::Selected { .. }
+            | ReadRequest::FreshOwner(_)
+            | ReadRequest::Namespace(_) => true,
+            ReadRequest::Owner(owner) => (self.services.owners)(owner).is_none(),
+            ReadRequest::Read { kind, query, account, .. } => !self.services.reads.is_held(kind, query, account),
             _ => false,
         }
     }
 
-    async fn read_from(&self, reader: &Reader, need: Need<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
-        let (key, at_least) = match need {
-            Need::Stamped { key, at_least, .. } => (key, at_least),
-            Need::Former { key, .. } | Need::Metadata { key, .. } | Need::Content { key, .. } => (key, Version::ANY),
-            Need::Read { sought, account, afresh, .. } => {
-                return self.read_as_tenant(reader, sought, account, afresh).await;
+    async fn read_from(&self, reader: &CacheReader, request: ReadRequest<'_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let (key, at_least) = match request {
+            ReadRequest::Stamped { key, at_least, .. } => (key, at_least),
+            ReadRequest::Former { key, .. } | ReadRequest::Metadata { key, .. } | ReadRequest::Content { key, .. } => {
+                (key, Version::ANY)
             }
-            Need::Owned { .. } => return reader.owned_by(self.owner).await,
+            ReadRequest::Read { query, account, afresh, .. } => {
+                return self.read_as_tenant(reader, query, account, afresh).await;
+            }
+            ReadRequest::Owned { .. } => return reader.owned_by(self.owner).await,
             _ => return reader.list(&self.owner.key.namespace, Version::ANY).await,
         };
         reader.include(self.owner).await?;
@@ -207,29 +213,29 @@ impl<'a> Live<'a> {
 
     async fn read_as_tenant(
         &self,
-        reader: &Reader,
-        sought: Sought<'_>,
+        reader: &CacheReader,
+        query: ObjectQuery<'_>,
         account: &Key,
         afresh: bool,
     ) -> Result<Vec<Arc<Snapshot>>, ReadError> {
-        let fetch = reads::fetch(self.client(Some(account))?, reader.kind(), sought);
-        let mut watched = match (reader, sought) {
-            (Reader::Direct(..), _) => return Ok(fetch.await?),
-            (_, Sought::Named(key)) => Vec::from_iter(reader.get(key, Version::ANY).await?),
-            (_, Sought::Labelled { namespace, .. }) => reader.list(namespace, Version::ANY).await?,
+        let fetch = reads::fetch(self.client(Some(account))?, reader.kind(), query);
+        let mut watched = match (reader, query) {
+            (CacheReader::Direct(..), _) => return Ok(fetch.await?),
+            (_, ObjectQuery::Named(key)) => Vec::from_iter(reader.get(key, Version::ANY).await?),
+            (_, ObjectQuery::Labelled { namespace, .. }) => reader.list(namespace, Version::ANY).await?,
         };
-        watched.retain(|object| sought.includes(object));
-        let shared = self.services.reads.share(reader.kind(), sought, account);
+        watched.retain(|object| query.includes(object));
+        let shared = self.services.reads.share(reader.kind(), query, account);
         self.usage.lock().used.reads.push(shared.clone());
         Ok(shared.get(&watched, afresh, fetch).await?)
     }
 
-    fn note_use(&self, reader: &Reader, need: Need) {
+    fn note_use(&self, reader: &CacheReader, request: ReadRequest) {
         let mut usage = self.usage.lock();
-        match (reader, need) {
-            (Reader::Direct(..), _) => usage.has_read_directly = true,
-            (Reader::Cached(informer), Need::Former { .. }) => usage.of_former.push(informer.clone()),
-            (Reader::Cached(informer), _) => usage.used.hold(informer),
+        match (reader, request) {
+            (CacheReader::Direct(..), _) => usage.has_read_directly = true,
+            (CacheReader::Cached(informer), ReadRequest::Former { .. }) => usage.of_former.push(informer.clone()),
+            (CacheReader::Cached(informer), _) => usage.used.hold(informer),
         }
     }
 
@@ -251,7 +257,7 @@ impl<'a> Live<'a> {
         job
     }
 
-    async fn act(&self, action: Action<'_>) -> Result<Effect, ApiError> {
+    async fn act(&self, action: Action<'_>) -> Result<ActionResult, ApiError> {
         let Action { kind, key, account, operation, is_dry_run } = action;
         let tenant = self.client(Some(account))?;
         let reader = self.services.cache.reader(self.stamped(kind), &self.owner.key.namespace, || Ok(tenant.clone()));
@@ -269,21 +275,22 @@ impl<'a> Live<'a> {
             (Some(reader), _) => reader.write(key, request).await.inspect_err(|error| self.doubt_kind(kind, error))?,
             (None, _) => parsed(request.await?),
         };
-        Ok(Effect { object, json: body, unknown_fields })
+        Ok(ActionResult { object, json: body, unknown_fields })
     }
 }
 
 impl Executor for Live<'_> {
-    fn terms(&self) -> Terms {
-        let of_a_plan = Terms { drops_content: true, ignores_depends_on: true, ..Terms::default() };
-        if self.is_for_a_plan { of_a_plan } else { self.services.terms }
+    fn options(&self) -> EvaluationOptions {
+        let of_a_plan =
+            EvaluationOptions { drops_content: true, ignores_depends_on: true, ..EvaluationOptions::default() };
+        if self.is_for_a_plan { of_a_plan } else { self.services.options }
     }
 
     fn now(&self) -> Moment {
         now()
     }
 
-    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> BoxFuture<'a, Result<Arc<Kind>, ApiError>> {
         let Services { discovery, client, .. } = self.services;
         Box::pin(async move {
             match versions {
@@ -293,16 +300,16 @@ impl Executor for Live<'_> {
         })
     }
 
-    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+    fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
         Box::pin(async move {
-            let found = self.read(need).await?;
+            let found = self.read(request).await?;
             // Anyone who may edit an object can make it large.
             let largest = found.iter().map(|object| object.memory()).max().unwrap_or(0);
             if self.has_room(OwnerBudget::footprint_of(largest)) { Ok(found) } else { Err(ReadError::Filling) }
         })
     }
 
-    fn make_room(&self, bytes: usize) -> Answer<'_, bool> {
+    fn make_room(&self, bytes: usize) -> BoxFuture<'_, bool> {
         Box::pin(async move {
             if self.usage.lock().stretch_began.elapsed() > STRETCH {
                 tokio::task::yield_now().await;
@@ -312,22 +319,22 @@ impl Executor for Live<'_> {
         })
     }
 
-    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
+    fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>> {
         Box::pin(async move {
-            let (client, kind, mut current) = (self.client(premise.account)?, &premise.kind, Vec::new());
+            let (client, kind, mut current) = (self.client(precondition.account)?, &precondition.kind, Vec::new());
             let parse = |json: &str| parse_content(json, kind);
-            match &premise.key {
+            match &precondition.key {
                 Some(key) => current.extend(client.get_or_list(kind, key).await?.as_deref().map(parse)),
                 None => {
-                    let all = Query::all(kind.clone(), Detail::Metadata);
+                    let all = ListQuery::all(kind.clone(), Detail::Metadata);
                     client.list(&all, Version::ANY, |page| current.extend(page.items().map(parse))).await?;
                 }
             }
-            Ok(premise.holds(&current))
+            Ok(precondition.holds(&current))
         })
     }
 
-    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>> {
         Box::pin(async move {
             let held = self.usage.lock().held.ytt.iter().find(|job| job.inputs == call.digest).cloned();
             let job = match held {
@@ -345,20 +352,20 @@ impl Executor for Live<'_> {
         })
     }
 
-    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>> {
+    fn perform<'a>(&'a self, action: Action<'a>) -> BoxFuture<'a, Result<ActionResult, ApiError>> {
         self.act(action).boxed()
     }
 
-    fn depend_on(&self, dependency: Dependency) {
+    fn watch(&self, watch_key: WatchKey) {
         let mut usage = self.usage.lock();
-        if !(self.is_for_a_plan || usage.held.dependencies.contains(&dependency)) {
-            self.services.watchlist.add(dependency, self.owner);
-            usage.held.dependencies.push(dependency);
+        if !(self.is_for_a_plan || usage.held.watch_keys.contains(&watch_key)) {
+            self.services.watchlist.add(watch_key, self.owner);
+            usage.held.watch_keys.push(watch_key);
         }
-        usage.used.dependencies.push(dependency);
+        usage.used.watch_keys.push(watch_key);
     }
 
-    fn wrote(&self, entry: &Written) {
+    fn wrote(&self, entry: &InventoryEntry) {
         self.usage.lock().written.push(entry.clone());
     }
 }
@@ -367,7 +374,7 @@ async fn request(
     tenant: &Client,
     Action { kind, key, operation, is_dry_run, .. }: Action<'_>,
 ) -> Result<Reply, ApiError> {
-    let mode = if is_dry_run { Mode::DryRun } else { Mode::Real };
+    let mode = if is_dry_run { WriteMode::DryRun } else { WriteMode::Real };
     match operation {
         Operation::Create(object) => tenant.create(kind, &key.namespace, object, mode).await,
         Operation::Apply(object) => tenant.apply(kind, key, object, mode).await,

@@ -1,22 +1,22 @@
 //! The three ways in which the engine's needs are met and its actions carried out.
 
 mod dry_run;
-mod holdings;
 mod large;
 mod live;
 mod offline;
 mod reads;
+mod watch_handles;
 mod watchlist;
 mod worker;
 
 use std::time::Instant;
 
 pub use dry_run::DryRun;
-pub use holdings::Holdings;
 pub use large::LargeEvaluations;
 pub use live::{Live, Reminders, Services};
 pub use offline::Offline;
 pub use reads::SharedReads;
+pub use watch_handles::WatchHandles;
 pub use watchlist::Watchlist;
 pub use worker::Worker;
 

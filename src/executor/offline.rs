@@ -10,8 +10,8 @@ use crate::api::{ApiError, ReadError};
 use crate::engine::program::Catalog;
 use crate::engine::stamp::normalise;
 use crate::engine::{
-    Action, Answer, Effect, Executor, Moment, Need, Operation, Owner, OwnerState, Premise, Rendition, Terms, Versions,
-    YttCall, YttFailure, evaluate,
+    Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Moment, Operation, Owner, OwnerState, Precondition,
+    ReadRequest, RenderedResource, Versions, YttCall, YttFailure, evaluate,
 };
 use crate::object::{Detail, Kind, LiveObject, Snapshot, group_of, meta};
 use crate::ytt::Ytt;
@@ -61,16 +61,16 @@ impl<'a> Offline<'a> {
 
     /// What each resource renders for each of these owners, were it new. Many are under way at once, so that
     /// ytt can take them in batches.
-    pub fn renditions<T>(
+    pub fn rendered_resources<T>(
         &self,
         catalog: &Catalog,
         owners: impl Iterator<Item = (T, Owner)>,
-    ) -> impl Stream<Item = (T, Owner, Vec<Rendition>)> {
+    ) -> impl Stream<Item = (T, Owner, Vec<RenderedResource>)> {
         const AT_ONCE: usize = 128;
         let render = move |(tag, mut owner): (T, Owner)| async move {
             owner.status = Default::default();
             let evaluated = evaluate(&self.serving(&owner), catalog, &owner, &mut OwnerState::default()).await;
-            (tag, owner, evaluated.journal.renditions)
+            (tag, owner, evaluated.journal.rendered_resources)
         };
         futures::stream::iter(owners).map(render).buffered(AT_ONCE)
     }
@@ -100,15 +100,15 @@ impl OfflineExecutor<'_> {
 }
 
 impl Executor for OfflineExecutor<'_> {
-    fn terms(&self) -> Terms {
-        Terms { ignores_pause: true, ignores_depends_on: true, ..Terms::default() }
+    fn options(&self) -> EvaluationOptions {
+        EvaluationOptions { ignores_pause: true, ignores_depends_on: true, ..EvaluationOptions::default() }
     }
 
     fn now(&self) -> Moment {
         super::now()
     }
 
-    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+    fn discover<'a>(&'a self, kind: &'a str, versions: Versions<'a>) -> BoxFuture<'a, Result<Arc<Kind>, ApiError>> {
         let (Versions::Only(api_version) | Versions::Preferably(api_version)) = versions;
         let mut specs = self.offline.of_kind("CustomResourceDefinition").map(|crd| &crd["spec"]);
         let defined = specs.find(|spec| spec["names"]["kind"] == kind && spec["group"] == group_of(api_version));
@@ -117,26 +117,26 @@ impl Executor for OfflineExecutor<'_> {
         Box::pin(async move { Ok(Kind::known(api_version, kind, &kind.to_lowercase(), is_namespaced, true)) })
     }
 
-    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
-        let found = match need {
-            Need::Metadata { kind, .. } => vec![LiveObject::new(json!({}), kind, Detail::Metadata).snapshot],
-            Need::Candidates { kind, .. } => self.within(self.namespace, kind).collect(),
-            Need::Selected { kind, key, .. } => {
+    fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+        let found = match request {
+            ReadRequest::Metadata { kind, .. } => vec![LiveObject::new(json!({}), kind, Detail::Metadata).snapshot],
+            ReadRequest::Candidates { kind, .. } => self.within(self.namespace, kind).collect(),
+            ReadRequest::Selected { kind, key, .. } => {
                 self.within(self.namespace, kind).filter(|object| object.key == *key).collect()
             }
-            Need::Read { kind, sought, .. } => {
-                self.within(sought.namespace(), kind).filter(|it| sought.includes(it)).collect()
+            ReadRequest::Read { kind, query, .. } => {
+                self.within(query.namespace(), kind).filter(|it| query.includes(it)).collect()
             }
             _ => Vec::new(),
         };
         Box::pin(async { Ok(found) })
     }
 
-    fn confirm<'a>(&'a self, _: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
+    fn confirm<'a>(&'a self, _: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>> {
         Box::pin(async { Ok(true) })
     }
 
-    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+    fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>> {
         let job = self.offline.ytt.submit(call, &self.namespace.into(), false);
         Box::pin(async move {
             job.finished().await;
@@ -144,14 +144,14 @@ impl Executor for OfflineExecutor<'_> {
         })
     }
 
-    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>> {
+    fn perform<'a>(&'a self, action: Action<'a>) -> BoxFuture<'a, Result<ActionResult, ApiError>> {
         let mut object = match action.operation {
             Operation::Create(object) | Operation::Apply(object) => object.clone(),
             Operation::Patch { .. } | Operation::Delete { .. } => Value::Null,
         };
         meta::take(&mut object, "resourceVersion");
         let object = LiveObject::new(object, action.kind, Detail::Stamped);
-        Box::pin(async { Ok(Effect { object, json: String::new(), unknown_fields: Vec::new() }) })
+        Box::pin(async { Ok(ActionResult { object, json: String::new(), unknown_fields: Vec::new() }) })
     }
 
     fn assumed_outputs(&self, resource: &str) -> Option<&Map<String, Value>> {

@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::api::ApiError;
-use crate::cluster::{Client, Query};
-use crate::engine::Sought;
+use crate::cluster::{Client, ListQuery};
+use crate::engine::ObjectQuery;
 use crate::object::{Detail, Digest, Key, Kind, LiveObject, Snapshot, Version};
 
 type Found = Vec<Arc<Snapshot>>;
@@ -22,12 +22,12 @@ pub struct SharedReads(Mutex<HashMap<Digest, Weak<SharedRead>>>);
 
 impl SharedReads {
     /// Whether some owner makes this read already.
-    pub fn is_held(&self, kind: &Kind, sought: Sought, account: &Key) -> bool {
-        self.0.lock().get(&id(kind, sought, account)).is_some_and(|shared| shared.strong_count() > 0)
+    pub fn is_held(&self, kind: &Kind, query: ObjectQuery, account: &Key) -> bool {
+        self.0.lock().get(&id(kind, query, account)).is_some_and(|shared| shared.strong_count() > 0)
     }
 
-    pub fn share(&self, kind: &Kind, sought: Sought, account: &Key) -> Arc<SharedRead> {
-        let id = id(kind, sought, account);
+    pub fn share(&self, kind: &Kind, query: ObjectQuery, account: &Key) -> Arc<SharedRead> {
+        let id = id(kind, query, account);
         let mut all = self.0.lock();
         if let Some(shared) = all.get(&id).and_then(Weak::upgrade) {
             return shared;
@@ -40,8 +40,8 @@ impl SharedReads {
     }
 }
 
-fn id(kind: &Kind, sought: Sought, account: &Key) -> Digest {
-    Digest::of(&(&kind.api_version, &kind.name, format!("{sought:?}"), account.to_string()))
+fn id(kind: &Kind, query: ObjectQuery, account: &Key) -> Digest {
+    Digest::of(&(&kind.api_version, &kind.name, format!("{query:?}"), account.to_string()))
 }
 
 impl SharedRead {
@@ -62,18 +62,18 @@ impl SharedRead {
 }
 
 /// In the order of their names, as an informer has them.
-pub async fn fetch(tenant: Client, kind: &Arc<Kind>, sought: Sought<'_>) -> Result<Found, ApiError> {
+pub async fn fetch(tenant: Client, kind: &Arc<Kind>, query: ObjectQuery<'_>) -> Result<Found, ApiError> {
     let parse = |json: &str| LiveObject::parse(json, kind, Detail::Content).snapshot;
     let mut found = Vec::new();
-    match sought {
-        Sought::Named(key) => found.extend(tenant.get_or_list(kind, key).await?.as_deref().map(parse)),
-        Sought::Labelled { namespace, labels } => {
+    match query {
+        ObjectQuery::Named(key) => found.extend(tenant.get_or_list(kind, key).await?.as_deref().map(parse)),
+        ObjectQuery::Labelled { namespace, labels } => {
             let labels = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            let query = Query { labels, ..Query::all(kind.clone(), Detail::Content).within(namespace) };
+            let query = ListQuery { labels, ..ListQuery::all(kind.clone(), Detail::Content).within(namespace) };
             tenant.list(&query, Version::ANY, |page| found.extend(page.items().map(parse))).await?;
         }
     }
-    found.retain(|object| sought.includes(object));
+    found.retain(|object| query.includes(object));
     found.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(found)
 }

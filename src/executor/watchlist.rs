@@ -4,25 +4,25 @@ use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 
-use crate::engine::Dependency;
+use crate::engine::WatchKey;
 use crate::object::OwnerKey;
 
 #[derive(Default)]
-pub struct Watchlist(Mutex<HashMap<Dependency, HashSet<OwnerKey>>>);
+pub struct Watchlist(Mutex<HashMap<WatchKey, HashSet<OwnerKey>>>);
 
 impl Watchlist {
-    pub fn add(&self, dependency: Dependency, owner: &OwnerKey) {
-        self.0.lock().entry(dependency).or_default().insert(owner.clone());
+    pub fn add(&self, watch_key: WatchKey, owner: &OwnerKey) {
+        self.0.lock().entry(watch_key).or_default().insert(owner.clone());
     }
 
-    pub fn remove(&self, dependency: Dependency, owner: &OwnerKey) {
+    pub fn remove(&self, watch_key: WatchKey, owner: &OwnerKey) {
         let mut dependents = self.0.lock();
-        if dependents.get_mut(&dependency).is_some_and(|owners| owners.remove(owner) && owners.is_empty()) {
-            dependents.remove(&dependency);
+        if dependents.get_mut(&watch_key).is_some_and(|owners| owners.remove(owner) && owners.is_empty()) {
+            dependents.remove(&watch_key);
         }
     }
 
-    pub fn for_each(&self, dependency: Dependency, visit: impl FnMut(&OwnerKey)) {
-        self.0.lock().get(&dependency).into_iter().flatten().for_each(visit);
+    pub fn for_each(&self, watch_key: WatchKey, visit: impl FnMut(&OwnerKey)) {
+        self.0.lock().get(&watch_key).into_iter().flatten().for_each(visit);
     }
 }

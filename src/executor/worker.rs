@@ -1,4 +1,4 @@
-use crate::engine::Answer;
+use crate::engine::BoxFuture;
 
 /// The place among the operator's workers that an evaluation has.
 pub trait Worker: Sync {
@@ -8,5 +8,5 @@ pub trait Worker: Sync {
     /// Lends the place to others while the evaluation waits.
     fn step_aside(&self);
 
-    fn resume(&self) -> Answer<'_, ()>;
+    fn resume(&self) -> BoxFuture<'_, ()>;
 }

@@ -11,7 +11,7 @@ use futures::future::{BoxFuture, try_join_all};
 pub use params::{Param, params};
 use serde_json::Value;
 use similar::TextDiff;
-pub use tree::{Item, Node, Tree, tree};
+pub use tree::{ObjectView, ResourceView, Tree, tree};
 
 use crate::api::ApiError;
 use crate::engine::program::Catalog;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::api::{BlueprintParam, ParamTerms};
+use crate::api::{BlueprintParam, ParamConstraints};
 use crate::engine::program::{Blueprint, Catalog};
 
 #[derive(Clone, Default, Serialize)]
@@ -24,7 +24,7 @@ pub struct Param {
 }
 
 impl Param {
-    fn set(&mut self, value: Option<&Value>, is_fixed: bool, terms: &ParamTerms) {
+    fn set(&mut self, value: Option<&Value>, is_fixed: bool, terms: &ParamConstraints) {
         (self.value, self.fixed, self.required) = (value.cloned(), is_fixed, terms.required);
         self.description = terms.description.clone().or(self.description.take());
         self.schema = terms.schema.clone().or(self.schema.take());

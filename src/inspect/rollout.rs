@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::{Objects, diff};
 use crate::api::{
-    ApiError, OwnerKind, Progress, REVISION_KIND, RolloutSpec, RolloutStatus, Step, Truth, Wave, annotation,
+    ApiError, ConditionStatus, OwnerKind, REVISION_KIND, RolloutProgress, RolloutSpec, RolloutStatus, RolloutStep,
+    Wave, annotation,
 };
 use crate::engine::program::Revision;
-use crate::engine::rollout::Policy;
+use crate::engine::rollout::RolloutPolicy;
 use crate::object::Kind;
 
 #[derive(Serialize)]
@@ -20,16 +21,18 @@ pub struct WaveReport {
     /// Whom it takes, and what it waits for.
     pub terms: String,
     /// Absent for one that has not come yet.
-    pub state: Option<Truth>,
+    pub state: Option<ConditionStatus>,
 }
 
-pub fn waves(spec: &RolloutSpec, progress: &Progress) -> Vec<WaveReport> {
-    let policy = Policy::new(spec);
-    let current = policy.index(progress.wave.as_deref()).or((progress.step == Step::Done).then_some(usize::MAX));
+pub fn waves(spec: &RolloutSpec, progress: &RolloutProgress) -> Vec<WaveReport> {
+    let policy = RolloutPolicy::new(spec);
+    let current = policy.index(progress.wave.as_deref()).or((progress.step == RolloutStep::Done).then_some(usize::MAX));
     let report = |(index, wave): (usize, &Wave)| {
         let state = match Some(index).cmp(&current) {
-            Ordering::Less => Some(Truth::True),
-            Ordering::Equal => Some(if progress.stop.is_some() { Truth::False } else { Truth::Unknown }),
+            Ordering::Less => Some(ConditionStatus::True),
+            Ordering::Equal => {
+                Some(if progress.stop.is_some() { ConditionStatus::False } else { ConditionStatus::Unknown })
+            }
             Ordering::Greater => None,
         };
         WaveReport { name: wave.name.clone(), terms: terms(wave), state }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::state::{awaits_its_turn, blocker, is_behind, readiness};
 use super::{Objects, Reading};
 use crate::api::ApiError;
-use crate::api::{API_VERSION, Outcome, OwnerKind, ResourceStatus, StampedRef, Truth};
+use crate::api::{API_VERSION, ConditionStatus, OwnerKind, ResourceStatus, RunOutcome, StampedRef};
 use crate::engine::Owner;
 use crate::engine::program::run_condition;
 use crate::engine::runs::sequence_of;
@@ -30,7 +30,7 @@ pub struct Tree {
     pub blueprint_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
-    pub ready: Truth,
+    pub ready: ConditionStatus,
     pub blocker: Option<String>,
     /// For an owner that no one blueprint selects, how each selector fares.
     pub selectors: Vec<SelectorReport>,
@@ -43,7 +43,7 @@ pub struct Tree {
     /// Whether all of this is about an earlier spec.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub behind: bool,
-    pub resources: Vec<Node>,
+    pub resources: Vec<ResourceView>,
     /// Those of its blueprint.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, String>,
@@ -58,22 +58,22 @@ pub struct SelectorReport {
 }
 
 #[derive(Default, Serialize)]
-pub struct Node {
+pub struct ResourceView {
     pub name: String,
     pub object: Option<String>,
     pub reference: Option<StampedRef>,
     /// Those of a loop or a List.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub objects: Vec<Item>,
+    pub objects: Vec<ObjectView>,
     /// `Kind/name`.
     pub template: Option<String>,
-    pub ready: Truth,
+    pub ready: ConditionStatus,
     pub health: String,
     pub message: String,
     pub inputs: Vec<String>,
     pub outputs: BTreeMap<String, String>,
     /// Newest first, each with how it ended.
-    pub runs: Vec<(String, Truth)>,
+    pub runs: Vec<(String, ConditionStatus)>,
     /// Why only the current one is listed.
     #[serde(rename = "runsError", skip_serializing_if = "Option::is_none")]
     pub runs_error: Option<String>,
@@ -85,18 +85,18 @@ pub struct Node {
 }
 
 #[derive(Serialize)]
-pub struct Item {
+pub struct ObjectView {
     pub reference: StampedRef,
     pub key: Option<String>,
 }
 
 pub async fn tree(objects: &dyn Objects, id: &OwnerKey) -> Result<Tree, ApiError> {
-    Reader(objects).tree(id, 0).await
+    TreeBuilder(objects).tree(id, 0).await
 }
 
-struct Reader<'a>(&'a dyn Objects);
+struct TreeBuilder<'a>(&'a dyn Objects);
 
-impl Reader<'_> {
+impl TreeBuilder<'_> {
     /// Boxed, since an owner's tree holds those of the owners that it stamps.
     fn subtree<'a>(&'a self, id: &'a OwnerKey, depth: usize) -> Reading<'a, Tree> {
         Box::pin(self.tree(id, depth))
@@ -110,7 +110,7 @@ impl Reader<'_> {
         for resource in &status.resources {
             let mut node = self.node(&owner, resource, depth).await;
             if awaits_its_turn(resource, status) {
-                (node.ready, node.health) = (Truth::Unknown, WAITING.into());
+                (node.ready, node.health) = (ConditionStatus::Unknown, WAITING.into());
             }
             resources.push(node);
         }
@@ -119,7 +119,7 @@ impl Reader<'_> {
                 (status.stamped_ref.clone(), status.run.clone(), status.conditions.clone());
             let node =
                 self.node(&owner, &ResourceStatus { stamped_ref, run, conditions, ..Default::default() }, depth).await;
-            resources.push(Node { name: "run".into(), outputs: std::mem::take(&mut outputs), ..node });
+            resources.push(ResourceView { name: "run".into(), outputs: std::mem::take(&mut outputs), ..node });
         }
         let named = owner.blueprint_name();
         let is_unselected = named.is_none() && !status.conditions.is_empty();
@@ -149,10 +149,10 @@ impl Reader<'_> {
         })
     }
 
-    async fn node(&self, owner: &Owner, resource: &ResourceStatus, depth: usize) -> Node {
-        let shown = resource.conditions.iter().find(|condition| condition.status != Truth::True);
+    async fn node(&self, owner: &Owner, resource: &ResourceStatus, depth: usize) -> ResourceView {
+        let shown = resource.conditions.iter().find(|condition| condition.status != ConditionStatus::True);
         let shown = shown.or(resource.conditions.iter().rev().nth(1));
-        let mut node = Node {
+        let mut node = ResourceView {
             name: resource.name.clone(),
             object: resource.stamped_ref.as_ref().map(ToString::to_string),
             ready: resource.conditions.last().map(|ready| ready.status).unwrap_or_default(),
@@ -162,7 +162,7 @@ impl Reader<'_> {
             objects: resource
                 .objects
                 .iter()
-                .map(|it| Item { reference: it.stamped_ref.clone(), key: it.key.clone() })
+                .map(|it| ObjectView { reference: it.stamped_ref.clone(), key: it.key.clone() })
                 .collect(),
             template: resource
                 .template_ref
@@ -174,7 +174,7 @@ impl Reader<'_> {
                 .iter()
                 .map(|output| (output.name.clone(), output.preview.trim_end().into()))
                 .collect(),
-            ..Node::default()
+            ..ResourceView::default()
         };
         // Someone who may read the owner but not what it stamps still gets the rest.
         let Some(reference) = &resource.stamped_ref else { return node };
@@ -182,9 +182,9 @@ impl Reader<'_> {
         if let Some(record) = &resource.run {
             node.outputs_from = record.latest_success.as_ref().map(|success| success.name.clone());
             let current = match record.outcome {
-                Outcome::Succeeded => Truth::True,
-                Outcome::Failed => Truth::False,
-                Outcome::Unfinished => Truth::Unknown,
+                RunOutcome::Succeeded => ConditionStatus::True,
+                RunOutcome::Failed => ConditionStatus::False,
+                RunOutcome::Unfinished => ConditionStatus::Unknown,
             };
             (node.runs, node.runs_error) = match self.runs(owner, &resource.name, reference).await {
                 Ok(runs) => (runs, None),
@@ -204,14 +204,14 @@ impl Reader<'_> {
         owner: &Owner,
         resource: &str,
         current: &StampedRef,
-    ) -> Result<Vec<(String, Truth)>, ApiError> {
+    ) -> Result<Vec<(String, ConditionStatus)>, ApiError> {
         let kind = self.0.kind(&current.object.to.api_version, &current.object.to.kind).await?;
         let mut runs = self.0.list(&kind, Some(owner.namespace()), Some(&owner.id.selector())).await?;
         runs.retain(|run| {
             meta::owner(run).as_ref() == Some(&owner.id) && (resource.is_empty() || meta::is_of_resource(run, resource))
         });
         runs.sort_by_cached_key(|run| (sequence_of(run), meta::text(&run["metadata"]["creationTimestamp"]).to_owned()));
-        let without_a_condition = if kind.has_status { Truth::Unknown } else { Truth::True };
+        let without_a_condition = if kind.has_status { ConditionStatus::Unknown } else { ConditionStatus::True };
         Ok(runs
             .iter()
             .rev()

@@ -60,26 +60,26 @@ pub struct Rendering {
 }
 
 #[derive(Debug)]
-pub struct Compiled(Node);
+pub struct Compiled(TemplateValue);
 
 #[derive(Debug)]
-enum Node {
+enum TemplateValue {
     Constant(Value),
     /// A string with tags or expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
-    List(Vec<Node>),
-    Map(Vec<(Key, Node)>),
+    List(Vec<TemplateValue>),
+    Map(Vec<(TemplateKey, TemplateValue)>),
 }
 
-impl Node {
-    fn keys(&self) -> impl Iterator<Item = &Key> {
+impl TemplateValue {
+    fn keys(&self) -> impl Iterator<Item = &TemplateKey> {
         let fields = if let Self::Map(fields) = self { &fields[..] } else { &[] };
         fields.iter().map(|(key, _)| key)
     }
 }
 
 #[derive(Debug)]
-enum Key {
+enum TemplateKey {
     Plain(String),
     /// With expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
@@ -91,11 +91,11 @@ enum Key {
     },
 }
 
-impl Key {
+impl TemplateKey {
     fn new(text: &str, syntax: Syntax, field: &str) -> Self {
         let Some(parts) = syntax.scan(text).filter(|_| syntax == Syntax::Cel) else { return Self::Plain(text.into()) };
-        let mistake = |part: &Part| if let Part::Expression(it) = part { it.mistake(&VARIABLES) } else { None };
-        match parts.iter().find_map(mistake) {
+        let diagnostic = |part: &Part| if let Part::Expression(it) = part { it.diagnostic(&VARIABLES) } else { None };
+        match parts.iter().find_map(diagnostic) {
             Some(cause) => Self::Mistaken { text: text.into(), field: field.into(), cause },
             None => Self::Text(parts, field.into()),
         }
@@ -111,7 +111,7 @@ impl Compiled {
         let fuel = &Fuel::default();
         context.budget.step(1)?;
         let rendering = context.budget.spend(|budget| {
-            let mut renderer = Renderer { context, room: Room::default(), budget, fuel, unset: Vec::new() };
+            let mut renderer = Renderer { context, room: SizeBudget::default(), budget, fuel, unset: Vec::new() };
             let (object, secrecy) = renderer.node(&self.0, 0)?.into_parts();
             Ok(Rendering { object: Tracked::new(object.unwrap_or_default(), secrecy), unset: renderer.unset })
         });
@@ -121,9 +121,9 @@ impl Compiled {
 
     /// The value of a top-level field that has no tag.
     pub fn constant(&self, name: &str) -> Option<&Value> {
-        let Node::Map(fields) = &self.0 else { return None };
-        match fields.iter().find(|(key, _)| matches!(key, Key::Plain(key) if key == name))? {
-            (_, Node::Constant(value)) => Some(value),
+        let TemplateValue::Map(fields) = &self.0 else { return None };
+        match fields.iter().find(|(key, _)| matches!(key, TemplateKey::Plain(key) if key == name))? {
+            (_, TemplateValue::Constant(value)) => Some(value),
             _ => None,
         }
     }
@@ -139,10 +139,12 @@ impl Compiled {
     }
 
     /// Each key that is taken as it is, since what looks like an expression in it is none: its JSON pointer, and why.
-    pub fn mistaken_keys(&self) -> Vec<(&str, &CelError)> {
-        let keys = self.nodes().into_iter().flat_map(Node::keys);
-        keys.filter_map(|key| if let Key::Mistaken { field, cause, .. } = key { Some((&**field, cause)) } else { None })
-            .collect()
+    pub fn key_diagnostics(&self) -> Vec<(&str, &CelError)> {
+        let keys = self.nodes().into_iter().flat_map(TemplateValue::keys);
+        keys.filter_map(|key| {
+            if let TemplateKey::Mistaken { field, cause, .. } = key { Some((&**field, cause)) } else { None }
+        })
+        .collect()
     }
 
     fn parts<'a, T>(&'a self, pick: impl Fn(&'a Part) -> Option<T>) -> Vec<(&'a str, T)> {
@@ -150,11 +152,11 @@ impl Compiled {
         let mut add =
             |parts: &'a [Part], field: &'a str| found.extend(parts.iter().filter_map(&pick).map(|it| (field, it)));
         for node in self.nodes() {
-            if let Node::Text(parts, field) = node {
+            if let TemplateValue::Text(parts, field) = node {
                 add(parts, field);
             }
             for key in node.keys() {
-                if let Key::Text(parts, field) = key {
+                if let TemplateKey::Text(parts, field) = key {
                     add(parts, field);
                 }
             }
@@ -162,14 +164,14 @@ impl Compiled {
         found
     }
 
-    fn nodes(&self) -> Vec<&Node> {
+    fn nodes(&self) -> Vec<&TemplateValue> {
         let (mut found, mut pending) = (Vec::new(), vec![&self.0]);
         while let Some(node) = pending.pop() {
             found.push(node);
             match node {
-                Node::Constant(_) | Node::Text(..) => {}
-                Node::List(items) => pending.extend(items.iter().rev()),
-                Node::Map(fields) => pending.extend(fields.iter().rev().map(|(_, field)| field)),
+                TemplateValue::Constant(_) | TemplateValue::Text(..) => {}
+                TemplateValue::List(items) => pending.extend(items.iter().rev()),
+                TemplateValue::Map(fields) => pending.extend(fields.iter().rev().map(|(_, field)| field)),
             }
         }
         found
@@ -178,7 +180,7 @@ impl Compiled {
 
 /// Holds an object that came from elsewhere to the limits of a rendered one.
 pub fn check_limits(value: &Value) -> Result<(), RenderError> {
-    Room::default().spend_on(value, 0)
+    SizeBudget::default().spend_on(value, 0)
 }
 
 /// A string as it is, and any other value as JSON.
@@ -189,21 +191,21 @@ pub fn as_text(value: &Value) -> Cow<'_, str> {
     }
 }
 
-fn compile(value: &Value, syntax: Syntax, pointer: &str) -> Node {
+fn compile(value: &Value, syntax: Syntax, pointer: &str) -> TemplateValue {
     let below = |step: Token| format!("{pointer}/{}", step.encoded());
     match value {
-        Value::String(text) if let Some(parts) = syntax.scan(text) => Node::Text(parts, pointer.into()),
-        Value::Array(items) => Node::List(
+        Value::String(text) if let Some(parts) = syntax.scan(text) => TemplateValue::Text(parts, pointer.into()),
+        Value::Array(items) => TemplateValue::List(
             items.iter().enumerate().map(|(index, item)| compile(item, syntax, &below(index.into()))).collect(),
         ),
         Value::Object(fields) => {
             let entry = |(key, field): (&String, &Value)| {
                 let pointer = below(key.into());
-                (Key::new(key, syntax, &pointer), compile(field, syntax, &pointer))
+                (TemplateKey::new(key, syntax, &pointer), compile(field, syntax, &pointer))
             };
-            Node::Map(fields.iter().map(entry).collect())
+            TemplateValue::Map(fields.iter().map(entry).collect())
         }
-        other => Node::Constant(other.clone()),
+        other => TemplateValue::Constant(other.clone()),
     }
 }
 
@@ -212,30 +214,30 @@ type Piece = Tracked<Option<Value>>;
 
 struct Renderer<'a> {
     context: &'a Context<'a>,
-    room: Room,
+    room: SizeBudget,
     budget: &'a mut Budget,
     fuel: &'a Fuel,
     unset: Vec<String>,
 }
 
 impl Renderer<'_> {
-    fn node(&mut self, node: &Node, depth: usize) -> Result<Piece, RenderError> {
+    fn node(&mut self, node: &TemplateValue, depth: usize) -> Result<Piece, RenderError> {
         self.room.spend(1, depth)?;
         let (value, secrecy) = match node {
-            Node::Constant(value) => {
+            TemplateValue::Constant(value) => {
                 return self.room.spend_on(value, depth).map(|()| Tracked::public(Some(value.clone())));
             }
-            Node::Text(parts, field) => return self.interpolate(parts, field, depth),
-            Node::List(items) => list_of(items.iter().map(|item| self.node(item, depth + 1)))?.into_parts(),
-            Node::Map(fields) => self.map(fields, depth)?.into_parts(),
+            TemplateValue::Text(parts, field) => return self.interpolate(parts, field, depth),
+            TemplateValue::List(items) => list_of(items.iter().map(|item| self.node(item, depth + 1)))?.into_parts(),
+            TemplateValue::Map(fields) => self.map(fields, depth)?.into_parts(),
         };
         Ok(Tracked::new(Some(value), secrecy))
     }
 
-    fn map(&mut self, fields: &[(Key, Node)], depth: usize) -> Result<Tracked, RenderError> {
+    fn map(&mut self, fields: &[(TemplateKey, TemplateValue)], depth: usize) -> Result<Tracked, RenderError> {
         let (mut rendered, mut secret) = (Map::new(), Vec::new());
         // Plain keys come first, so that a key which occurs twice is always found at an expression.
-        let is_computed = |(key, _): &&(Key, Node)| matches!(key, Key::Text(..));
+        let is_computed = |(key, _): &&(TemplateKey, TemplateValue)| matches!(key, TemplateKey::Text(..));
         for (key, field) in fields.iter().filter(|it| !is_computed(it)).chain(fields.iter().filter(is_computed)) {
             let (Some(name), of_key) = self.key(key, &rendered, depth)?.into_parts() else { continue };
             self.room.spend(name.len(), depth)?;
@@ -244,7 +246,7 @@ impl Renderer<'_> {
                 secret.push((name.clone(), if of_key.is_public() { of_value } else { Secrecy::Entry }));
             }
             match (field, value) {
-                (Node::Text(parts, pointer), Some(Value::Null)) if matches!(parts[..], [Part::Tag(_)]) => {
+                (TemplateValue::Text(parts, pointer), Some(Value::Null)) if matches!(parts[..], [Part::Tag(_)]) => {
                     self.unset.push(pointer.clone())
                 }
                 (_, value) => rendered.extend(value.map(|value| (name, value))),
@@ -255,13 +257,15 @@ impl Renderer<'_> {
 
     fn key(
         &mut self,
-        key: &Key,
+        key: &TemplateKey,
         earlier: &Map<String, Value>,
         depth: usize,
     ) -> Result<Tracked<Option<String>>, RenderError> {
         let (parts, field) = match key {
-            Key::Plain(text) | Key::Mistaken { text, .. } => return Ok(Tracked::public(Some(text.clone()))),
-            Key::Text(parts, field) => (parts, field),
+            TemplateKey::Plain(text) | TemplateKey::Mistaken { text, .. } => {
+                return Ok(Tracked::public(Some(text.clone())));
+            }
+            TemplateKey::Text(parts, field) => (parts, field),
         };
         let (value, secrecy) = self.interpolate(parts, field, depth)?.into_parts();
         let cause = match &value {
@@ -328,18 +332,18 @@ fn push_json_like_go(text: &mut String, value: &Value) {
 }
 
 /// The bytes that may still be rendered. Spending as it goes stops a template that explodes.
-struct Room {
+struct SizeBudget {
     bytes: usize,
     memory: usize,
 }
 
-impl Default for Room {
+impl Default for SizeBudget {
     fn default() -> Self {
         Self { bytes: MAX_BYTES, memory: MAX_OBJECT_MEMORY }
     }
 }
 
-impl Room {
+impl SizeBudget {
     fn spend(&mut self, bytes: usize, depth: usize) -> Result<(), RenderError> {
         self.bytes = self.bytes.checked_sub(bytes).ok_or(RenderError::TooLarge)?;
         if depth > MAX_DEPTH { Err(RenderError::TooDeep) } else { Ok(()) }

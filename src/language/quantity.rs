@@ -25,7 +25,7 @@ pub struct Quantity {
 
 impl Quantity {
     pub fn parse(text: &str) -> Option<Self> {
-        let Written { digits, exponent, binary, .. } = Written::parse(text)?;
+        let QuantityText { digits, exponent, binary, .. } = QuantityText::parse(text)?;
         let (digits, exponent) = in_thousands(digits.checked_mul(1 << (10 * binary.unwrap_or(0)))?, exponent)?;
         let nanos = i128::try_from(digits.checked_mul(10u128.checked_pow(exponent.abs_diff(NANO))?)?).ok()?;
         Some(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, is_binary: binary.is_some() })
@@ -44,7 +44,7 @@ impl fmt::Display for Quantity {
 }
 
 /// A quantity's text, taken apart.
-struct Written<'a> {
+struct QuantityText<'a> {
     whole: &'a str,
     fraction: &'a str,
     digits: u128,
@@ -54,7 +54,7 @@ struct Written<'a> {
     decimal: Option<i32>,
 }
 
-impl<'a> Written<'a> {
+impl<'a> QuantityText<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (number, suffix) =
@@ -72,7 +72,7 @@ impl<'a> Written<'a> {
 }
 
 fn canonical(text: &str) -> Option<String> {
-    let Written { whole, fraction, digits, exponent, binary, decimal } = Written::parse(text)?;
+    let QuantityText { whole, fraction, digits, exponent, binary, decimal } = QuantityText::parse(text)?;
     // Kubernetes keeps the text where a quick look says that it is canonical, as it wrongly does of `1.500`.
     let looks_canonical = exponent % 3 == 0 && exponent >= NANO && !digits.is_multiple_of(1000);
     let looks_canonical =

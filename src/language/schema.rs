@@ -4,7 +4,7 @@ use jsonschema::{Draft, PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
 use super::as_text;
-use crate::api::ParamTerms;
+use crate::api::ParamConstraints;
 
 /// Of one list of declarations, those that demand anything.
 #[derive(Clone, Debug, Default)]
@@ -15,14 +15,14 @@ struct Rule {
     /// Its place in the list.
     index: usize,
     name: String,
-    terms: ParamTerms,
+    terms: ParamConstraints,
     schema: Option<Result<Validator, String>>,
 }
 
 impl ParamRules {
-    pub fn new<'a>(declared: impl Iterator<Item = (&'a String, &'a ParamTerms)>) -> Self {
+    pub fn new<'a>(declared: impl Iterator<Item = (&'a String, &'a ParamConstraints)>) -> Self {
         let demanding = declared.enumerate().filter(|(_, (_, terms))| terms.required || terms.schema.is_some());
-        let rule = |(index, (name, terms)): (usize, (&String, &ParamTerms))| Rule {
+        let rule = |(index, (name, terms)): (usize, (&String, &ParamConstraints))| Rule {
             index,
             name: name.clone(),
             terms: terms.clone(),
@@ -36,7 +36,7 @@ impl ParamRules {
     }
 
     /// Each schema that is none, with its JSON pointer within the list.
-    pub fn mistakes(&self) -> impl Iterator<Item = (String, String)> {
+    pub fn diagnostics(&self) -> impl Iterator<Item = (String, String)> {
         self.0
             .iter()
             .filter_map(|rule| Some((format!("/{}/schema", rule.index), rule.schema.as_ref()?.as_ref().err()?.clone())))
@@ -105,7 +105,11 @@ mod tests {
     fn check(terms: &str, params: &str) -> String {
         let rules = ParamRules::new([(&"p".into(), &serde_json::from_value(yaml(terms)).unwrap())].into_iter());
         let params = yaml(params);
-        rules.mistakes().map(|(_, mistake)| mistake).chain(rules.violations(params.as_object().unwrap())).collect()
+        rules
+            .diagnostics()
+            .map(|(_, diagnostic)| diagnostic)
+            .chain(rules.violations(params.as_object().unwrap()))
+            .collect()
     }
 
     #[test]

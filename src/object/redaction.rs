@@ -20,7 +20,7 @@ pub fn redact<'a>(text: &str, sources: impl IntoIterator<Item = Tracked<&'a Valu
     }
     let secrets = forms_of(sources);
     let text = without_dumps(text);
-    let (mut hidden, mut reading) = (vec![false; text.len()], Reading::of(&text));
+    let (mut hidden, mut reading) = (vec![false; text.len()], Unescaped::of(&text));
     for _ in 0..=MAX_QUOTINGS {
         for found in secrets.iter().flat_map(|secret| occurrences(&reading.text, secret)) {
             hidden[reading.origins[found.start]..reading.origins[found.end]].fill(true);
@@ -104,13 +104,13 @@ fn occurrences(text: &str, secret: &str) -> Vec<Range<usize>> {
 }
 
 /// A text with some levels of escapes undone.
-struct Reading {
+struct Unescaped {
     text: String,
     /// For each byte, and for the end, where it is in the original text.
     origins: Vec<usize>,
 }
 
-impl Reading {
+impl Unescaped {
     fn of(text: &str) -> Self {
         Self { text: text.into(), origins: (0..=text.len()).collect() }
     }

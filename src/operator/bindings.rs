@@ -16,8 +16,8 @@ use tracing::warn;
 use super::Operator;
 use super::triggers::has_our_finalizer;
 use crate::api::{ApiError, FINALIZER, OwnerKind};
-use crate::cluster::Query;
-use crate::cluster::cache::{Change, Informer};
+use crate::cluster::ListQuery;
+use crate::cluster::cache::{Informer, StoreEvent};
 use crate::object::{Detail, Digest, Key, Kind, Version, meta, parse_content};
 
 /// As the chart names it. An operator whose rights come from elsewhere finds none, and does nothing.
@@ -80,8 +80,8 @@ impl Operator {
 
     fn watch_binding(&self, namespace: Arc<str>) -> Arc<Informer> {
         let (query, reviews) =
-            (Query::all(kind(), Detail::Metadata).within(&*namespace), self.triggers.binding_reviews.clone());
-        let listener = move |change: Change| {
+            (ListQuery::all(kind(), Detail::Metadata).within(&*namespace), self.triggers.binding_reviews.clone());
+        let listener = move |change: StoreEvent| {
             if &*change.object().key.name == BINDING {
                 reviews.add(&namespace);
             }
@@ -101,15 +101,15 @@ impl Operator {
         let shard = scope.name.as_ref().or(scope.selector.as_ref());
         let finalizer = format!("{FINALIZER}-{}", Digest::of(&shard).short());
         let has_it = meta::has_finalizer(&binding, &finalizer);
-        let mut is_wanted = self.has_an_owner_to_finalize(namespace);
-        if is_wanted && meta::is_deleting(&binding) {
+        let mut is_desired = self.has_an_owner_to_finalize(namespace);
+        if is_desired && meta::is_deleting(&binding) {
             let own = client.list_one(&Kind::namespace(), &Key::cluster_scoped(namespace)).await?;
-            is_wanted = has_it && own.is_some_and(|json| meta::is_deleting(&parse_content(&json, &Kind::namespace())));
+            is_desired = has_it && own.is_some_and(|json| meta::is_deleting(&parse_content(&json, &Kind::namespace())));
         }
-        if is_wanted != has_it {
-            client.set_finalizer(&kind, &binding, meta::version(&binding), &finalizer, is_wanted).await?;
+        if is_desired != has_it {
+            client.set_finalizer(&kind, &binding, meta::version(&binding), &finalizer, is_desired).await?;
         }
-        Ok(is_wanted)
+        Ok(is_desired)
     }
 
     fn has_an_owner_to_finalize(&self, namespace: &str) -> bool {

@@ -6,7 +6,7 @@ use super::Operator;
 use crate::api::{ApiError, OwnerKind, ROLLED_OUT, RolloutStatus, Status};
 use crate::cluster::cache::Informer;
 use crate::engine::rollout;
-use crate::engine::status::{Failure, Reason, Verdict, conditions};
+use crate::engine::status::{ConditionState, Failure, Reason, conditions};
 use crate::executor::now;
 use crate::object::{Key, Kind, LiveObject, meta};
 
@@ -23,13 +23,14 @@ impl Operator {
             return self.retire_rollout(&catalog, kind, key, false).await;
         };
         if let Some(spec) = &blueprint.spec.rollout {
-            return self.reconcile_rollout(&catalog, blueprint, &live, &rollout::Policy::new(spec)).await;
+            return self.reconcile_rollout(&catalog, blueprint, &live, &rollout::RolloutPolicy::new(spec)).await;
         }
         let previous = Status::read(live.value["status"].clone());
-        let mut status = status_of(&live, &previous, catalog.program(blueprint).err().or_else(|| blueprint.mistake()));
+        let mut status =
+            status_of(&live, &previous, catalog.program(blueprint).err().or_else(|| blueprint.diagnostic()));
         // A spec that cannot be read may well have a `rollout`.
-        status.rollout = previous.rollout.clone().filter(|_| blueprint.defect.is_some());
-        if blueprint.defect.is_none() {
+        status.rollout = previous.rollout.clone().filter(|_| blueprint.diagnostic.is_some());
+        if blueprint.diagnostic.is_none() {
             self.retire_rollout(&catalog, kind, key, true).await?;
         }
         if status != previous {
@@ -45,10 +46,10 @@ impl Operator {
 }
 
 pub fn status_of(blueprint: &LiveObject, previous: &Status, failure: Option<Failure>) -> Status {
-    let verdict = failure.map_or_else(|| Verdict::ok("Ready"), |failure| failure.verdict());
+    let condition_state = failure.map_or_else(|| ConditionState::ok("Ready"), |failure| failure.condition_state());
     Status {
         observed_generation: meta::generation(&blueprint.value),
-        conditions: conditions(vec![("TemplatesReady", verdict)], &previous.conditions, &now().timestamp()),
+        conditions: conditions(vec![("TemplatesReady", condition_state)], &previous.conditions, &now().timestamp()),
         ..Status::default()
     }
 }
@@ -60,11 +61,12 @@ pub fn with_rollout(
     rollout: Option<RolloutStatus>,
     failure: Option<&Failure>,
 ) -> Status {
-    let verdict = rollout
-        .as_ref()
-        .map_or_else(|| Verdict::unknown(&Reason::WaitingForRevision.to_string()), |it| rollout::verdict(it, failure));
+    let condition_state = rollout.as_ref().map_or_else(
+        || ConditionState::unknown(&Reason::WaitingForRevision.to_string()),
+        |it| rollout::condition_state(it, failure),
+    );
     status
         .conditions
-        .extend(conditions(vec![(ROLLED_OUT, verdict)], &previous.conditions, &now().timestamp()).drain(..1));
+        .extend(conditions(vec![(ROLLED_OUT, condition_state)], &previous.conditions, &now().timestamp()).drain(..1));
     Status { rollout: rollout.map(Box::new), ..status }
 }

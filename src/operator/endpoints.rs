@@ -10,7 +10,7 @@ use http::header::CONTENT_TYPE;
 use tokio::net::TcpListener;
 
 use super::Operator;
-use super::health::Trouble;
+use super::probes::Trouble;
 
 pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
     let metrics = async |State(operator): State<Arc<Operator>>| {

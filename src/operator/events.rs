@@ -11,9 +11,9 @@ use tracing::{info, warn};
 use super::Errands;
 use super::folding::{EventHistory, Folded, REMOVED};
 use crate::api::{API_VERSION, ApiError};
-use crate::cluster::{Client, Mode};
-use crate::engine::status::Notice;
-use crate::engine::{Backoff, Journal, Owner, Tally, Verb};
+use crate::cluster::{Client, WriteMode};
+use crate::engine::status::Event;
+use crate::engine::{Backoff, ChangeVerb, Journal, MetricEvent, Owner};
 use crate::executor::now;
 use crate::metrics::METRICS;
 use crate::object::{Key, Kind, meta};
@@ -27,7 +27,7 @@ const MAX_BACKLOG: usize = 4096;
 
 /// What events are about.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct InvolvedObject<'a> {
     /// For the log.
     pub name: &'a (dyn std::fmt::Display + Sync),
     pub kind: &'a str,
@@ -37,29 +37,29 @@ pub struct Subject<'a> {
 
 /// Sends events after the status, and in the background where they are slow.
 pub struct Outbox {
-    errands: Errands,
+    tasks: Errands,
     requests: Arc<Semaphore>,
 }
 
 impl Default for Outbox {
     fn default() -> Self {
-        Self { errands: Errands::default(), requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
+        Self { tasks: Errands::default(), requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
     }
 }
 
 impl Outbox {
     pub fn len(&self) -> usize {
-        self.errands.count()
+        self.tasks.count()
     }
 
     pub async fn publish(
         &self,
         client: &Client,
-        subject: Subject<'_>,
+        subject: InvolvedObject<'_>,
         history: &mut EventHistory,
-        notices: Vec<Notice>,
+        events: Vec<Event>,
     ) {
-        let mut events: Vec<Value> = notices.into_iter().filter_map(|notice| event(subject, history, notice)).collect();
+        let mut events: Vec<Value> = events.into_iter().filter_map(|event| manifest(subject, history, event)).collect();
         if self.len() >= MAX_BACKLOG && !events.is_empty() {
             warn!(owner = %subject.name, "its events are dropped, since too many are waiting to be recorded");
             events.retain(|event| event["reason"] == REMOVED);
@@ -68,7 +68,7 @@ impl Outbox {
             return;
         }
         let (client, key, requests) = (client.clone(), subject.key.clone(), self.requests.clone());
-        let sent = self.errands.spawn(async move {
+        let sent = self.tasks.spawn(async move {
             for event in events {
                 // That is where kubectl looks for those of cluster-scoped objects.
                 let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
@@ -82,28 +82,32 @@ impl Outbox {
 }
 
 /// Logs and counts what an evaluation did, and returns the events for it.
-pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Notice> {
-    for tally in journal.tallies {
-        match tally {
-            Tally::Decision(outcome) => METRICS.write_decisions.get_or_create(&[("outcome", outcome)]).inc(),
-            Tally::RunCreated => METRICS.runs_created.inc(),
-            Tally::RunPruned(limit) => METRICS.runs_pruned.get_or_create(&[("limit", limit)]).inc(),
+pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Event> {
+    for count in journal.metric_events {
+        match count {
+            MetricEvent::Decision(outcome) => METRICS.write_decisions.get_or_create(&[("outcome", outcome)]).inc(),
+            MetricEvent::RunCreated => METRICS.runs_created.inc(),
+            MetricEvent::RunPruned(limit) => METRICS.runs_pruned.get_or_create(&[("limit", limit)]).inc(),
         };
     }
     let changes = journal.changes.into_iter().map(|change| {
         let (message, paths) = (format!("{:?} object [{}]", change.verb, change.object), &change.paths);
         info!(owner = %owner.id, cause = change.cause.to_string(), paths = paths.as_ref().map(|paths| paths.join(" ")), "{message}");
-        Notice::normal(if change.verb == Verb::Deleted { REMOVED } else { "StampedObjectApplied" }, message)
+        Event::normal(if change.verb == ChangeVerb::Deleted { REMOVED } else { "StampedObjectApplied" }, message)
     });
-    changes.chain(journal.warnings.iter().map(|(reason, message)| Notice::warning(reason, message))).collect()
+    changes.chain(journal.warnings.iter().map(|(reason, message)| Event::warning(reason, message))).collect()
 }
 
 /// `None` where the subject has had too many.
-fn event(Subject { name, kind, key, uid }: Subject, history: &mut EventHistory, notice: Notice) -> Option<Value> {
-    if notice.is_warning {
-        warn!(owner = %name, reason = notice.reason, "{}", notice.message);
+fn manifest(
+    InvolvedObject { name, kind, key, uid }: InvolvedObject,
+    history: &mut EventHistory,
+    event: Event,
+) -> Option<Value> {
+    if event.is_warning {
+        warn!(owner = %name, reason = event.reason, "{}", event.message);
     }
-    let Folded { id, count, message } = history.fold(&notice, Instant::now(), unique_time())?;
+    let Folded { id, count, message } = history.fold(&event, Instant::now(), unique_time())?;
     let time = now().timestamp();
     let prefix = key.name[..key.name.floor_char_boundary(230)].trim_end_matches(['.', '-']);
     Some(json!({
@@ -111,8 +115,8 @@ fn event(Subject { name, kind, key, uid }: Subject, history: &mut EventHistory, 
         "involvedObject": {
             "apiVersion": API_VERSION, "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid,
         },
-        "type": if notice.is_warning { "Warning" } else { "Normal" },
-        "reason": notice.reason,
+        "type": if event.is_warning { "Warning" } else { "Normal" },
+        "reason": event.reason,
         "message": message,
         "source": { "component": kind },
         "count": count,
@@ -140,7 +144,7 @@ async fn send(client: &Client, namespace: &str, event: &Value) -> Result<(), Api
     if event["count"] != 1 {
         let set = |field| json!({ "op": "add", "path": format!("/{field}"), "value": event[field] });
         let patch = ["count", "message", "lastTimestamp"].map(set);
-        match client.patch(&kind, &Key::new(namespace, meta::name(&event)), &patch, Mode::Real).await {
+        match client.patch(&kind, &Key::new(namespace, meta::name(&event)), &patch, WriteMode::Real).await {
             Err(error) if error.is_not_found() => {}
             // The role of the first release allows only new events.
             Err(error) if error.code() == Some(403) => {
@@ -151,7 +155,7 @@ async fn send(client: &Client, namespace: &str, event: &Value) -> Result<(), Api
             reply => return reply.map(drop),
         }
     }
-    client.create(&kind, namespace, &event, Mode::Real).await.map(drop)
+    client.create(&kind, namespace, &event, WriteMode::Real).await.map(drop)
 }
 
 /// Nanoseconds that never repeat in this process, so that events sort by name as they happened.

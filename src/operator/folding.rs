@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::status::Notice;
+use crate::engine::status::Event;
 use crate::object::Digest;
 
 /// Nothing else may be left to say that an object was deleted, so these events are neither limited nor combined.
@@ -43,11 +43,11 @@ pub struct Folded {
 
 impl EventHistory {
     /// `None` if the owner has had too many. `fresh_id` names the Event if it is a new one.
-    pub fn fold(&mut self, notice: &Notice, now: Instant, fresh_id: i64) -> Option<Folded> {
-        if notice.reason == REMOVED {
-            return Some(Folded { id: fresh_id, count: 1, message: notice.message.clone() });
+    pub fn fold(&mut self, event: &Event, now: Instant, fresh_id: i64) -> Option<Folded> {
+        if event.reason == REMOVED {
+            return Some(Folded { id: fresh_id, count: 1, message: event.message.clone() });
         }
-        let refilled = &mut self.refilled[usize::from(notice.is_warning)];
+        let refilled = &mut self.refilled[usize::from(event.is_warning)];
         let after = refilled.map_or(now, |at| at.max(now)) + REFILL;
         if after > now + REFILL * BURST {
             return None;
@@ -55,7 +55,7 @@ impl EventHistory {
         *refilled = Some(after);
 
         self.sent.retain(|sent| now < sent.at + REMEMBERED);
-        let (reason, own) = (Digest::of(&notice.reason), Some(Digest::of(&notice.message)));
+        let (reason, own) = (Digest::of(&event.reason), Some(Digest::of(&event.message)));
         let similar = self
             .sent
             .iter()
@@ -67,7 +67,7 @@ impl EventHistory {
         self.sent.reserve_exact(1);
         self.sent.push(Sent { reason, message, id, count, at: now });
         let prefix = if message.is_some() { "" } else { "(combined from similar events): " };
-        Some(Folded { id, count, message: format!("{prefix}{}", notice.message) })
+        Some(Folded { id, count, message: format!("{prefix}{}", event.message) })
     }
 }
 
@@ -79,13 +79,13 @@ mod tests {
     fn repeats_count_up_similar_ones_combine_and_a_flood_is_cut_until_tokens_return() {
         let (mut history, now) = (EventHistory::default(), Instant::now());
         let mut say =
-            |message: usize, now| history.fold(&Notice::normal("Reason", message.to_string()), now, message as i64);
+            |message: usize, now| history.fold(&Event::normal("Reason", message.to_string()), now, message as i64);
         assert_eq!([say(0, now), say(0, now)].map(|folded| folded.unwrap().count), [1, 2]);
         let sent: Vec<_> = (1..100).filter_map(|message| say(message, now)).collect();
         assert_eq!((sent.len(), &*sent[7].message), (23, "8"));
         assert_eq!(sent[22], Folded { id: 9, count: 15, message: "(combined from similar events): 23".into() });
         assert!(say(100, now + REFILL).is_some() && say(101, now + REFILL).is_none());
-        assert!(history.fold(&Notice::normal(REMOVED, "a deletion is always told".into()), now, 0).is_some());
-        assert!(history.fold(&Notice::warning("Reason", "a warning has an allowance of its own"), now, 0).is_some());
+        assert!(history.fold(&Event::normal(REMOVED, "a deletion is always told".into()), now, 0).is_some());
+        assert!(history.fold(&Event::warning("Reason", "a warning has an allowance of its own"), now, 0).is_some());
     }
 }

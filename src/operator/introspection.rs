@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::Operator;
-use super::health::Health;
+use super::probes::Probes;
 use super::queue::Priority;
 use crate::api::{OwnerKind, Status};
 use crate::cluster::cache::Informer;
 use crate::metrics::METRICS;
 
 impl Operator {
-    pub(super) fn health(&self) -> Health {
-        Health {
+    pub(super) fn health(&self) -> Probes {
+        Probes {
             has_listed: self.blueprints.get().is_some(),
             blind_for: self.blind_for().unwrap_or_default(),
             longest_step: self.supervisor.longest_step(),
@@ -81,7 +81,7 @@ impl Operator {
         json!({
             "ready": self.health().readiness().is_ok(),
             "leading": self.deadline.is_ahead(),
-            "work": counts.iter().sum::<usize>() + self.errands.count() + self.outbox.len(),
+            "work": counts.iter().sum::<usize>() + self.tasks.count() + self.outbox.len(),
             "secondsUntilMoreWork": timers.into_iter().flatten().min().map(|at| at.saturating_duration_since(Instant::now()).as_secs_f32()),
             "informers": self.informers().iter().map(informer).collect::<Value>(),
         })

@@ -9,8 +9,8 @@ mod blueprint_status;
 mod endpoints;
 mod events;
 mod folding;
-mod health;
 mod introspection;
+mod probes;
 mod queue;
 mod reconcile;
 mod rollouts;
@@ -34,7 +34,7 @@ use tracing::{info, warn};
 pub use endpoints::serve;
 use events::Outbox;
 use queue::{Queue, Ticket};
-use reconcile::{Ending, OwnerRecord};
+use reconcile::{OwnerRecord, ReconcileOutcome};
 use rollouts::Rollouts;
 pub use scope::Scope;
 use threads::Supervisor;
@@ -42,10 +42,10 @@ pub use threads::{Threads, exit_on_uncontained_panic};
 use triggers::Triggers;
 
 use crate::api::OwnerKind;
-use crate::cluster::cache::{Cache, CacheSettings, Change, DeclaredKind, Informer, Keep, MissPolicy, Reader};
-use crate::cluster::{Client, Discovery, LeaseDeadline, Query};
+use crate::cluster::cache::{Cache, CacheReader, CacheSettings, DeclaredKind, Informer, Keep, MissPolicy, StoreEvent};
+use crate::cluster::{Client, Discovery, LeaseDeadline, ListQuery};
 use crate::engine::program::Catalog;
-use crate::engine::{Backoff, Owner, Terms};
+use crate::engine::{Backoff, EvaluationOptions, Owner};
 use crate::executor::{Services, now};
 use crate::metrics::METRICS;
 use crate::object::{Detail, Kind, OwnerKey, Snapshot, Version};
@@ -76,7 +76,7 @@ pub struct Operator {
     /// The informers of blueprints and templates. Set once they and those of owners have filled.
     blueprints: OnceLock<Vec<Arc<Informer>>>,
     /// What waits, apart from the queues, for an informer or for ytt.
-    errands: Errands,
+    tasks: Errands,
     rollouts: Rollouts,
     outbox: Outbox,
     supervisor: Supervisor,
@@ -125,13 +125,13 @@ impl Operator {
             reads: Default::default(),
             large: Default::default(),
             live_interval: settings.live_interval,
-            terms: Terms {
+            options: EvaluationOptions {
                 blueprint_grace: settings.blueprint_grace,
                 lag_allowance: LAG_ALLOWANCE,
                 drops_content: true,
                 sets_finalizers: true,
                 awaits_revisions: true,
-                ..Terms::default()
+                ..EvaluationOptions::default()
             },
             impersonates: true,
         };
@@ -140,7 +140,7 @@ impl Operator {
             triggers,
             records: Mutex::default(),
             blueprints: OnceLock::new(),
-            errands: Errands::default(),
+            tasks: Errands::default(),
             rollouts: Rollouts::default(),
             outbox: Outbox::default(),
             supervisor: Supervisor::default(),
@@ -199,14 +199,14 @@ impl Operator {
         let start =
             |query, listener| Informer::start(self.services.client.clone(), query, Version::ANY, None, listener);
         let blueprints: Vec<_> =
-            Catalog::kinds().map(|kind| start(Query::all(Kind::own(kind), Detail::Content), None)).collect();
+            Catalog::kinds().map(|kind| start(ListQuery::all(Kind::own(kind), Detail::Content), None)).collect();
         let named = self.settings.scope.namespaces.iter().map(|namespace| Some(&**namespace));
         let namespaces: Vec<_> = named.chain(self.settings.scope.namespaces.is_empty().then_some(None)).collect();
         let mut owners = Vec::new();
         for (kind, namespace) in
             OwnerKind::ALL.into_iter().flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
         {
-            let query = Query::all(Kind::own(kind.name()), Detail::Content)
+            let query = ListQuery::all(Kind::own(kind.name()), Detail::Content)
                 .within(*namespace)
                 .labelled(self.settings.scope.selector.as_deref());
             let triggers = self.triggers.clone();
@@ -216,8 +216,8 @@ impl Operator {
             loop {
                 informer.filled().await;
                 let (triggers, kind) = (self.triggers.clone(), informer.query().kind.clone());
-                let listener = Box::new(move |change: Change| triggers.on_catalog(&kind.name, change));
-                if Reader::Cached(informer.clone()).watch(Version::ANY, listener).await.is_ok() {
+                let listener = Box::new(move |change: StoreEvent| triggers.on_catalog(&kind.name, change));
+                if CacheReader::Cached(informer.clone()).watch(Version::ANY, listener).await.is_ok() {
                     break;
                 }
             }
@@ -251,7 +251,7 @@ impl Operator {
             let result = self.reconcile(&owner, &ticket).await;
             METRICS.reconciles.get_or_create(&[("kind", kind.name()), ("result", result.name())]).inc();
             METRICS.reconcile_duration.get_or_create(&[("kind", kind.name())]).observe(began.elapsed().as_secs_f64());
-            if !matches!(result, Ending::Moved) {
+            if !matches!(result, ReconcileOutcome::Moved) {
                 return;
             }
         }

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use tracing::{debug, warn};
 
 use super::Operator;
-use super::events::{Subject, account_for};
+use super::events::{InvolvedObject, account_for};
 use super::folding::EventHistory;
 use super::queue::{Priority, Ticket};
 use super::status::{Checkpoint, StatusWriter};
-use crate::api::{ApiError, FINALIZER, Status, Truth};
+use crate::api::{ApiError, ConditionStatus, FINALIZER, Status};
 use crate::engine::record::Record;
-use crate::engine::status::{Notice, Reason, forms_of, retrying, unreadable};
-use crate::engine::{Evaluated, Interruption, Owner, OwnerState, evaluate};
-use crate::executor::{Holdings, Live, Reminders, now};
+use crate::engine::status::{Event, Reason, forms_of, retrying, unreadable};
+use crate::engine::{EvaluationResult, Owner, OwnerState, Requeue, evaluate};
+use crate::executor::{Live, Reminders, WatchHandles, now};
 use crate::object::{OwnerKey, Snapshot, meta};
 
 /// Tries that keep ending early for this long are reported in the status.
@@ -28,7 +28,7 @@ pub struct OwnerRecord {
     /// An owner that was deleted and made again is another owner.
     uid: Box<str>,
     pub state: OwnerState,
-    holdings: Holdings,
+    watch_handles: WatchHandles,
     checkpoint: Checkpoint,
     retrying_since: Option<Instant>,
     events: EventHistory,
@@ -38,7 +38,7 @@ pub struct OwnerRecord {
 
 /// How a reconcile ended.
 #[derive(Clone, Copy)]
-pub enum Ending {
+pub enum ReconcileOutcome {
     Done,
     Failing,
     Retry,
@@ -49,7 +49,7 @@ pub enum Ending {
     Panic,
 }
 
-impl Ending {
+impl ReconcileOutcome {
     pub fn name(self) -> &'static str {
         match self {
             Self::Done => "done",
@@ -63,7 +63,7 @@ impl Ending {
     }
 
     fn of(status: &Status) -> Self {
-        if status.conditions.last().is_some_and(|ready| ready.status == Truth::False) {
+        if status.conditions.last().is_some_and(|ready| ready.status == ConditionStatus::False) {
             Self::Failing
         } else {
             Self::Done
@@ -78,29 +78,29 @@ struct Reconcile<'a> {
     owner: &'a Owner,
     writer: StatusWriter<'a>,
     record: &'a mut OwnerRecord,
-    notices: Vec<Notice>,
+    events: Vec<Event>,
 }
 
 impl Reconcile<'_> {
-    async fn bring_up_to_date(&mut self) -> Ending {
-        let (Evaluated { status, journal, notices, due, had_setback, drops_finalizer, has_moved, .. }, reminders) =
+    async fn bring_up_to_date(&mut self) -> ReconcileOutcome {
+        let (EvaluationResult { status, journal, events, due, had_setback, drops_finalizer, has_moved, .. }, reminders) =
             self.evaluate().await;
-        self.notices = account_for(self.owner, journal);
+        self.events = account_for(self.owner, journal);
         let status = match status {
             Ok(status) => status,
-            Err(Interruption::NeedsFinalizer) => return self.set_finalizer(true, Ending::Waiting).await,
-            Err(interruption) => return self.postpone(interruption, reminders).await,
+            Err(Requeue::NeedsFinalizer) => return self.set_finalizer(true, ReconcileOutcome::Waiting).await,
+            Err(requeue) => return self.postpone(requeue, reminders).await,
         };
         due.into_iter().chain(reminders.due).for_each(|at| self.come_again(at));
-        let Some((ending, is_whole)) = self.store(status).await else { return Ending::Retry };
+        let Some((ending, is_whole)) = self.store(status).await else { return ReconcileOutcome::Retry };
         let unrecorded = if is_whole { Vec::new() } else { std::mem::take(&mut self.record.state.unrecorded) };
         self.record.state.status_is_stored(self.writer.version, had_setback);
         self.record.state.unrecorded = unrecorded;
-        self.notices.extend(notices.into_iter().filter(|_| is_whole));
+        self.events.extend(events.into_iter().filter(|_| is_whole));
         if !is_whole {
             ending
         } else if has_moved {
-            Ending::Moved
+            ReconcileOutcome::Moved
         } else if drops_finalizer {
             self.set_finalizer(false, ending).await
         } else {
@@ -108,16 +108,16 @@ impl Reconcile<'_> {
         }
     }
 
-    async fn set_finalizer(&mut self, is_wanted: bool, ending: Ending) -> Ending {
-        let Err(error) = self.writer.set_finalizer(is_wanted).await else { return ending };
+    async fn set_finalizer(&mut self, is_desired: bool, ending: ReconcileOutcome) -> ReconcileOutcome {
+        let Err(error) = self.writer.set_finalizer(is_desired).await else { return ending };
         self.retry(None, &format!("unable to change its finalizer {FINALIZER}: {error}")).await;
-        Ending::Retry
+        ReconcileOutcome::Retry
     }
 
-    async fn evaluate(&mut self) -> (Evaluated, Reminders) {
+    async fn evaluate(&mut self) -> (EvaluationResult, Reminders) {
         let Self { operator: Operator { triggers, services, .. }, ticket, owner, writer, record, .. } = self;
         let (catalog, earlier) = (triggers.catalog(), record.state.unrecorded.clone());
-        let executor = Live::new(services, &owner.id, &mut record.holdings, Some(*ticket));
+        let executor = Live::new(services, &owner.id, &mut record.watch_handles, Some(*ticket));
         let evaluated = tokio::select! {
             biased;
             evaluated = evaluate(&executor, &catalog, owner, &mut record.state) => evaluated,
@@ -132,7 +132,7 @@ impl Reconcile<'_> {
     }
 
     /// With whether all that the status records has been stored. `None` if nothing has, and another try is queued.
-    async fn store(&mut self, status: Status) -> Option<(Ending, bool)> {
+    async fn store(&mut self, status: Status) -> Option<(ReconcileOutcome, bool)> {
         let written = async {
             self.keep_record(&status).await?;
             self.write_what_fits(status).await
@@ -153,13 +153,13 @@ impl Reconcile<'_> {
 
     /// It goes before the status, which is what says that it has been written. An owner does without one that is refused.
     async fn keep_record(&mut self, status: &Status) -> Result<(), ApiError> {
-        let is_wanted = self.operator.settings.keeps_records && status.is_news_after(&self.owner.status);
-        let Some(text) = is_wanted.then(|| Record::update(self.owner, status)).flatten() else { return Ok(()) };
+        let is_desired = self.operator.settings.keeps_records && status.is_news_after(&self.owner.status);
+        let Some(text) = is_desired.then(|| Record::update(self.owner, status)).flatten() else { return Ok(()) };
         match self.writer.set_record(&text).await {
             Err(error) if error.is_about_content() || error.is_too_large() => {
                 let message =
                     format!("a restore without statuses may repeat its runs, or change its revision: {error}");
-                self.notices.push(Notice::warning("RecordNotStored", &message));
+                self.events.push(Event::warning("RecordNotStored", &message));
                 Ok(())
             }
             outcome => outcome,
@@ -167,15 +167,15 @@ impl Reconcile<'_> {
     }
 
     /// Only the server knows how large an object may be.
-    async fn write_what_fits(&mut self, status: Status) -> Result<(Ending, bool), ApiError> {
+    async fn write_what_fits(&mut self, status: Status) -> Result<(ReconcileOutcome, bool), ApiError> {
         let stored = &self.owner.status;
         if !status.is_news_after(stored) {
-            return self.writer.write_if_changed(&status).await.map(|()| (Ending::of(&status), true));
+            return self.writer.write_if_changed(&status).await.map(|()| (ReconcileOutcome::of(&status), true));
         }
         let objects = status.stamped_refs().count() + status.inventory.len();
         let outcome = |form: &Status| {
             (
-                Ending::of(form),
+                ReconcileOutcome::of(form),
                 form.stamped_refs().count() + form.inventory.len() == objects && form.last_move == status.last_move,
             )
         };
@@ -193,21 +193,21 @@ impl Reconcile<'_> {
         result
     }
 
-    async fn postpone(&mut self, interruption: Interruption, reminders: Reminders) -> Ending {
+    async fn postpone(&mut self, requeue: Requeue, reminders: Reminders) -> ReconcileOutcome {
         let OwnerRecord { checkpoint, state, .. } = self.record;
-        let due = checkpoint.after_interruption(&mut self.writer, &mut state.unrecorded).await;
+        let due = checkpoint.after_requeue(&mut self.writer, &mut state.unrecorded).await;
         due.into_iter().for_each(|at| self.come_again(at));
-        let Interruption::Retry { at, cause } = interruption else {
+        let Requeue::Retry { at, cause } = requeue else {
             let (queue, key) = (self.operator.triggers.queue(self.owner.id.kind).clone(), self.owner.id.key.clone());
             let priority = self.ticket.priority;
-            self.operator.errands.spawn(async move {
+            self.operator.tasks.spawn(async move {
                 futures::future::OptionFuture::from(reminders.awaited).await;
                 queue.add(&key, priority);
             });
-            return Ending::Waiting;
+            return ReconcileOutcome::Waiting;
         };
         self.retry(at, &cause).await;
-        Ending::Retry
+        ReconcileOutcome::Retry
     }
 
     async fn retry(&mut self, at: Option<Instant>, cause: &str) {
@@ -234,25 +234,25 @@ impl Reconcile<'_> {
 }
 
 impl Operator {
-    pub(super) async fn reconcile(&self, id: &OwnerKey, ticket: &Ticket) -> Ending {
+    pub(super) async fn reconcile(&self, id: &OwnerKey, ticket: &Ticket) -> ReconcileOutcome {
         let found = self.triggers.owners(id).and_then(|informer| Some((informer.peek(&id.key)?, informer)));
         let mut record = self.take_record(id, found.as_ref().map(|(snapshot, _)| &**snapshot));
         let Some((snapshot, informer)) = found else {
             self.services.cache.informers().iter().for_each(|informer| informer.evict(id));
             self.triggers.review_rollouts(id.kind, None);
-            return Ending::Gone;
+            return ReconcileOutcome::Gone;
         };
         let owner = &self.read_owner(id.kind, &snapshot);
         record.state.admission = self.rollouts.admission(owner);
         let writer = StatusWriter::new(&self.services.client, informer, owner);
         let mut reconcile =
-            Reconcile { operator: self, ticket, owner, writer, record: &mut record, notices: Vec::new() };
+            Reconcile { operator: self, ticket, owner, writer, record: &mut record, events: Vec::new() };
         let ending = if meta::is_deleting(owner.object()) && !meta::has_finalizer(owner.object(), FINALIZER) {
             // Whatever is written for it now would hold up a foreground deletion for ever.
-            reconcile.record.holdings.release(id, &self.services.watchlist);
-            Ending::Gone
+            reconcile.record.watch_handles.release(id, &self.services.watchlist);
+            ReconcileOutcome::Gone
         } else if !snapshot.whole {
-            reconcile.store(unreadable(owner, now())).await.map_or(Ending::Retry, |(ending, _)| ending)
+            reconcile.store(unreadable(owner, now())).await.map_or(ReconcileOutcome::Retry, |(ending, _)| ending)
         } else {
             let mut is_heavy = reconcile.record.is_heavy || owner.memory > HEAVY_OWNER;
             let outcome = self.supervisor.oversee(&mut is_heavy, reconcile.bring_up_to_date()).await;
@@ -261,14 +261,14 @@ impl Operator {
                 Ok(ending) => ending,
                 Err(panicked) => {
                     reconcile.retry(None, &panicked.to_string()).await;
-                    Ending::Panic
+                    ReconcileOutcome::Panic
                 }
             }
         };
-        let notices = reconcile.notices;
+        let events = reconcile.events;
         self.triggers.review_rollouts(id.kind, Some(owner));
-        let subject = Subject { name: id, kind: id.kind.name(), key: &id.key, uid: owner.uid() };
-        self.outbox.publish(&self.services.client, subject, &mut record.events, notices).await;
+        let subject = InvolvedObject { name: id, kind: id.kind.name(), key: &id.key, uid: owner.uid() };
+        self.outbox.publish(&self.services.client, subject, &mut record.events, events).await;
         self.records.lock().insert(id.clone(), record);
         ending
     }
@@ -277,7 +277,7 @@ impl Operator {
     fn take_record(&self, id: &OwnerKey, owner: Option<&Snapshot>) -> Box<OwnerRecord> {
         let mut record = self.records.lock().remove(id).unwrap_or_default();
         if owner.is_none_or(|owner| owner.uid != record.uid) {
-            record.holdings.release(id, &self.services.watchlist);
+            record.watch_handles.release(id, &self.services.watchlist);
             *record =
                 OwnerRecord { uid: owner.map(|owner| owner.uid.clone()).unwrap_or_default(), ..OwnerRecord::default() };
         }

@@ -79,6 +79,14 @@ mod tests {
         }
     }
 
+    /// The literal is `printf '["shard=a","team"]' | sha256sum`.
+    #[test]
+    fn the_lease_and_the_name_of_a_shard_with_a_selector_are_pinned() {
+        let scope = Scope { selector: Some("shard=a".into()), ..scope(None, &["team"]) };
+        assert_eq!(scope.leases(), ["platen-e2d275cc90"]);
+        assert_eq!(scope.shard().name, "shard=a,namespace/team");
+    }
+
     /// The literal is `printf '["a"]' | sha256sum`.
     #[test]
     fn a_name_adds_a_lease_and_takes_over_the_reports_of_its_flags() {

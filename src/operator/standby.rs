@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Operator;
 use crate::api::{OwnerKind, Status};
-use crate::cluster::Query;
-use crate::cluster::cache::Reader;
+use crate::cluster::ListQuery;
+use crate::cluster::cache::CacheReader;
 use crate::executor::Services;
 use crate::object::{Detail, Kind};
 
@@ -30,17 +30,17 @@ impl Operator {
         }
     }
 
-    async fn readers_in_use(&self) -> Vec<Reader> {
+    async fn readers_in_use(&self) -> Vec<CacheReader> {
         let Services { client, discovery, cache, .. } = &self.services;
-        let mut readers: HashMap<Query, Reader> = HashMap::new();
+        let mut readers: HashMap<ListQuery, CacheReader> = HashMap::new();
         for kind in OwnerKind::ALL {
             for owner in self.triggers.all_owners(kind) {
                 let status = Status::read(owner.value()["status"].take());
-                let mut queries = vec![Query::all(Kind::service_account(), Detail::Metadata)];
+                let mut queries = vec![ListQuery::all(Kind::service_account(), Detail::Metadata)];
                 for named in status.stamped_refs().map(|reference| &reference.object.to) {
                     let stamped = discovery.kind(client, &named.api_version, &named.kind).await;
                     queries.extend(
-                        stamped.map(|stamped| Query::all(stamped, Detail::Stamped).labelled(kind.watch_label())),
+                        stamped.map(|stamped| ListQuery::all(stamped, Detail::Stamped).labelled(kind.watch_label())),
                     );
                 }
                 let found = queries

@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::api::{ApiError, FINALIZER, Status, Written, annotation};
+use crate::api::{ApiError, FINALIZER, InventoryEntry, Status, annotation};
 use crate::cluster::Client;
-use crate::cluster::cache::{Informer, Reader};
+use crate::cluster::cache::{CacheReader, Informer};
 use crate::engine::Owner;
 use crate::engine::status::in_progress;
 use crate::executor::now;
@@ -18,7 +18,7 @@ const RECORD_AFTER: Duration = Duration::from_secs(2);
 /// Each write is guarded by the owner's version.
 pub struct StatusWriter<'a> {
     client: &'a Client,
-    owners: Reader,
+    owners: CacheReader,
     pub owner: &'a Owner,
     /// The owner's, after the last write.
     pub version: Version,
@@ -26,7 +26,7 @@ pub struct StatusWriter<'a> {
 
 impl<'a> StatusWriter<'a> {
     pub fn new(client: &'a Client, owners: Arc<Informer>, owner: &'a Owner) -> Self {
-        Self { client, owners: Reader::Cached(owners), owner, version: owner.version }
+        Self { client, owners: CacheReader::Cached(owners), owner, version: owner.version }
     }
 
     pub async fn write_if_changed(&mut self, status: &Status) -> Result<(), ApiError> {
@@ -38,10 +38,10 @@ impl<'a> StatusWriter<'a> {
         Ok(())
     }
 
-    pub async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
+    pub async fn set_finalizer(&mut self, is_desired: bool) -> Result<(), ApiError> {
         // Its watch event brings the next reconcile.
         self.client
-            .set_finalizer(self.owners.kind(), self.owner.object(), self.version, FINALIZER, is_wanted)
+            .set_finalizer(self.owners.kind(), self.owner.object(), self.version, FINALIZER, is_desired)
             .await
             .map(drop)
     }
@@ -54,7 +54,7 @@ impl<'a> StatusWriter<'a> {
         Ok(())
     }
 
-    async fn record(&mut self, entries: &[Written]) -> Result<(), ApiError> {
+    async fn record(&mut self, entries: &[InventoryEntry]) -> Result<(), ApiError> {
         self.write_if_changed(&in_progress(self.owner, entries, now())).await
     }
 }
@@ -71,7 +71,7 @@ impl Checkpoint {
     pub async fn meanwhile(
         &mut self,
         writer: &mut StatusWriter<'_>,
-        unrecorded: impl Fn() -> Vec<Written>,
+        unrecorded: impl Fn() -> Vec<InventoryEntry>,
     ) -> Infallible {
         let since = self.unrecorded_since.filter(|_| !unrecorded().is_empty()).unwrap_or_else(Instant::now);
         self.unrecorded_since = Some(since);
@@ -87,10 +87,10 @@ impl Checkpoint {
     }
 
     /// Returns when the owner has to be looked at again, if something is still to be recorded then.
-    pub async fn after_interruption(
+    pub async fn after_requeue(
         &mut self,
         writer: &mut StatusWriter<'_>,
-        unrecorded: &mut Vec<Written>,
+        unrecorded: &mut Vec<InventoryEntry>,
     ) -> Option<Instant> {
         let due = *self.unrecorded_since.get_or_insert_with(Instant::now) + RECORD_AFTER;
         if !unrecorded.is_empty() && Instant::now() < due {

@@ -14,12 +14,12 @@ use serde_json::{Value, json};
 use super::bindings::Reviews;
 use super::queue::{Priority, Queue};
 use crate::api::{FINALIZER, OwnerKind, REVISION_KIND, Status, TemplateKind};
-use crate::cluster::cache::{Change, Informer};
-use crate::cluster::{LeaseDeadline, Query};
+use crate::cluster::cache::{Informer, StoreEvent};
+use crate::cluster::{LeaseDeadline, ListQuery};
 use crate::engine::program::{Blueprint, Catalog};
-use crate::engine::rollout::Heading;
+use crate::engine::rollout::RolloutTarget;
 use crate::engine::runs::is_run;
-use crate::engine::{Dependency, Owner};
+use crate::engine::{Owner, WatchKey};
 use crate::executor::Watchlist;
 use crate::object::{Detail, Key, Kind, OwnerKey, Snapshot, meta};
 
@@ -102,15 +102,17 @@ impl Triggers {
         }
     }
 
-    pub fn on_owner(&self, kind: OwnerKind, change: Change) {
+    pub fn on_owner(&self, kind: OwnerKind, change: StoreEvent) {
         let key = &change.object().key;
         match change {
-            Change::Put { old: Some(old), new } if differs_only_in_status(old, new) => {
+            StoreEvent::Put { old: Some(old), new } if differs_only_in_status(old, new) => {
                 self.queue(kind).add_at(key, Instant::now() + FOREIGN_STATUS_DELAY);
             }
             _ => {
                 let (before, after) = match change {
-                    Change::Put { old, new } => (old.is_some_and(|old| has_our_finalizer(old)), has_our_finalizer(new)),
+                    StoreEvent::Put { old, new } => {
+                        (old.is_some_and(|old| has_our_finalizer(old)), has_our_finalizer(new))
+                    }
                     _ => (has_our_finalizer(change.object()), false),
                 };
                 if before != after {
@@ -122,16 +124,16 @@ impl Triggers {
         }
     }
 
-    fn note_orphaning(&self, owner: OwnerKey, change: Change) {
+    fn note_orphaning(&self, owner: OwnerKey, change: StoreEvent) {
         let object = json!({ "metadata": change.object().metadata() });
-        if !(matches!(change, Change::Put { .. }) && meta::is_deleting(&object)) {
+        if !(matches!(change, StoreEvent::Put { .. }) && meta::is_deleting(&object)) {
             self.orphaning.lock().remove(&owner);
         } else if meta::has_finalizer(&object, "orphan") && meta::has_finalizer(&object, FINALIZER) {
             self.orphaning.lock().insert(owner);
         }
     }
 
-    pub fn on_catalog(&self, kind: &str, change: Change) {
+    pub fn on_catalog(&self, kind: &str, change: StoreEvent) {
         let (object, name) = (change.object().value(), &*change.object().key.name);
         if let Some(owner_kind) = OwnerKind::of_blueprint(kind) {
             self.steer(owner_kind, name, &object["status"]);
@@ -139,16 +141,16 @@ impl Triggers {
         }
         let before = self.catalog();
         match change {
-            Change::Put { old: Some(old), new } if has_same_spec(old, new) => return,
-            Change::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
-            Change::Deleted { .. } | Change::Missed { .. } => {
+            StoreEvent::Put { old: Some(old), new } if has_same_spec(old, new) => return,
+            StoreEvent::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
+            StoreEvent::Deleted { .. } | StoreEvent::Missed { .. } => {
                 Arc::make_mut(&mut self.catalog.lock()).remove(kind, name)
             }
         }
         let after = self.catalog();
         match (OwnerKind::of_blueprint(kind), TemplateKind::named(kind)) {
             (Some(owner_kind), _) => {
-                self.wake(Dependency::blueprint(owner_kind, name), Priority::Bulk);
+                self.wake(WatchKey::blueprint(owner_kind, name), Priority::Bulk);
                 // Only new terms can win owners that did not depend on it.
                 let selector = after.blueprint(owner_kind, name).map(|blueprint| &blueprint.selector);
                 if let Some(selector) =
@@ -159,16 +161,16 @@ impl Triggers {
                     candidates.for_each(|owner| self.queue(owner_kind).add(&owner.key, Priority::Bulk));
                 }
             }
-            (_, Some(TemplateKind::Run)) => self.wake(Dependency::blueprint(OwnerKind::Runnable, name), Priority::Bulk),
+            (_, Some(TemplateKind::Run)) => self.wake(WatchKey::blueprint(OwnerKind::Runnable, name), Priority::Bulk),
             (_, Some(template_kind)) => {
                 let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| after.blueprints(kind));
                 for blueprint in blueprints.filter(|blueprint| blueprint.uses(template_kind, name)) {
                     self.review_blueprint(blueprint.owner_kind, &blueprint.name);
                     // Owners that are rendered from revisions take no notice.
                     if blueprint.spec.rollout.is_none()
-                        || after.heading(blueprint.owner_kind, &blueprint.name).is_none()
+                        || after.rollout_target(blueprint.owner_kind, &blueprint.name).is_none()
                     {
-                        self.wake(Dependency::blueprint(blueprint.owner_kind, &blueprint.name), Priority::Bulk);
+                        self.wake(WatchKey::blueprint(blueprint.owner_kind, &blueprint.name), Priority::Bulk);
                     }
                 }
             }
@@ -177,23 +179,25 @@ impl Triggers {
     }
 
     fn steer(&self, kind: OwnerKind, name: &str, status: &Value) {
-        let heading = Status::read(status.clone()).rollout.map(|rollout| Heading::of(&rollout.progress));
-        let earlier = self.catalog().heading(kind, name).cloned();
-        if heading != earlier {
-            Arc::make_mut(&mut self.catalog.lock()).steer(kind, name, heading.clone());
-            if heading.is_some_and(|heading| earlier.is_none_or(|earlier| heading.is_news_after(&earlier))) {
-                self.wake(Dependency::blueprint(kind, name), Priority::Bulk);
+        let rollout_target = Status::read(status.clone()).rollout.map(|rollout| RolloutTarget::of(&rollout.progress));
+        let earlier = self.catalog().rollout_target(kind, name).cloned();
+        if rollout_target != earlier {
+            Arc::make_mut(&mut self.catalog.lock()).steer(kind, name, rollout_target.clone());
+            if rollout_target
+                .is_some_and(|rollout_target| earlier.is_none_or(|earlier| rollout_target.is_news_after(&earlier)))
+            {
+                self.wake(WatchKey::blueprint(kind, name), Priority::Bulk);
             }
         }
     }
 
-    pub fn on_revision(&self, change: Change) {
+    pub fn on_revision(&self, change: StoreEvent) {
         let (object, key) = (change.object().value(), &change.object().key);
         match change {
-            Change::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
+            StoreEvent::Put { .. } => Arc::make_mut(&mut self.catalog.lock()).insert(&object),
             _ => Arc::make_mut(&mut self.catalog.lock()).remove(REVISION_KIND, &key.name),
         }
-        self.wake(Dependency::object(&Kind::own(REVISION_KIND), key), Priority::Bulk);
+        self.wake(WatchKey::object(&Kind::own(REVISION_KIND), key), Priority::Bulk);
         let blueprint = &object["spec"]["blueprint"];
         if let Some(kind) = OwnerKind::of_blueprint(meta::kind(blueprint)) {
             self.review_blueprint(kind, meta::text(&blueprint["name"]));
@@ -213,27 +217,27 @@ impl Triggers {
     }
 
     /// A change in an informer that was started on demand.
-    pub fn on_object(&self, query: &Query, change: Change) {
+    pub fn on_object(&self, query: &ListQuery, change: StoreEvent) {
         let object = change.object();
-        if let (Change::Deleted { last }, Some(owner)) = (change, &object.owner)
+        if let (StoreEvent::Deleted { last }, Some(owner)) = (change, &object.owner)
             && self.deadline.is_ahead()
             && self.owners(owner).is_some()
             && is_run(&last.value())
         {
             self.departed.lock().entry(owner.clone()).or_default().push(last.clone());
         }
-        let former = if let Change::Put { old: Some(old), .. } = change { old.owner.as_ref() } else { None };
+        let former = if let StoreEvent::Put { old: Some(old), .. } = change { old.owner.as_ref() } else { None };
         for owner in object.owner.iter().chain(former) {
             self.queue(owner.kind).add(&owner.key, Priority::Urgent);
         }
-        self.wake(Dependency::object(&query.kind, &object.key), Priority::Bulk);
+        self.wake(WatchKey::object(&query.kind, &object.key), Priority::Bulk);
         if query.detail == Detail::Metadata {
-            self.wake(Dependency::any(&query.kind, &object.key.namespace), Priority::Bulk);
+            self.wake(WatchKey::any(&query.kind, &object.key.namespace), Priority::Bulk);
         }
     }
 
-    fn wake(&self, dependency: Dependency, priority: Priority) {
-        self.watchlist.for_each(dependency, |owner| self.queue(owner.kind).add(&owner.key, priority));
+    fn wake(&self, watch_key: WatchKey, priority: Priority) {
+        self.watchlist.for_each(watch_key, |owner| self.queue(owner.kind).add(&owner.key, priority));
     }
 
     /// Soon rather than at once, so that a blueprint and its templates, applied together, cost one status write.

@@ -17,7 +17,7 @@ pub type Output = Result<Arc<str>, YttError>;
 /// Past this, reading the values costs more than starting a process.
 const MAX_BATCHED_BYTES: usize = 32 << 10;
 
-pub struct Job {
+pub struct YttTask {
     pub inputs: Digest,
     pub namespace: Arc<str>,
     pub program: YttProgram,
@@ -36,7 +36,7 @@ pub struct YttJob {
     _wanted: watch::Receiver<()>,
 }
 
-impl Job {
+impl YttTask {
     pub fn new(inputs: Digest, namespace: Arc<str>, program: YttProgram, values: String) -> (Self, YttJob) {
         let (output, wanted) = (watch::Sender::new(None), watch::Sender::new(()));
         let held = YttJob { inputs, output: output.subscribe(), _wanted: wanted.subscribe() };

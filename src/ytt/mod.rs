@@ -19,8 +19,8 @@ use serde_json::Value;
 use tokio::time::{sleep_until, timeout};
 
 use batch::Batch;
-use job::Job;
 pub use job::YttJob;
+use job::YttTask;
 use process::YttError;
 use recent::Recent;
 use schedule::{Schedule, Work};
@@ -49,7 +49,7 @@ impl Ytt {
             return YttJob::done(call.digest, json);
         }
         let values = yaml::to_json(&call.context.to_value());
-        let (job, held) = Job::new(call.digest, namespace.clone(), call.program.clone(), values);
+        let (job, held) = YttTask::new(call.digest, namespace.clone(), call.program.clone(), values);
         if let Some(due) = self.schedule.lock().add(job, expects_company) {
             let ytt = self.clone();
             tokio::spawn(async move {
@@ -84,7 +84,7 @@ impl Ytt {
         self.dispatch();
     }
 
-    async fn run_alone(&self, job: Job, is_slow: &mut bool) {
+    async fn run_alone(&self, job: YttTask, is_slow: &mut bool) {
         METRICS.count_ytt_process(if *is_slow { "slow" } else { "single" });
         let run = async {
             let mut render = pin!(single::render(&self.binary, &job.program.text, &job.values));
@@ -105,7 +105,7 @@ impl Ytt {
     }
 
     /// A job that fails or stalls here is blamed for nothing. It is run again by itself.
-    async fn run_together(&self, jobs: Vec<Job>) {
+    async fn run_together(&self, jobs: Vec<YttTask>) {
         METRICS.count_ytt_process("batch");
         let Ok(mut batch) = Batch::start(&self.binary, jobs.iter().map(|job| (&job.program, &*job.values))) else {
             return jobs.into_iter().for_each(|job| self.requeue(job, true));
@@ -126,17 +126,17 @@ impl Ytt {
             }
         }
         batch.end().await;
-        let mut unreached: Vec<Job> = jobs.collect();
+        let mut unreached: Vec<YttTask> = jobs.collect();
         unreached.sort_by_key(|job| job.arrived);
         unreached.into_iter().for_each(|job| self.requeue(job, false));
     }
 
-    fn requeue(&self, mut job: Job, runs_alone: bool) {
+    fn requeue(&self, mut job: YttTask, runs_alone: bool) {
         job.runs_alone = runs_alone;
         self.schedule.lock().add(job, false);
     }
 
-    fn finish(&self, job: Job, result: Result<Value, YttError>) {
+    fn finish(&self, job: YttTask, result: Result<Value, YttError>) {
         METRICS.count_ytt_render(if result.is_ok() { "done" } else { "failed" });
         let output = result.map(|object| Arc::from(object.to_string()));
         if let Ok(json) = &output {

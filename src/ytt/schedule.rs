@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::job::Job;
+use super::job::YttTask;
 use crate::turns::{Pick, Turns};
 
 /// Past this size, a batch saves less than a tenth more.
@@ -15,10 +15,10 @@ const LINGER: Duration = Duration::from_millis(200);
 
 pub enum Work {
     /// Two or more.
-    Batch(Vec<Job>),
-    Try(Job),
+    Batch(Vec<YttTask>),
+    Try(YttTask),
     /// With the whole time limit.
-    Slow(Job),
+    Slow(YttTask),
 }
 
 #[derive(Default)]
@@ -26,8 +26,8 @@ pub struct Schedule {
     processes: usize,
     running: usize,
     running_slowly: usize,
-    quick: Turns<Job>,
-    slow: Turns<Job>,
+    quick: Turns<YttTask>,
+    slow: Turns<YttTask>,
     /// When the quick lane stops waiting for company.
     due: Option<Instant>,
     /// How many processes each lane has had.
@@ -42,7 +42,7 @@ impl Schedule {
     }
 
     /// Returns when to ask for work again, if this job is the first to wait for company.
-    pub fn add(&mut self, job: Job, expects_company: bool) -> Option<Instant> {
+    pub fn add(&mut self, job: YttTask, expects_company: bool) -> Option<Instant> {
         let due = if expects_company && !job.runs_alone { job.arrived + LINGER } else { job.arrived };
         let is_first = self.due.is_none();
         self.due = self.due.into_iter().chain([due]).min();
@@ -50,7 +50,7 @@ impl Schedule {
         (is_first && expects_company).then_some(due)
     }
 
-    pub fn add_slow(&mut self, job: Job) {
+    pub fn add_slow(&mut self, job: YttTask) {
         self.slow.push(&job.namespace.clone(), job.arrived, job);
     }
 
@@ -105,7 +105,7 @@ impl Schedule {
         work
     }
 
-    fn with_company(&mut self, first: Job) -> Work {
+    fn with_company(&mut self, first: YttTask) -> Work {
         let others = std::iter::from_fn(|| pop(&mut self.quick, Pick::Next)).take(BATCH - 1);
         let (loners, mut batch): (Vec<_>, Vec<_>) = others.partition(|job| job.runs_alone);
         loners.into_iter().for_each(|job| self.quick.push(&job.namespace.clone(), job.arrived, job));
@@ -117,8 +117,8 @@ impl Schedule {
     }
 }
 
-fn pop(lane: &mut Turns<Job>, pick: Pick) -> Option<Job> {
-    std::iter::from_fn(|| lane.pop(pick, |_| true)).find(Job::is_wanted)
+fn pop(lane: &mut Turns<YttTask>, pick: Pick) -> Option<YttTask> {
+    std::iter::from_fn(|| lane.pop(pick, |_| true)).find(YttTask::is_wanted)
 }
 
 #[cfg(test)]
@@ -128,8 +128,8 @@ mod tests {
     use crate::object::Digest;
     use crate::ytt::YttJob;
 
-    fn job(namespace: &str, held: &mut Vec<YttJob>) -> Job {
-        let (mut job, handle) = Job::new(Digest::default(), namespace.into(), YttProgram::new(""), String::new());
+    fn job(namespace: &str, held: &mut Vec<YttJob>) -> YttTask {
+        let (mut job, handle) = YttTask::new(Digest::default(), namespace.into(), YttProgram::new(""), String::new());
         job.arrived += Duration::from_micros(held.len() as u64);
         held.push(handle);
         job

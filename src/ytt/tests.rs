@@ -88,7 +88,7 @@ fn a_job_that_fails_hoards_or_never_ends_costs_the_rest_of_its_batch_nothing() {
     let (jobs, held): (Vec<_>, Vec<_>) = bodies
         .map(|(number, body)| {
             let (program, values) = case(body, json!(format!("value {number}")));
-            Job::new(Digest::of(&number), "team".into(), program, values)
+            YttTask::new(Digest::of(&number), "team".into(), program, values)
         })
         .unzip();
     RUNTIME.block_on(async {

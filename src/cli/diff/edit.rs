@@ -11,7 +11,7 @@ use crate::cli::server::Server;
 use crate::cluster::Client;
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog};
-use crate::engine::rollout::{Heading, Policy};
+use crate::engine::rollout::{RolloutPolicy, RolloutTarget};
 use crate::inspect::{self, Objects};
 use crate::object::{Kind, OwnerKey, Version, meta};
 
@@ -19,7 +19,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Which of the cluster's owners are looked at.
 #[derive(Clone, Copy, Default)]
-pub struct Scope<'a> {
+pub struct OwnerFilter<'a> {
     pub namespace: Option<&'a str>,
     pub selector: Option<&'a str>,
 }
@@ -35,7 +35,7 @@ pub struct Affected {
 pub async fn affected(
     client: &Client,
     files: Option<&[Manifest]>,
-    Scope { namespace, selector }: Scope<'_>,
+    OwnerFilter { namespace, selector }: OwnerFilter<'_>,
 ) -> Result<Affected> {
     let server = Server::new(client);
     let before = inspect::catalog(&server).await.context("cannot list blueprints and templates")?;
@@ -88,13 +88,13 @@ pub async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&M
             let Some((blueprint, status)) = catalog.blueprint(kind, name).zip(status.rollout) else { continue };
             match blueprint.spec.rollout.as_ref().filter(|_| edits.iter().any(|edit| is_part_of(edit, blueprint))) {
                 Some(spec) => {
-                    let waves: Vec<_> = Policy::new(spec).waves.into_iter().map(|wave| wave.name).collect();
+                    let waves: Vec<_> = RolloutPolicy::new(spec).waves.into_iter().map(|wave| wave.name).collect();
                     let (noun, waves) = (kind.blueprint_noun(), waves.join(", "));
                     notes.push(format!(
                         "{noun} [{name}] has a rollout: an edit is planned first, and goes by waves [{waves}]"
                     ));
                 }
-                None => catalog.steer(kind, name, Some(Heading::of(&status.progress))),
+                None => catalog.steer(kind, name, Some(RolloutTarget::of(&status.progress))),
             }
         }
     }

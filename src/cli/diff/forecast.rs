@@ -9,13 +9,13 @@ use futures::future::OptionFuture;
 use indicatif::ProgressBar;
 use serde_json::Value;
 
-use crate::api::{API_VERSION, Condition, OwnerKind, ResourceStatus, Status, Truth};
+use crate::api::{API_VERSION, Condition, ConditionStatus, OwnerKind, ResourceStatus, Status};
 use crate::cluster::cache::{Cache, CacheSettings, MissPolicy};
 use crate::cluster::{Client, Discovery};
 use crate::engine::program::Catalog;
 use crate::engine::status::ALL_HEALTHY;
-use crate::engine::{Change, Interruption, Journal, Owner, OwnerState, evaluate};
-use crate::executor::{DryRun, Holdings, Live, Services};
+use crate::engine::{Journal, ObjectChange, Owner, OwnerState, Requeue, evaluate};
+use crate::executor::{DryRun, Live, Services, WatchHandles};
 use crate::object::{OwnerKey, meta};
 use crate::ytt::Ytt;
 
@@ -25,12 +25,12 @@ const MANY_OWNERS: usize = 100;
 /// An owner can stamp an owner, as a Workload does a Runnable.
 const MAX_GENERATIONS: usize = 4;
 
-pub type Forecasts = BTreeMap<OwnerKey, Forecast>;
+pub type OwnerDiffs = BTreeMap<OwnerKey, OwnerDiff>;
 
 /// What would happen to one owner.
 #[derive(Default)]
-pub struct Forecast {
-    pub changes: Vec<Change>,
+pub struct OwnerDiff {
+    pub changes: Vec<ObjectChange>,
     /// A failure that the owner does not have now.
     pub failure: Option<String>,
     /// What it would wait for. Later resources may change once that has happened.
@@ -41,7 +41,7 @@ pub struct Forecast {
     pub kinds: Vec<(String, String)>,
 }
 
-pub struct Forecaster<'a> {
+pub struct Differ<'a> {
     pub client: &'a Client,
     pub catalog: &'a Catalog,
     pub ytt: Arc<Ytt>,
@@ -51,9 +51,9 @@ pub struct Forecaster<'a> {
     pub as_self: bool,
 }
 
-impl Forecaster<'_> {
-    pub async fn foresee(&self, mut owners: Vec<(OwnerKind, Value)>) -> Forecasts {
-        let (services, progress, mut forecasts) = (self.services(owners.len()), ProgressBar::new(0), Forecasts::new());
+impl Differ<'_> {
+    pub async fn foresee(&self, mut owners: Vec<(OwnerKind, Value)>) -> OwnerDiffs {
+        let (services, progress, mut forecasts) = (self.services(owners.len()), ProgressBar::new(0), OwnerDiffs::new());
         for _ in 0..MAX_GENERATIONS {
             progress.inc_length(owners.len() as u64);
             let each = futures::stream::iter(owners)
@@ -84,26 +84,26 @@ impl Forecaster<'_> {
             large: Default::default(),
             owners: Box::new(|_| None),
             live_interval: Duration::ZERO,
-            terms: Default::default(),
+            options: Default::default(),
             impersonates: !self.as_self,
         }
     }
 }
 
-async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (OwnerKey, Forecast) {
+async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (OwnerKey, OwnerDiff) {
     const TRIES: usize = 5;
-    let (mut state, mut holdings, mut tries) = (OwnerState::default(), Holdings::default(), 0);
+    let (mut state, mut watch_handles, mut tries) = (OwnerState::default(), WatchHandles::default(), 0);
     let forecast = loop {
-        let live = Live::new(services, &owner.id, &mut holdings, None);
+        let live = Live::new(services, &owner.id, &mut watch_handles, None);
         let evaluated = evaluate(&DryRun::new(&live), catalog, &owner, &mut state).await;
         let awaited = live.finish(&evaluated).awaited;
         match evaluated.status {
             Ok(status) => break forecast(evaluated.journal, &status, &owner.status),
-            Err(Interruption::Wait | Interruption::NeedsFinalizer) => drop(OptionFuture::from(awaited).await),
-            Err(Interruption::Retry { cause, .. }) if tries == TRIES => {
-                break Forecast { failure: Some(cause), ..Forecast::default() };
+            Err(Requeue::Wait | Requeue::NeedsFinalizer) => drop(OptionFuture::from(awaited).await),
+            Err(Requeue::Retry { cause, .. }) if tries == TRIES => {
+                break OwnerDiff { failure: Some(cause), ..OwnerDiff::default() };
             }
-            Err(Interruption::Retry { at, .. }) => {
+            Err(Requeue::Retry { at, .. }) => {
                 tries += 1;
                 tokio::time::sleep_until(at.unwrap_or_else(|| Instant::now() + Duration::from_millis(100)).into())
                     .await;
@@ -116,7 +116,11 @@ async fn foresee(services: &Services, catalog: &Catalog, owner: Owner) -> (Owner
     (owner.id, forecast)
 }
 
-fn forecast(Journal { mut changes, postponed, renditions, .. }: Journal, next: &Status, now: &Status) -> Forecast {
+fn forecast(
+    Journal { mut changes, postponed, rendered_resources, .. }: Journal,
+    next: &Status,
+    now: &Status,
+) -> OwnerDiff {
     let (conditions, current) = (&next.conditions, &now.conditions);
     changes.extend(postponed);
     let about_stamping = conditions
@@ -132,27 +136,29 @@ fn forecast(Journal { mut changes, postponed, renditions, .. }: Journal, next: &
             .find(|condition| condition.status == status)
             .map(|condition| condition.message.clone())
     };
-    let rendered = renditions.iter().filter_map(|rendition| rendition.object.as_ref().ok());
+    let rendered = rendered_resources.iter().filter_map(|rendered_resource| rendered_resource.object.as_ref().ok());
     let mut kinds = Vec::from_iter(rendered.map(|it| (meta::text(&it["apiVersion"]).into(), meta::kind(it).into())));
     kinds.dedup();
-    let awaits = said(Truth::Unknown).filter(|_| !changes.is_empty());
+    let awaits = said(ConditionStatus::Unknown).filter(|_| !changes.is_empty());
     // Where nothing is written, no controller will report anything new, so the owner would wait for ever.
     let ready = |status: &Status| status.condition("Ready").cloned().unwrap_or_default();
-    let is_lost = changes.is_empty() && ready(now).status == Truth::True && ready(next).status != Truth::True;
-    let failure =
-        said(Truth::False).or_else(|| is_lost.then(|| format!("it would stop being Ready: {}", ready(next).message)));
-    Forecast { failure, awaits, downstream: downstream(&changes, next, now), kinds, changes }
+    let is_lost =
+        changes.is_empty() && ready(now).status == ConditionStatus::True && ready(next).status != ConditionStatus::True;
+    let failure = said(ConditionStatus::False)
+        .or_else(|| is_lost.then(|| format!("it would stop being Ready: {}", ready(next).message)));
+    OwnerDiff { failure, awaits, downstream: downstream(&changes, next, now), kinds, changes }
 }
 
 /// An object whose spec is written may get new outputs from its controller, which no dry run shows.
-fn downstream(changes: &[Change], next: &Status, now: &Status) -> BTreeMap<String, String> {
+fn downstream(changes: &[ObjectChange], next: &Status, now: &Status) -> BTreeMap<String, String> {
     let (mut origins, mut found) = (BTreeMap::<&str, &str>::new(), BTreeMap::new());
     let digests = |resource: &ResourceStatus| Vec::from_iter(resource.outputs.iter().map(|it| it.digest.clone()));
     for resource in &next.resources {
         let inherited = resource.inputs.iter().find_map(|input| origins.get(&*input.name).copied());
         found.extend(inherited.map(|origin| (resource.name.clone(), origin.into())));
-        let has_a_new_spec = |change: &Change| {
-            let is_its_own = resource.stampings().any(|(reference, _)| reference.object.to == change.object.object.to);
+        let has_a_new_spec = |change: &ObjectChange| {
+            let is_its_own =
+                resource.stamped_objects().any(|(reference, _)| reference.object.to == change.object.object.to);
             is_its_own && change.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.starts_with("/spec")))
         };
         let may_differ = now
@@ -168,7 +174,7 @@ fn downstream(changes: &[Change], next: &Status, now: &Status) -> BTreeMap<Strin
     found
 }
 
-fn stamped_owner(change: &Change) -> Option<(OwnerKind, Value)> {
+fn stamped_owner(change: &ObjectChange) -> Option<(OwnerKind, Value)> {
     let after = change.after.as_ref()?.published().filter(|after| after["apiVersion"] == API_VERSION)?;
     Some((OwnerKind::named(meta::kind(after))?, after.clone()))
 }

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use edit::{Affected, Scope};
-use forecast::{Forecast, Forecaster};
+use edit::{Affected, OwnerFilter};
+use forecast::{Differ, OwnerDiff};
 use summary::Summary;
 
 use super::files::FileArgs;
@@ -63,10 +63,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     manifests.retain(|manifest| manifest.is_ours());
     let client = &args.cluster.connect().await?;
     let files = (!args.files.paths.is_empty()).then_some(&manifests[..]);
-    let scope = Scope { namespace: args.namespace.as_deref(), selector: args.selector.as_deref() };
+    let scope = OwnerFilter { namespace: args.namespace.as_deref(), selector: args.selector.as_deref() };
     let Affected { catalog, owners, rollouts } = edit::affected(client, files, scope).await?;
     let (ytt, is_in_one_namespace, as_self) = (args.ytt.start(), args.namespace.is_some(), args.as_self);
-    let forecasts = Forecaster { client, catalog: &catalog, ytt, is_in_one_namespace, as_self }.foresee(owners).await;
+    let forecasts = Differ { client, catalog: &catalog, ytt, is_in_one_namespace, as_self }.foresee(owners).await;
 
     let summary = || Summary::of(&forecasts, &rollouts);
     let data = || if args.summary == Some(true) { json!(summary()) } else { report::data(&forecasts, &rollouts) };
@@ -77,10 +77,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         None if args.summary.unwrap_or(std::io::stdout().is_terminal()) => summary().text(),
         None => report::text(&forecasts, &rollouts),
     })?;
-    let any = |has: fn(&Forecast) -> bool| forecasts.values().any(has);
+    let any = |has: fn(&OwnerDiff) -> bool| forecasts.values().any(has);
     Ok(if any(|one| one.failure.is_some()) {
         super::ERROR.into()
     } else {
-        super::verdict(!any(|one| !one.changes.is_empty()))
+        super::exit_code(!any(|one| !one.changes.is_empty()))
     })
 }

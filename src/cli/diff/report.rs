@@ -2,23 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::forecast::Forecasts;
+use super::forecast::OwnerDiffs;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
-use crate::engine::{Change, Verb};
+use crate::engine::{ChangeVerb, ObjectChange};
 use crate::object::{OwnerKey, Tracked, input_fields};
 
 const ACTIONS: [&str; 4] = ["create", "patch", "rerun", "delete"];
 
-pub fn action(change: &Change) -> &'static str {
+pub fn action(change: &ObjectChange) -> &'static str {
     match change.verb {
-        Verb::Created if change.cause.is_a_rerun() => "rerun",
-        Verb::Created => "create",
-        Verb::Patched => "patch",
-        Verb::Deleted => "delete",
+        ChangeVerb::Created if change.cause.is_a_rerun() => "rerun",
+        ChangeVerb::Created => "create",
+        ChangeVerb::Patched => "patch",
+        ChangeVerb::Deleted => "delete",
     }
 }
 
-pub fn text(forecasts: &Forecasts, rollouts: &[String]) -> String {
+pub fn text(forecasts: &OwnerDiffs, rollouts: &[String]) -> String {
     let mut text = String::new();
     for (owner, forecast) in
         forecasts.iter().filter(|(_, forecast)| !forecast.changes.is_empty() || forecast.failure.is_some())
@@ -45,15 +45,15 @@ pub fn text(forecasts: &Forecasts, rollouts: &[String]) -> String {
     text + &totals(forecasts) + "\n"
 }
 
-pub fn totals(forecasts: &Forecasts) -> String {
+pub fn totals(forecasts: &OwnerDiffs) -> String {
     let changes = || forecasts.values().flat_map(|forecast| &forecast.changes);
     let counts = ACTIONS.map(|name| format!("{} to {name}", changes().filter(|change| action(change) == name).count()));
     let failing = forecasts.values().filter(|forecast| forecast.failure.is_some()).count();
     format!("{} checked: {}, {failing} would fail", plural(forecasts.len(), "owner"), counts.join(", "))
 }
 
-pub fn data(forecasts: &Forecasts, rollouts: &[String]) -> Value {
-    let change = |change: &Change| {
+pub fn data(forecasts: &OwnerDiffs, rollouts: &[String]) -> Value {
+    let change = |change: &ObjectChange| {
         let (cause, paths) = (change.cause.to_string(), change.paths.clone().unwrap_or_default());
         json!({ "action": action(change), "object": change.object, "cause": cause, "paths": paths, "diff": content_diff(change) })
     };
@@ -68,7 +68,7 @@ pub fn data(forecasts: &Forecasts, rollouts: &[String]) -> Value {
     data
 }
 
-pub fn content_diff(change: &Change) -> String {
+pub fn content_diff(change: &ObjectChange) -> String {
     let Some(after) = &change.after else { return String::new() };
     let none = Tracked::default();
     let before = change.before.as_ref().unwrap_or(&none);

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::forecast::{Forecast, Forecasts};
+use super::forecast::{OwnerDiff, OwnerDiffs};
 use super::report::{action, content_diff, totals};
 use crate::api::label;
 use crate::cli::output::{Colour, paint_diff, plural, printable};
-use crate::engine::Change;
+use crate::engine::ObjectChange;
 use crate::object::{Digest, OwnerKey, label_value, meta};
 
 const NAMED: usize = 10;
@@ -37,15 +37,15 @@ struct Group {
 }
 
 /// A group of one, and what it may have in common with others: its very words, or those but for its owner's names.
-struct Item(Group, [Digest; 2]);
+struct Occurrence(Group, [Digest; 2]);
 
 impl Summary {
-    pub fn of(forecasts: &Forecasts, rollouts: &[String]) -> Self {
-        let items: Vec<Item> = forecasts.iter().flat_map(|(owner, forecast)| items(owner, forecast)).collect();
+    pub fn of(forecasts: &OwnerDiffs, rollouts: &[String]) -> Self {
+        let items: Vec<Occurrence> = forecasts.iter().flat_map(|(owner, forecast)| items(owner, forecast)).collect();
         let mut company = HashMap::<Digest, usize>::new();
-        items.iter().flat_map(|Item(_, keys)| keys).for_each(|key| *company.entry(*key).or_default() += 1);
+        items.iter().flat_map(|Occurrence(_, keys)| keys).for_each(|key| *company.entry(*key).or_default() += 1);
         let (mut groups, mut places) = (Vec::<Group>::new(), HashMap::new());
-        for Item(one, [literal, general]) in items {
+        for Occurrence(one, [literal, general]) in items {
             let key = if company[&literal] > company[&general] { literal } else { general };
             let place = *places.entry(key).or_insert(groups.len());
             match groups.get_mut(place) {
@@ -106,30 +106,30 @@ impl Group {
     }
 }
 
-fn items(owner: &OwnerKey, forecast: &Forecast) -> Vec<Item> {
+fn items(owner: &OwnerKey, forecast: &OwnerDiff) -> Vec<Occurrence> {
     let item = |action, subject: String, sort: &str, downstream_of: Option<&String>, diff: String| {
         let is_edited = |line: &&str| line.starts_with(['+', '-']) && !PERSONAL.iter().any(|it| line.contains(it));
         let edits = Vec::from_iter([sort].into_iter().chain(diff.lines().filter(is_edited))).join("\n");
         let general = without(&without(&edits, &owner.key.name), &owner.key.namespace);
         let keys = [(true, edits), (false, general)].map(|text| Digest::of(&(action, downstream_of, text)));
         let owners = vec![format!("{}/{}", owner.kind.noun(), owner.key)];
-        Item(Group { action, subject, downstream_of: downstream_of.cloned(), diff, count: 1, owners }, keys)
+        Occurrence(Group { action, subject, downstream_of: downstream_of.cloned(), diff, count: 1, owners }, keys)
     };
-    let is_of = |change: &Change, resource: &str| resource_of(change) == label_value(resource);
+    let is_of = |change: &ObjectChange, resource: &str| resource_of(change) == label_value(resource);
     let changes = forecast.changes.iter().map(|change| {
         let origin = forecast.downstream.iter().find(|(resource, _)| is_of(change, resource)).map(|(_, origin)| origin);
         let (name, sort) = (
             &change.object.object.to.name,
             format!("{} {} {}", change.object.resource, resource_of(change), change.cause),
         );
-        let Item(group, keys) = item(
+        let Occurrence(group, keys) = item(
             action(change),
             format!("{}: {}", change.object, change.cause),
             &sort,
             origin,
             content_diff(change).replace(&format!("name: {name}\n"), "name: NAME\n"),
         );
-        Item(Group { diff: content_diff(change), ..group }, keys)
+        Occurrence(Group { diff: content_diff(change), ..group }, keys)
     });
     let unchanged = forecast
         .downstream
@@ -144,7 +144,7 @@ fn items(owner: &OwnerKey, forecast: &Forecast) -> Vec<Item> {
     changes.chain(later).chain(said).collect()
 }
 
-fn resource_of(change: &Change) -> &str {
+fn resource_of(change: &ObjectChange) -> &str {
     change
         .after
         .iter()

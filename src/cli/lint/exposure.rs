@@ -3,7 +3,7 @@
 use super::Finding;
 use crate::api::{BlueprintParam, OwnerKind, TemplateKind};
 use crate::cli::files::Manifest;
-use crate::engine::program::{Blueprint, Catalog, Placed, Setting, Template};
+use crate::engine::program::{Blueprint, Catalog, FieldExpression, Template, VariableScope};
 use crate::object::meta;
 
 pub fn check(manifest: &Manifest, catalog: &Catalog) -> Vec<Finding> {
@@ -22,7 +22,7 @@ pub fn check(manifest: &Manifest, catalog: &Catalog) -> Vec<Finding> {
 fn of_blueprint(blueprint: &Blueprint) -> Vec<(String, &'static str)> {
     let has_own_account = blueprint.spec.service_account_ref.is_some();
     let names =
-        blueprint.logic.expressions().into_iter().filter(|(_, it)| has_own_account && it.setting == Setting::Read);
+        blueprint.logic.expressions().into_iter().filter(|(_, it)| has_own_account && it.scope == VariableScope::Read);
     let is_fixed = |param: &str| is_fixed(param, blueprint.spec.params.iter());
     let chosen = names.filter(|(_, it)| it.expression.references().iter().any(|it| is_the_owners(&it.names, is_fixed)));
     chosen.map(|(_, it)| (it.field, "what the blueprint's own account reads")).collect()
@@ -42,7 +42,7 @@ fn of_template(template: &Template, catalog: &Catalog) -> Vec<(String, &'static 
     let tags = template.tags().into_iter();
     let tags = tags
         .map(|(field, path)| (format!("/spec/template{field}"), Vec::from_iter((0..).map_while(|at| path.field(at)))));
-    let references = |Placed { field, expression, .. }: Placed<'_>| {
+    let references = |FieldExpression { field, expression, .. }: FieldExpression<'_>| {
         expression.references().iter().any(|it| is_the_owners(&it.names, is_fixed)).then_some(field)
     };
     let chosen = tags.filter(|(_, names)| is_the_owners(names, is_fixed)).map(|(field, _)| field);

@@ -18,10 +18,10 @@ pub use schema::Schemas;
 
 use super::files::{self, FileArgs, FileError, Manifest};
 use super::output::{Colour, Format, plural, print, printable};
-use super::{YttArgs, verdict};
+use super::{YttArgs, exit_code};
 use crate::engine::program::Catalog;
-use crate::engine::status::{Culprit, Reason};
-use crate::engine::{Owner, Rendition};
+use crate::engine::status::{FailureSource, Reason};
+use crate::engine::{Owner, RenderedResource};
 use crate::executor::Offline;
 use crate::object::meta;
 
@@ -125,7 +125,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Some(format) => format.write(&json!({ "findings": findings })),
         None => findings.iter().map(Finding::describe).chain([summary]).collect(),
     })?;
-    Ok(verdict(errors == 0))
+    Ok(exit_code(errors == 0))
 }
 
 fn repeated_keys(manifest: &Manifest) -> impl Iterator<Item = Finding> {
@@ -144,18 +144,18 @@ async fn render_all(offline: &Offline<'_>, catalog: &Catalog, manifests: &[Manif
     let mut findings = Vec::new();
     let owner = |manifest: &Manifest| Some(Owner::new(manifest.owner_kind()?, manifest.as_if_stored(namespace)));
     let owners = manifests.iter().filter_map(|manifest| Some((manifest, owner(manifest)?)));
-    let mut rendered = pin!(offline.renditions(catalog, owners));
-    while let Some((manifest, owner, renditions)) = rendered.next().await {
+    let mut rendered = pin!(offline.rendered_resources(catalog, owners));
+    while let Some((manifest, owner, rendered_resources)) = rendered.next().await {
         let kind = owner.id.kind;
-        for Rendition { template, object, .. } in renditions {
+        for RenderedResource { template, object, .. } in rendered_resources {
             // What is read or selected need not be among the files.
-            let Some(failure) = object.err().filter(|it| it.warns && it.culprit != Some(Culprit::Selector)) else {
+            let Some(failure) = object.err().filter(|it| it.warns && it.origin != Some(FailureSource::Selector)) else {
                 continue;
             };
             findings.push(match template.and_then(|(kind, name)| by_name.get(&(kind.name(), &*name)).copied()) {
                 Some(template) => {
                     let syntax = ["cel", "template"].into_iter().find(|it| template.value["spec"].get(it).is_some());
-                    let field = if let Some(Culprit::Field(field)) = &failure.culprit { field } else { "" };
+                    let field = if let Some(FailureSource::Field(field)) = &failure.origin { field } else { "" };
                     let pointer = format!("/spec/{}{field}", syntax.unwrap_or("ytt"));
                     Finding::new(
                         template,

@@ -33,11 +33,11 @@ struct Lint<'a> {
 
 impl Lint<'_> {
     fn blueprint(&mut self, manifest: &Manifest, blueprint: &Blueprint) {
-        if let Some(mistake) = blueprint.mistake().filter(|_| blueprint.defect.is_none()) {
+        if let Some(diagnostic) = blueprint.diagnostic().filter(|_| blueprint.diagnostic.is_none()) {
             self.findings.push(Finding::new(
                 manifest,
                 "/spec",
-                mistake.message,
+                diagnostic.message,
                 "write the key as a JSONPath, such as spec.source.git.url",
             ));
         }

@@ -93,7 +93,7 @@ impl Schemas {
             }
             (_, false) => return Vec::new(),
         };
-        let finding = |(pointer, problem, suggestion): Problem| {
+        let finding = |(pointer, problem, suggestion): SchemaViolation| {
             let field = pointer.strip_prefix('/').map(|path| path.replace('/', ".") + ": ").unwrap_or_default();
             Finding::new(manifest, &pointer, field + &problem, suggestion)
         };
@@ -111,8 +111,8 @@ impl Schemas {
             .collect()
     }
 
-    fn problems(&self, schema: &Schema, object: &Value) -> Vec<Problem> {
-        let mut problems: Vec<Problem> =
+    fn problems(&self, schema: &Schema, object: &Value) -> Vec<SchemaViolation> {
+        let mut problems: Vec<SchemaViolation> =
             schema.structure.iter_errors(object).flat_map(|error| explain(&error, &schema.json)).collect();
         if meta::name(object).is_empty() && object["metadata"].get("generateName").is_none() {
             problems.push(("/metadata".into(), "a name is required".into(), "add metadata.name".into()));
@@ -166,9 +166,9 @@ fn forbid_unknown_fields(schema: &mut Value) {
 }
 
 /// A JSON pointer, what is wrong there, and what to do about it.
-type Problem = (String, String, String);
+type SchemaViolation = (String, String, String);
 
-fn explain(error: &ValidationError, root: &Value) -> Vec<Problem> {
+fn explain(error: &ValidationError, root: &Value) -> Vec<SchemaViolation> {
     let (pointer, value) = (error.instance_path().as_str(), &**error.instance());
     let (parent, keyword) = error.schema_path().as_str().rsplit_once('/').unwrap_or_default();
     let schema = root.pointer(parent).unwrap_or(&Value::Null);

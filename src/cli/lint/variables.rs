@@ -6,7 +6,7 @@ use super::schema::choose;
 use super::{Finding, Schemas};
 use crate::api::{Input, OwnerKind, Resource, TemplateKind};
 use crate::cli::files::Manifest;
-use crate::engine::program::{Blueprint, Catalog, Mistake, Placed, Setting, Template};
+use crate::engine::program::{Blueprint, Catalog, Diagnostic, FieldExpression, Template, VariableScope};
 use crate::language::Path;
 use crate::object::{meta, suggest};
 
@@ -34,14 +34,14 @@ struct Lint<'a> {
 
 /// As much as is known of where a tag or an expression is evaluated.
 #[derive(Clone, Copy, Default)]
-struct Place<'a> {
+struct KnownScope<'a> {
     blueprint: Option<&'a Blueprint>,
     resource: Option<&'a Resource>,
     template: Option<&'a Template>,
 }
 
 /// A variable and its fields, as one tag or expression names them.
-struct Use<'a> {
+struct VariableUse<'a> {
     field: String,
     names: Vec<&'a str>,
     /// How many of the names have to exist. The others are asked about.
@@ -51,30 +51,33 @@ struct Use<'a> {
 /// What is wrong, and what to do about it.
 type Problem = (String, String);
 
-fn uses<'a>(Placed { field, setting, expression }: Placed<'a>) -> Vec<Use<'a>> {
+fn uses<'a>(FieldExpression { field, scope, expression }: FieldExpression<'a>) -> Vec<VariableUse<'a>> {
     // An unknown variable is a mistake, and is reported as one.
-    let known = expression.references().into_iter().filter(|it| setting.variables().contains(&it.names[0]));
-    known.map(|it| Use { field: field.clone(), names: it.names, needed: it.needed }).collect()
+    let known = expression.references().into_iter().filter(|it| scope.variables().contains(&it.names[0]));
+    known.map(|it| VariableUse { field: field.clone(), names: it.names, needed: it.needed }).collect()
 }
 
 /// `${1}` is a sound expression, but nobody writes it to mean the number.
-fn as_in_a_script(Placed { field, setting, expression }: Placed) -> Option<Mistake> {
-    let is_in_a_body = matches!(setting, Setting::Template | Setting::RunTemplate);
-    (is_in_a_body && expression.is_like_a_shell_variable() && expression.mistake(&[]).is_none()).then(|| Mistake {
-        field,
-        cause: "this expression is only a number".into(),
-        advice: "for a plain ${, as in a script, write $${",
+fn as_in_a_script(FieldExpression { field, scope, expression }: FieldExpression) -> Option<Diagnostic> {
+    let is_in_a_body = matches!(scope, VariableScope::Template | VariableScope::RunTemplate);
+    (is_in_a_body && expression.is_like_a_shell_variable() && expression.diagnostic(&[]).is_none()).then(|| {
+        Diagnostic {
+            field,
+            cause: "this expression is only a number".into(),
+            advice: "for a plain ${, as in a script, write $${",
+        }
     })
 }
 
 impl Lint<'_> {
     fn blueprint(&self, manifest: &Manifest, blueprint: &Blueprint) -> Vec<Finding> {
-        let mistakes = blueprint.logic.mistakes(&blueprint.spec).into_iter();
-        let mut findings: Vec<_> = mistakes.map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)).collect();
+        let diagnostics = blueprint.logic.diagnostics(&blueprint.spec).into_iter();
+        let mut findings: Vec<_> =
+            diagnostics.map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)).collect();
         for (index, placed) in blueprint.logic.expressions() {
             let resource = index.map(|index| &blueprint.spec.resources[index]);
             let templates = resource.map(|resource| self.templates(resource)).unwrap_or_default();
-            let place = Place { blueprint: Some(blueprint), resource, template: templates.first().copied() };
+            let place = KnownScope { blueprint: Some(blueprint), resource, template: templates.first().copied() };
             findings.extend(uses(placed).iter().filter_map(|it| self.finding(manifest, it, place)));
         }
         findings
@@ -84,18 +87,19 @@ impl Lint<'_> {
         let paths = template.object_paths().into_iter().filter_map(Path::error);
         let mut findings: Vec<_> =
             paths.map(|error| Finding::new(manifest, "/spec", error.to_string(), DIALECT)).collect();
-        findings.extend(template.mistakes().map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)));
-        let mild = |it: Mistake| Finding::new(manifest, &it.field, it.cause, it.advice).mild_if(true);
+        findings.extend(template.diagnostics().map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)));
+        let mild = |it: Diagnostic| Finding::new(manifest, &it.field, it.cause, it.advice).mild_if(true);
         findings.extend(
             template
-                .mistaken_keys()
+                .key_diagnostics()
                 .into_iter()
                 .chain(template.expressions().into_iter().filter_map(as_in_a_script))
                 .map(mild),
         );
-        let mut all: Vec<Use> = template.expressions().into_iter().flat_map(uses).collect();
+        let mut all: Vec<VariableUse> = template.expressions().into_iter().flat_map(uses).collect();
         let roots =
-            if template.kind == TemplateKind::Run { Setting::RunTemplate } else { Setting::Template }.variables();
+            if template.kind == TemplateKind::Run { VariableScope::RunTemplate } else { VariableScope::Template }
+                .variables();
         for (field, path) in template.tags() {
             let (field, names) =
                 (format!("/spec/template{field}"), Vec::from_iter((0..).map_while(|at| path.field(at))));
@@ -105,26 +109,26 @@ impl Lint<'_> {
                     let help = choose(root, roots.iter().copied());
                     findings.push(Finding::new(manifest, &field, format!("the context has no [{root}]"), help))
                 }
-                (None, _) => all.push(Use { field, needed: names.len(), names }),
+                (None, _) => all.push(VariableUse { field, needed: names.len(), names }),
             }
         }
         let blueprints = OwnerKind::CHAINED.into_iter().flat_map(|kind| self.catalog.blueprints(kind));
         let users = blueprints.flat_map(|blueprint| {
             let own =
                 blueprint.templates().filter(|(_, kind, name)| (*kind, *name) == (template.kind, &*template.name));
-            own.map(move |(resource, ..)| Place {
+            own.map(move |(resource, ..)| KnownScope {
                 blueprint: Some(blueprint),
                 resource: Some(resource),
                 template: Some(template),
             })
         });
-        let mut places: Vec<Place> = users.collect();
-        places.extend(places.is_empty().then_some(Place { template: Some(template), ..Place::default() }));
+        let mut places: Vec<KnownScope> = users.collect();
+        places.extend(places.is_empty().then_some(KnownScope { template: Some(template), ..KnownScope::default() }));
         findings.extend(all.iter().flat_map(|it| places.iter().filter_map(|place| self.finding(manifest, it, *place))));
         findings
     }
 
-    fn finding(&self, manifest: &Manifest, usage: &Use, place: Place) -> Option<Finding> {
+    fn finding(&self, manifest: &Manifest, usage: &VariableUse, place: KnownScope) -> Option<Finding> {
         let (problem, help) = self.problem(usage, place)?;
         // A blueprint that was not given may supply the param, and what is only asked about may be absent.
         let is_mild =
@@ -132,7 +136,7 @@ impl Lint<'_> {
         Some(Finding::new(manifest, &usage.field, problem, help).mild_if(is_mild))
     }
 
-    fn problem(&self, usage: &Use, place: Place) -> Option<Problem> {
+    fn problem(&self, usage: &VariableUse, place: KnownScope) -> Option<Problem> {
         match usage.names[..] {
             ["runnable", ..] => self.owner_field(&usage.names, OwnerKind::Runnable),
             ["workload" | "deliverable", ..] => {
@@ -174,7 +178,7 @@ impl Lint<'_> {
     }
 
     /// `fields` follow the resource's name. A loop has its key first.
-    fn output(&self, resource: &str, fields: &[&str], place: Place) -> Option<Problem> {
+    fn output(&self, resource: &str, fields: &[&str], place: KnownScope) -> Option<Problem> {
         let resource = place.blueprint?.spec.resources.iter().find(|known| known.name == resource)?;
         let templates = Some(self.templates(resource)).filter(|templates| !templates.is_empty())?;
         let output = fields.get(usize::from(resource.for_each.is_some()))?;
@@ -204,7 +208,12 @@ impl Lint<'_> {
         None
     }
 
-    fn param(&self, name: &str, is_needed: bool, Place { blueprint, resource, template }: Place) -> Option<Problem> {
+    fn param(
+        &self,
+        name: &str,
+        is_needed: bool,
+        KnownScope { blueprint, resource, template }: KnownScope,
+    ) -> Option<Problem> {
         let entries =
             blueprint.into_iter().flat_map(|it| &it.spec.params).chain(resource.into_iter().flat_map(|it| &it.params));
         let declared =

@@ -7,8 +7,8 @@ use super::cluster::describe;
 use super::rights::Rights;
 use crate::api::OwnerKind;
 use crate::cli::YttArgs;
-use crate::cli::diff::edit::{self, Affected, Scope};
-use crate::cli::diff::forecast::Forecaster;
+use crate::cli::diff::edit::{self, Affected, OwnerFilter};
+use crate::cli::diff::forecast::Differ;
 use crate::cli::diff::report::{action, totals};
 use crate::cli::lint::Schemas;
 use crate::cli::output::{print, printable};
@@ -21,9 +21,9 @@ use crate::object::{Kind, meta, yaml};
 
 /// Whether there is nothing to find.
 pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
-    let Affected { catalog, owners, .. } = edit::affected(client, None, Scope::default()).await?;
+    let Affected { catalog, owners, .. } = edit::affected(client, None, OwnerFilter::default()).await?;
     let forecaster =
-        |as_self| Forecaster { client, catalog: &catalog, ytt: ytt.start(), is_in_one_namespace: false, as_self };
+        |as_self| Differ { client, catalog: &catalog, ytt: ytt.start(), is_in_one_namespace: false, as_self };
     let mut forecasts = forecaster(false).foresee(owners.clone()).await;
     let (mut rights, mut hindered) = (Rights::new(client), Vec::new());
     for (kind, object) in owners {

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::Site;
+use super::CartographerArgs;
 use crate::cli::output::{print, printable};
 use crate::cli::server::Server;
-use crate::cluster::{Client, Mode};
+use crate::cluster::{Client, WriteMode};
 use crate::inspect::Objects;
 use crate::object::{Digest, Key, Kind, input_fields, meta};
 
@@ -26,7 +26,7 @@ pub struct Cluster {
     pub cartographer: Key,
 }
 
-impl Site {
+impl CartographerArgs {
     pub(super) async fn connect(self) -> Result<Cluster> {
         let client = self.cluster.connect().await?;
         Ok(Cluster { server: Server::new(&client), client, cartographer: self.cartographer })
@@ -64,19 +64,20 @@ impl Cluster {
     }
 
     pub async fn apply(&self, object: &Value) -> Result<()> {
-        let reply = self.client.apply(&*self.kind_of(object).await?, &meta::key(object), object, Mode::Real).await;
+        let reply = self.client.apply(&*self.kind_of(object).await?, &meta::key(object), object, WriteMode::Real).await;
         reply.map(drop).with_context(|| format!("cannot apply {}", describe(object)))
     }
 
     pub async fn patch(&self, object: &Value, operations: Value) -> Result<()> {
-        let reply = self.client.patch(&*self.kind_of(object).await?, &meta::key(object), &operations, Mode::Real).await;
+        let reply =
+            self.client.patch(&*self.kind_of(object).await?, &meta::key(object), &operations, WriteMode::Real).await;
         reply.map(drop).with_context(|| format!("cannot change {}", describe(object)))
     }
 
     pub async fn delete(&self, object: &Value) -> Result<()> {
         match self
             .client
-            .delete(&*self.kind_of(object).await?, &meta::key(object), meta::uid(object), None, Mode::Real)
+            .delete(&*self.kind_of(object).await?, &meta::key(object), meta::uid(object), None, WriteMode::Real)
             .await
         {
             Err(error) if !error.is_not_found() => {

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{ClusterArgs, YttArgs, verdict};
+use super::{ClusterArgs, YttArgs, exit_code};
 use crate::object::Key;
 
 #[derive(clap::Subcommand)]
@@ -36,7 +36,7 @@ pub enum Verb {
         #[command(flatten)]
         ytt: YttArgs,
         #[command(flatten)]
-        site: Site,
+        cartographer: CartographerArgs,
     },
     /// Stop Platen, and put Cartographer back as it was
     Revert {
@@ -44,12 +44,12 @@ pub enum Verb {
         #[arg(long)]
         force: bool,
         #[command(flatten)]
-        site: Site,
+        cartographer: CartographerArgs,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Site {
+pub struct CartographerArgs {
     /// Cartographer's Deployment
     #[arg(long, value_name = "NAMESPACE/NAME", default_value = "cartographer-system/cartographer-controller", value_parser = deployment)]
     cartographer: Key,
@@ -65,10 +65,10 @@ fn deployment(text: &str) -> Result<Key, &'static str> {
 pub async fn run(verb: Verb) -> Result<ExitCode> {
     let is_done = match verb {
         Verb::Check { ytt, cluster } => check::run(&cluster.connect().await?, &ytt).await?,
-        Verb::Start { image, force, ytt, site, .. } => {
-            start::run(&site.connect().await?, image.as_deref(), force, &ytt).await?
+        Verb::Start { image, force, ytt, cartographer, .. } => {
+            start::run(&cartographer.connect().await?, image.as_deref(), force, &ytt).await?
         }
-        Verb::Revert { force, site } => revert::run(&site.connect().await?, force).await?,
+        Verb::Revert { force, cartographer } => revert::run(&cartographer.connect().await?, force).await?,
     };
-    Ok(verdict(is_done))
+    Ok(exit_code(is_done))
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::GROUP;
 use crate::cli::server::Server;
-use crate::cluster::{Client, Mode};
+use crate::cluster::{Client, WriteMode};
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
 use crate::inspect::Objects;
@@ -17,15 +17,15 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const TO_STAMP: [&str; 4] = ["create", "delete", "get", "patch"];
 
 /// An account, and a namespace or none.
-type Holder = (Key, String);
+type Grantee = (Key, String);
 /// An API group and a resource.
-type Resource = (String, String);
+type GroupResource = (String, String);
 
 pub struct Rights<'a> {
     client: &'a Client,
     server: Server,
     /// For each verb that was asked about, whether it is allowed.
-    known: BTreeMap<Holder, BTreeMap<Resource, BTreeMap<&'static str, bool>>>,
+    known: BTreeMap<Grantee, BTreeMap<GroupResource, BTreeMap<&'static str, bool>>>,
 }
 
 impl<'a> Rights<'a> {
@@ -69,7 +69,7 @@ impl<'a> Rights<'a> {
         let attributes =
             json!({ "namespace": namespace, "group": kind.group(), "resource": kind.plural, "verb": verb });
         let question = json!({ "apiVersion": review.api_version, "kind": review.name, "spec": { "resourceAttributes": attributes } });
-        let reply = self.client.acting_as(account)?.create(&review, "", &question, Mode::Real).await;
+        let reply = self.client.acting_as(account)?.create(&review, "", &question, WriteMode::Real).await;
         let answer =
             parse_content(&reply.with_context(|| format!("cannot ask what [{account}] may do"))?.body, &review);
         Ok(*verbs.entry(verb).or_insert(answer["status"]["allowed"] == true))
@@ -80,7 +80,7 @@ impl<'a> Rights<'a> {
     pub fn grants(&self) -> Vec<Value> {
         let mut grants = Vec::new();
         for ((account, namespace), resources) in &self.known {
-            let rule = |((group, resource), verbs): (&Resource, &BTreeMap<&str, bool>)| {
+            let rule = |((group, resource), verbs): (&GroupResource, &BTreeMap<&str, bool>)| {
                 let lacking =
                     Vec::from_iter(verbs.iter().filter(|(_, is_allowed)| !**is_allowed).map(|(verb, _)| verb));
                 (!lacking.is_empty())

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::Subject;
+use super::RolloutBlueprint;
 use crate::cli::output::{Colour, age, paint_diff, print, table};
 use crate::engine::program::Revision;
 use crate::inspect::rollout::{changes, owners_on, role};
 
-pub async fn show(subject: &Subject, with_diffs: bool) -> Result<()> {
+pub async fn show(subject: &RolloutBlueprint, with_diffs: bool) -> Result<()> {
     let (status, revisions) = (subject.rollout()?, subject.revisions().await?);
     let row = |it: &Revision| [it.name.clone(), age(it.created), owners_on(it, &status).to_string(), role(it, &status)];
     let (table, mut text) = (table(["REVISION", "AGE", "OWNERS", "STATE"], revisions.iter().map(row)), String::new());

@@ -12,10 +12,10 @@ use serde_json::Value;
 use super::ClusterArgs;
 use super::output::{Format, print, printable};
 use super::server::Server;
-use crate::api::{OwnerKind, RolloutStatus, Status, Step};
-use crate::cluster::{Client, Mode};
+use crate::api::{OwnerKind, RolloutStatus, RolloutStep, Status};
+use crate::cluster::{Client, WriteMode};
 use crate::engine::program::Revision;
-use crate::engine::rollout::Command;
+use crate::engine::rollout::RolloutCommand;
 use crate::inspect::Objects;
 use crate::inspect::rollout::revisions;
 use crate::object::{Key, Kind, Version, meta, parse_content};
@@ -28,7 +28,7 @@ pub enum Verb {
     /// Show the waves, the counts, the plan and the failing owners
     Status {
         #[command(flatten)]
-        target: Target,
+        target: BlueprintArgs,
         /// Follow it, and exit with 0 when the latest edit has reached every owner, or 1 when it will not
         #[arg(short, long)]
         watch: bool,
@@ -39,21 +39,21 @@ pub enum Verb {
     /// List the revisions, with their age and owners
     History {
         #[command(flatten)]
-        target: Target,
+        target: BlueprintArgs,
         /// Show what each one changed
         #[arg(long)]
         diff: bool,
     },
     /// Let no more owners move
-    Pause(Target),
+    Pause(BlueprintArgs),
     /// Go on after a pause, or try a halted or rolled-back target again
-    Resume(Target),
+    Resume(BlueprintArgs),
     /// Pass the one gate that is waiting, for this target only
-    Approve(Target),
+    Approve(BlueprintArgs),
     /// Return every owner to the stable revision, or after a complete rollout, to the one before
     Undo {
         #[command(flatten)]
-        target: Target,
+        target: BlueprintArgs,
         /// Return to this revision instead. It becomes stable
         #[arg(long, value_name = "REVISION")]
         to: Option<String>,
@@ -61,14 +61,14 @@ pub enum Verb {
     /// Stop waiting for a shard that is no longer run
     Forget {
         #[command(flatten)]
-        target: Target,
+        target: BlueprintArgs,
         /// Its name, as `status` shows it
         shard: String,
     },
 }
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct BlueprintArgs {
     /// A supply chain or a delivery: NAME, or where both have that name, csc/NAME or cd/NAME
     blueprint: String,
     #[command(flatten)]
@@ -76,7 +76,7 @@ pub struct Target {
 }
 
 /// A blueprint that has a `rollout`, as it was last read.
-struct Subject {
+struct RolloutBlueprint {
     client: Client,
     kind: OwnerKind,
     object: Value,
@@ -84,27 +84,27 @@ struct Subject {
 
 pub async fn run(verb: Verb) -> Result<ExitCode> {
     match verb {
-        Verb::Status { target, watch: true, .. } => return status::watch(Subject::find(target).await?).await,
-        Verb::Status { target, output, .. } => status::show(&Subject::find(target).await?, output).await,
-        Verb::History { target, diff } => history::show(&Subject::find(target).await?, diff).await,
-        Verb::Pause(target) => give(target, |_| Command::Pause).await,
-        Verb::Resume(target) => give(target, |_| Command::Resume).await,
-        Verb::Approve(target) => give(target, |status| Command::Approve(status.progress.target.clone())).await,
-        Verb::Undo { target, to } => give(target, |_| Command::Undo(to)).await,
-        Verb::Forget { target, shard } => give(target, |_| Command::Forget(shard)).await,
+        Verb::Status { target, watch: true, .. } => return status::watch(RolloutBlueprint::find(target).await?).await,
+        Verb::Status { target, output, .. } => status::show(&RolloutBlueprint::find(target).await?, output).await,
+        Verb::History { target, diff } => history::show(&RolloutBlueprint::find(target).await?, diff).await,
+        Verb::Pause(target) => give(target, |_| RolloutCommand::Pause).await,
+        Verb::Resume(target) => give(target, |_| RolloutCommand::Resume).await,
+        Verb::Approve(target) => give(target, |status| RolloutCommand::Approve(status.progress.target.clone())).await,
+        Verb::Undo { target, to } => give(target, |_| RolloutCommand::Undo(to)).await,
+        Verb::Forget { target, shard } => give(target, |_| RolloutCommand::Forget(shard)).await,
     }?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn give(target: Target, command: impl FnOnce(&RolloutStatus) -> Command) -> Result<()> {
-    let mut subject = Subject::find(target).await?;
+async fn give(target: BlueprintArgs, command: impl FnOnce(&RolloutStatus) -> RolloutCommand) -> Result<()> {
+    let mut subject = RolloutBlueprint::find(target).await?;
     let mut status = subject.rollout()?;
     let command = command(&status);
-    if command == Command::Undo(None) {
+    if command == RolloutCommand::Undo(None) {
         // The operator may not have seen the latest edit yet, and that is the one to undo.
         match status::pending_edit(&subject, &status).await {
             Some(Ok(revision)) => status.pending = Some(revision),
-            Some(Err(cause)) if status.progress.step == Step::Done => {
+            Some(Err(cause)) if status.progress.step == RolloutStep::Done => {
                 bail!(
                     "cannot undo: the latest edit has made no revision, so no owner has it: {cause}. To go further back, give --to"
                 )
@@ -112,7 +112,7 @@ async fn give(target: Target, command: impl FnOnce(&RolloutStatus) -> Command) -
             _ => {}
         }
     }
-    let revisions = if matches!(command, Command::Undo(_)) { subject.revisions().await? } else { Vec::new() };
+    let revisions = if matches!(command, RolloutCommand::Undo(_)) { subject.revisions().await? } else { Vec::new() };
     command.check(&status, &Vec::from_iter(&revisions)).with_context(|| format!("cannot {command}"))?;
     let (text, patch) = command.as_patch(&subject.object, status.progress.serial, jiff::Timestamp::now());
     subject.annotate(&patch).await?;
@@ -127,8 +127,8 @@ async fn give(target: Target, command: impl FnOnce(&RolloutStatus) -> Command) -
     print("The command is stored, and no operator has carried it out yet. A later command would replace it.\n")
 }
 
-impl Subject {
-    async fn find(Target { blueprint, cluster }: Target) -> Result<Self> {
+impl RolloutBlueprint {
+    async fn find(BlueprintArgs { blueprint, cluster }: BlueprintArgs) -> Result<Self> {
         let client = cluster.connect().await?;
         let (given, name) =
             blueprint.split_once('/').map_or((None, &*blueprint), |(kind, name)| (Some(kind.to_lowercase()), name));
@@ -189,10 +189,10 @@ impl Subject {
     async fn annotate(&self, patch: &[Value]) -> Result<()> {
         match self
             .client
-            .patch(&Kind::own(self.kind.blueprint_kind()), &meta::key(&self.object), &patch, Mode::Real)
+            .patch(&Kind::own(self.kind.blueprint_kind()), &meta::key(&self.object), &patch, WriteMode::Real)
             .await
         {
-            Err(error) if error.code() == Some(422) => bail!(Command::OVERTAKEN),
+            Err(error) if error.code() == Some(422) => bail!(RolloutCommand::OVERTAKEN),
             reply => reply.map(drop).with_context(|| format!("cannot annotate [{}]", self.name())),
         }
     }

@@ -7,18 +7,18 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::{POLL, Subject};
-use crate::api::{OwnerCounts, Phase, ROLLED_OUT, RolloutStatus, Status, Truth};
+use super::{POLL, RolloutBlueprint};
+use crate::api::{ConditionStatus, OwnerCounts, Phase, ROLLED_OUT, RolloutStatus, Status};
+use crate::cli::exit_code;
 use crate::cli::output::{Colour, Format, print, printable};
 use crate::cli::server::Server;
-use crate::cli::verdict;
 use crate::engine::program::{Blueprint, Revision};
 use crate::engine::rollout::{UNSHARDED, describe_plan};
 use crate::inspect::Objects;
 use crate::inspect::rollout::{WaveReport, waves};
 use crate::object::{Key, Kind};
 
-pub async fn show(subject: &Subject, output: Option<Format>) -> Result<()> {
+pub async fn show(subject: &RolloutBlueprint, output: Option<Format>) -> Result<()> {
     let status = subject.rollout()?;
     print(&match output {
         Some(format) => format.write(&json!(status)),
@@ -26,7 +26,7 @@ pub async fn show(subject: &Subject, output: Option<Format>) -> Result<()> {
     })
 }
 
-pub async fn watch(mut subject: Subject) -> Result<ExitCode> {
+pub async fn watch(mut subject: RolloutBlueprint) -> Result<ExitCode> {
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
     let mut said = String::new();
     loop {
@@ -43,11 +43,11 @@ pub async fn watch(mut subject: Subject) -> Result<ExitCode> {
                     // Someone who may not read the templates has only the operator's word for them.
                     let is_rolled_out = Status::read(subject.object["status"].clone())
                         .condition(ROLLED_OUT)
-                        .is_some_and(|it| it.status == Truth::True);
+                        .is_some_and(|it| it.status == ConditionStatus::True);
                     let has_reached_everyone = is_rolled_out && edit.is_none();
                     bar.finish_and_clear();
                     print(&text(&subject, &status, edit))?;
-                    return Ok(verdict(has_reached_everyone));
+                    return Ok(exit_code(has_reached_everyone));
                 }
             }
         } else if status.message.is_empty() {
@@ -67,7 +67,7 @@ pub async fn watch(mut subject: Subject) -> Result<ExitCode> {
 
 /// The revision that the blueprint is on its way to, or why it cannot have one. `None` where that is the target,
 /// or the user may not read the templates.
-pub async fn pending_edit(subject: &Subject, status: &RolloutStatus) -> Option<Result<String, String>> {
+pub async fn pending_edit(subject: &RolloutBlueprint, status: &RolloutStatus) -> Option<Result<String, String>> {
     let (server, mut templates) = (Server::new(&subject.client), HashMap::new());
     for (_, kind, name) in Blueprint::compile(subject.kind, &subject.object).templates() {
         match server.get(&Kind::own(kind.name()), &Key::cluster_scoped(name)).await {
@@ -82,7 +82,7 @@ pub async fn pending_edit(subject: &Subject, status: &RolloutStatus) -> Option<R
     }
 }
 
-fn text(subject: &Subject, status: &RolloutStatus, edit: Option<Result<String, String>>) -> String {
+fn text(subject: &RolloutBlueprint, status: &RolloutStatus, edit: Option<Result<String, String>>) -> String {
     let colour = match status.phase {
         Phase::Complete => Colour::Green,
         Phase::Halted | Phase::RolledBack => Colour::Red,
@@ -102,9 +102,9 @@ fn text(subject: &Subject, status: &RolloutStatus, edit: Option<Result<String, S
     let spec = Blueprint::compile(subject.kind, &subject.object).spec.rollout.unwrap_or_default();
     for WaveReport { name, terms, state } in waves(&spec, progress) {
         let mark = state.map_or("·", |state| match state {
-            Truth::True => "✓",
-            Truth::False => "✗",
-            Truth::Unknown => "…",
+            ConditionStatus::True => "✓",
+            ConditionStatus::False => "✗",
+            ConditionStatus::Unknown => "…",
         });
         rows.push(("waves", format!("{mark} {name} ({terms})")));
     }

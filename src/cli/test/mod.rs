@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::files::load_file;
 use super::output::{self, Colour, paint_diff, print, printable};
-use super::{YttArgs, verdict};
+use super::{YttArgs, exit_code};
 use crate::engine::stamp::normalise;
 use crate::object::yaml;
 use crate::object::{drop_nulls, meta};
@@ -34,7 +34,7 @@ pub struct Args {
     ytt: YttArgs,
 }
 
-enum Outcome {
+enum CaseResult {
     Passed,
     Updated,
     Differs(String),
@@ -49,12 +49,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (ytt, mut results) = (args.ytt.start(), Vec::new());
     for case in &cases {
         let outcome =
-            check(case, &ytt, args.update).await.unwrap_or_else(|error| Outcome::Broken(format!("{error:#}")));
+            check(case, &ytt, args.update).await.unwrap_or_else(|error| CaseResult::Broken(format!("{error:#}")));
         print(&describe(case, &outcome))?;
         results.push((case, outcome));
     }
     let failed =
-        results.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Differs(_) | Outcome::Broken(_))).count();
+        results.iter().filter(|(_, outcome)| matches!(outcome, CaseResult::Differs(_) | CaseResult::Broken(_))).count();
     print(&format!("{} passed, {failed} failed\n", results.len() - failed))?;
     if is_focused {
         print("Only the cases with `focus: true` were run, so the run fails.\n")?;
@@ -62,10 +62,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some(path) = &args.junit {
         std::fs::write(path, junit(&results, failed)).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(verdict(failed == 0 && !is_focused))
+    Ok(exit_code(failed == 0 && !is_focused))
 }
 
-async fn check(case: &Case, ytt: &Arc<Ytt>, update: bool) -> Result<Outcome> {
+async fn check(case: &Case, ytt: &Arc<Ytt>, update: bool) -> Result<CaseResult> {
     let actual = stamp::stamp(case, ytt).await?;
     let expected = match &case.expected {
         Some(path) if path.exists() || !update => {
@@ -78,16 +78,16 @@ async fn check(case: &Case, ytt: &Arc<Ytt>, update: bool) -> Result<Outcome> {
     };
     let [expected, compared] = [expected.unwrap_or_default(), actual].map(|object| comparable(object, &case.compare));
     if expected == compared {
-        return Ok(Outcome::Passed);
+        return Ok(CaseResult::Passed);
     }
     if !update {
-        return Ok(Outcome::Differs(output::diff(&expected, &compared)));
+        return Ok(CaseResult::Differs(output::diff(&expected, &compared)));
     }
     // An inherited file serves other cases too, so this one gets its own.
     let path =
         case.expected.clone().filter(|_| case.owns_expected).unwrap_or_else(|| case.folder.join("expected.yaml"));
     std::fs::write(&path, yaml::to_manifest(&compared)).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(Outcome::Updated)
+    Ok(CaseResult::Updated)
 }
 
 fn comparable(mut object: Value, options: &CompareOptions) -> Value {
@@ -111,33 +111,33 @@ fn comparable(mut object: Value, options: &CompareOptions) -> Value {
     object
 }
 
-fn describe(case: &Case, outcome: &Outcome) -> String {
+fn describe(case: &Case, outcome: &CaseResult) -> String {
     let title = printable(&format!(
         "{}{}",
         case.folder.display(),
         case.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default()
     ));
     let details = match outcome {
-        Outcome::Passed => return format!("{} {title}\n", Colour::Green.paint("PASS")),
-        Outcome::Updated => return format!("{} {title}\n", Colour::Yellow.paint("UPDATED")),
-        Outcome::Differs(diff) => paint_diff(&format!("-expected\n+rendered\n{diff}")),
-        Outcome::Broken(error) => format!("    {}\n", printable(error)),
+        CaseResult::Passed => return format!("{} {title}\n", Colour::Green.paint("PASS")),
+        CaseResult::Updated => return format!("{} {title}\n", Colour::Yellow.paint("UPDATED")),
+        CaseResult::Differs(diff) => paint_diff(&format!("-expected\n+rendered\n{diff}")),
+        CaseResult::Broken(error) => format!("    {}\n", printable(error)),
     };
     let description = case.description.as_ref().map(|text| format!("    {}\n", printable(text))).unwrap_or_default();
     format!("{} {title}\n{description}{details}", Colour::Red.paint("FAIL"))
 }
 
-fn junit(results: &[(&Case, Outcome)], failed: usize) -> String {
+fn junit(results: &[(&Case, CaseResult)], failed: usize) -> String {
     let escape = |text: &str| {
         printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
     };
     let cases = results.iter().map(|(case, outcome)| {
         let failure = match outcome {
-            Outcome::Passed | Outcome::Updated => String::new(),
-            Outcome::Differs(text) => {
+            CaseResult::Passed | CaseResult::Updated => String::new(),
+            CaseResult::Differs(text) => {
                 format!("<failure message=\"it differs from what is expected\">{}</failure>", escape(text))
             }
-            Outcome::Broken(text) => {
+            CaseResult::Broken(text) => {
                 format!("<failure message=\"it could not be rendered\">{}</failure>", escape(text))
             }
         };

@@ -10,8 +10,8 @@ use super::case::{Case, RealChain};
 use crate::api::label;
 use crate::api::{OwnerKind, TemplateKind};
 use crate::cli::files::{entries, load_file, read_text};
-use crate::engine::program::{Assignment, Catalog, Chain, Choice, Item, Outputs, Program, Reads};
-use crate::engine::status::Site;
+use crate::engine::program::{Catalog, Chain, LoopItem, Outputs, Program, Reads, RenderContext, TemplateChoice};
+use crate::engine::status::ResourceLocation;
 use crate::engine::{Owner, render};
 use crate::executor::Offline;
 use crate::language::{OwnerBudget, Params};
@@ -38,14 +38,14 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     templates.iter().for_each(|object| catalog.insert(object));
     let template = catalog.template(kind, name)?;
     let program;
-    let (mut assignment, items) = match (kind, case.chain.paths.is_empty()) {
-        (TemplateKind::Run, _) => (Assignment::of_runnable(&owner, template, OwnerBudget::default()), None),
+    let (mut render_context, items) = match (kind, case.chain.paths.is_empty()) {
+        (TemplateKind::Run, _) => (RenderContext::of_runnable(&owner, template, OwnerBudget::default()), None),
         (_, true) => (
             mock(
                 case,
-                Assignment::new(
+                RenderContext::new(
                     &owner,
-                    Site { owner_kind: owner.id.kind, blueprint: "mock", resource: Some("mock") },
+                    ResourceLocation { owner_kind: owner.id.kind, blueprint: "mock", resource: Some("mock") },
                     template,
                     OwnerBudget::default(),
                 ),
@@ -63,8 +63,9 @@ pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     };
     let (offline, mut objects, mut is_list) = (Offline::new(ytt.clone(), []), Vec::new(), items.is_some());
     for item in items.map_or(vec![None], |items| items.into_iter().map(Some).collect()) {
-        item.iter().for_each(|item| assignment.enter(item));
-        let yielded = render(&offline.serving(&owner), &assignment).await.map_err(|it| it.into_failure(&assignment))?;
+        item.iter().for_each(|item| render_context.enter(item));
+        let yielded =
+            render(&offline.serving(&owner), &render_context).await.map_err(|it| it.into_failure(&render_context))?;
         is_list |= yielded.is_list;
         objects.extend(yielded.objects.into_iter().map(|(rendered, _)| rendered.body));
     }
@@ -103,17 +104,17 @@ fn chain_files(chain: &RealChain) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-fn mock<'a>(case: &Case, mut assignment: Assignment<'a>) -> Assignment<'a> {
-    let (owner, template) = (assignment.owner, assignment.template);
+fn mock<'a>(case: &Case, mut render_context: RenderContext<'a>) -> RenderContext<'a> {
+    let (owner, template) = (render_context.owner, render_context.template);
     let labels = [
         (owner.id.kind.name_label(), &*owner.id.key.name),
         (owner.id.kind.namespace_label(), owner.namespace()),
         (label::TEMPLATE_KIND, template.kind.name()),
         (label::TEMPLATE_NAME, &template.name),
     ];
-    assignment.labels = labels.into_iter().map(|(key, value)| (key.into(), label_value(value).into())).collect();
-    assignment.set("labels", assignment.labels.clone().into());
-    assignment.context.set_params(Params::new(
+    render_context.labels = labels.into_iter().map(|(key, value)| (key.into(), label_value(value).into())).collect();
+    render_context.set("labels", render_context.labels.clone().into());
+    render_context.context.set_params(Params::new(
         &template.params,
         case.mock.blueprint_params.iter().flatten(),
         &owner.params,
@@ -124,12 +125,13 @@ fn mock<'a>(case: &Case, mut assignment: Assignment<'a>) -> Assignment<'a> {
         for (name, entry) in &mut entries {
             entry.as_object_mut().map(|fields| fields.entry("name").or_insert(name.as_str().into()));
         }
-        assignment.set_inputs(sort, entries.into_iter().map(|(name, entry)| (name, Tracked::public(entry))).collect());
+        render_context
+            .set_inputs(sort, entries.into_iter().map(|(name, entry)| (name, Tracked::public(entry))).collect());
     }
     for name in ["deployment", "inputs", "reads", "item", "key"] {
-        inputs.get(name).into_iter().for_each(|value| assignment.set(name, value.clone()));
+        inputs.get(name).into_iter().for_each(|value| render_context.set(name, value.clone()));
     }
-    assignment
+    render_context
 }
 
 /// With the entries of its loop. A resource that is skipped has a loop of none.
@@ -137,7 +139,7 @@ fn real<'a>(
     given: &'a RealChain,
     owner: &'a Owner,
     program: &'a Program,
-) -> Result<(Assignment<'a>, Option<Vec<Item>>)> {
+) -> Result<(RenderContext<'a>, Option<Vec<LoopItem>>)> {
     let node = match (&given.target_resource_name, &program.nodes[..]) {
         (Some(name), nodes) => nodes
             .iter()
@@ -156,10 +158,10 @@ fn real<'a>(
         chain.provide(resource, Outputs::given(values));
     }
     match chain.choose(node)? {
-        Choice::Stamp(assignment, items) => Ok((*assignment, items)),
-        Choice::Skip(assignment) => Ok((*assignment, Some(Vec::new()))),
-        Choice::Hold(_, failure) => Err(failure.into()),
-        Choice::PassThrough(_) => {
+        TemplateChoice::Stamp(render_context, items) => Ok((*render_context, items)),
+        TemplateChoice::Skip(render_context) => Ok((*render_context, Some(Vec::new()))),
+        TemplateChoice::Hold(_, failure) => Err(failure.into()),
+        TemplateChoice::PassThrough(_) => {
             bail!("resource [{}] passes an input through, and stamps nothing", node.resource.name)
         }
     }

@@ -1,16 +1,16 @@
 //! A tree as text, or as a Mermaid diagram.
 
-use crate::api::Truth;
+use crate::api::ConditionStatus;
 use crate::cli::output::{Colour, plural, printable};
-use crate::inspect::{Item, Node, Tree};
+use crate::inspect::{ObjectView, ResourceView, Tree};
 
 const MAX_PREVIEW: usize = 80;
 
-pub fn mark(state: Truth) -> String {
+pub fn mark(state: ConditionStatus) -> String {
     match state {
-        Truth::True => Colour::Green.paint("✓"),
-        Truth::False => Colour::Red.paint("✗"),
-        Truth::Unknown => Colour::Yellow.paint("…"),
+        ConditionStatus::True => Colour::Green.paint("✓"),
+        ConditionStatus::False => Colour::Red.paint("✗"),
+        ConditionStatus::Unknown => Colour::Yellow.paint("…"),
     }
 }
 
@@ -28,7 +28,7 @@ fn lines(tree: &Tree) -> Vec<String> {
         let verdict =
             if report.ties { format!("ties, with {} matching", report.terms.len()) } else { "does not match".into() };
         let terms = report.terms.iter().map(|(term, holds)| {
-            format!("{} {}", mark(if *holds { Truth::True } else { Truth::False }), printable(term))
+            format!("{} {}", mark(if *holds { ConditionStatus::True } else { ConditionStatus::False }), printable(term))
         });
         [printable(&format!("[{}] {verdict}", report.blueprint))]
             .into_iter()
@@ -51,12 +51,12 @@ fn lines(tree: &Tree) -> Vec<String> {
     lines
 }
 
-fn node_lines(node: &Node) -> Vec<String> {
+fn node_lines(node: &ResourceView) -> Vec<String> {
     let object = match node.objects.len() {
         0 => printable(node.object.as_deref().unwrap_or("(no object)")),
         count => plural(count, "object"),
     };
-    let objects = node.objects.iter().map(|Item { reference, key }| {
+    let objects = node.objects.iter().map(|ObjectView { reference, key }| {
         printable(&key.as_ref().map_or(reference.to_string(), |key| format!("{reference}, for [{key}]")))
     });
     let head = format!(
@@ -88,7 +88,7 @@ pub fn mermaid(tree: &Tree) -> String {
             .map(|c| if c.is_alphanumeric() || " -./".contains(c) { c.into() } else { format!("#{};", c as u32) })
             .collect()
     };
-    let class = |state: Truth| state.to_string().to_lowercase();
+    let class = |state: ConditionStatus| state.to_string().to_lowercase();
     let mut lines = vec![format!("owner([\"{}\"]):::is_{}", label(&tree.owner), class(tree.ready))];
     for (index, node) in tree.resources.iter().enumerate() {
         let object = label(node.object.as_deref().unwrap_or("no object"));

@@ -13,8 +13,8 @@ use super::ClusterArgs;
 use super::output::{Format, print};
 use super::server::Server;
 use crate::api::OwnerKind;
-use crate::cluster::cache::{Change, Reader};
-use crate::cluster::{Client, Query};
+use crate::cluster::cache::{CacheReader, StoreEvent};
+use crate::cluster::{Client, ListQuery};
 use crate::inspect;
 use crate::object::{Detail, Key, Kind, OwnerKey, Version, suggest};
 
@@ -69,13 +69,13 @@ async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<S
     let mut informers = Vec::new();
     for kind in OwnerKind::ALL {
         let (reader, changed) = (
-            Reader::Direct(
+            CacheReader::Direct(
                 Box::new(client.clone()),
-                Query::all(Kind::own(kind.name()), Detail::Metadata).within(&*id.key.namespace),
+                ListQuery::all(Kind::own(kind.name()), Detail::Metadata).within(&*id.key.namespace),
             ),
             changed.clone(),
         );
-        match reader.watch(Version::ANY, Box::new(move |_: Change| changed.notify_one())).await {
+        match reader.watch(Version::ANY, Box::new(move |_: StoreEvent| changed.notify_one())).await {
             Err(error) if kind == id.kind => return Err(error).context("cannot follow it"),
             other => informers.extend(other),
         }

@@ -7,15 +7,15 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::edits::Edits;
-use super::{Target, explain, wait};
+use super::{WorkloadArgs, explain, wait};
 use crate::api::{API_VERSION, ApiError, duration};
 use crate::cli::diff::edit::follow_rollouts;
-use crate::cli::diff::forecast::Forecaster;
+use crate::cli::diff::forecast::Differ;
 use crate::cli::diff::report::action;
 use crate::cli::output::{Colour, diff, paint_diff, print, printable};
 use crate::cli::server::Server;
-use crate::cli::{YttArgs, chains, verdict};
-use crate::cluster::{Client, Mode};
+use crate::cli::{YttArgs, chains, exit_code};
+use crate::cluster::{Client, WriteMode};
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
 use crate::inspect::{self, Param};
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration::parse)]
     timeout: Duration,
     #[command(flatten)]
-    target: Target,
+    target: WorkloadArgs,
     #[command(flatten)]
     edits: Edits,
     #[command(flatten)]
@@ -67,23 +67,23 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     selected.iter().for_each(|params| warn_of_idle_params(&args.edits, params));
     if let Some(problem) = catalog.as_ref().and_then(|catalog| problem(&Owner::new(id.kind, after.clone()), catalog)) {
         eprintln!("error: {}", printable(&problem));
-        return Ok(verdict(false));
+        return Ok(exit_code(false));
     }
 
     let write = async |mode| write(client, id, live.as_ref(), &after, mode).await;
     if live.as_ref() == Some(&after) {
         print(&printable(&format!("{id} is unchanged.\n")))?;
     } else {
-        let stored = write(Mode::DryRun).await?;
+        let stored = write(WriteMode::DryRun).await?;
         let lines = diff(&live.clone().map(input_fields).unwrap_or_default(), &input_fields(stored.clone()));
         print(&format!("{}\n{}", Colour::Bold.paint(&id.to_string()), paint_diff(&lines)))?;
         if let Some(catalog) = &catalog {
             let forecaster =
-                Forecaster { client, catalog, ytt: args.ytt.start(), is_in_one_namespace: true, as_self: true };
+                Differ { client, catalog, ytt: args.ytt.start(), is_in_one_namespace: true, as_self: true };
             print(&consequences(&forecaster, id, stored).await)?;
         }
         if !args.dry_run {
-            write(Mode::Real).await?;
+            write(WriteMode::Real).await?;
             print(if live.is_some() { "Changed.\n" } else { "Created.\n" })?;
         }
     }
@@ -91,7 +91,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let is_unannounced = before != after && before["spec"] == after["spec"] && live.is_some();
-    wait::until_ready(client, id, args.timeout, is_unannounced).await.map(verdict)
+    wait::until_ready(client, id, args.timeout, is_unannounced).await.map(exit_code)
 }
 
 fn warn(text: &str) {
@@ -128,7 +128,7 @@ fn problem(owner: &Owner, catalog: &Catalog) -> Option<String> {
             return Some(format!("{}: `platen chains` lists the labels that select each", unselected.failure));
         }
     };
-    let stable = catalog.heading(owner.id.kind, &blueprint.name).map(|heading| &heading.stable);
+    let stable = catalog.rollout_target(owner.id.kind, &blueprint.name).map(|rollout_target| &rollout_target.stable);
     let own = owner
         .status
         .revision
@@ -140,7 +140,7 @@ fn problem(owner: &Owner, catalog: &Catalog) -> Option<String> {
     program.check_params(owner).err().map(|failure| failure.message)
 }
 
-async fn write(client: &Client, id: &OwnerKey, live: Option<&Value>, after: &Value, mode: Mode) -> Result<Value> {
+async fn write(client: &Client, id: &OwnerKey, live: Option<&Value>, after: &Value, mode: WriteMode) -> Result<Value> {
     let kind = &Kind::own(id.kind.name());
     let reply = match live {
         None => client.create(kind, &id.key.namespace, after, mode).await,
@@ -162,7 +162,7 @@ async fn write(client: &Client, id: &OwnerKey, live: Option<&Value>, after: &Val
 }
 
 /// As far as the user's own rights, and their own ytt, can tell.
-async fn consequences(forecaster: &Forecaster<'_>, id: &OwnerKey, workload: Value) -> String {
+async fn consequences(forecaster: &Differ<'_>, id: &OwnerKey, workload: Value) -> String {
     let mut text = String::new();
     for forecast in forecaster.foresee(vec![(id.kind, workload)]).await.values() {
         let changes = forecast.changes.iter().map(|change| {

@@ -33,25 +33,25 @@ pub struct Edits {
     service_account: Option<String>,
     /// A label. KEY- removes one, here and below. Repeatable
     #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = entry)]
-    labels: Vec<Entry>,
+    labels: Vec<KeyValue>,
     /// An annotation. Repeatable
     #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = entry)]
-    annotations: Vec<Entry>,
+    annotations: Vec<KeyValue>,
     /// A param. The value is JSON if it reads as that, unless the chain wants text. Repeatable
     #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = entry)]
-    params: Vec<Entry>,
+    params: Vec<KeyValue>,
     /// An environment variable. Repeatable
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = entry)]
-    env: Vec<Entry>,
+    env: Vec<KeyValue>,
     /// An environment variable of the build. Repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = entry)]
-    build_env: Vec<Entry>,
+    build_env: Vec<KeyValue>,
 }
 
 /// With no value, it is removed.
-type Entry = (String, Option<String>);
+type KeyValue = (String, Option<String>);
 
-fn entry(text: &str) -> Result<Entry, &'static str> {
+fn entry(text: &str) -> Result<KeyValue, &'static str> {
     let given = text.split_once('=').map(|(key, value)| (key, Some(value.into())));
     let entry = given.or(text.strip_suffix('-').map(|key| (key, None))).filter(|(key, _)| !key.is_empty());
     entry.map(|(key, value)| (key.into(), value)).ok_or("expected KEY=VALUE, or KEY- to remove it")
@@ -122,7 +122,7 @@ fn set(object: &mut Value, pointer: &str, value: Value) {
     }
 }
 
-fn set_named(object: &mut Value, pointer: &str, entries: &[Entry], value: impl Fn(&str, &str) -> Value) {
+fn set_named(object: &mut Value, pointer: &str, entries: &[KeyValue], value: impl Fn(&str, &str) -> Value) {
     for (name, text) in entries {
         let mut list = object.pointer(pointer).map(meta::items).unwrap_or_default().to_vec();
         let place = list.iter().position(|item| item["name"] == **name).unwrap_or(list.len());

@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-use super::{Target, read};
+use super::{WorkloadArgs, read};
 use crate::api::{duration, label};
 use crate::cli::output::{Colour, print, printable};
 use crate::cli::server::Server;
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     since: Option<Duration>,
     #[command(flatten)]
-    target: Target,
+    target: WorkloadArgs,
 }
 
 pub async fn run(args: Args) -> Result<()> {

@@ -51,7 +51,7 @@ pub struct ListArgs {
 }
 
 #[derive(clap::Args)]
-struct Target {
+struct WorkloadArgs {
     /// The Workload's name
     name: String,
     /// Its namespace [default: that of the context]
@@ -61,7 +61,7 @@ struct Target {
     cluster: ClusterArgs,
 }
 
-impl Target {
+impl WorkloadArgs {
     async fn connect(&self) -> Result<(Client, OwnerKey)> {
         let client = self.cluster.connect().await?;
         let key = Key::new(self.namespace.as_deref().unwrap_or(client.default_namespace()), &self.name);

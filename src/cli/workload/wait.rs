@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::read;
-use crate::api::{ApiError, Truth};
+use crate::api::{ApiError, ConditionStatus};
 use crate::cli::output::{print, printable};
 use crate::cli::tree::mark;
 use crate::cluster::Client;
@@ -33,15 +33,15 @@ pub async fn until_ready(client: &Client, id: &OwnerKey, timeout: Duration, is_u
         print(&news(&owner, &mut said))?;
         let blocked = |how: &str| printable(&format!("{id} {how}: {}\n", blocker(&owner).unwrap_or_default()));
         match readiness(&owner) {
-            Truth::True if !is_unannounced || is_late || began.elapsed() >= SETTLING => {
+            ConditionStatus::True if !is_unannounced || is_late || began.elapsed() >= SETTLING => {
                 let outputs =
                     owner.status.outputs.iter().map(|(name, value)| format!("  {name}: {}\n", as_text(value)));
                 return print(&printable(&format!("{id} is Ready.\n{}", outputs.collect::<String>()))).map(|()| true);
             }
-            Truth::False if is_late || last_good.elapsed() >= SETTLING => {
+            ConditionStatus::False if is_late || last_good.elapsed() >= SETTLING => {
                 return print(&blocked("has failed")).map(|()| false);
             }
-            Truth::False => {}
+            ConditionStatus::False => {}
             _ if is_late => return print(&blocked("is not Ready in time")).map(|()| false),
             _ => last_good = Instant::now(),
         }

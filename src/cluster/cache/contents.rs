@@ -7,18 +7,18 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::store::{Change, Store};
+use super::store::{Store, StoreEvent};
 use crate::api::ApiError;
-use crate::cluster::{Client, Query};
+use crate::cluster::{Client, ListQuery};
 use crate::object::{Digest, Key, OwnerKey};
 
 /// Hears of each change while the store is locked, so it must be quick, and not read this informer.
-pub type Listener = Box<dyn Fn(Change) + Send + Sync>;
+pub type Listener = Box<dyn Fn(StoreEvent) + Send + Sync>;
 /// Says whose objects are worth keeping.
 pub type Keep = Arc<dyn Fn(&OwnerKey) -> bool + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum State {
+pub enum InformerState {
     Filling,
     Ready,
     Failed(ApiError),
@@ -26,10 +26,10 @@ pub enum State {
 
 pub(super) struct Contents {
     pub client: Client,
-    pub query: Query,
+    pub query: ListQuery,
     pub inner: Mutex<Inner>,
     /// Also signals each advance of the store's version.
-    pub state: watch::Sender<State>,
+    pub state: watch::Sender<InformerState>,
     /// Held while the store is fed, so that a backfill and the watch do not interleave.
     pub intake: tokio::sync::Mutex<()>,
     pub keep: Option<Keep>,
@@ -48,7 +48,7 @@ pub(super) struct Inner {
 }
 
 impl Inner {
-    pub fn tell(&self, change: Change) {
+    pub fn tell(&self, change: StoreEvent) {
         self.listeners.iter().for_each(|listener| listener(change));
     }
 }

@@ -8,11 +8,11 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::contents::{Contents, Inner, Keep, Listener, State, skip_mark};
+use super::contents::{Contents, InformerState, Inner, Keep, Listener, skip_mark};
 use super::reflector;
-use super::store::{Change, Store};
+use super::store::{Store, StoreEvent};
 use crate::api::ReadError;
-use crate::cluster::{Client, Query};
+use crate::cluster::{Client, ListQuery};
 use crate::object::{Identity, Key, LiveObject, OwnerKey, Snapshot, Version};
 
 /// For this long after it starts, readers wait for an informer to fill. Later ones are turned away,
@@ -28,14 +28,14 @@ pub struct Informer {
 
 /// A write that is under way. Its watch event often overtakes its reply, and is no news to the
 /// writer, so listeners hear of the object only afterwards, and only if it is not that reply.
-pub struct Writing<'a> {
+pub struct PendingWrite<'a> {
     contents: &'a Contents,
     /// `None` if another write to the object has this duty.
     key: Option<Key>,
     reply: Option<Arc<Snapshot>>,
 }
 
-impl Writing<'_> {
+impl PendingWrite<'_> {
     /// Takes the reply, so that the writer never reads an older copy. Where the watch was first, returns its
     /// copy, so that there are not two.
     pub fn record(mut self, reply: Arc<Snapshot>) -> Arc<Snapshot> {
@@ -47,7 +47,7 @@ impl Writing<'_> {
     }
 }
 
-impl Drop for Writing<'_> {
+impl Drop for PendingWrite<'_> {
     fn drop(&mut self) {
         let mut inner = self.contents.inner.lock();
         let written = self.reply.take().inspect(|reply| inner.store.record(reply.clone())).map(|reply| reply.version);
@@ -55,7 +55,7 @@ impl Drop for Writing<'_> {
             && inner.writing.remove(key) == Some(true)
             && let Some(new) = inner.store.get(key).filter(|held| Some(held.version) != written)
         {
-            inner.tell(Change::Put { old: None, new });
+            inner.tell(StoreEvent::Put { old: None, new });
         }
     }
 }
@@ -65,13 +65,13 @@ impl Informer {
     /// after that.
     pub fn start(
         client: Client,
-        query: Query,
+        query: ListQuery,
         at_least: Version,
         keep: Option<Keep>,
         listener: Option<Listener>,
     ) -> Arc<Self> {
         let inner = Mutex::new(Inner { listeners: listener.into_iter().collect(), ..Inner::default() });
-        let state = watch::Sender::new(State::Filling);
+        let state = watch::Sender::new(InformerState::Filling);
         let (client, started) = (client.pinged(), Instant::now());
         let (intake, blind_since) = (Default::default(), Mutex::new(Some(started)));
         let contents = Arc::new(Contents { client, query, inner, state, intake, keep, blind_since });
@@ -82,18 +82,18 @@ impl Informer {
         })
     }
 
-    pub fn query(&self) -> &Query {
+    pub fn query(&self) -> &ListQuery {
         &self.contents.query
     }
 
     /// Waits, for as long as it takes, until the informer has filled.
     pub async fn filled(&self) {
-        let _ = self.contents.state.subscribe().wait_for(|state| *state == State::Ready).await;
+        let _ = self.contents.state.subscribe().wait_for(|state| *state == InformerState::Ready).await;
     }
 
     /// Waits until the informer has filled, or has failed to.
     pub async fn tried(&self) {
-        let _ = self.contents.state.subscribe().wait_for(|state| *state != State::Filling).await;
+        let _ = self.contents.state.subscribe().wait_for(|state| *state != InformerState::Filling).await;
     }
 
     pub async fn get(&self, key: &Key, at_least: Version) -> Result<Option<Arc<Snapshot>>, ReadError> {
@@ -112,7 +112,7 @@ impl Informer {
     pub async fn watch(&self, at_least: Version, listener: Listener) -> Result<(), ReadError> {
         self.reach(at_least, |_| false).await?;
         let mut inner = self.contents.inner.lock();
-        inner.store.within(None).for_each(|new| listener(Change::Put { old: None, new }));
+        inner.store.within(None).for_each(|new| listener(StoreEvent::Put { old: None, new }));
         inner.listeners.push(listener);
         Ok(())
     }
@@ -133,11 +133,11 @@ impl Informer {
     }
 
     /// To be called before a write is sent.
-    pub fn writing(&self, key: &Key) -> Writing<'_> {
+    pub fn writing(&self, key: &Key) -> PendingWrite<'_> {
         let writing = &mut self.contents.inner.lock().writing;
         let key = (!writing.contains_key(key)).then(|| key.clone());
         writing.extend(key.clone().map(|key| (key, false)));
-        Writing { contents: &self.contents, key, reply: None }
+        PendingWrite { contents: &self.contents, key, reply: None }
     }
 
     /// Drops an object that was just deleted, unless the watch has told of it since: it may be terminating.
@@ -182,9 +182,9 @@ impl Informer {
 
     pub fn state_name(&self) -> &'static str {
         match *self.contents.state.borrow() {
-            State::Filling => "filling",
-            State::Ready => "ready",
-            State::Failed(_) => "failed",
+            InformerState::Filling => "filling",
+            InformerState::Ready => "ready",
+            InformerState::Failed(_) => "failed",
         }
     }
 
@@ -196,7 +196,7 @@ impl Informer {
     /// The code with which the server keeps refusing it, where that is no outage.
     pub fn refusal(&self) -> Option<u16> {
         match &*self.contents.state.borrow() {
-            State::Failed(cause) if !cause.is_outage() => cause.code(),
+            InformerState::Failed(cause) if !cause.is_outage() => cause.code(),
             _ => None,
         }
     }
@@ -220,21 +220,21 @@ impl Informer {
     /// Waits until the store is filled, and has reached `at_least` or is `enough` as it is.
     pub(super) async fn reach(&self, at_least: Version, enough: impl Fn(&Store) -> bool) -> Result<(), ReadError> {
         let mut states = self.contents.state.subscribe();
-        if *states.borrow() == State::Filling {
+        if *states.borrow() == InformerState::Filling {
             let _ = timeout_at(self.started + FILL_WAIT, self.tried()).await;
         }
         let reached = async {
             loop {
                 let state = states.borrow_and_update().clone();
                 match state {
-                    State::Filling => return Err(ReadError::Filling),
-                    State::Failed(cause) if cause.is_version_too_large() => {
+                    InformerState::Filling => return Err(ReadError::Filling),
+                    InformerState::Failed(cause) if cause.is_version_too_large() => {
                         return Err(ReadError::VersionTooLarge(at_least.to_string()));
                     }
-                    State::Failed(cause) => {
+                    InformerState::Failed(cause) => {
                         return Err(ReadError::Unwatchable { resource: self.query().kind.resource(), cause });
                     }
-                    State::Ready => {}
+                    InformerState::Ready => {}
                 }
                 let is_reached = {
                     let store = &self.contents.inner.lock().store;
@@ -258,6 +258,6 @@ impl Drop for Informer {
 }
 
 /// The part of `query` that has an owner's label.
-pub(super) fn owned_query(query: &Query, owner: &OwnerKey) -> Query {
+pub(super) fn owned_query(query: &ListQuery, owner: &OwnerKey) -> ListQuery {
     query.clone().within(&*owner.key.namespace).labelled(&*owner.selector())
 }

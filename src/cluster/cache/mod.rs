@@ -17,5 +17,5 @@ mod tests;
 pub use contents::{Keep, Listener};
 pub use informer::Informer;
 pub use pool::{Cache, CacheSettings, DeclaredKind, MissPolicy};
-pub use reader::Reader;
-pub use store::Change;
+pub use reader::CacheReader;
+pub use store::StoreEvent;

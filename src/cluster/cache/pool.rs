@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tracing::info;
 
-use super::{Change, Informer, Keep, Reader};
+use super::{CacheReader, Informer, Keep, StoreEvent};
 use crate::api::API_VERSION;
 use crate::api::{ApiError, ReadError};
-use crate::cluster::{Client, Query};
+use crate::cluster::{Client, ListQuery};
 use crate::object::{Detail, Kind, Version};
 
 /// What a read of a kind that was not declared does.
@@ -60,13 +60,13 @@ pub struct CacheSettings {
     pub on_change: OnChange,
 }
 
-type OnChange = Arc<dyn Fn(&Query, Change) + Send + Sync>;
+type OnChange = Arc<dyn Fn(&ListQuery, StoreEvent) + Send + Sync>;
 
 pub struct Cache {
     client: Client,
     settings: CacheSettings,
     /// Each with the time at which it was last seen in use.
-    informers: Mutex<HashMap<Query, (Arc<Informer>, Instant)>>,
+    informers: Mutex<HashMap<ListQuery, (Arc<Informer>, Instant)>>,
 }
 
 impl Cache {
@@ -78,15 +78,15 @@ impl Cache {
     /// An informer counts as in use for as long as its reader is kept.
     pub fn reader(
         &self,
-        query: Query,
+        query: ListQuery,
         namespace: &str,
         client: impl FnOnce() -> Result<Client, ApiError>,
-    ) -> Result<Reader, ReadError> {
+    ) -> Result<CacheReader, ReadError> {
         let query = if self.settings.per_namespace { query.within(namespace) } else { query };
         match (self.settings.policy, self.is_declared(&query.kind)) {
-            (MissPolicy::Direct, _) | (MissPolicy::Live, false) => Ok(Reader::Direct(Box::new(client()?), query)),
+            (MissPolicy::Direct, _) | (MissPolicy::Live, false) => Ok(CacheReader::Direct(Box::new(client()?), query)),
             (MissPolicy::Fail, false) => Err(ReadError::NotCached(query.kind.to_string())),
-            (MissPolicy::Backfill, _) | (_, true) => Ok(Reader::Cached(self.informer(query))),
+            (MissPolicy::Backfill, _) | (_, true) => Ok(CacheReader::Cached(self.informer(query))),
         }
     }
 
@@ -115,13 +115,13 @@ impl Cache {
         is_own || self.settings.declared.iter().any(|one| one.api_version == kind.api_version && one.kind == kind.name)
     }
 
-    fn informer(&self, query: Query) -> Arc<Informer> {
+    fn informer(&self, query: ListQuery) -> Arc<Informer> {
         let mut informers = self.informers.lock();
         let (informer, last_used) = informers.entry(query).or_insert_with_key(|query| {
             info!(resource = query.kind.resource(), selector = query.labels.join(","), "starting an informer");
             let keep = self.settings.keep.clone().filter(|_| query.detail == Detail::Stamped);
             let (on_change, about) = (self.settings.on_change.clone(), query.clone());
-            let listener = Box::new(move |change: Change| on_change(&about, change));
+            let listener = Box::new(move |change: StoreEvent| on_change(&about, change));
             (Informer::start(self.client.clone(), query.clone(), Version::ANY, keep, Some(listener)), Instant::now())
         });
         *last_used = Instant::now();

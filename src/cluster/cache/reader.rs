@@ -6,17 +6,17 @@ use super::informer::owned_query;
 use super::{Informer, Listener};
 use crate::api::ApiError;
 use crate::api::ReadError;
-use crate::cluster::{Client, Query, Reply};
+use crate::cluster::{Client, ListQuery, Reply};
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, meta};
 
 #[derive(Clone)]
-pub enum Reader {
+pub enum CacheReader {
     Cached(Arc<Informer>),
-    Direct(Box<Client>, Query),
+    Direct(Box<Client>, ListQuery),
 }
 
-impl Reader {
-    pub fn query(&self) -> &Query {
+impl CacheReader {
+    pub fn query(&self) -> &ListQuery {
         match self {
             Self::Cached(informer) => informer.query(),
             Self::Direct(_, query) => query,
@@ -103,7 +103,7 @@ impl Reader {
     }
 }
 
-async fn list(client: &Client, query: &Query, at_least: Version) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+async fn list(client: &Client, query: &ListQuery, at_least: Version) -> Result<Vec<Arc<Snapshot>>, ReadError> {
     let mut objects = Vec::new();
     let listed = client.list(query, at_least, |page| {
         objects.extend(page.items().map(|json| LiveObject::parse(json, &query.kind, query.detail).snapshot))

@@ -12,8 +12,8 @@ use kube::runtime::watcher::DefaultBackoff;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
-use super::Change;
-use super::contents::{Contents, Inner, State, skip_mark};
+use super::StoreEvent;
+use super::contents::{Contents, InformerState, Inner, skip_mark};
 use crate::api::ApiError;
 use crate::cluster::WatchEvent;
 use crate::cluster::read::{Paging, Watch};
@@ -28,7 +28,7 @@ const MAX_WAIT_IN_AN_OUTAGE: Duration = Duration::from_secs(8);
 /// A watch that has been quiet for this long has told what it missed.
 const CAUGHT_UP: Duration = Duration::from_secs(1);
 
-enum Next {
+enum NextStep {
     List(Paging),
     Watch(String),
     /// The watch broke. Ask whether the server has got as far as this version.
@@ -41,9 +41,9 @@ enum Next {
 
 pub async fn run(contents: Arc<Contents>, at_least: Version) {
     let mut reflector = Reflector { contents: &contents, at_least, refusals: 0 };
-    let (mut backoff, mut next) = (DefaultBackoff::default(), Next::List(Paging::Pages));
+    let (mut backoff, mut next) = (DefaultBackoff::default(), NextStep::List(Paging::Pages));
     loop {
-        let (began, was_watching) = (Instant::now(), matches!(next, Next::Watch(_)));
+        let (began, was_watching) = (Instant::now(), matches!(next, NextStep::Watch(_)));
         let error = reflector.advance(&mut next).await.err();
         if was_watching {
             contents.blind_since.lock().get_or_insert_with(Instant::now);
@@ -70,48 +70,48 @@ struct Reflector<'a> {
 }
 
 impl Reflector<'_> {
-    async fn advance(&mut self, next: &mut Next) -> Result<(), ApiError> {
+    async fn advance(&mut self, next: &mut NextStep) -> Result<(), ApiError> {
         let Contents { client, query, blind_since, state, .. } = self.contents;
         match next {
-            Next::List(paging) => {
-                *next = Next::Watch(self.contents.relist(*paging, self.at_least).await?);
+            NextStep::List(paging) => {
+                *next = NextStep::Watch(self.contents.relist(*paging, self.at_least).await?);
                 self.at_least = Version::ANY;
                 // Where only the watch is refused, a good list is no recovery.
-                if self.refusals <= REFUSALS_TOLERATED || *state.borrow() == State::Filling {
-                    self.contents.set_state(State::Ready);
+                if self.refusals <= REFUSALS_TOLERATED || *state.borrow() == InformerState::Filling {
+                    self.contents.set_state(InformerState::Ready);
                 }
             }
-            Next::Watch(version) => {
+            NextStep::Watch(version) => {
                 let watch = client.watch(query, version).await?;
                 (self.refusals, *blind_since.lock()) = (0, None);
-                self.contents.set_state(State::Ready);
+                self.contents.set_state(InformerState::Ready);
                 self.contents.follow(watch, version, Duration::MAX).await?;
             }
-            Next::Check(version) => {
+            NextStep::Check(version) => {
                 let current = client.list_by(Paging::Glimpse, query, Version::ANY, |_| {}).await?;
                 let has_gone_back = Version::parse(&current) < Version::parse(version);
-                *next = if has_gone_back { Next::List(Paging::Pages) } else { Next::Watch(version.clone()) };
+                *next = if has_gone_back { NextStep::List(Paging::Pages) } else { NextStep::Watch(version.clone()) };
             }
-            Next::CatchUp(version) => {
+            NextStep::CatchUp(version) => {
                 let watch = client.watch(query, version).await?;
                 timeout(HEALTHY_WATCH, self.contents.follow(watch, version, CAUGHT_UP)).await.unwrap_or(Ok(()))?;
-                *next = Next::List(Paging::Pages);
+                *next = NextStep::List(Paging::Pages);
             }
         }
         Ok(())
     }
 
-    fn recover(&mut self, failed: Next, error: ApiError) -> Next {
+    fn recover(&mut self, failed: NextStep, error: ApiError) -> NextStep {
         let is_expired = error.code() == Some(410) || error.is_version_too_large();
         let is_refusal = !is_expired && !error.is_outage();
         self.refusals += u32::from(is_refusal);
         let next = match failed {
-            Next::List(_) if error.code() == Some(410) => Next::List(Paging::Whole),
-            _ if is_expired || is_refusal => Next::List(Paging::Pages),
+            NextStep::List(_) if error.code() == Some(410) => NextStep::List(Paging::Whole),
+            _ if is_expired || is_refusal => NextStep::List(Paging::Pages),
             _ if error.code() == Some(429) => failed,
-            Next::Watch(version) => Next::Check(version),
-            Next::Check(version) => Next::CatchUp(version),
-            Next::List(_) | Next::CatchUp(_) => failed,
+            NextStep::Watch(version) => NextStep::Check(version),
+            NextStep::Check(version) => NextStep::CatchUp(version),
+            NextStep::List(_) | NextStep::CatchUp(_) => failed,
         };
         self.contents.report(error, is_refusal && self.refusals > REFUSALS_TOLERATED);
         next
@@ -122,7 +122,7 @@ impl Contents {
     async fn relist(&self, paging: Paging, at_least: Version) -> Result<String, ApiError> {
         let _intake = self.intake.lock().await;
         self.inner.lock().store.begin_list();
-        let is_news = *self.state.borrow() != State::Filling;
+        let is_news = *self.state.borrow() != InformerState::Filling;
         let mut listed = HashSet::new();
         let version = self.client.list_by(paging, &self.query, at_least, |page| {
             for json in page.items() {
@@ -139,7 +139,7 @@ impl Contents {
         let version = version.await?;
         let mut inner = self.inner.lock();
         for last in inner.store.end_list(&listed, Version::parse(&version)) {
-            inner.tell(Change::Missed { last: &last });
+            inner.tell(StoreEvent::Missed { last: &last });
         }
         debug!(resource = self.query.kind.resource(), objects = inner.store.len(), "listed");
         Ok(version)
@@ -156,9 +156,9 @@ impl Contents {
             match (inner.store.accept_event(&key, identity.version()), event) {
                 (true, WatchEvent::Put(_)) => self.put(&mut inner, json, true),
                 (true, WatchEvent::Deleted(_)) => match (inner.store.remove(&key), &self.parse(json)) {
-                    (Some(_), last) => inner.tell(Change::Deleted { last }),
+                    (Some(_), last) => inner.tell(StoreEvent::Deleted { last }),
                     // Platen deleted it, and may want its name again by now.
-                    (None, last) if self.wants(last) => inner.tell(Change::Missed { last }),
+                    (None, last) if self.wants(last) => inner.tell(StoreEvent::Missed { last }),
                     (None, _) => {}
                 },
                 _ => {}
@@ -180,7 +180,9 @@ impl Contents {
         let has_same_owner = is_wanted && !new.is_shared && old.as_ref().is_none_or(|old| old.owner == new.owner);
         match inner.writing.get_mut(&new.key) {
             Some(is_withheld) if has_same_owner => *is_withheld = true,
-            _ if is_news && (is_wanted || old.is_some()) => inner.tell(Change::Put { old: old.as_ref(), new: &new }),
+            _ if is_news && (is_wanted || old.is_some()) => {
+                inner.tell(StoreEvent::Put { old: old.as_ref(), new: &new })
+            }
             _ => {}
         }
     }
@@ -200,18 +202,18 @@ impl Contents {
             return debug!(resource, "its version has expired; listing again");
         }
         warn!(resource, %error, "cannot list and watch; trying again");
-        if is_lasting || *self.state.borrow() != State::Ready {
-            self.set_state(State::Failed(error));
+        if is_lasting || *self.state.borrow() != InformerState::Ready {
+            self.set_state(InformerState::Failed(error));
         }
     }
 
-    fn set_state(&self, state: State) {
-        let is_ready = state == State::Ready;
+    fn set_state(&self, state: InformerState) {
+        let is_ready = state == InformerState::Ready;
         let old = self.state.send_replace(state);
         // Reads of every object now have another answer.
-        if old != State::Filling && is_ready != (old == State::Ready) {
+        if old != InformerState::Filling && is_ready != (old == InformerState::Ready) {
             let inner = self.inner.lock();
-            inner.store.within(None).for_each(|new| inner.tell(Change::Put { old: None, new }));
+            inner.store.within(None).for_each(|new| inner.tell(StoreEvent::Put { old: None, new }));
         }
     }
 }

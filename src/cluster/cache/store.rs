@@ -7,7 +7,7 @@ use crate::object::{Key, OwnerKey, Snapshot, Version};
 
 /// What happened to one object.
 #[derive(Clone, Copy, Debug)]
-pub enum Change<'a> {
+pub enum StoreEvent<'a> {
     Put {
         old: Option<&'a Arc<Snapshot>>,
         new: &'a Arc<Snapshot>,
@@ -22,7 +22,7 @@ pub enum Change<'a> {
     },
 }
 
-impl<'a> Change<'a> {
+impl<'a> StoreEvent<'a> {
     pub fn object(self) -> &'a Arc<Snapshot> {
         match self {
             Self::Put { new: object, .. } | Self::Deleted { last: object } | Self::Missed { last: object } => object,

@@ -8,7 +8,7 @@ use testbed::{ControlPlane, Proxy, RUNTIME, User};
 
 use super::*;
 use crate::api::ReadError;
-use crate::cluster::{Client, Query};
+use crate::cluster::{Client, ListQuery};
 use crate::object::{Detail, Key, Kind, Version, meta};
 
 async fn client(user: &User) -> Client {
@@ -18,7 +18,7 @@ async fn client(user: &User) -> Client {
 }
 
 /// The version of the ConfigMap `watched` that a get, a list and a watch each give.
-async fn read_three_ways(reader: &Reader, at_least: Version) -> [Result<Version, ReadError>; 3] {
+async fn read_three_ways(reader: &CacheReader, at_least: Version) -> [Result<Version, ReadError>; 3] {
     let get = async { Ok(reader.get(&Key::new("default", "watched"), at_least).await?.unwrap().version) };
     let list = async { Ok(reader.list("default", at_least).await?[0].version) };
     let watch = async {
@@ -42,11 +42,11 @@ fn a_minimum_version_means_the_same_from_the_cache_and_from_the_server() {
     let (old, user) = (write("old"), plane.new_user());
     let proxy = Proxy::start(&plane, &user);
     let query =
-        Query::all(Kind::known("v1", "ConfigMap", "configmaps", true, false), Detail::Content).within("default");
+        ListQuery::all(Kind::known("v1", "ConfigMap", "configmaps", true, false), Detail::Content).within("default");
     let (cached, live) = RUNTIME.block_on(async {
         let informer = Informer::start(client(&proxy.user).await, query.clone(), Version::ANY, None, None);
         informer.filled().await;
-        (Arc::new(Reader::Cached(informer)), Reader::Direct(Box::new(client(&user).await), query))
+        (Arc::new(CacheReader::Cached(informer)), CacheReader::Direct(Box::new(client(&user).await), query))
     });
     proxy.hold_watches("configmaps");
     let new = write("new");

@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value};
 
-use super::job::Job;
-use super::{Evaluation, Halt, Interruption};
-use crate::api::{Plan, ReadError, Status, Truth};
+use super::task::ObjectTask;
+use super::{Evaluation, Requeue, StepError};
+use crate::api::{ConditionStatus, ReadError, RolloutPlan, Status};
+use crate::engine::desired::DesiredSet;
 use crate::engine::inventory::ObjectId;
 use crate::engine::program::{Catalog, Program};
-use crate::engine::runs::{History, Next};
+use crate::engine::runs::{NextRun, RunHistory};
 use crate::engine::stamp::{LastApplied, Rendered, is_kept_by_hand, may_be_replaced};
 use crate::engine::state::ResourceState;
-use crate::engine::status::{ALL_HEALTHY, Realized, Stamping, Verdict};
-use crate::engine::wanted::Wanted;
+use crate::engine::status::{ALL_HEALTHY, AppliedObject, ConditionState, ResourceResult};
 use crate::engine::{Executor, Owner, OwnerState};
 use crate::object::{Kind, LiveObject};
 
@@ -19,8 +19,8 @@ const MAX_EXAMPLE: usize = 400;
 
 /// What a program would do for one owner.
 #[derive(Default)]
-pub struct Forecast {
-    pub plan: Plan,
+pub struct OwnerPlan {
+    pub plan: RolloutPlan,
     /// The UIDs of the objects that it would delete.
     pub deletions: Vec<String>,
     /// Whether something that it reads is in no cache, so that a failure proves nothing.
@@ -32,10 +32,10 @@ pub async fn forecast(
     catalog: &Catalog,
     program: &Program,
     owner: &Owner,
-) -> Result<Forecast, Interruption> {
+) -> Result<OwnerPlan, Requeue> {
     let state = &mut OwnerState::default();
     let mut evaluation =
-        Evaluation { forecast: Some(Forecast::default()), ..Evaluation::new(executor, catalog, owner, state) };
+        Evaluation { forecast: Some(OwnerPlan::default()), ..Evaluation::new(executor, catalog, owner, state) };
     let status = evaluation.follow(program).await?;
     let mut forecast = evaluation.forecast.take().unwrap_or_default();
     match refusal(&status).filter(|_| !forecast.is_blind && !evaluation.report.only_lacks_inputs()) {
@@ -52,23 +52,23 @@ pub async fn forecast(
 /// Why not all of an owner's resources can be stamped, whatever their health.
 fn refusal(status: &Status) -> Option<&str> {
     let mut about_stamping = status.conditions.iter().filter(|it| ![ALL_HEALTHY, "Ready"].contains(&&*it.kind));
-    about_stamping.find(|it| it.status == Truth::False).map(|it| &*it.message)
+    about_stamping.find(|it| it.status == ConditionStatus::False).map(|it| &*it.message)
 }
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn foresee_object(
         &mut self,
-        job: &Job<'a, '_>,
+        task: &ObjectTask<'a, '_>,
         rendered: &Rendered,
         state: &mut ResourceState,
-        wanted: &mut Wanted<'a>,
-    ) -> Result<Realized<'a>, Halt> {
+        desired: &mut DesiredSet<'a>,
+    ) -> Result<ResourceResult<'a>, StepError> {
         let mut live = None;
-        if self.inventory.get(&ObjectId::new(job.kind, &rendered.key)).is_some() {
-            let found = job.writer(self.executor, &mut self.journal).read(&rendered.key, Default::default()).await;
-            live = found.map_err(|error: ReadError| self.refuse_job(error.into(), job, &rendered.key))?;
+        if self.inventory.get(&ObjectId::new(task.kind, &rendered.key)).is_some() {
+            let found = task.writer(self.executor, &mut self.journal).read(&rendered.key, Default::default()).await;
+            live = found.map_err(|error: ReadError| self.refuse_job(error.into(), task, &rendered.key))?;
         }
-        let last = job.recorded.last_applied.and_then(LastApplied::parse);
+        let last = task.recorded.last_applied.and_then(LastApplied::parse);
         let is_same = |live: &LiveObject| {
             let kept = is_kept_by_hand(live).then(|| rendered.kept());
             let rendered = kept.as_ref().unwrap_or(rendered);
@@ -76,40 +76,44 @@ impl<'a> Evaluation<'a> {
                 .is_some_and(|last| last.rendered == rendered.digest)
         };
         match &live {
-            Some(live) if is_same(live) => return Ok(self.keep(job, live, state, wanted).await?),
-            Some(live) if may_be_replaced(&rendered.body) => self.foresee_deletion(job.kind, live),
+            Some(live) if is_same(live) => return Ok(self.keep(task, live, state, desired).await?),
+            Some(live) if may_be_replaced(&rendered.body) => self.foresee_deletion(task.kind, live),
             Some(_) => self.count(|plan| plan.changed += 1),
             None => self.count(|plan| plan.created += 1),
         }
-        live.iter().for_each(|live| wanted.keep(live));
-        if job.kind.has_status && job.assignment.template.has_outputs() {
+        live.iter().for_each(|live| desired.keep(live));
+        if task.kind.has_status && task.render_context.template.has_outputs() {
             self.count(|plan| plan.unknown = 1);
         }
-        let (object, reference) = (as_if_written(rendered, live), rendered.stamped_ref(job.kind));
-        let outputs = job.read_outputs(&job.subject(&object), &reference).map_err(|it| it.warning_if(false));
-        let stamping = Stamping::new(reference, Verdict::unknown("Planned"));
-        Ok(Realized::stamped(job.assignment.template, stamping, outputs.map(|values| job.outputs(values, None))))
+        let (object, reference) = (as_if_written(rendered, live), rendered.stamped_ref(task.kind));
+        let outputs = task.read_outputs(&task.subject(&object), &reference).map_err(|it| it.warning_if(false));
+        let applied = AppliedObject::new(reference, ConditionState::unknown("Planned"));
+        Ok(ResourceResult::stamped(
+            task.render_context.template,
+            applied,
+            outputs.map(|values| task.outputs(values, None)),
+        ))
     }
 
-    pub(super) fn foresee_run(&mut self, job: &Job, history: &History) {
+    pub(super) fn foresee_run(&mut self, task: &ObjectTask, history: &RunHistory) {
         match history.next() {
-            Next::Keep => {}
-            Next::Start { .. } => self.count(|plan| {
+            NextRun::Keep => {}
+            NextRun::Start { .. } => self.count(|plan| {
                 plan.reruns += 1;
-                plan.unknown |= usize::from(job.assignment.template.has_outputs());
+                plan.unknown |= usize::from(task.render_context.template.has_outputs());
             }),
             _ => self.count(|plan| plan.unknown = 1),
         }
     }
 
     pub(super) fn foresee_deletion(&mut self, kind: &Kind, live: &LiveObject) {
-        let Some(Forecast { plan, deletions, .. }) = &mut self.forecast else { return };
+        let Some(OwnerPlan { plan, deletions, .. }) = &mut self.forecast else { return };
         plan.deleted += 1;
         plan.deletions.push(format!("[{}] of [{}]", kind.stamped_ref(&live.snapshot.key), self.owner.id.key));
         deletions.push(live.snapshot.uid.to_string());
     }
 
-    fn count(&mut self, count: impl FnOnce(&mut Plan)) {
+    fn count(&mut self, count: impl FnOnce(&mut RolloutPlan)) {
         if let Some(forecast) = &mut self.forecast {
             count(&mut forecast.plan);
         }

@@ -1,9 +1,9 @@
 //! Owners may stamp owners, but only so deep: a chain that selects what it stamps would never stop.
 
-use super::job::Job;
-use super::{Evaluation, Halt};
+use super::task::ObjectTask;
+use super::{Evaluation, StepError};
 use crate::api::{GROUP, OwnerKind};
-use crate::engine::Need;
+use crate::engine::ReadRequest;
 use crate::engine::status::Reason;
 use crate::object::{Key, OwnerKey, group_of, meta};
 
@@ -11,10 +11,12 @@ const MAX_OWNERS: usize = 4;
 
 impl<'a> Evaluation<'a> {
     /// Refuses a new owner below too many others. One that exists already is kept up to date.
-    pub(super) async fn check_depth(&mut self, job: &Job<'a, '_>, key: &Key) -> Result<(), Halt> {
-        let Some(kind) = OwnerKind::named(&job.kind.name).filter(|_| job.kind.group() == GROUP) else { return Ok(()) };
-        let site = job.assignment.site;
-        if job.recorded.reference.is_some_and(|stamped| stamped.object.to.kind == kind.name()) {
+    pub(super) async fn check_depth(&mut self, task: &ObjectTask<'a, '_>, key: &Key) -> Result<(), StepError> {
+        let Some(kind) = OwnerKind::named(&task.kind.name).filter(|_| task.kind.group() == GROUP) else {
+            return Ok(());
+        };
+        let location = task.render_context.location;
+        if task.recorded.reference.is_some_and(|stamped| stamped.object.to.kind == kind.name()) {
             return Ok(());
         }
         let mut line = vec![self.owner.id.to_string()];
@@ -27,10 +29,10 @@ impl<'a> Evaluation<'a> {
                      does the blueprint select what it stamps?",
                     line.join(" -> ")
                 );
-                return Err(site.cannot_apply(Reason::OwnersNestedTooDeeply, key, cause).into());
+                return Err(location.cannot_apply(Reason::OwnersNestedTooDeeply, key, cause).into());
             }
-            let found = self.executor.observe(Need::Owner(&parent)).await;
-            let found = found.map_err(|error| self.refuse_job(error.into(), job, key))?;
+            let found = self.executor.observe(ReadRequest::Owner(&parent)).await;
+            let found = found.map_err(|error| self.refuse_job(error.into(), task, key))?;
             above = found.first().and_then(|parent| self.parent(&parent.metadata()));
         }
         Ok(())

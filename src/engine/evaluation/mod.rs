@@ -5,9 +5,8 @@
 //! ```
 
 mod chain;
+mod error;
 mod forecast;
-mod halt;
-mod job;
 mod life;
 mod lineage;
 mod many;
@@ -20,31 +19,32 @@ mod resource;
 mod revised;
 mod runnable;
 mod runs;
+mod task;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use forecast::{Forecast, forecast};
-use halt::Halt;
-pub use halt::Interruption;
+pub use error::Requeue;
+use error::StepError;
+pub use forecast::{OwnerPlan, forecast};
 pub use render::render;
 
-use super::premise::Confirmations;
+use super::precondition::PreconditionChecker;
 use super::program::Catalog;
-use super::rollout::Trial;
-use super::status::{Failure, Notice, Reason, Report, too_large};
-use super::{Dependency, Executor, Inventory, Journal, Need, Owner, OwnerState, Rendition};
-use crate::api::{FINALIZER, Orphan, OwnerKind, ReadError, Status, Written};
+use super::rollout::HealthAnalysis;
+use super::status::{Event, Failure, Reason, Report, too_large};
+use super::{Executor, Inventory, Journal, Owner, OwnerState, ReadRequest, RenderedResource, WatchKey};
+use crate::api::{FINALIZER, InventoryEntry, Orphan, OwnerKind, ReadError, Status};
 use crate::language::OwnerBudget;
 use crate::object::{Key, Kind, Snapshot, meta};
 
 /// What an evaluation came to. Its actions have been carried out; storing the status is left to the caller.
-pub struct Evaluated {
-    pub status: Result<Status, Interruption>,
+pub struct EvaluationResult {
+    pub status: Result<Status, Requeue>,
     pub journal: Journal,
     /// To be sent once the status is written, since the status is what keeps them from being sent twice.
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
     /// When to come again, though nothing changes.
     pub due: Option<Instant>,
     /// Whether it got to every resource, so that whatever it did not read no longer matters.
@@ -58,13 +58,18 @@ pub struct Evaluated {
 }
 
 /// Brings the owner's objects up to date, and works out what its status should be.
-pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner, state: &mut OwnerState) -> Evaluated {
+pub async fn evaluate(
+    executor: &dyn Executor,
+    catalog: &Catalog,
+    owner: &Owner,
+    state: &mut OwnerState,
+) -> EvaluationResult {
     state.begin(owner.version);
     let mut evaluation = Evaluation::new(executor, catalog, owner, state);
-    let is_deleting = meta::is_deleting(owner.object()) && executor.terms().sets_finalizers;
+    let is_deleting = meta::is_deleting(owner.object()) && executor.options().sets_finalizers;
     let status = match owner.id.kind {
         _ if is_deleting => evaluation.finalize().await,
-        _ if owner.is_paused() && !executor.terms().ignores_pause => Ok(evaluation.report.paused()),
+        _ if owner.is_paused() && !executor.options().ignores_pause => Ok(evaluation.report.paused()),
         _ if owner.is_too_large() => Ok(too_large(owner, executor.now())),
         OwnerKind::Runnable => evaluation.runnable().await,
         _ => evaluation.chain().await,
@@ -78,14 +83,14 @@ pub async fn evaluate(executor: &dyn Executor, catalog: &Catalog, owner: &Owner,
         is_complete || (owner.status.stamped_refs().next().is_none() && owner.status.inventory.is_empty());
     let owner_uid = if has_own_uids { Some(owner.uid().into()) } else { owner.status.owner_uid.clone() };
     let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
-    Evaluated {
+    EvaluationResult {
         is_complete,
         drops_finalizer: is_complete
             && meta::has_finalizer(owner.object(), FINALIZER)
             && (is_deleting || !(may_need_finalizer || has_orphans)),
         status: status.map(|status| Status { inventory: inventory.beyond(&status), owner_uid, ..status }),
         journal,
-        notices: report.notices,
+        events: report.events,
         due,
         had_setback: setback.is_some(),
         has_moved,
@@ -101,7 +106,7 @@ struct Evaluation<'a> {
     inventory: Inventory,
     journal: Journal,
     budget: OwnerBudget,
-    confirmations: Confirmations,
+    preconditions: PreconditionChecker,
     due: Option<Instant>,
     /// The wait after trouble that no one request is to blame for. It is drawn once for each evaluation.
     setback: Option<Instant>,
@@ -109,10 +114,10 @@ struct Evaluation<'a> {
     runs_by_series: HashMap<Arc<Kind>, HashMap<String, Vec<Arc<Snapshot>>>>,
     has_moved: bool,
     /// While the owner's move to its revision is being judged.
-    trial: Option<Trial>,
+    analysis: Option<HealthAnalysis>,
     held_replacements: Vec<Orphan>,
     /// Where the evaluation only counts what it would do.
-    forecast: Option<Forecast>,
+    forecast: Option<OwnerPlan>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -126,19 +131,19 @@ impl<'a> Evaluation<'a> {
             state,
             journal: Journal::default(),
             budget: OwnerBudget::default(),
-            confirmations: Confirmations::default(),
+            preconditions: PreconditionChecker::default(),
             due: None,
             setback: None,
             may_need_finalizer: false,
             runs_by_series: HashMap::new(),
             has_moved: false,
-            trial: None,
+            analysis: None,
             held_replacements: Vec::new(),
             forecast: None,
         }
     }
 
-    fn record(&mut self, entry: Written) {
+    fn record(&mut self, entry: InventoryEntry) {
         if self.inventory.record(entry.clone()) {
             self.executor.wrote(&entry);
             self.state.unrecorded.push(entry);
@@ -162,15 +167,15 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Lets other work run, and ends the evaluation where it has grown large and has to wait for its turn.
-    async fn make_room(&self) -> Result<(), Interruption> {
+    async fn make_room(&self) -> Result<(), Requeue> {
         let bytes = self.budget.footprint() + OwnerBudget::footprint_of(self.owner.memory);
-        if self.executor.make_room(bytes).await { Ok(()) } else { Err(Interruption::Wait) }
+        if self.executor.make_room(bytes).await { Ok(()) } else { Err(Requeue::Wait) }
     }
 
     /// For a failure that no template is to blame for.
     fn note_unrendered(&mut self, failure: &Failure) {
-        if !self.executor.terms().drops_content {
-            self.journal.renditions.push(Rendition {
+        if !self.executor.options().drops_content {
+            self.journal.rendered_resources.push(RenderedResource {
                 template: None,
                 object: Err(failure.clone()),
                 awaited: Vec::new(),
@@ -180,18 +185,18 @@ impl<'a> Evaluation<'a> {
 
     /// The metadata of a service account or a namespace.
     async fn look_up(&self, kind: &Arc<Kind>, key: &Key) -> Result<Option<Arc<Snapshot>>, ReadError> {
-        self.executor.depend_on(Dependency::object(kind, key));
-        Ok(self.executor.observe(Need::Metadata { kind, key }).await?.pop())
+        self.executor.watch(WatchKey::object(kind, key));
+        Ok(self.executor.observe(ReadRequest::Metadata { kind, key }).await?.pop())
     }
 
-    async fn check_account(&mut self, account: &Key) -> Result<(), Halt> {
+    async fn check_account(&mut self, account: &Key) -> Result<(), StepError> {
         let failure = |cause: &dyn std::fmt::Display| {
             Reason::ServiceAccountError.because(format!("failed to get service account [{account}]: {cause}"))
         };
         match self.look_up(&Kind::service_account(), account).await {
             Ok(Some(_)) => Ok(()),
             Ok(None) => Err(failure(&"it does not exist").into()),
-            Err(error) => Err(self.halt(error.into(), |error| failure(error))),
+            Err(error) => Err(self.error(error.into(), |error| failure(error))),
         }
     }
 }

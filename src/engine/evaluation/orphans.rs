@@ -5,25 +5,25 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::resource::Scope;
-use super::{Evaluation, Interruption};
-use crate::api::{ApiError, ObjectRef, Orphan, ReadError, StampedRef, Written, label};
-use crate::engine::disposal::{Disposal, OrphanFacts, Usage, decide_orphan};
+use super::{Evaluation, Requeue};
+use crate::api::{ApiError, InventoryEntry, ObjectRef, Orphan, ReadError, StampedRef, label};
+use crate::engine::desired::PruneDecision;
 use crate::engine::inventory::ObjectId;
-use crate::engine::retry::Refusal;
+use crate::engine::orphan::{OrphanAction, OrphanFacts, OrphanUsers, decide_orphan};
+use crate::engine::retry::RecentFailure;
 use crate::engine::stamp::{Deletion, Obstacle, StampError, Writer};
 use crate::engine::status::Reason;
-use crate::engine::wanted::Fate;
-use crate::engine::{Cause, Change, Need, Versions, premise};
+use crate::engine::{ObjectChange, ReadRequest, Versions, WriteCause, precondition};
 use crate::object::{Digest, Key, Kind, LiveObject, Snapshot, meta};
 
 pub const AWAITS_APPROVAL: &str = "no plan foresaw its deletion, which waits for `platen rollout approve`";
 
 /// An object of the inventory that still exists, and that no resource has asked for.
-struct Candidate {
+struct OrphanCandidate {
     id: ObjectId,
     kind: Arc<Kind>,
     snapshot: Arc<Snapshot>,
-    usage: Usage,
+    usage: OrphanUsers,
     /// Whether the status of a resource that could not be stamped still names it.
     is_reported: bool,
 }
@@ -46,13 +46,17 @@ impl Sweep {
     }
 }
 
-fn orphan(stamped_ref: StampedRef, Usage { resource, used_by }: Usage, message: impl Into<String>) -> Orphan {
+fn orphan(
+    stamped_ref: StampedRef,
+    OrphanUsers { resource, used_by }: OrphanUsers,
+    message: impl Into<String>,
+) -> Orphan {
     Orphan { stamped_ref, message: message.into(), resource, used_by }
 }
 
 impl Evaluation<'_> {
     /// Returns the orphans that are still there.
-    pub(super) async fn delete_orphans(&mut self, scope: &Scope<'_>) -> Result<Vec<Orphan>, Interruption> {
+    pub(super) async fn delete_orphans(&mut self, scope: &Scope<'_>) -> Result<Vec<Orphan>, Requeue> {
         let mut sweep = Sweep::default();
         let mut candidates = self.candidates(scope, &mut sweep).await?;
         candidates.sort_by_key(|candidate| candidate.usage.rank());
@@ -82,18 +86,19 @@ impl Evaluation<'_> {
     }
 
     /// Looks for each unwanted entry of the inventory, and forgets those that are gone.
-    async fn candidates(&mut self, scope: &Scope<'_>, sweep: &mut Sweep) -> Result<Vec<Candidate>, Interruption> {
-        let unwanted = self.inventory.entries().filter(|(id, _)| !scope.wanted.has(id)).map(|(_, entry)| entry.clone());
+    async fn candidates(&mut self, scope: &Scope<'_>, sweep: &mut Sweep) -> Result<Vec<OrphanCandidate>, Requeue> {
+        let unwanted =
+            self.inventory.entries().filter(|(id, _)| !scope.desired.has(id)).map(|(_, entry)| entry.clone());
         let (unwanted, status, mut candidates) = (Vec::from_iter(unwanted), &self.owner.status, Vec::new());
         let reported = if unwanted.is_empty() { Default::default() } else { self.report.named() };
         for entry in unwanted {
             let id = ObjectId::of(&entry);
             let is_reported = reported.contains(&id);
             match self.find(&entry, entry.run || is_reported || self.forecast.is_some(), &scope.account).await {
-                Ok(Some((kind, live))) if self.inventory.vouches_for(&id, &live, self.owner) => {
-                    self.inventory.record(Written { uid: Some(live.snapshot.uid.to_string()), ..entry });
-                    let usage = Usage::of(&id, status, |resource| meta::is_of_resource(&live.value, resource));
-                    candidates.push(Candidate { id, kind, snapshot: live.snapshot, usage, is_reported });
+                Ok(Some((kind, live))) if self.inventory.owns(&id, &live, self.owner) => {
+                    self.inventory.record(InventoryEntry { uid: Some(live.snapshot.uid.to_string()), ..entry });
+                    let usage = OrphanUsers::of(&id, status, |resource| meta::is_of_resource(&live.value, resource));
+                    candidates.push(OrphanCandidate { id, kind, snapshot: live.snapshot, usage, is_reported });
                 }
                 Ok(_) => {
                     if !self.state.doubtful_deletions.is_empty() {
@@ -104,7 +109,7 @@ impl Evaluation<'_> {
                 }
                 Err(_) if is_reported => {}
                 Err(refusal) => {
-                    let (reference, usage) = (self.reference(&entry).await, Usage::of(&id, status, |_| false));
+                    let (reference, usage) = (self.reference(&entry).await, OrphanUsers::of(&id, status, |_| false));
                     sweep.left.push(self.left_behind(reference, usage, refusal)?);
                 }
             }
@@ -117,52 +122,57 @@ impl Evaluation<'_> {
         let sent =
             self.state.doubtful_deletions.extract_if(.., |(uid, _)| Some(&**uid) == object.object.uid.as_deref());
         if let Some((_, cause)) = sent.last() {
-            self.journal.changes.push(Change::deletion(object, cause));
+            self.journal.changes.push(ObjectChange::deletion(object, cause));
         }
     }
 
     async fn dispose(
         &mut self,
-        candidate: &Candidate,
+        candidate: &OrphanCandidate,
         live: &LiveObject,
         scope: &Scope<'_>,
         sweep: &mut Sweep,
-    ) -> Result<(), Refusal> {
-        let Candidate { kind, usage, .. } = candidate;
-        let fate = if candidate.is_reported { Fate::Keep } else { scope.wanted.fate(live) };
+    ) -> Result<(), RecentFailure> {
+        let OrphanCandidate { kind, usage, .. } = candidate;
+        let prune_decision =
+            if candidate.is_reported { PruneDecision::Keep } else { scope.desired.prune_decision(live) };
         if self.forecast.is_some() {
-            if matches!(fate, Fate::Delete | Fate::Await(_)) {
+            if matches!(prune_decision, PruneDecision::Delete | PruneDecision::Await(_)) {
                 self.foresee_deletion(kind, live);
             }
             return Ok(());
         }
 
-        let is_in_the_way = scope.wanted.may_make_way(live) && self.is_in_the_way(candidate, live, scope, sweep).await;
-        let would_go = is_in_the_way || fate == Fate::Delete;
+        let is_in_the_way = scope.desired.may_make_way(live) && self.is_in_the_way(candidate, live, scope, sweep).await;
+        let would_go = is_in_the_way || prune_decision == PruneDecision::Delete;
         let needs_approval =
-            would_go && self.trial.as_mut().is_some_and(|it| it.holds(&live.snapshot.uid, is_in_the_way));
+            would_go && self.analysis.as_mut().is_some_and(|it| it.holds(&live.snapshot.uid, is_in_the_way));
         let user =
-            usage.used_by.iter().map(String::as_str).find(|it| scope.wanted.lags(it) || sweep.has_an_orphan_of(it));
-        let (cause, message) = match decide_orphan(OrphanFacts { fate, is_in_the_way, needs_approval, user }) {
-            Disposal::Keep => return Ok(()),
-            Disposal::Forget => return self.let_go(candidate, live, None, scope, sweep).await,
-            Disposal::Delete => return self.let_go(candidate, live, Some(Cause::Orphaned), scope, sweep).await,
-            Disposal::MakeWay => {
-                self.let_go(candidate, live, Some(Cause::InTheWay), scope, sweep).await?;
+            usage.used_by.iter().map(String::as_str).find(|it| scope.desired.lags(it) || sweep.has_an_orphan_of(it));
+        let (cause, message) = match decide_orphan(OrphanFacts { prune_decision, is_in_the_way, needs_approval, user })
+        {
+            OrphanAction::Keep => return Ok(()),
+            OrphanAction::Forget => return self.let_go(candidate, live, None, scope, sweep).await,
+            OrphanAction::Delete => {
+                return self.let_go(candidate, live, Some(WriteCause::Orphaned), scope, sweep).await;
+            }
+            OrphanAction::MakeWay => {
+                self.let_go(candidate, live, Some(WriteCause::InTheWay), scope, sweep).await?;
                 self.state.hasten();
                 self.come_again(self.executor.now().instant);
                 return Ok(());
             }
-            Disposal::AwaitApproval => (Cause::Orphaned, AWAITS_APPROVAL.into()),
-            Disposal::AwaitHeir(heir) => {
-                (Cause::OrphanedUnless(heir.into()), format!("it is kept until resource [{heir}] has been stamped"))
-            }
-            Disposal::AwaitUser(user) => (
-                Cause::OrphanedAfter(user.into()),
+            OrphanAction::AwaitApproval => (WriteCause::Orphaned, AWAITS_APPROVAL.into()),
+            OrphanAction::AwaitHeir(heir) => (
+                WriteCause::OrphanedUnless(heir.into()),
+                format!("it is kept until resource [{heir}] has been stamped"),
+            ),
+            OrphanAction::AwaitUser(user) => (
+                WriteCause::OrphanedAfter(user.into()),
                 format!("it is kept until resource [{user}], which used it, has moved on"),
             ),
         };
-        self.journal.postponed.push(Change::deletion(kind.stamped_ref(&live.snapshot.key), cause));
+        self.journal.postponed.push(ObjectChange::deletion(kind.stamped_ref(&live.snapshot.key), cause));
         sweep.left.push(orphan(kind.reference_to(live), usage.clone(), message));
         Ok(())
     }
@@ -170,12 +180,12 @@ impl Evaluation<'_> {
     /// Deletes the object if there is a cause to, and forgets it unless it is still terminating.
     async fn let_go(
         &mut self,
-        Candidate { id, kind, usage, .. }: &Candidate,
+        OrphanCandidate { id, kind, usage, .. }: &OrphanCandidate,
         live: &LiveObject,
-        cause: Option<Cause>,
+        cause: Option<WriteCause>,
         scope: &Scope<'_>,
         sweep: &mut Sweep,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), RecentFailure> {
         let is_terminating = match cause {
             Some(cause) => {
                 self.delete(kind, live, cause, scope, &mut sweep.is_confirmed).await? == Deletion::Terminating
@@ -196,18 +206,18 @@ impl Evaluation<'_> {
         &mut self,
         kind: &Arc<Kind>,
         live: &LiveObject,
-        cause: Cause,
-        Scope { account, wanted, .. }: &Scope<'_>,
+        cause: WriteCause,
+        Scope { account, desired, .. }: &Scope<'_>,
         is_confirmed: &mut bool,
-    ) -> Result<Deletion, Refusal> {
+    ) -> Result<Deletion, RecentFailure> {
         let (executor, owner) = (self.executor, self.owner);
         let mut writer = Writer { executor, kind, account, journal: &mut self.journal };
         let deletion = async {
             if !*is_confirmed {
-                self.confirmations.confirm(executor, premise::of_wanted(wanted, self.catalog, account)).await?;
+                self.preconditions.confirm(executor, precondition::of_desired(desired, self.catalog, account)).await?;
                 *is_confirmed = true;
             }
-            self.confirmations.confirm(executor, premise::of_owner(owner, wanted.blueprint)).await?;
+            self.preconditions.confirm(executor, precondition::of_owner(owner, desired.blueprint)).await?;
             writer.release(live, owner.uid(), cause).await
         };
         // After one refusal, the others of its kind would be refused too.
@@ -220,17 +230,18 @@ impl Evaluation<'_> {
     /// An informer may not have heard of an object yet, or of one that has lost its labels.
     pub(super) async fn find(
         &self,
-        entry: &Written,
+        entry: &InventoryEntry,
         trusts_absence: bool,
         account: &Key,
-    ) -> Result<Option<(Arc<Kind>, LiveObject)>, Refusal> {
+    ) -> Result<Option<(Arc<Kind>, LiveObject)>, RecentFailure> {
         let kind = &match self.executor.discover(&entry.kind, Versions::Preferably(&entry.api_version)).await {
             Err(ApiError::UnknownKind { .. }) => return Ok(None),
             kind => kind?,
         };
         let key = &Key::new(kind.scope(self.owner.namespace()), &entry.name);
-        let live = match self.executor.observe_one(Need::Former { kind, key, account }).await? {
-            None if !trusts_absence => match self.executor.observe_one(Need::Fresh { kind, key, account }).await {
+        let live = match self.executor.observe_one(ReadRequest::Former { kind, key, account }).await? {
+            None if !trusts_absence => match self.executor.observe_one(ReadRequest::Fresh { kind, key, account }).await
+            {
                 // What neither the informer nor the tenant can see is not Platen's to delete.
                 Err(ReadError::Api(error)) if error.code() == Some(403) => None,
                 fresh => fresh?,
@@ -243,7 +254,7 @@ impl Evaluation<'_> {
     /// Whether an object was refused only for what this one holds, and would be created once it has gone.
     async fn is_in_the_way(
         &mut self,
-        candidate: &Candidate,
+        candidate: &OrphanCandidate,
         old: &LiveObject,
         scope: &Scope<'_>,
         sweep: &mut Sweep,
@@ -254,7 +265,7 @@ impl Evaluation<'_> {
             account: &scope.account,
             journal: &mut self.journal,
         };
-        for (place, (new, refusal)) in scope.wanted.refused.iter().enumerate() {
+        for (place, (new, refusal)) in scope.desired.refused.iter().enumerate() {
             if sweep.relieved.contains(&place)
                 || new["kind"] != old.value["kind"]
                 || new["apiVersion"] != old.value["apiVersion"]
@@ -275,7 +286,7 @@ impl Evaluation<'_> {
         false
     }
 
-    async fn reference(&self, entry: &Written) -> StampedRef {
+    async fn reference(&self, entry: &InventoryEntry) -> StampedRef {
         let mut reference = match self.executor.discover(&entry.kind, Versions::Only(&entry.api_version)).await {
             Ok(kind) => kind.stamped_ref(&Key::new(kind.scope(self.owner.namespace()), &entry.name)),
             Err(_) => StampedRef {
@@ -287,11 +298,16 @@ impl Evaluation<'_> {
         reference
     }
 
-    fn left_behind(&mut self, stamped_ref: StampedRef, usage: Usage, refusal: Refusal) -> Result<Orphan, Interruption> {
-        let halt = self.halt(refusal, |cause: &StampError| {
+    fn left_behind(
+        &mut self,
+        stamped_ref: StampedRef,
+        usage: OrphanUsers,
+        refusal: RecentFailure,
+    ) -> Result<Orphan, Requeue> {
+        let error = self.error(refusal, |cause: &StampError| {
             Reason::UnknownError.because(format!("unable to delete object [{stamped_ref}]: {cause}"))
         });
-        let message = halt.failure()?.verdict().message;
+        let message = error.failure()?.condition_state().message;
         if !self.owner.status.orphans.iter().any(|known| known.message == message) {
             self.report.warn("OrphanNotDeleted", &message);
         }

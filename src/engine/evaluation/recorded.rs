@@ -1,7 +1,7 @@
 //! What the owner's status has of one object, or of one series of runs.
 
 use crate::api::{ObjectStatus, RunRecord, StampedRef};
-use crate::engine::program::Assignment;
+use crate::engine::program::RenderContext;
 use crate::object::{Key, Kind};
 
 #[derive(Clone, Copy, Default)]
@@ -14,9 +14,9 @@ pub struct Recorded<'a> {
 }
 
 impl<'a> Recorded<'a> {
-    pub fn find(assignment: &Assignment<'a>, kind: &Kind, key: &Key, series: Option<&str>) -> Self {
-        let status = &assignment.owner.status;
-        let Some(resource) = assignment.site.resource else {
+    pub fn find(render_context: &RenderContext<'a>, kind: &Kind, key: &Key, series: Option<&str>) -> Self {
+        let status = &render_context.owner.status;
+        let Some(resource) = render_context.location.resource else {
             return Self { reference: status.stamped_ref.as_ref(), run: status.run.as_ref(), ..Self::default() };
         };
         let Some(previous) = status.resource(resource) else { return Self::default() };
@@ -24,7 +24,7 @@ impl<'a> Recorded<'a> {
             let (reference, last_applied) = (previous.stamped_ref.as_ref(), previous.last_applied.as_deref());
             return Self { reference, last_applied, run: previous.run.as_ref(), entry: None };
         }
-        let is_it = |entry: &&ObjectStatus| match assignment.template.makes_runs() {
+        let is_it = |entry: &&ObjectStatus| match render_context.template.makes_runs() {
             true => entry.series.as_deref() == series,
             false => *entry.stamped_ref.object.to.name == *key.name && entry.stamped_ref.object.to.kind == kind.name,
         };

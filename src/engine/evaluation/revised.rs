@@ -1,35 +1,37 @@
 //! An owner whose blueprint has a `rollout`: it is rendered from a revision, and reports how its move is going.
 
-use super::job::Job;
-use super::{Evaluation, Interruption};
-use crate::api::{REVISION_KIND, RunRecord, Status, Truth, annotation};
-use crate::engine::Dependency;
-use crate::engine::program::{Blueprint, Program, Subject};
-use crate::engine::rollout::{Evidence, Place, Policy, Rewrite, Trial, is_served_by, place};
+use super::task::ObjectTask;
+use super::{Evaluation, Requeue};
+use crate::api::{ConditionStatus, REVISION_KIND, RunRecord, Status, annotation};
+use crate::engine::WatchKey;
+use crate::engine::program::{Blueprint, ObservedObject, Program};
+use crate::engine::rollout::{HealthAnalysis, Observation, Placement, Rewrite, RolloutPolicy, is_served_by, place};
 use crate::engine::stamp::LastApplied;
 use crate::engine::state::ResourceState;
-use crate::engine::status::{Failure, Reason, Stamping, Verdict};
+use crate::engine::status::{AppliedObject, ConditionState, Failure, Reason};
 use crate::object::{Digest, Key, Kind, meta};
 
 impl<'a> Evaluation<'a> {
     pub(super) async fn revised(
         &mut self,
         blueprint: &'a Blueprint,
-        policy: &Policy<'_>,
-    ) -> Result<Status, Interruption> {
+        policy: &RolloutPolicy<'_>,
+    ) -> Result<Status, Requeue> {
         let (owner, now) = (self.owner, self.executor.now());
         if let Some(pin) = meta::annotation(owner.object(), annotation::REVISION) {
             self.depend_on_revision(pin);
         }
         let (revision, mut last_move) =
             match place(owner, blueprint, self.catalog, self.state.admission.as_deref(), now.time) {
-                Ok(Place::On(revision)) => (revision, owner.status.last_move.clone().filter(|it| it.to == revision)),
-                Ok(Place::Pinned(revision)) => (revision, None),
-                Ok(Place::Moves(last_move)) => {
+                Ok(Placement::On(revision)) => {
+                    (revision, owner.status.last_move.clone().filter(|it| it.to == revision))
+                }
+                Ok(Placement::Pinned(revision)) => (revision, None),
+                Ok(Placement::Moves(last_move)) => {
                     self.has_moved = true;
                     return Ok(Status { last_move: Some(last_move), ..self.report.unchanged() });
                 }
-                Ok(Place::Nowhere) => return self.await_first_revision(blueprint),
+                Ok(Placement::Nowhere) => return self.await_first_revision(blueprint),
                 Err(failure) => return self.without_program(failure, Some(blueprint)),
             };
         if self.state.admission.is_some() && !is_served_by(&owner.status, blueprint) {
@@ -47,12 +49,14 @@ impl<'a> Evaluation<'a> {
                 });
             }
         };
-        if let Some(heading) = self.catalog.heading(owner.id.kind, &blueprint.name).filter(|_| last_move.is_some()) {
-            self.trial = Trial::resume(owner, heading, policy, now.time);
+        if let Some(rollout_target) =
+            self.catalog.rollout_target(owner.id.kind, &blueprint.name).filter(|_| last_move.is_some())
+        {
+            self.analysis = HealthAnalysis::resume(owner, rollout_target, policy, now.time);
         }
         let status = self.follow(program).await?;
-        if let Some(trial) = self.trial.take() {
-            let (record, due) = trial.conclude(&status, self.report.has_stamped_all(), now.time);
+        if let Some(analysis) = self.analysis.take() {
+            let (record, due) = analysis.conclude(&status, self.report.has_stamped_all(), now.time);
             self.come_again(due.map(|due| now.instant_of(due)));
             last_move = Some(record.into());
         }
@@ -70,11 +74,11 @@ impl<'a> Evaluation<'a> {
     }
 
     fn depend_on_revision(&self, name: &str) {
-        self.executor.depend_on(Dependency::object(&Kind::own(REVISION_KIND), &Key::cluster_scoped(name)));
+        self.executor.watch(WatchKey::object(&Kind::own(REVISION_KIND), &Key::cluster_scoped(name)));
     }
 
     /// It is a moment away as a rule, so an owner that has nothing new to be served is left as it is.
-    fn await_first_revision(&mut self, blueprint: &'a Blueprint) -> Result<Status, Interruption> {
+    fn await_first_revision(&mut self, blueprint: &'a Blueprint) -> Result<Status, Requeue> {
         let status = &self.owner.status;
         if is_served_by(status, blueprint) && status.observed_generation == meta::generation(self.owner.object()) {
             return Ok(self.report.unchanged());
@@ -85,45 +89,45 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Shows an object or a current run to the move's trial, if there is one.
-    pub(super) fn give_evidence(
+    pub(super) fn observe(
         &mut self,
-        job: &Job,
-        subject: &Subject,
-        stamping: &Stamping,
-        health: Verdict,
+        task: &ObjectTask,
+        subject: &ObservedObject,
+        applied: &AppliedObject,
+        health: ConditionState,
         state: &ResourceState,
     ) {
-        let Some(trial) = &mut self.trial else { return };
+        let Some(analysis) = &mut self.analysis else { return };
         let object = subject.object.expose();
-        let (uid, recorded_uid) = (meta::uid(object), job.recorded.reference.and_then(|it| it.object.uid.as_deref()));
+        let (uid, recorded_uid) = (meta::uid(object), task.recorded.reference.and_then(|it| it.object.uid.as_deref()));
         let of_run = |run: Option<&RunRecord>| run?.digest.as_ref()?.parse().ok();
-        let digests: [Option<Digest>; 2] = match &stamping.run {
-            Some(run) => [job.recorded.run, Some(run)].map(of_run),
-            None => [job.recorded.last_applied.and_then(LastApplied::parse), stamping.last_applied]
+        let digests: [Option<Digest>; 2] = match &applied.run {
+            Some(run) => [task.recorded.run, Some(run)].map(of_run),
+            None => [task.recorded.last_applied.and_then(LastApplied::parse), applied.last_applied]
                 .map(|it| Some(it?.rendered)),
         };
         let rewrite = match digests {
             _ if recorded_uid != Some(uid) => Rewrite::Created,
-            _ if stamping.run.is_some() => Rewrite::No,
+            _ if applied.run.is_some() => Rewrite::No,
             [Some(before), Some(now)] if before == now => Rewrite::No,
             [Some(_), Some(_)] => Rewrite::Patched,
             _ if state.is_patched => Rewrite::Patched,
-            _ if trial.has_just_begun() => Rewrite::Perhaps,
+            _ if analysis.has_just_begun() => Rewrite::Perhaps,
             _ => Rewrite::No,
         };
-        let mark = || match job.is_secret() {
+        let mark = || match task.is_secret() {
             true => meta::version(object).to_string(),
             false => Digest::of(&object["status"]).short(),
         };
-        trial.see(Evidence {
+        analysis.see(Observation {
             uid: uid.into(),
             former_uid: recorded_uid.filter(|recorded| *recorded != uid).map(Into::into),
-            name: stamping.reference.to_string(),
+            name: applied.reference.to_string(),
             rewrite,
             digests: digests.map(|digest| digest.map(Digest::short)),
-            is_resyncing: health.status == Truth::Unknown && subject.is_resyncing(),
+            is_resyncing: health.status == ConditionStatus::Unknown && subject.is_resyncing(),
             health,
-            undated_status: job.assignment.reads_an_undated_status(subject, job.is_main).then(mark),
+            undated_status: task.render_context.reads_an_undated_status(subject, task.is_main).then(mark),
         });
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::resource::Scope;
-use super::{Evaluation, Halt, Interruption};
+use super::{Evaluation, Requeue, StepError};
 use crate::api::{ObjectSelector, OwnerKind, Status, TemplateKind};
-use crate::engine::program::{Assignment, Origin, without_masks};
+use crate::engine::desired::DesiredSet;
+use crate::engine::program::{Origin, RenderContext, without_masks};
 use crate::engine::stamp::StampError;
-use crate::engine::status::{Culprit, Realized, Reason};
-use crate::engine::wanted::Wanted;
-use crate::engine::{Dependency, Need, Versions};
+use crate::engine::status::{FailureSource, Reason, ResourceResult};
+use crate::engine::{ReadRequest, Versions, WatchKey};
 use crate::object::{Key, Secrecy, Snapshot, Tracked, Version};
 
 enum Selection {
@@ -21,55 +21,55 @@ enum Selection {
 }
 
 impl<'a> Evaluation<'a> {
-    pub(super) async fn runnable(&mut self) -> Result<Status, Interruption> {
+    pub(super) async fn runnable(&mut self) -> Result<Status, Requeue> {
         self.make_room().await?;
         let account = Key::new(self.owner.namespace(), self.owner.service_account_name().unwrap_or("default"));
-        if let Err(halt) = self.check_account(&account).await {
-            let failure = self.stopped_by(halt)?;
+        if let Err(error) = self.check_account(&account).await {
+            let failure = self.stopped_by(error)?;
             return Ok(self.report.without_resources(None, &failure));
         }
-        let mut scope = Scope { account, wanted: Wanted::default(), objects: 0 };
-        let realized = match self.assign(&scope.account).await {
-            Ok(mut assignment) => {
+        let mut scope = Scope { account, desired: DesiredSet::default(), objects: 0 };
+        let result = match self.assign(&scope.account).await {
+            Ok(mut render_context) => {
                 let mut state = self.state.take(None);
-                let realized = self.realize(&mut assignment, None, &mut state, &mut scope).await;
+                let result = self.realize(&mut render_context, None, &mut state, &mut scope).await;
                 self.state.restore(state);
-                realized?
+                result?
             }
-            Err(halt) => Realized::failed(None, self.stopped_by(halt)?),
+            Err(error) => ResourceResult::failed(None, self.stopped_by(error)?),
         };
-        let orphans = match realized.stamped {
+        let orphans = match result.stamped {
             Some(_) => self.delete_orphans(&scope).await?,
             None => self.owner.status.orphans.clone(),
         };
-        Ok(self.report.of_runnable(realized, orphans))
+        Ok(self.report.of_runnable(result, orphans))
     }
 
-    async fn assign(&mut self, account: &Key) -> Result<Assignment<'a>, Halt> {
+    async fn assign(&mut self, account: &Key) -> Result<RenderContext<'a>, StepError> {
         let name = self.owner.run_template_name().unwrap_or_default();
-        self.executor.depend_on(Dependency::blueprint(OwnerKind::Runnable, name));
+        self.executor.watch(WatchKey::blueprint(OwnerKind::Runnable, name));
         let template = self.catalog.template(TemplateKind::Run, name)?;
-        if let Some(mistake) = template.first_mistake() {
-            return Err(Reason::InvalidBlueprint.because(mistake).into());
+        if let Some(diagnostic) = template.first_diagnostic() {
+            return Err(Reason::InvalidBlueprint.because(diagnostic).into());
         }
-        let mut assignment = Assignment::of_runnable(self.owner, template, self.budget.clone());
+        let mut render_context = RenderContext::of_runnable(self.owner, template, self.budget.clone());
         let Ok(selector) = ObjectSelector::deserialize(&self.owner.object()["spec"]["selector"]) else {
-            return Ok(assignment);
+            return Ok(render_context);
         };
-        let wanted = format!("{}/{}", selector.resource.api_version, selector.resource.kind);
+        let desired = format!("{}/{}", selector.resource.api_version, selector.resource.kind);
         let unresolved = |cause: &dyn std::fmt::Display| {
-            let failure = assignment.cannot_render(format!("unable to resolve selector for [{wanted}]: {cause}"));
-            failure.blaming(Some(Culprit::Selector))
+            let failure = render_context.cannot_render(format!("unable to resolve selector for [{desired}]: {cause}"));
+            failure.blaming(Some(FailureSource::Selector))
         };
         let (selected, origin) = match self.find_selected(&selector, account).await {
             Ok(Selection::One(selected, origin)) => (selected, origin),
             Ok(Selection::None) => return Err(unresolved(&"no object has these labels").into()),
             Ok(Selection::Several) => return Err(unresolved(&"more than one object has these labels").into()),
-            Err(error) => return Err(self.halt(error.into(), |error| unresolved(error))),
+            Err(error) => return Err(self.error(error.into(), |error| unresolved(error))),
         };
-        assignment.context.set("selected", selected);
-        assignment.origins.push(origin);
-        Ok(assignment)
+        render_context.context.set("selected", selected);
+        render_context.origins.push(origin);
+        Ok(render_context)
     }
 
     /// One informer of metadata serves every selector of a kind. The content is read as the tenant,
@@ -77,8 +77,8 @@ impl<'a> Evaluation<'a> {
     async fn find_selected(&mut self, selector: &ObjectSelector, account: &Key) -> Result<Selection, StampError> {
         let (executor, resource) = (self.executor, &selector.resource);
         let kind = &executor.discover(&resource.kind, Versions::Only(&resource.api_version)).await?;
-        executor.depend_on(Dependency::any(kind, self.owner.namespace()));
-        let mut found = executor.observe(Need::Candidates { kind, account }).await?;
+        executor.watch(WatchKey::any(kind, self.owner.namespace()));
+        let mut found = executor.observe(ReadRequest::Candidates { kind, account }).await?;
         found.retain(|object| selector.matches(&object.labels()));
         let only = match &found[..] {
             [] => return Ok(Selection::None),
@@ -91,7 +91,7 @@ impl<'a> Evaluation<'a> {
         let selected = match self.state.selected.clone().filter(is_current) {
             Some((held, _)) => held,
             None => {
-                let fresh = executor.observe(Need::Selected { kind, key: &only.key, account }).await?.pop();
+                let fresh = executor.observe(ReadRequest::Selected { kind, key: &only.key, account }).await?.pop();
                 self.state.selected.insert((fresh.ok_or(StampError::Stale)?, only.version)).0.clone()
             }
         };

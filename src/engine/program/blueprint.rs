@@ -14,12 +14,12 @@ use crate::object::{Key, meta};
 
 /// Tells one state of an object's `spec` from another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Edition {
+pub struct ObjectGeneration {
     uid: String,
     generation: Option<i64>,
 }
 
-impl Edition {
+impl ObjectGeneration {
     pub fn of(object: &Value) -> Self {
         Self { uid: meta::uid(object).into(), generation: meta::generation(object) }
     }
@@ -29,7 +29,7 @@ impl Edition {
 pub struct Blueprint {
     pub owner_kind: OwnerKind,
     pub name: String,
-    pub edition: Edition,
+    pub object_generation: ObjectGeneration,
     /// Whether it is a revision's copy, which no edit can put out of date.
     pub is_stored: bool,
     pub selector: Selector,
@@ -38,12 +38,12 @@ pub struct Blueprint {
     pub option_selectors: Vec<Vec<Selector>>,
     pub logic: Arc<Logic>,
     /// Why it cannot be used at all. Older CRDs may have let it be stored.
-    pub defect: Option<String>,
+    pub diagnostic: Option<String>,
 }
 
 impl Blueprint {
     pub fn compile(owner_kind: OwnerKind, object: &Value) -> Self {
-        let (spec, defect) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
+        let (spec, diagnostic) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
             Ok(spec) if spec.resources.len() > MAX_RESOURCES => {
                 (spec, Some(format!("it has more than the limit of {MAX_RESOURCES} resources")))
             }
@@ -65,13 +65,13 @@ impl Blueprint {
         Self {
             owner_kind,
             name: meta::name(object).into(),
-            edition: Edition::of(object),
+            object_generation: ObjectGeneration::of(object),
             is_stored: false,
             selector: Selector::new(&labels, &spec.selector_match_fields),
             option_selectors: spec.resources.iter().map(options).collect(),
             logic: Arc::new(Logic::new(&spec)),
             spec,
-            defect,
+            diagnostic,
         }
     }
 
@@ -98,9 +98,10 @@ impl Blueprint {
     }
 
     /// The first mistake that the CRD's rules cannot see.
-    pub fn mistake(&self) -> Option<Failure> {
+    pub fn diagnostic(&self) -> Option<Failure> {
         let mut selectors = self.option_selectors.iter().flatten().chain([&self.selector]);
-        let cause = self.defect.clone().or_else(|| selectors.find_map(Selector::path_error).map(ToString::to_string));
+        let cause =
+            self.diagnostic.clone().or_else(|| selectors.find_map(Selector::path_error).map(ToString::to_string));
         cause.map(|cause| self.invalid(cause))
     }
 

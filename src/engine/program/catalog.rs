@@ -9,18 +9,18 @@ use super::selector::best_matches;
 use super::{Blueprint, Program, Revision, Template};
 use crate::api::{OwnerKind, REVISION_KIND, TemplateKind};
 use crate::engine::Owner;
-use crate::engine::rollout::Heading;
+use crate::engine::rollout::RolloutTarget;
 use crate::engine::status::{Failure, Reason};
 use crate::language::as_text;
 use crate::object::meta;
 
 /// A blueprint, and its program once that has been asked for.
 #[derive(Clone, Debug)]
-struct Entry(Arc<Blueprint>, OnceLock<Result<Arc<Program>, Failure>>);
+struct CatalogEntry(Arc<Blueprint>, OnceLock<Result<Arc<Program>, Failure>>);
 
 /// No one blueprint was chosen.
 #[derive(Debug)]
-pub struct Unselected<'a> {
+pub struct SelectionFailure<'a> {
     pub failure: Failure,
     /// The blueprints that tied, or the one that is at fault.
     pub involved: Vec<&'a Blueprint>,
@@ -28,10 +28,10 @@ pub struct Unselected<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    blueprints: BTreeMap<OwnerKind, BTreeMap<String, Entry>>,
+    blueprints: BTreeMap<OwnerKind, BTreeMap<String, CatalogEntry>>,
     templates: BTreeMap<TemplateKind, BTreeMap<String, Result<Arc<Template>, String>>>,
     revisions: BTreeMap<String, Arc<Revision>>,
-    headings: BTreeMap<OwnerKind, BTreeMap<String, Heading>>,
+    rollout_targets: BTreeMap<OwnerKind, BTreeMap<String, RolloutTarget>>,
 }
 
 impl Catalog {
@@ -45,7 +45,7 @@ impl Catalog {
         let name = meta::name(object).to_owned();
         if let Some(kind) = OwnerKind::of_blueprint(meta::kind(object)) {
             let blueprint = Arc::new(Blueprint::compile(kind, object));
-            self.blueprints.entry(kind).or_default().insert(name, Entry(blueprint, OnceLock::new()));
+            self.blueprints.entry(kind).or_default().insert(name, CatalogEntry(blueprint, OnceLock::new()));
         } else if let Some(kind) = TemplateKind::named(meta::kind(object)) {
             let compiled = match object.get("spec") {
                 Some(_) => Template::compile(kind, object).map(Arc::new).map_err(|error| error.to_string()),
@@ -72,18 +72,18 @@ impl Catalog {
     }
 
     /// Says where a blueprint's rollout is taking its owners.
-    pub fn steer(&mut self, kind: OwnerKind, blueprint: &str, heading: Option<Heading>) {
-        let headings = self.headings.entry(kind).or_default();
-        headings.remove(blueprint);
-        headings.extend(heading.map(|heading| (blueprint.into(), heading)));
+    pub fn steer(&mut self, kind: OwnerKind, blueprint: &str, rollout_target: Option<RolloutTarget>) {
+        let rollout_targets = self.rollout_targets.entry(kind).or_default();
+        rollout_targets.remove(blueprint);
+        rollout_targets.extend(rollout_target.map(|rollout_target| (blueprint.into(), rollout_target)));
     }
 
     pub fn with_rollouts(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
         self.blueprints(kind).filter(|blueprint| blueprint.spec.rollout.is_some())
     }
 
-    pub fn heading(&self, kind: OwnerKind, blueprint: &str) -> Option<&Heading> {
-        self.headings.get(&kind)?.get(blueprint)
+    pub fn rollout_target(&self, kind: OwnerKind, blueprint: &str) -> Option<&RolloutTarget> {
+        self.rollout_targets.get(&kind)?.get(blueprint)
     }
 
     pub fn revision(&self, name: &str) -> Option<&Revision> {
@@ -95,7 +95,10 @@ impl Catalog {
     }
 
     fn unlink(&mut self) {
-        self.blueprints.values_mut().flat_map(BTreeMap::values_mut).for_each(|Entry(_, program)| drop(program.take()));
+        self.blueprints
+            .values_mut()
+            .flat_map(BTreeMap::values_mut)
+            .for_each(|CatalogEntry(_, program)| drop(program.take()));
     }
 
     pub fn blueprints(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
@@ -127,7 +130,7 @@ impl Catalog {
     /// One of this catalog's blueprints with its templates. It fails unless there is each one that it may use.
     pub fn program(&self, blueprint: &Blueprint) -> Result<&Program, Failure> {
         let entry = self.blueprints.get(&blueprint.owner_kind).and_then(|named| named.get(&blueprint.name));
-        let Entry(blueprint, program) = entry.ok_or_else(|| blueprint.invalid("it does not exist"))?;
+        let CatalogEntry(blueprint, program) = entry.ok_or_else(|| blueprint.invalid("it does not exist"))?;
         program.get_or_init(|| self.link(blueprint)).as_deref().map_err(Failure::clone)
     }
 
@@ -139,17 +142,17 @@ impl Catalog {
             let message = format!("did not find the template of the resource(s) [{}]", lacking.join(", "));
             return Err(Reason::TemplatesNotFound.because(message));
         }
-        if let Some(mistake) = blueprint.logic.mistakes(&blueprint.spec).first() {
-            return Err(blueprint.invalid(mistake));
+        if let Some(diagnostic) = blueprint.logic.diagnostics(&blueprint.spec).first() {
+            return Err(blueprint.invalid(diagnostic));
         }
         let mut templates = blueprint.templates().filter_map(|(_, kind, name)| self.template(kind, name).ok());
-        if let Some(mistake) = templates.find_map(|template| template.first_mistake()) {
-            return Err(blueprint.invalid(mistake));
+        if let Some(diagnostic) = templates.find_map(|template| template.first_diagnostic()) {
+            return Err(blueprint.invalid(diagnostic));
         }
         Ok(Arc::new(Program::link(blueprint.clone(), self)))
     }
 
-    pub fn select(&self, owner: &Owner) -> Result<&Blueprint, Unselected<'_>> {
+    pub fn select(&self, owner: &Owner) -> Result<&Blueprint, SelectionFailure<'_>> {
         let kind = owner.id.kind;
         let (noun, blueprint_noun) = (kind.noun(), kind.blueprint_noun());
         let (unlabelled, not_found, tied) = match kind {
@@ -158,7 +161,7 @@ impl Catalog {
             }
             _ => (Reason::DeliverableLabelsMissing, Reason::DeliveryNotFound, Reason::MultipleDeliveryMatches),
         };
-        let unselected = |failure, involved| Err(Unselected { failure, involved });
+        let unselected = |failure, involved| Err(SelectionFailure { failure, involved });
         let Some(labels) = meta::labels(owner.object()).as_object().filter(|labels| !labels.is_empty()) else {
             return unselected(
                 unlabelled.because(format!("{noun} has no labels to match to {blueprint_noun}")),
@@ -167,14 +170,16 @@ impl Catalog {
         };
         // Moving on from a blueprint that merely cannot be read would delete what it stamped.
         let current = owner.status.blueprint_ref().and_then(|current| self.blueprint(kind, &current.name));
-        let best = match current.filter(|blueprint| blueprint.defect.is_some() && blueprint.selector.terms() == 0) {
+        let best = match current.filter(|blueprint| blueprint.diagnostic.is_some() && blueprint.selector.terms() == 0) {
             Some(unreadable) => Ok(vec![unreadable]),
             None => best_matches(self.blueprints(kind).map(|blueprint| (blueprint, &blueprint.selector)), &owner.view),
         };
         match best {
             Err((blueprint, error)) => unselected(blueprint.invalid(error), vec![blueprint]),
             Ok(best) => match best[..] {
-                [only] => only.defect.as_ref().map_or(Ok(only), |defect| unselected(only.invalid(defect), best)),
+                [only] => {
+                    only.diagnostic.as_ref().map_or(Ok(only), |diagnostic| unselected(only.invalid(diagnostic), best))
+                }
                 [] => {
                     let labels: Vec<_> =
                         labels.iter().map(|(key, value)| format!("{key}:{}", as_text(value))).collect();

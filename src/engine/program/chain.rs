@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::each::{self, Item};
-use super::node::Target;
-use super::{Assignment, Blueprint, Body, Node, Outputs, Program, Reads, Template};
+use super::for_each::{self, LoopItem};
+use super::node::NodeAction;
+use super::{Blueprint, Body, Node, Outputs, Program, Reads, RenderContext, Template};
 use crate::api::{Input, Resource, TemplateKind, label};
 use crate::engine::Owner;
-use crate::engine::status::{Failure, Reason, Site};
+use crate::engine::status::{Failure, Reason, ResourceLocation};
 use crate::language::{Context, OwnerBudget, Params};
 use crate::object::{Tracked, label_value};
 
@@ -28,12 +28,12 @@ pub struct Chain<'a> {
     done: HashSet<&'a str>,
 }
 
-pub enum Choice<'a> {
+pub enum TemplateChoice<'a> {
     /// With the entries of its loop, if it has one.
-    Stamp(Box<Assignment<'a>>, Option<Vec<Item>>),
+    Stamp(Box<RenderContext<'a>>, Option<Vec<LoopItem>>),
     /// It waits, or it is not known whether and how often it applies.
-    Hold(Box<Assignment<'a>>, Failure),
-    Skip(Box<Assignment<'a>>),
+    Hold(Box<RenderContext<'a>>, Failure),
+    Skip(Box<RenderContext<'a>>),
     PassThrough(Result<Outputs, Failure>),
 }
 
@@ -65,50 +65,53 @@ impl<'a> Chain<'a> {
     }
 
     /// What to do for a node, given what earlier ones came to.
-    pub fn choose(&self, node: &'a Node) -> Result<Choice<'a>, Failure> {
+    pub fn choose(&self, node: &'a Node) -> Result<TemplateChoice<'a>, Failure> {
         static BLANK: LazyLock<Template> = LazyLock::new(Template::blank);
         let resource = &node.resource;
-        let site =
-            Site { owner_kind: self.owner.id.kind, blueprint: &self.blueprint.name, resource: Some(&resource.name) };
-        let target = node.target(&self.owner.view, site);
+        let location = ResourceLocation {
+            owner_kind: self.owner.id.kind,
+            blueprint: &self.blueprint.name,
+            resource: Some(&resource.name),
+        };
+        let target = node.target(&self.owner.view, location);
         if target.is_err() && node.logic.when.is_some() {
             // An owner that a resource is not for need not match any of its options.
-            let assignment = Box::new(self.assign(resource, site, &BLANK));
-            if self.applies(node, &assignment) == Ok(false) {
-                return Ok(Choice::Skip(assignment));
+            let render_context = Box::new(self.assign(resource, location, &BLANK));
+            if self.applies(node, &render_context) == Ok(false) {
+                return Ok(TemplateChoice::Skip(render_context));
             }
         }
         let template = match target? {
-            Target::Stamp { template, .. } => template.as_ref().map_err(Failure::clone)?,
-            Target::PassThrough { input } => {
-                let assignment = Box::new(self.assign(resource, site, &BLANK));
-                return Ok(match self.applies(node, &assignment) {
-                    Ok(true) => {
-                        self.pass_through(resource, input).map_or(Choice::Skip(assignment), Choice::PassThrough)
-                    }
-                    Ok(false) => Choice::Skip(assignment),
-                    Err(failure) => Choice::PassThrough(Err(failure)),
+            NodeAction::Stamp { template, .. } => template.as_ref().map_err(Failure::clone)?,
+            NodeAction::PassThrough { input } => {
+                let render_context = Box::new(self.assign(resource, location, &BLANK));
+                return Ok(match self.applies(node, &render_context) {
+                    Ok(true) => self
+                        .pass_through(resource, input)
+                        .map_or(TemplateChoice::Skip(render_context), TemplateChoice::PassThrough),
+                    Ok(false) => TemplateChoice::Skip(render_context),
+                    Err(failure) => TemplateChoice::PassThrough(Err(failure)),
                 });
             }
         };
-        let mut assignment = Box::new(self.assign(resource, site, template));
-        let items = match self.applies(node, &assignment) {
+        let mut render_context = Box::new(self.assign(resource, location, template));
+        let items = match self.applies(node, &render_context) {
             Ok(true) => node
                 .logic
                 .items
                 .as_ref()
-                .map(|it| each::items(&mut assignment, it, node.logic.key.as_ref()))
+                .map(|it| for_each::items(&mut render_context, it, node.logic.key.as_ref()))
                 .transpose(),
-            Ok(false) => return Ok(Choice::Skip(assignment)),
+            Ok(false) => return Ok(TemplateChoice::Skip(render_context)),
             Err(failure) => Err(failure),
         };
         if template.ytt().is_some() {
             // What ytt makes of a value cannot be followed, so it gets no Secret that it does not name.
-            self.put_reads(&mut assignment, |name| template.may_name_read(name));
+            self.put_reads(&mut render_context, |name| template.may_name_read(name));
         }
         Ok(match items {
-            Ok(items) => Choice::Stamp(assignment, items),
-            Err(failure) => Choice::Hold(assignment, failure),
+            Ok(items) => TemplateChoice::Stamp(render_context, items),
+            Err(failure) => TemplateChoice::Hold(render_context, failure),
         })
     }
 
@@ -145,16 +148,16 @@ impl<'a> Chain<'a> {
         (shown, failure)
     }
 
-    fn applies(&self, node: &Node, assignment: &Assignment) -> Result<bool, Failure> {
+    fn applies(&self, node: &Node, render_context: &RenderContext) -> Result<bool, Failure> {
         let Node { resource, logic, .. } = node;
-        let is_strict = logic.when.is_some() || logic.items.is_some() || assignment.is_known_to_wait_for_inputs();
-        assignment.await_inputs(|output| is_strict || output == ANY_OUTPUT)?;
-        let holds = logic.when.as_ref().map_or(Ok(true), |when| assignment.context.holds(when));
-        if !holds.map_err(|error| assignment.cannot_evaluate("when", error))? {
+        let is_strict = logic.when.is_some() || logic.items.is_some() || render_context.is_known_to_wait_for_inputs();
+        render_context.await_inputs(|output| is_strict || output == ANY_OUTPUT)?;
+        let holds = logic.when.as_ref().map_or(Ok(true), |when| render_context.context.holds(when));
+        if !holds.map_err(|error| render_context.cannot_evaluate("when", error))? {
             return Ok(false);
         }
         match resource.depends_on.iter().find(|name| !self.done.contains(name.as_str())) {
-            Some(name) => Err(assignment.waits(&format!("resource [{name}] to be healthy"))),
+            Some(name) => Err(render_context.waits(&format!("resource [{name}] to be healthy"))),
             None => Ok(true),
         }
     }
@@ -184,8 +187,13 @@ impl<'a> Chain<'a> {
         self.outputs.get(resource)?.as_ref().filter(|outputs| outputs.values.contains_key(output))
     }
 
-    fn assign(&self, resource: &'a Resource, site: Site<'a>, template: &'a Template) -> Assignment<'a> {
-        let mut assignment = Assignment::new(self.owner, site, template, self.budget.clone());
+    fn assign(
+        &self,
+        resource: &'a Resource,
+        location: ResourceLocation<'a>,
+        template: &'a Template,
+    ) -> RenderContext<'a> {
+        let mut render_context = RenderContext::new(self.owner, location, template, self.budget.clone());
         let kind = self.owner.id.kind;
         let labels = [
             (kind.namespace_label(), self.owner.namespace()),
@@ -195,27 +203,27 @@ impl<'a> Chain<'a> {
             (label::TEMPLATE_NAME, &resource.template_ref.name),
             (label::TEMPLATE_LIFECYCLE, template.lifecycle.name()),
         ];
-        assignment.labels.extend(labels.map(|(key, value)| (key.into(), label_value(value).into())));
+        render_context.labels.extend(labels.map(|(key, value)| (key.into(), label_value(value).into())));
         let entries = self.blueprint.spec.params.iter().chain(&resource.params);
-        assignment.context.set_params(Params::new(&template.params, entries, &self.owner.params));
-        assignment.set("labels", assignment.labels.clone().into());
-        assignment.origins.extend(self.reads.origins.iter().cloned());
-        assignment.guards_names = matches!(template.body, Body::Cel(_))
+        render_context.context.set_params(Params::new(&template.params, entries, &self.owner.params));
+        render_context.set("labels", render_context.labels.clone().into());
+        render_context.origins.extend(self.reads.origins.iter().cloned());
+        render_context.guards_names = matches!(template.body, Body::Cel(_))
             || resource.for_each.is_some()
             || !(resource.inputs.is_empty() && self.blueprint.spec.reads.is_empty());
-        self.put_reads(&mut assignment, |_| true);
-        self.put_inputs_by_sort(&mut assignment, resource);
-        self.put_named_inputs(&mut assignment, resource);
-        assignment
+        self.put_reads(&mut render_context, |_| true);
+        self.put_inputs_by_sort(&mut render_context, resource);
+        self.put_named_inputs(&mut render_context, resource);
+        render_context
     }
 
-    fn put_reads(&self, assignment: &mut Assignment, is_wanted: impl Fn(&str) -> bool) {
+    fn put_reads(&self, render_context: &mut RenderContext, is_desired: impl Fn(&str) -> bool) {
         if !self.blueprint.spec.reads.is_empty() {
-            self.reads.put_into(&mut assignment.context, is_wanted);
+            self.reads.put_into(&mut render_context.context, is_desired);
         }
     }
 
-    fn put_inputs_by_sort(&self, assignment: &mut Assignment<'a>, resource: &'a Resource) {
+    fn put_inputs_by_sort(&self, render_context: &mut RenderContext<'a>, resource: &'a Resource) {
         let sorts = [
             ("source", &resource.sources, "url"),
             ("image", &resource.images, "image"),
@@ -225,35 +233,35 @@ impl<'a> Chain<'a> {
             let mut entries = BTreeMap::new();
             for input in inputs.iter().filter(|input| !self.is_skipped(&input.resource)) {
                 let outputs = self.output_of(&input.resource, output);
-                if let Some(mut entry) = assignment.read(&input.resource, output, outputs) {
+                if let Some(mut entry) = render_context.read(&input.resource, output, outputs) {
                     entry.insert("name".into(), Tracked::public(input.name.as_str().into()));
                     entries.insert(input.name.clone(), Tracked::from_iter(entry));
                 }
             }
-            assignment.set_inputs(sort, entries);
+            render_context.set_inputs(sort, entries);
         }
         if let Some(input) = resource.deployment.as_ref().filter(|input| !self.is_skipped(&input.resource))
             && let outputs = self.output_of(&input.resource, "url")
-            && let Some(mut entry) = assignment.read(&input.resource, "url", outputs)
+            && let Some(mut entry) = render_context.read(&input.resource, "url", outputs)
         {
-            assignment.deployment = Some(entry.clone());
+            render_context.deployment = Some(entry.clone());
             entry.insert("name".into(), Tracked::public("".into()));
-            assignment.context.set("deployment", Tracked::from_iter(entry));
+            render_context.context.set("deployment", Tracked::from_iter(entry));
         }
     }
 
-    fn put_named_inputs(&self, assignment: &mut Assignment<'a>, resource: &'a Resource) {
+    fn put_named_inputs(&self, render_context: &mut RenderContext<'a>, resource: &'a Resource) {
         let mut there = Vec::new();
         for input in &resource.inputs {
             match self.outputs.get(&*input.resource) {
                 Some(outputs) => there.extend(outputs.as_ref().map(|outputs| (&*input.name, outputs))),
-                None => assignment.awaited.push((&input.resource, ANY_OUTPUT)),
+                None => render_context.awaited.push((&input.resource, ANY_OUTPUT)),
             }
         }
         if !resource.inputs.is_empty() {
             let used = there.iter().filter(|(_, outputs)| !outputs.values.is_empty());
-            assignment.origins.extend(used.flat_map(|(_, outputs)| outputs.origins.iter().cloned()));
-            assignment
+            render_context.origins.extend(used.flat_map(|(_, outputs)| outputs.origins.iter().cloned()));
+            render_context
                 .context
                 .set("inputs", Tracked::from_iter(there.iter().map(|(name, outputs)| (*name, outputs.to_map()))));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::variables::{Mistake, Placed, Setting, output_field};
+use super::variables::{Diagnostic, FieldExpression, VariableScope, output_field};
 use crate::api::{BlueprintParam, BlueprintSpec, Resource};
 use crate::language::{Compiled, Expression, ParamRules, Syntax};
 use crate::object::suggest;
@@ -46,38 +46,39 @@ impl Logic {
     }
 
     /// Each with the index of the resource that it belongs to, if any.
-    pub fn expressions(&self) -> Vec<(Option<usize>, Placed<'_>)> {
+    pub fn expressions(&self) -> Vec<(Option<usize>, FieldExpression<'_>)> {
         let mut all = Vec::new();
         let mut add =
-            |resource, field, setting, expression| all.push((resource, Placed { field, setting, expression }));
+            |resource, field, scope, expression| all.push((resource, FieldExpression { field, scope, expression }));
         for (index, name) in self.object_names.iter().enumerate() {
             for (_, expression) in name.iter().flat_map(Compiled::expressions) {
-                add(None, format!("/spec/reads/{index}/objectName"), Setting::Read, expression);
+                add(None, format!("/spec/reads/{index}/objectName"), VariableScope::Read, expression);
             }
         }
         for (index, ResourceLogic { when, items, key, .. }) in self.resources.iter().enumerate() {
             let own = [
-                ("when", Setting::Resource, when),
-                ("forEach/items", Setting::Resource, items),
-                ("forEach/key", Setting::Key, key),
+                ("when", VariableScope::Resource, when),
+                ("forEach/items", VariableScope::Resource, items),
+                ("forEach/key", VariableScope::Key, key),
             ];
-            for (field, setting, expression) in
+            for (field, scope, expression) in
                 own.into_iter().filter_map(|(field, at, it)| Some((field, at, it.as_ref()?)))
             {
-                add(Some(index), format!("/spec/resources/{index}/{field}"), setting, expression);
+                add(Some(index), format!("/spec/resources/{index}/{field}"), scope, expression);
             }
         }
-        self.outputs.iter().for_each(|(name, it)| add(None, output_field(name), Setting::BlueprintOutput, it));
+        self.outputs.iter().for_each(|(name, it)| add(None, output_field(name), VariableScope::BlueprintOutput, it));
         all
     }
 
-    pub fn mistakes(&self, spec: &BlueprintSpec) -> Vec<Mistake> {
-        let mut mistakes: Vec<_> = self.expressions().into_iter().filter_map(|(_, placed)| placed.mistake()).collect();
-        mistakes.extend(self.params.mistakes().map(|it| Mistake::in_schema("/spec/params", it)));
+    pub fn diagnostics(&self, spec: &BlueprintSpec) -> Vec<Diagnostic> {
+        let mut diagnostics: Vec<_> =
+            self.expressions().into_iter().filter_map(|(_, placed)| placed.diagnostic()).collect();
+        diagnostics.extend(self.params.diagnostics().map(|it| Diagnostic::in_schema("/spec/params", it)));
         for (index, (resource, logic)) in spec.resources.iter().zip(&self.resources).enumerate() {
             let at = format!("/spec/resources/{index}");
-            mistakes.extend(logic.params.mistakes().map(|it| Mistake::in_schema(&format!("{at}/params"), it)));
-            let mut add = |field, cause, advice| mistakes.push(Mistake { field, cause, advice });
+            diagnostics.extend(logic.params.diagnostics().map(|it| Diagnostic::in_schema(&format!("{at}/params"), it)));
+            let mut add = |field, cause, advice| diagnostics.push(Diagnostic { field, cause, advice });
             let earlier = || spec.resources[..index].iter().map(|earlier| &*earlier.name);
             let inputs = resource.inputs.iter().enumerate().map(|(place, input)| ("inputs", place, &input.resource));
             let awaited = resource.depends_on.iter().enumerate().map(|(place, name)| ("dependsOn", place, name));
@@ -108,6 +109,6 @@ impl Logic {
                 );
             }
         }
-        mistakes
+        diagnostics
     }
 }

@@ -6,7 +6,7 @@ use super::logic::ResourceLogic;
 use super::selector::best_matches;
 use super::{Blueprint, Catalog, Selector, Template};
 use crate::api::{Resource, TemplateOption};
-use crate::engine::status::{Failure, Reason, Site};
+use crate::engine::status::{Failure, Reason, ResourceLocation};
 use crate::language::OwnerView;
 
 #[derive(Debug)]
@@ -20,18 +20,18 @@ pub struct Program {
 pub struct Node {
     pub resource: Resource,
     pub(super) logic: ResourceLogic,
-    targets: Targets,
+    targets: NodeActions,
 }
 
 #[derive(Debug)]
-enum Targets {
-    Always(Target),
-    Options(Vec<(Target, Selector)>),
+enum NodeActions {
+    Always(NodeAction),
+    Options(Vec<(NodeAction, Selector)>),
 }
 
 /// What a resource does for an owner.
 #[derive(Debug)]
-pub enum Target {
+pub enum NodeAction {
     /// A template that is missing or cannot be compiled fails only the resources that come to use it.
     Stamp {
         name: String,
@@ -53,10 +53,11 @@ impl Program {
 
     /// The template that each resource has for this owner, as `Kind/name`, whether or not it exists.
     pub fn templates_for(&self, owner: &OwnerView) -> impl Iterator<Item = String> {
-        let site = Site { owner_kind: self.blueprint.owner_kind, blueprint: &self.blueprint.name, resource: None };
-        self.nodes.iter().filter_map(move |node| match node.target(owner, site).ok()? {
-            Target::Stamp { name, .. } => Some(format!("{}/{name}", node.resource.template_ref.kind)),
-            Target::PassThrough { .. } => None,
+        let location =
+            ResourceLocation { owner_kind: self.blueprint.owner_kind, blueprint: &self.blueprint.name, resource: None };
+        self.nodes.iter().filter_map(move |node| match node.target(owner, location).ok()? {
+            NodeAction::Stamp { name, .. } => Some(format!("{}/{name}", node.resource.template_ref.kind)),
+            NodeAction::PassThrough { .. } => None,
         })
     }
 }
@@ -64,15 +65,17 @@ impl Program {
 impl Node {
     fn link(resource: &Resource, selectors: &[Selector], logic: &ResourceLogic, catalog: &Catalog) -> Self {
         let reference = &resource.template_ref;
-        let stamp =
-            |name: &str| Target::Stamp { name: name.into(), template: catalog.template(reference.kind, name).cloned() };
+        let stamp = |name: &str| NodeAction::Stamp {
+            name: name.into(),
+            template: catalog.template(reference.kind, name).cloned(),
+        };
         let of_option = |option: &TemplateOption| match &*option.name {
-            "" => Target::PassThrough { input: option.pass_through.clone() },
+            "" => NodeAction::PassThrough { input: option.pass_through.clone() },
             name => stamp(name),
         };
         let targets = match &reference.options[..] {
-            [] => Targets::Always(stamp(&reference.name)),
-            options => Targets::Options(options.iter().map(of_option).zip(selectors.iter().cloned()).collect()),
+            [] => NodeActions::Always(stamp(&reference.name)),
+            options => NodeActions::Options(options.iter().map(of_option).zip(selectors.iter().cloned()).collect()),
         };
         Self { resource: resource.clone(), logic: logic.clone(), targets }
     }
@@ -80,20 +83,20 @@ impl Node {
     /// Each template that it may use.
     pub(super) fn templates(&self) -> Vec<&Template> {
         let targets = match &self.targets {
-            Targets::Always(target) => vec![target],
-            Targets::Options(options) => options.iter().map(|(target, _)| target).collect(),
+            NodeActions::Always(target) => vec![target],
+            NodeActions::Options(options) => options.iter().map(|(target, _)| target).collect(),
         };
-        targets.into_iter().filter_map(Target::template).collect()
+        targets.into_iter().filter_map(NodeAction::template).collect()
     }
 
-    pub(super) fn target(&self, owner: &OwnerView, site: Site) -> Result<&Target, Failure> {
+    pub(super) fn target(&self, owner: &OwnerView, location: ResourceLocation) -> Result<&NodeAction, Failure> {
         let options = match &self.targets {
-            Targets::Always(target) => return Ok(target),
-            Targets::Options(options) => options.iter().map(|(target, selector)| (target, selector)),
+            NodeActions::Always(target) => return Ok(target),
+            NodeActions::Options(options) => options.iter().map(|(target, selector)| (target, selector)),
         };
         let best = best_matches(options, owner).map_err(|(option, cause)| {
             Reason::ResolveTemplateOptionsError
-                .because(format!("error matching against template option [{}] for {site}: {cause}", option.name()))
+                .because(format!("error matching against template option [{}] for {location}: {cause}", option.name()))
         })?;
         if let [only] = best[..] {
             return Ok(only);
@@ -101,13 +104,13 @@ impl Node {
         let names: Vec<&str> = best.iter().map(|option| option.name()).collect();
         let listed = if names.is_empty() { String::new() } else { format!(" [{}]", names.join(", ")) };
         Err(Reason::TemplateOptionsMatchError.because(format!(
-            "expected exactly 1 option to match, found [{}] matching options{listed} for {site}",
+            "expected exactly 1 option to match, found [{}] matching options{listed} for {location}",
             names.len()
         )))
     }
 }
 
-impl Target {
+impl NodeAction {
     pub(super) fn template(&self) -> Option<&Template> {
         if let Self::Stamp { template, .. } = self { template.as_deref().ok() } else { None }
     }

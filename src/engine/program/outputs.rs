@@ -102,11 +102,11 @@ pub enum OutputRule {
     /// Each output's name and path. A ClusterTemplate has none.
     Paths(Vec<(String, Path)>),
     /// The `deployment` input, once the object is complete.
-    Deployment(Gate),
+    Deployment(DeploymentGate),
 }
 
 #[derive(Debug)]
-pub enum Gate {
+pub enum DeploymentGate {
     Completion {
         succeeded: (Path, String),
         failed: Option<(Path, String)>,
@@ -151,17 +151,17 @@ impl OutputRule {
     pub fn paths(&self) -> Vec<&Path> {
         match self {
             Self::Paths(paths) => paths.iter().map(|(_, path)| path).collect(),
-            Self::Deployment(Gate::Matches(pairs)) => {
+            Self::Deployment(DeploymentGate::Matches(pairs)) => {
                 pairs.iter().flat_map(|(input, output)| [input, output]).collect()
             }
-            Self::Deployment(Gate::Completion { succeeded, failed }) => {
+            Self::Deployment(DeploymentGate::Completion { succeeded, failed }) => {
                 failed.iter().chain([succeeded]).map(|(path, _)| path).collect()
             }
         }
     }
 }
 
-impl Gate {
+impl DeploymentGate {
     pub fn new(completion: Option<ObservedCompletion>, matches: &[ObservedMatch]) -> Self {
         match completion {
             Some(ObservedCompletion { succeeded, failed }) => Self::Completion {
@@ -192,7 +192,7 @@ impl Gate {
                     "input [{input}] and output [{output}] do not match: {asked} != {achieved}"
                 )))
             }),
-            Self::Completion { succeeded: (path, wanted), failed } => {
+            Self::Completion { succeeded: (path, desired), failed } => {
                 let observed =
                     generation(&object["status"]["observedGeneration"]).ok_or(NoOutput::NoObservedGeneration)?;
                 let generation = meta::generation(object).unwrap_or_default();
@@ -208,11 +208,11 @@ impl Gate {
                     return Err(NoOutput::Failed(format!("deployment failure condition [{path}] was: {value}")));
                 }
                 match read("succeeded", path)? {
-                    found if as_text(found.expose()) == *wanted => Ok(()),
+                    found if as_text(found.expose()) == *desired => Ok(()),
                     found => {
                         let found = shown(found);
                         Err(NoOutput::NotMet(format!(
-                            "deployment success condition [{path}] was: {found}, expected: {wanted}"
+                            "deployment success condition [{path}] was: {found}, expected: {desired}"
                         )))
                     }
                 }
@@ -242,7 +242,7 @@ mod tests {
     #[test]
     fn completion_trusts_only_a_current_status_and_checks_failure_first() {
         let completion = "{succeeded: {key: status.ok, value: 'true'}, failed: {key: status.bad, value: 'yes'}}";
-        let gate = Gate::new(serde_json::from_value(yaml(completion)).unwrap(), &[]);
+        let gate = DeploymentGate::new(serde_json::from_value(yaml(completion)).unwrap(), &[]);
         let check = |status| {
             gate.check(Tracked::public(&yaml(&format!("{{metadata: {{generation: 2}}, status: {{{status}}}}}"))))
         };

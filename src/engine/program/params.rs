@@ -2,7 +2,7 @@
 
 use super::Program;
 use crate::engine::Owner;
-use crate::engine::status::{Failure, Reason, Site};
+use crate::engine::status::{Failure, Reason, ResourceLocation};
 use crate::language::Params;
 use crate::object::suggest;
 
@@ -30,9 +30,12 @@ impl Program {
             if !has_rules && node.logic.params.is_empty() && (shared.is_empty() || node.resource.params.is_empty()) {
                 continue;
             }
-            let site =
-                Site { owner_kind: owner.id.kind, blueprint: &blueprint.name, resource: Some(&node.resource.name) };
-            let Some(template) = node.target(&owner.view, site).ok().and_then(|target| target.template()) else {
+            let location = ResourceLocation {
+                owner_kind: owner.id.kind,
+                blueprint: &blueprint.name,
+                resource: Some(&node.resource.name),
+            };
+            let Some(template) = node.target(&owner.view, location).ok().and_then(|target| target.template()) else {
                 continue;
             };
             let Params { values: params, .. } =

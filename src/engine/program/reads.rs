@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{Blueprint, Origin, without_masks};
-use crate::api::{ApiError, Read, ReadError};
-use crate::engine::{Dependency, Executor, Need, Sought, Versions};
+use crate::api::{ApiError, ReadError, ReadSpec};
+use crate::engine::{Executor, ObjectQuery, ReadRequest, Versions, WatchKey};
 use crate::language::{Compiled, Context, Fault};
 use crate::object::{Key, Secrecy, Snapshot, Tracked, Version, group_of, meta};
 
@@ -22,7 +22,7 @@ pub struct Reads {
 
 /// Who reads, and how.
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub struct ReadContext<'a> {
     pub executor: &'a dyn Executor,
     /// It has the owner and the params.
     pub context: &'a Context<'a>,
@@ -33,7 +33,7 @@ pub struct Reader<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unread {
+pub enum ReadFailure {
     #[error("its objectName cannot be worked out: {0}")]
     Name(String),
     #[error("[{0}] does not exist")]
@@ -50,7 +50,10 @@ impl Reads {
         Self { all: Tracked::public(values.into()).into(), ..Self::default() }
     }
 
-    pub async fn fetch<'b>(reader: Reader<'_>, blueprint: &'b Blueprint) -> Result<Self, (&'b Read, Unread)> {
+    pub async fn fetch<'b>(
+        reader: ReadContext<'_>,
+        blueprint: &'b Blueprint,
+    ) -> Result<Self, (&'b ReadSpec, ReadFailure)> {
         let (mut reads, mut values) = (Self::default(), Vec::new());
         for (read, name) in blueprint.spec.reads.iter().zip(&blueprint.logic.object_names) {
             let value = reads.fetch_one(reader, read, name.as_ref()).await.map_err(|cause| (read, cause))?;
@@ -62,11 +65,11 @@ impl Reads {
     /// `None` for an optional object that is not there.
     async fn fetch_one(
         &mut self,
-        reader: Reader<'_>,
-        read: &Read,
+        reader: ReadContext<'_>,
+        read: &ReadSpec,
         name: Option<&Compiled>,
-    ) -> Result<Option<Tracked>, Unread> {
-        let Reader { executor, context, account, afresh, .. } = reader;
+    ) -> Result<Option<Tracked>, ReadFailure> {
+        let ReadContext { executor, context, account, afresh, .. } = reader;
         let name = name.map(|name| object_name(name, context)).transpose()?;
         let namespace = read.namespace.as_deref().filter(|given| !given.is_empty()).unwrap_or(reader.namespace);
         let kind = &match executor.discover(&read.kind, Versions::Only(&read.api_version)).await {
@@ -78,12 +81,12 @@ impl Reads {
         };
         let key = name.map(|name| Key::new(kind.scope(namespace), &name));
         let labels = read.match_labels.clone().unwrap_or_default();
-        let (dependency, sought) = match &key {
-            Some(key) => (Dependency::object(kind, key), Sought::Named(key)),
-            None => (Dependency::any(kind, namespace), Sought::Labelled { namespace, labels: &labels }),
+        let (watch_key, query) = match &key {
+            Some(key) => (WatchKey::object(kind, key), ObjectQuery::Named(key)),
+            None => (WatchKey::any(kind, namespace), ObjectQuery::Labelled { namespace, labels: &labels }),
         };
-        executor.depend_on(dependency);
-        let mut found = executor.observe(Need::Read { kind, sought, account, afresh }).await?;
+        executor.watch(watch_key);
+        let mut found = executor.observe(ReadRequest::Read { kind, query, account, afresh }).await?;
         found.sort_by(|a, b| a.key.cmp(&b.key));
         found.iter().try_for_each(|object| context.budget.hold(object.memory()))?;
         if !executor.make_room(context.budget.footprint()).await {
@@ -102,15 +105,15 @@ impl Reads {
                 self.origins.push(origin(&key, Version::ANY));
                 Ok(None)
             }
-            (Some(key), None) => Err(Unread::Missing(key)),
+            (Some(key), None) => Err(ReadFailure::Missing(key)),
         }
     }
 
-    /// Sets `reads`, with only those of the Secrets that `is_wanted`.
-    pub fn put_into(&self, context: &mut Context, is_wanted: impl Fn(&str) -> bool) {
+    /// Sets `reads`, with only those of the Secrets that `is_desired`.
+    pub fn put_into(&self, context: &mut Context, is_desired: impl Fn(&str) -> bool) {
         let all = self.all.view();
         let names = || all.expose().as_object().into_iter().flat_map(Map::keys);
-        let is_kept = |name: &&String| !all.field(name).is_secret() || is_wanted(name);
+        let is_kept = |name: &&String| !all.field(name).is_secret() || is_desired(name);
         if all.expose().is_object() && names().all(|name| is_kept(&name)) {
             context.set("reads", self.all.clone());
         } else {
@@ -120,10 +123,11 @@ impl Reads {
     }
 }
 
-fn object_name(name: &Compiled, context: &Context) -> Result<String, Unread> {
-    let rendered = name.render(context).map_err(|error| Unread::Name(error.to_string().replacen("at : ", "", 1)))?;
+fn object_name(name: &Compiled, context: &Context) -> Result<String, ReadFailure> {
+    let rendered =
+        name.render(context).map_err(|error| ReadFailure::Name(error.to_string().replacen("at : ", "", 1)))?;
     let name = rendered.object.expose().as_str().filter(|name| !name.is_empty());
-    name.map(String::from).ok_or_else(|| Unread::Name("it has to give text".into()))
+    name.map(String::from).ok_or_else(|| ReadFailure::Name("it has to give text".into()))
 }
 
 /// Without its version, so that a write which changes nothing else changes nothing that is rendered.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Blueprint, Catalog, Program};
-use crate::api::{API_VERSION, Copied, OwnerKind, REVISION_KIND, RevisionSpec, TemplateKind};
+use crate::api::{API_VERSION, CopiedObject, OwnerKind, REVISION_KIND, RevisionSpec, TemplateKind};
 use crate::engine::status::Failure;
 use crate::object::{Digest, Version, meta};
 
@@ -37,7 +37,7 @@ impl Revision {
         template: impl Fn(TemplateKind, &str) -> Option<Value>,
     ) -> Result<Self, Failure> {
         let (live, mut blueprint) = (Blueprint::compile(owner_kind, object), copy(object));
-        live.mistake().map_or(Ok(()), Err)?;
+        live.diagnostic().map_or(Ok(()), Err)?;
         if let Value::Object(fields) = &mut blueprint.spec {
             fields.retain(|field, _| !NOT_REVISED.contains(&&**field));
         }
@@ -97,7 +97,7 @@ impl Revision {
         let blueprint = Arc::new(Blueprint { is_stored: true, ..blueprint });
         let program = catalog.link(&blueprint)?;
         let uncompiled = blueprint.templates().find_map(|(_, kind, name)| catalog.template(kind, name).err());
-        blueprint.mistake().or(uncompiled).map_or(Ok(program), Err)
+        blueprint.diagnostic().or(uncompiled).map_or(Ok(program), Err)
     }
 }
 
@@ -105,8 +105,8 @@ fn prefix(blueprint: &str) -> &str {
     blueprint[..blueprint.floor_char_boundary(MAX_PREFIX)].trim_end_matches('.')
 }
 
-fn copy(object: &Value) -> Copied {
-    Copied {
+fn copy(object: &Value) -> CopiedObject {
+    CopiedObject {
         kind: meta::kind(object).into(),
         name: meta::name(object).into(),
         uid: meta::uid(object).into(),
@@ -115,7 +115,7 @@ fn copy(object: &Value) -> Copied {
     }
 }
 
-fn restore(Copied { kind, name, uid, generation, spec }: &Copied) -> Value {
+fn restore(CopiedObject { kind, name, uid, generation, spec }: &CopiedObject) -> Value {
     json!({ "kind": kind, "metadata": { "name": name, "uid": uid, "generation": generation }, "spec": spec })
 }
 

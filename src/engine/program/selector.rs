@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::api::{FieldTerm, LabelSelector, LabelTerm, Operator};
+use crate::api::{FieldRequirement, LabelRequirement, LabelSelector, SelectorOperator};
 use crate::language::{OwnerView, Path, PathError};
 use crate::object::meta;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector {
-    labels: Vec<LabelTerm>,
+    labels: Vec<LabelRequirement>,
     fields: Vec<FieldTest>,
 }
 
@@ -18,11 +18,11 @@ pub struct Selector {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldTest {
     pub path: Path,
-    term: FieldTerm,
+    term: FieldRequirement,
 }
 
 impl FieldTest {
-    pub fn new(term: &FieldTerm) -> Self {
+    pub fn new(term: &FieldRequirement) -> Self {
         Self { path: Path::parse(&term.key), term: term.clone() }
     }
 
@@ -30,17 +30,17 @@ impl FieldTest {
     pub fn holds(&self, found: Result<&Value, PathError>) -> Result<bool, PathError> {
         match (found, self.term.operator) {
             (Ok(value), operator) => Ok(holds(operator, &self.term.values, value)),
-            (Err(PathError::Empty(_)), operator) => Ok(operator == Operator::DoesNotExist),
+            (Err(PathError::Empty(_)), operator) => Ok(operator == SelectorOperator::DoesNotExist),
             (Err(error), _) => Err(error),
         }
     }
 }
 
 impl Selector {
-    pub fn new(labels: &LabelSelector, fields: &[FieldTerm]) -> Self {
-        let equalities = labels.match_labels.iter().map(|(key, value)| LabelTerm {
+    pub fn new(labels: &LabelSelector, fields: &[FieldRequirement]) -> Self {
+        let equalities = labels.match_labels.iter().map(|(key, value)| LabelRequirement {
             key: key.clone(),
-            operator: Operator::In,
+            operator: SelectorOperator::In,
             values: vec![value.clone()],
         });
         Self {
@@ -105,7 +105,7 @@ impl Selector {
 
     /// Whether no owner can match both, as far as terms on the same key show.
     pub fn excludes(&self, other: &Self) -> bool {
-        fn terms(selector: &Selector) -> impl Iterator<Item = ((bool, &str), Operator, &[String])> {
+        fn terms(selector: &Selector) -> impl Iterator<Item = ((bool, &str), SelectorOperator, &[String])> {
             let labels = selector.labels.iter().map(|term| ((true, &*term.key), term.operator, &*term.values));
             let fields = selector.fields.iter().map(|field| &field.term);
             labels.chain(fields.map(|term| ((false, term.key.trim_start_matches('.')), term.operator, &*term.values)))
@@ -143,26 +143,26 @@ pub fn matches_labels(selector: &LabelSelector, labels: &Value) -> bool {
         && selector.match_expressions.iter().all(|term| holds(term.operator, &term.values, &labels[&term.key]))
 }
 
-fn holds(operator: Operator, values: &[String], value: &Value) -> bool {
+fn holds(operator: SelectorOperator, values: &[String], value: &Value) -> bool {
     match operator {
-        Operator::In => values.iter().any(|wanted| value == wanted),
-        Operator::NotIn => !values.iter().any(|unwanted| value == unwanted),
-        Operator::Exists => !value.is_null(),
-        Operator::DoesNotExist => value.is_null(),
+        SelectorOperator::In => values.iter().any(|desired| value == desired),
+        SelectorOperator::NotIn => !values.iter().any(|unwanted| value == unwanted),
+        SelectorOperator::Exists => !value.is_null(),
+        SelectorOperator::DoesNotExist => value.is_null(),
     }
 }
 
-struct Words<'a>(&'a str, &'a str, Operator, &'a [String], Option<&'a Value>);
+struct Words<'a>(&'a str, &'a str, SelectorOperator, &'a [String], Option<&'a Value>);
 
 impl fmt::Display for Words<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(sort, key, operator, values, actual) = self;
         match (operator, values) {
-            (Operator::In, [value]) => write!(f, "{sort} {key} = {value}")?,
-            (Operator::In, _) => write!(f, "{sort} {key} in ({})", values.join(", "))?,
-            (Operator::NotIn, _) => write!(f, "{sort} {key} not in ({})", values.join(", "))?,
-            (Operator::Exists, _) => write!(f, "{sort} {key} exists")?,
-            (Operator::DoesNotExist, _) => write!(f, "{sort} {key} does not exist")?,
+            (SelectorOperator::In, [value]) => write!(f, "{sort} {key} = {value}")?,
+            (SelectorOperator::In, _) => write!(f, "{sort} {key} in ({})", values.join(", "))?,
+            (SelectorOperator::NotIn, _) => write!(f, "{sort} {key} not in ({})", values.join(", "))?,
+            (SelectorOperator::Exists, _) => write!(f, "{sort} {key} exists")?,
+            (SelectorOperator::DoesNotExist, _) => write!(f, "{sort} {key} does not exist")?,
         }
         match actual {
             None => Ok(()),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
-use super::health::{Health, Subject};
-use super::outputs::{Gate, OutputRule};
-use super::variables::{Mistake, Placed, Setting, output_field};
-use super::{Edition, run_condition};
+use super::health::{HealthCheck, ObservedObject};
+use super::outputs::{DeploymentGate, OutputRule};
+use super::variables::{Diagnostic, FieldExpression, VariableScope, output_field};
+use super::{ObjectGeneration, run_condition};
 use crate::api::*;
-use crate::engine::status::Verdict;
+use crate::engine::status::ConditionState;
 use crate::language::{Compiled, Expression, OwnerBudget, ParamRules, Path, Syntax};
 use crate::object::{Digest, Kind, Tracked, meta};
 
@@ -18,14 +18,14 @@ use crate::object::{Digest, Kind, Tracked, meta};
 pub struct Template {
     pub kind: TemplateKind,
     pub name: String,
-    pub edition: Edition,
+    pub object_generation: ObjectGeneration,
     pub params: Vec<TemplateParam>,
     pub(super) param_rules: ParamRules,
     pub lifecycle: Lifecycle,
     pub concurrency: Concurrency,
     pub retention: Option<RetentionPolicy>,
     pub body: Body,
-    pub(super) health: Health,
+    pub(super) health: HealthCheck,
     /// Without one, `dependsOn` goes by the built-in rule.
     pub(super) has_health_rule: bool,
     pub(super) outputs: OutputRule,
@@ -73,8 +73,8 @@ impl Template {
         Self {
             kind,
             name: meta::name(object).into(),
-            edition: Edition::of(object),
-            health: Health::new(kind, spec.lifecycle, spec.health_rule.as_ref()),
+            object_generation: ObjectGeneration::of(object),
+            health: HealthCheck::new(kind, spec.lifecycle, spec.health_rule.as_ref()),
             has_health_rule: spec.health_rule.is_some() || spec.lifecycle == Lifecycle::Tekton,
             param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.terms))),
             params: spec.params,
@@ -128,20 +128,20 @@ impl Template {
     }
 
     /// The health of a resource that has no object.
-    pub fn unstamped_health(&self) -> Verdict {
+    pub fn unstamped_health(&self) -> ConditionState {
         self.health.unstamped()
     }
 
     /// How one of this template's runs ended.
-    pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> Outcome {
+    pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> RunOutcome {
         // Nothing can ever report success on a kind without a status.
-        if matches!(self.health, Health::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
-            return Outcome::Succeeded;
+        if matches!(self.health, HealthCheck::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
+            return RunOutcome::Succeeded;
         }
-        match self.health.judge(&Subject::new(Tracked::public(run), kind, budget)).status {
-            Truth::True => Outcome::Succeeded,
-            Truth::False => Outcome::Failed,
-            Truth::Unknown => Outcome::Unfinished,
+        match self.health.judge(&ObservedObject::new(Tracked::public(run), kind, budget)).status {
+            ConditionStatus::True => RunOutcome::Succeeded,
+            ConditionStatus::False => RunOutcome::Failed,
+            ConditionStatus::Unknown => RunOutcome::Unfinished,
         }
     }
 
@@ -153,45 +153,48 @@ impl Template {
         }
     }
 
-    pub fn expressions(&self) -> Vec<Placed<'_>> {
-        let setting = if self.kind == TemplateKind::Run { Setting::RunTemplate } else { Setting::Template };
+    pub fn expressions(&self) -> Vec<FieldExpression<'_>> {
+        let scope = if self.kind == TemplateKind::Run { VariableScope::RunTemplate } else { VariableScope::Template };
         let in_body = if let Body::Cel(compiled) = &self.body { compiled.expressions() } else { Vec::new() };
-        let in_body = in_body.into_iter().map(|(field, it)| (format!("/spec/cel{field}"), setting, it));
-        let outputs = self.named_outputs.iter().map(|(name, it)| (output_field(name), Setting::TemplateOutput, it));
-        let health =
-            self.health.expressions().map(|(name, it)| (format!("/spec/healthRule/cel/{name}"), Setting::Health, it));
+        let in_body = in_body.into_iter().map(|(field, it)| (format!("/spec/cel{field}"), scope, it));
+        let outputs =
+            self.named_outputs.iter().map(|(name, it)| (output_field(name), VariableScope::TemplateOutput, it));
+        let health = self
+            .health
+            .expressions()
+            .map(|(name, it)| (format!("/spec/healthRule/cel/{name}"), VariableScope::Health, it));
         in_body
             .chain(outputs)
             .chain(health)
-            .map(|(field, setting, expression)| Placed { field, setting, expression })
+            .map(|(field, scope, expression)| FieldExpression { field, scope, expression })
             .collect()
     }
 
-    pub fn mistakes(&self) -> impl Iterator<Item = Mistake> {
+    pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
         let of_kind = self.outputs.names();
         let reused = self.named_outputs.iter().filter(move |(name, _)| of_kind.contains(&&**name));
-        let reused = reused.map(|(name, _)| Mistake {
+        let reused = reused.map(|(name, _)| Diagnostic {
             field: output_field(name),
             cause: format!("a {} has the output [{name}] already", self.kind),
             advice: "give it another name",
         });
-        let schemas = self.param_rules.mistakes().map(|it| Mistake::in_schema("/spec/params", it));
-        self.expressions().into_iter().filter_map(Placed::mistake).chain(reused).chain(schemas)
+        let schemas = self.param_rules.diagnostics().map(|it| Diagnostic::in_schema("/spec/params", it));
+        self.expressions().into_iter().filter_map(FieldExpression::diagnostic).chain(reused).chain(schemas)
     }
 
     /// The keys that are stamped as they are, though they look as if they had an expression.
-    pub fn mistaken_keys(&self) -> Vec<Mistake> {
-        let keys = if let Body::Cel(compiled) = &self.body { compiled.mistaken_keys() } else { Vec::new() };
-        let mistake = |(field, cause): (&str, _)| Mistake {
+    pub fn key_diagnostics(&self) -> Vec<Diagnostic> {
+        let keys = if let Body::Cel(compiled) = &self.body { compiled.key_diagnostics() } else { Vec::new() };
+        let diagnostic = |(field, cause): (&str, _)| Diagnostic {
             field: format!("/spec/cel{field}"),
             cause: format!("this key is taken as plain text: {cause}"),
             advice: "mend the expression, or for a plain ${, write $${",
         };
-        keys.into_iter().map(mistake).collect()
+        keys.into_iter().map(diagnostic).collect()
     }
 
-    pub fn first_mistake(&self) -> Option<String> {
-        self.mistakes().next().map(|mistake| format!("template [{}] has a mistake {mistake}", self.id()))
+    pub fn first_diagnostic(&self) -> Option<String> {
+        self.diagnostics().next().map(|diagnostic| format!("template [{}] has a mistake {diagnostic}", self.id()))
     }
 
     /// The paths by which outputs and health are read from the stamped object.
@@ -222,7 +225,7 @@ fn parse(kind: TemplateKind, spec: &Value) -> Result<(TemplateSpec, OutputRule),
         }
         TemplateKind::Deployment => {
             let spec = read::<DeploymentTemplateSpec>(spec)?;
-            (spec.common, OutputRule::Deployment(Gate::new(spec.observed_completion, &spec.observed_matches)))
+            (spec.common, OutputRule::Deployment(DeploymentGate::new(spec.observed_completion, &spec.observed_matches)))
         }
         TemplateKind::Run => {
             let RunTemplateSpec { template, ytt, cel, concurrency, outputs } = read::<RunTemplateSpec>(spec)?;

@@ -3,7 +3,7 @@
 use crate::language::Expression;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Setting {
+pub enum VariableScope {
     /// A read's `objectName`.
     Read,
     /// A resource's `when` and `forEach.items`.
@@ -21,7 +21,7 @@ const OF_THE_OWNER: [&str; 3] = ["workload", "deliverable", "params"];
 const OF_A_RESOURCE: [&str; 10] =
     ["reads", "inputs", "sources", "source", "images", "image", "configs", "config", "deployment", "labels"];
 
-impl Setting {
+impl VariableScope {
     pub fn variables(self) -> Vec<&'static str> {
         let of_a_resource = |more: &[&'static str]| [&OF_THE_OWNER[..], &OF_A_RESOURCE, more].concat();
         match self {
@@ -38,23 +38,23 @@ impl Setting {
 }
 
 /// An expression, and where it stands in its blueprint or template.
-pub struct Placed<'a> {
+pub struct FieldExpression<'a> {
     /// A JSON pointer.
     pub field: String,
-    pub setting: Setting,
+    pub scope: VariableScope,
     pub expression: &'a Expression,
 }
 
 /// What is wrong at a field, whoever the owner is.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("at {field}: {cause}")]
-pub struct Mistake {
+pub struct Diagnostic {
     pub field: String,
     pub cause: String,
     pub advice: &'static str,
 }
 
-impl Mistake {
+impl Diagnostic {
     pub(super) fn in_schema(list: &str, (field, cause): (String, String)) -> Self {
         Self {
             field: format!("{list}{field}"),
@@ -64,10 +64,10 @@ impl Mistake {
     }
 }
 
-impl Placed<'_> {
-    pub fn mistake(self) -> Option<Mistake> {
-        Some(Mistake {
-            cause: self.expression.mistake(&self.setting.variables())?.to_string(),
+impl FieldExpression<'_> {
+    pub fn diagnostic(self) -> Option<Diagnostic> {
+        Some(Diagnostic {
+            cause: self.expression.diagnostic(&self.scope.variables())?.to_string(),
             field: self.field,
             advice: match self.expression.is_like_a_shell_variable() {
                 true => "for a plain ${, as in a script, write $${",

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::course::Wait;
-use super::survey::Survey;
-use super::{Heading, Situation};
-use crate::api::{Progress, ShardReport, Step};
+use super::machine::Wait;
+use super::summary::ShardSummary;
+use super::{RolloutInput, RolloutTarget};
+use crate::api::{RolloutProgress, RolloutStep, ShardReport};
 use crate::object::Key;
 
 /// Leave for one owner to move to the target.
@@ -22,29 +22,30 @@ pub struct Admissions(HashMap<Key, Admission>);
 impl Admissions {
     /// Those that follow from the stored status, where `next` and `wait` are what this look has made of it.
     pub(super) fn new(
-        situation: &Situation,
-        next: &Progress,
+        input: &RolloutInput,
+        next: &RolloutProgress,
         wait: Wait,
-        survey: &Survey,
+        summary: &ShardSummary,
         shards: &[ShardReport],
     ) -> Self {
-        let stored = &situation.stored.progress;
-        let is_stored = (next.attempt, &next.wave, Step::Moving) == (stored.attempt, &stored.wave, stored.step);
+        let stored = &input.stored.progress;
+        let is_stored = (next.attempt, &next.wave, RolloutStep::Moving) == (stored.attempt, &stored.wave, stored.step);
         // An owner that has not heard of this attempt would take its admission for an old one.
-        let is_heard = situation.heading.is_some_and(|heading: &Heading| heading.attempt == stored.attempt);
+        let is_heard =
+            input.rollout_target.is_some_and(|rollout_target: &RolloutTarget| rollout_target.attempt == stored.attempt);
         if !(is_stored && is_heard && wait == Wait::Owners) || stored.paused {
             return Self::default();
         }
         let is_busy = |it: &&ShardReport| it.unfinished > 0 || (it.attempt, &it.wave) != (next.attempt, &next.wave);
         let busy: Vec<&str> = shards.iter().filter(is_busy).map(|it| &*it.name).collect();
         let share = |limit: usize| {
-            let turn = busy.iter().position(|name| *name == situation.shard.name).unwrap_or_default();
+            let turn = busy.iter().position(|name| *name == input.shard.name).unwrap_or_default();
             (limit + busy.len().saturating_sub(turn + 1)) / busy.len().max(1)
         };
-        let room = situation.policy.spec.max_in_flight.map_or(usize::MAX, share).saturating_sub(survey.in_flight);
+        let room = input.policy.spec.max_in_flight.map_or(usize::MAX, share).saturating_sub(summary.in_flight);
         // Those that were admitted last time may be moving at this moment, so they keep their places.
         let (again, anew): (Vec<&Key>, Vec<_>) =
-            survey.ready_to_move.iter().partition(|owner| situation.admissions.get(owner).is_some());
+            summary.ready_to_move.iter().partition(|owner| input.admissions.get(owner).is_some());
         let admission = Admission { target: stored.target.clone(), attempt: stored.attempt, wave: stored.wave.clone() };
         Self(again.into_iter().chain(anew).take(room).map(|owner| (owner.clone(), admission.clone())).collect())
     }

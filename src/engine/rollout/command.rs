@@ -8,11 +8,11 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::api::{Gate, Phase, Progress, RolloutStatus, Step, annotation};
+use crate::api::{ApprovalGate, Phase, RolloutProgress, RolloutStatus, RolloutStep, annotation};
 use crate::engine::program::Revision;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Command {
+pub enum RolloutCommand {
     Pause,
     Resume,
     /// With the target that it is meant for.
@@ -23,7 +23,7 @@ pub enum Command {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum CommandError {
     #[error("expected pause, resume, approve TARGET, undo, undo REVISION or forget SHARD")]
     Unreadable,
     #[error("the target is [{0}] by now")]
@@ -44,15 +44,15 @@ pub enum Refusal {
 
 /// What a command comes to, where it can be carried out.
 #[derive(Debug, PartialEq)]
-pub enum Order {
+pub enum CommandEffect {
     Pause,
     Resume,
-    Pass(Gate),
+    Pass(ApprovalGate),
     ReturnTo(String),
     Forget(String),
 }
 
-impl Command {
+impl RolloutCommand {
     /// What it means when the server refuses the patch as invalid.
     pub const OVERTAKEN: &str = "the rollout has just moved on: look at it, and try again";
 
@@ -70,7 +70,7 @@ impl Command {
     }
 
     /// Whether `text` is an `undo` that has not been carried out. It concerns the latest edit, so that has to be known.
-    pub fn is_a_new_undo(text: Option<&str>, progress: &Progress) -> bool {
+    pub fn is_a_new_undo(text: Option<&str>, progress: &RolloutProgress) -> bool {
         text.is_some_and(|text| {
             Some(text) != progress.last_command.as_deref() && matches!(text.parse(), Ok(Self::Undo(_)))
         })
@@ -79,39 +79,47 @@ impl Command {
     /// The revision that it would return owners to, if they are not on their way there already.
     pub fn destination(&self, status: &RolloutStatus, revisions: &[&Revision]) -> Option<String> {
         match self.check(status, revisions) {
-            Ok(Order::ReturnTo(name)) if status.phase != Phase::RolledBack || status.pending.is_some() => Some(name),
+            Ok(CommandEffect::ReturnTo(name)) if status.phase != Phase::RolledBack || status.pending.is_some() => {
+                Some(name)
+            }
             _ => None,
         }
     }
 
-    pub fn check(&self, status: &RolloutStatus, revisions: &[&Revision]) -> Result<Order, Refusal> {
+    pub fn check(&self, status: &RolloutStatus, revisions: &[&Revision]) -> Result<CommandEffect, CommandError> {
         let progress = &status.progress;
         match self {
-            Self::Pause => Ok(Order::Pause),
-            Self::Resume => Ok(Order::Resume),
-            Self::Approve(target) if *target != progress.target => Err(Refusal::OtherTarget(progress.target.clone())),
-            Self::Approve(_) => status.gate.map(Order::Pass).ok_or(Refusal::NoGate),
-            Self::Undo(None) if progress.step != Step::Done || status.pending.is_some() => {
-                Ok(Order::ReturnTo(progress.stable.clone()))
+            Self::Pause => Ok(CommandEffect::Pause),
+            Self::Resume => Ok(CommandEffect::Resume),
+            Self::Approve(target) if *target != progress.target => {
+                Err(CommandError::OtherTarget(progress.target.clone()))
+            }
+            Self::Approve(_) => status.gate.map(CommandEffect::Pass).ok_or(CommandError::NoGate),
+            Self::Undo(None) if progress.step != RolloutStep::Done || status.pending.is_some() => {
+                Ok(CommandEffect::ReturnTo(progress.stable.clone()))
             }
             Self::Undo(None) => {
                 let others = revisions.iter().filter(|it| it.name != progress.stable);
                 let before = others.filter_map(|it| Some((it.time(annotation::STABLE_SINCE)?, &it.name))).max();
-                before.map(|(_, name)| Order::ReturnTo(name.clone())).ok_or(Refusal::NothingBefore)
+                before.map(|(_, name)| CommandEffect::ReturnTo(name.clone())).ok_or(CommandError::NothingBefore)
             }
-            Self::Undo(Some(name)) if *name == progress.target => Err(Refusal::IsTheTarget(name.clone())),
-            Self::Undo(Some(name)) if revisions.iter().any(|it| it.name == *name) => Ok(Order::ReturnTo(name.clone())),
-            Self::Undo(Some(name)) => Err(Refusal::NoRevision(name.clone())),
-            Self::Forget(name) if status.shards.iter().any(|it| it.name == *name) => Ok(Order::Forget(name.clone())),
-            Self::Forget(name) => Err(Refusal::NoShard(name.clone())),
+            Self::Undo(Some(name)) if *name == progress.target => Err(CommandError::IsTheTarget(name.clone())),
+            Self::Undo(Some(name)) if revisions.iter().any(|it| it.name == *name) => {
+                Ok(CommandEffect::ReturnTo(name.clone()))
+            }
+            Self::Undo(Some(name)) => Err(CommandError::NoRevision(name.clone())),
+            Self::Forget(name) if status.shards.iter().any(|it| it.name == *name) => {
+                Ok(CommandEffect::Forget(name.clone()))
+            }
+            Self::Forget(name) => Err(CommandError::NoShard(name.clone())),
         }
     }
 }
 
-impl FromStr for Command {
-    type Err = Refusal;
+impl FromStr for RolloutCommand {
+    type Err = CommandError;
 
-    fn from_str(text: &str) -> Result<Self, Refusal> {
+    fn from_str(text: &str) -> Result<Self, CommandError> {
         let text = text.split('#').next().unwrap_or_default().trim();
         match text.split_once(' ').map_or((text, None), |(verb, rest)| (verb, Some(rest.trim().to_owned()))) {
             ("pause", None) => Ok(Self::Pause),
@@ -119,12 +127,12 @@ impl FromStr for Command {
             ("approve", Some(target)) => Ok(Self::Approve(target)),
             ("undo", revision) => Ok(Self::Undo(revision)),
             ("forget", Some(shard)) => Ok(Self::Forget(shard)),
-            _ => Err(Refusal::Unreadable),
+            _ => Err(CommandError::Unreadable),
         }
     }
 }
 
-impl fmt::Display for Command {
+impl fmt::Display for RolloutCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pause => write!(f, "pause"),

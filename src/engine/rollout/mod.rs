@@ -8,33 +8,33 @@
 //! Each side stores what it has decided before it acts on it, so either can be killed at any point.
 
 mod admissions;
+mod analysis;
 mod command;
-mod conduct;
-mod course;
-mod ledger;
-mod place;
+mod history;
+mod machine;
+mod messages;
+mod owner_state;
 mod plan;
 mod policy;
+mod reconcile;
 mod roll_call;
-mod standing;
-mod survey;
+mod summary;
+mod target;
 #[cfg(test)]
 mod tests;
-mod trial;
-mod wording;
 
 pub use admissions::{Admission, Admissions};
-pub use command::Command;
-pub use conduct::{Conducted, Edit, Shard, Situation, conduct, starting_point};
-pub use ledger::{Chore, chores};
-pub use place::{Heading, Place, is_served_by, place};
+pub use analysis::{HealthAnalysis, Observation, Rewrite};
+pub use command::RolloutCommand;
+pub use history::{RevisionAction, revision_actions};
+pub use messages::{condition_state, describe_plan, events};
+pub use owner_state::OwnerRolloutState;
 pub use plan::ShardPlan;
-pub use policy::Policy;
-pub use roll_call::{Roster, Summons};
-pub use standing::Standing;
-pub use survey::UNSHARDED;
-pub use trial::{Evidence, Rewrite, Trial};
-pub use wording::{describe_plan, notices, verdict};
+pub use policy::RolloutPolicy;
+pub use reconcile::{Edit, RolloutInput, RolloutOutput, Shard, reconcile_rollout, starting_point};
+pub use roll_call::{Roster, RosterRequest};
+pub use summary::UNSHARDED;
+pub use target::{Placement, RolloutTarget, is_served_by, place};
 
 use jiff::Timestamp;
 

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Standing;
+use super::OwnerRolloutState;
 use crate::api::{RolloutSpec, Wave, duration};
 use crate::engine::program::matches_labels;
 
-pub struct Policy<'a> {
+pub struct RolloutPolicy<'a> {
     pub spec: &'a RolloutSpec,
     /// The last one takes the rest.
     pub waves: Vec<Wave>,
 }
 
-impl<'a> Policy<'a> {
+impl<'a> RolloutPolicy<'a> {
     pub fn new(spec: &'a RolloutSpec) -> Self {
         let mut waves = spec.waves.clone();
         if waves.last().is_none_or(|last| last.selector.is_some() || last.percent.is_some()) {
@@ -54,11 +54,11 @@ impl<'a> Policy<'a> {
     }
 
     /// The index of each owner's wave. Shares are taken from the front.
-    pub(super) fn assign(&self, owners: &[&Standing]) -> Vec<usize> {
+    pub(super) fn assign(&self, owners: &[&OwnerRolloutState]) -> Vec<usize> {
         let share =
             |wave: &Wave| wave.percent.map_or(usize::MAX, |percent| (owners.len() * percent.min(100)).div_ceil(100));
         let mut room: Vec<usize> = self.waves.iter().map(share).collect();
-        let mut take = |owner: &&Standing| {
+        let mut take = |owner: &&OwnerRolloutState| {
             let is_eligible =
                 |index: usize| owner.eligibility.checked_shr(index as u32).is_some_and(|bits| bits & 1 == 1);
             let index = (0..room.len()).find(|index| room[*index] > 0 && is_eligible(*index)).unwrap_or(room.len() - 1);

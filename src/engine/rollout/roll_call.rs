@@ -13,13 +13,13 @@ use crate::object::{Key, Version};
 
 /// The list of its owners that a shard needs in order to answer.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Summons {
+pub enum RosterRequest {
     /// As they are now. That begins a new roll call.
     Latest,
     At(Version),
 }
 
-impl Summons {
+impl RosterRequest {
     /// An answer that comes late begins a new roll call, since the earlier answers are then too old to go by.
     pub(super) fn to_answer(call: Option<&RollCall>, shards: usize, now: Timestamp) -> Self {
         // Shards write in turn, each a second after the last.

@@ -2,7 +2,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::{Gate, OwnerKind, Phase, Plan, Progress, RolloutSpec, RolloutStatus, ShardReport, Step};
+use crate::api::{
+    ApprovalGate, OwnerKind, Phase, RolloutPlan, RolloutProgress, RolloutSpec, RolloutStatus, RolloutStep, ShardReport,
+};
 use crate::engine::Owner;
 use crate::engine::program::Revision;
 
@@ -13,47 +15,51 @@ fn spec(spec: Value) -> RolloutSpec {
 }
 
 /// The first is labelled as the canary. Each is on `web-old`, or has this move to `web-new`.
-fn standings(policy: &Policy, moves: &[Value]) -> Vec<Standing> {
-    let standing = |(index, given): (usize, &Value)| {
+fn rollout_states(policy: &RolloutPolicy, moves: &[Value]) -> Vec<OwnerRolloutState> {
+    let rollout_state = |(index, given): (usize, &Value)| {
         let mut status = json!({ "revision": "web-old", "supplyChainRef": { "name": "web" } });
         if !given.is_null() {
             status["move"] = json!({ "to": "web-new", "attempt": 1, "since": EPOCH });
             json_patch::merge(&mut status, &json!({ "revision": "web-new", "move": given }));
         }
         let metadata = json!({ "namespace": "team", "name": format!("w{index}"), "labels": { "canary": (index == 0).to_string() } });
-        Standing::of(&Owner::new(OwnerKind::Workload, json!({ "metadata": metadata, "status": status })), "web", policy)
+        OwnerRolloutState::of(
+            &Owner::new(OwnerKind::Workload, json!({ "metadata": metadata, "status": status })),
+            "web",
+            policy,
+        )
     };
-    moves.iter().enumerate().map(standing).collect()
+    moves.iter().enumerate().map(rollout_state).collect()
 }
 
 fn moving(wave: &str, shards: Vec<ShardReport>) -> RolloutStatus {
     let (stable, target, wave) = ("web-old".into(), "web-new".into(), Some(wave.into()));
-    let progress = Progress {
+    let progress = RolloutProgress {
         stable,
         target,
         wave,
         attempt: 1,
-        step: Step::Moving,
-        plan: Some(Plan::default()),
-        ..Progress::default()
+        step: RolloutStep::Moving,
+        plan: Some(RolloutPlan::default()),
+        ..RolloutProgress::default()
     };
     RolloutStatus { progress, shards, ..RolloutStatus::default() }
 }
 
-fn look(rollout: Value, stored: &RolloutStatus, moves: &[Value], minutes: i64) -> Conducted {
+fn look(rollout: Value, stored: &RolloutStatus, moves: &[Value], minutes: i64) -> RolloutOutput {
     let spec = spec(rollout);
-    let policy = &Policy::new(&spec);
-    let all = standings(policy, moves);
-    let (standings, now) = (&Vec::from_iter(&all), EPOCH + SignedDuration::from_mins(minutes));
-    conduct(&Situation {
+    let policy = &RolloutPolicy::new(&spec);
+    let all = rollout_states(policy, moves);
+    let (rollout_states, now) = (&Vec::from_iter(&all), EPOCH + SignedDuration::from_mins(minutes));
+    reconcile_rollout(&RolloutInput {
         policy,
         stored,
-        heading: Some(&Heading::of(&stored.progress)),
+        rollout_target: Some(&RolloutTarget::of(&stored.progress)),
         revisions: &[],
         edit: Edit::Stored("web-new"),
         command: None,
         shard: &Shard { name: "b".into(), former_names: Vec::new() },
-        standings,
+        rollout_states,
         accounted_for: None,
         plan: None,
         admissions: &Admissions::default(),
@@ -61,8 +67,8 @@ fn look(rollout: Value, stored: &RolloutStatus, moves: &[Value], minutes: i64) -
     })
 }
 
-fn admitted(conducted: &Conducted) -> usize {
-    conducted.admissions.new_since(&Admissions::default()).count()
+fn admitted(output: &RolloutOutput) -> usize {
+    output.admissions.new_since(&Admissions::default()).count()
 }
 
 fn canary(more: Value) -> Value {
@@ -76,10 +82,10 @@ fn canary(more: Value) -> Value {
 fn a_share_is_of_all_owners_rounded_up_and_from_those_that_are_left() {
     let waves = json!([{ "name": "rest", "selector": { "matchLabels": { "canary": "true" } } }, { "name": "b", "percent": 25 }]);
     let spec = spec(json!({ "waves": waves }));
-    let policy = Policy::new(&spec);
+    let policy = RolloutPolicy::new(&spec);
     assert_eq!(policy.waves[2].name, "rest+");
     for (count, expected) in [(1, [1, 0, 0]), (2, [1, 1, 0]), (9, [1, 3, 5]), (1000, [1, 250, 749])] {
-        let waves = policy.assign(&Vec::from_iter(&standings(&policy, &vec![Value::Null; count])));
+        let waves = policy.assign(&Vec::from_iter(&rollout_states(&policy, &vec![Value::Null; count])));
         assert_eq!([0, 1, 2].map(|wave| waves.iter().filter(|it| **it == wave).count()), expected);
     }
 }
@@ -144,19 +150,19 @@ fn shards_share_max_in_flight_and_a_silent_one_holds_up_the_wave() {
 fn unforeseen_deletions_go_ahead_only_within_the_limit() {
     let moves = [json!({ "state": "Passed", "held": ["a", "b"] })];
     let after = |limit: usize| look(json!({ "maxDeletions": limit }), &moving("rest", vec![]), &moves, 0).status;
-    assert_eq!((after(1).gate, after(1).progress.deletion_round), (Some(Gate::Deletions), 0));
+    assert_eq!((after(1).gate, after(1).progress.deletion_round), (Some(ApprovalGate::Deletions), 0));
     assert_eq!((after(2).gate, after(2).progress.deletion_round), (None, 1));
 }
 
 #[test]
 fn a_command_reads_as_it_is_written_and_an_approval_is_for_one_target() {
     for text in ["pause", "resume", "approve web-new", "undo", "undo web-old", "forget tier in (a, b)"] {
-        assert_eq!(format!(" {text} # again").parse::<Command>().unwrap().to_string(), text);
+        assert_eq!(format!(" {text} # again").parse::<RolloutCommand>().unwrap().to_string(), text);
     }
-    assert!(["", "approve", "pause now", "delete"].iter().all(|text| text.parse::<Command>().is_err()));
-    let waiting = RolloutStatus { gate: Some(Gate::Plan), ..moving("rest", vec![]) };
-    assert!(Command::Approve("web-new".into()).check(&waiting, &[]).is_ok());
-    assert!(Command::Approve("web-older".into()).check(&waiting, &[]).is_err());
+    assert!(["", "approve", "pause now", "delete"].iter().all(|text| text.parse::<RolloutCommand>().is_err()));
+    let waiting = RolloutStatus { gate: Some(ApprovalGate::Plan), ..moving("rest", vec![]) };
+    assert!(RolloutCommand::Approve("web-new".into()).check(&waiting, &[]).is_ok());
+    assert!(RolloutCommand::Approve("web-older".into()).check(&waiting, &[]).is_err());
 }
 
 #[test]
@@ -171,11 +177,18 @@ fn revisions_in_use_are_never_pruned_and_the_others_outlive_their_blueprint_by_a
     let mut status = RolloutStatus::first(&all[0].name, None);
     status.shards.push(ShardReport { revisions: [(all[1].name.clone(), 1)].into(), ..ShardReport::default() });
     let spec = spec(json!({ "historyLimit": 1 }));
-    let found = chores(&Vec::from_iter(&all), Some((&status, &Policy::new(&spec))), true, None, EPOCH);
-    let pruned = found.iter().filter(|(_, chore)| *chore == Chore::Delete).map(|(revision, _)| &revision.name);
+    let found = revision_actions(&Vec::from_iter(&all), Some((&status, &RolloutPolicy::new(&spec))), true, None, EPOCH);
+    let pruned = found
+        .iter()
+        .filter(|(_, revision_action)| *revision_action == RevisionAction::Delete)
+        .map(|(revision, _)| &revision.name);
     assert_eq!(Vec::from_iter(pruned), [&all[2].name, &all[3].name]);
 
     all[0].annotations.insert("carto.run/unused-since".into(), timestamp(EPOCH));
-    let after = |hours| chores(&[&all[0]], None, false, None, EPOCH + SignedDuration::from_hours(hours)).remove(0).1;
-    assert_eq!([after(23), after(24)], [Chore::Keep(EPOCH + SignedDuration::from_hours(24)), Chore::Delete]);
+    let after =
+        |hours| revision_actions(&[&all[0]], None, false, None, EPOCH + SignedDuration::from_hours(hours)).remove(0).1;
+    assert_eq!(
+        [after(23), after(24)],
+        [RevisionAction::Keep(EPOCH + SignedDuration::from_hours(24)), RevisionAction::Delete]
+    );
 }

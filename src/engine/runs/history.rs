@@ -2,15 +2,15 @@
 
 use serde_json::{Map, Value};
 
-use super::identity::{Run, WantedRun};
+use super::identity::{DesiredRun, Run};
 use crate::api::annotation;
-use crate::api::{Concurrency, Outcome, RunRecord, SuccessRecord};
-use crate::engine::Cause;
+use crate::api::{Concurrency, RunOutcome, RunRecord, SuccessRecord};
+use crate::engine::WriteCause;
 use crate::engine::program::{OutputValues, Outputs};
 use crate::object::{Key, LiveObject, Secrecy, Tracked, meta};
 
-pub struct History<'a> {
-    pub wanted: &'a WantedRun<'a>,
+pub struct RunHistory<'a> {
+    pub desired: &'a DesiredRun<'a>,
     /// Oldest first.
     pub runs: Vec<Run>,
     /// The current run, which may be gone.
@@ -21,7 +21,7 @@ pub struct History<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Next {
+pub enum NextRun {
     Keep,
     /// See whether Cartographer's newest run is the one that is wanted.
     Recognise,
@@ -29,80 +29,82 @@ pub enum Next {
     Verify(Key),
     Start {
         sequence: i64,
-        cause: Cause,
+        cause: WriteCause,
     },
 }
 
-impl<'a> History<'a> {
+impl<'a> RunHistory<'a> {
     /// From the owner's objects, those that were seen being deleted, and what was remembered.
     pub fn new(
-        wanted: &'a WantedRun<'a>,
+        desired: &'a DesiredRun<'a>,
         objects: Vec<LiveObject>,
         departed: Vec<LiveObject>,
         record: Option<RunRecord>,
     ) -> Self {
-        let mut history = Self { wanted, runs: Vec::new(), record, has_compared: false, has_verified: false };
+        let mut history = Self { desired, runs: Vec::new(), record, has_compared: false, has_verified: false };
         let present = objects.into_iter().map(|live| (live, true));
         for (live, exists) in present.chain(departed.into_iter().map(|live| (live, false))) {
             // A run that the status names is ours, even if a restore gave its owner a new UID.
             let is_named = history.record.as_ref().is_some_and(|record| *record.name == *live.snapshot.key.name);
-            if wanted.includes(&live.value) || (is_named && super::is_run(&live.value)) {
-                history.runs.push(wanted.run(live, exists));
+            if desired.includes(&live.value) || (is_named && super::is_run(&live.value)) {
+                history.runs.push(desired.run(live, exists));
             }
         }
         history.catch_up();
         history
     }
 
-    pub fn next(&self) -> Next {
+    pub fn next(&self) -> NextRun {
         let next = self.next_whatever_is_running();
-        if !(matches!(next, Next::Start { .. }) && self.wanted.assignment.concurrency() == Concurrency::Queue) {
+        if !(matches!(next, NextRun::Start { .. }) && self.desired.render_context.concurrency() == Concurrency::Queue) {
             return next;
         }
         let is_in_doubt =
-            |record: &&RunRecord| record.outcome == Outcome::Unfinished && !record.gone && !self.has_verified;
+            |record: &&RunRecord| record.outcome == RunOutcome::Unfinished && !record.gone && !self.has_verified;
         match (self.unfinished().next(), self.record.as_ref().filter(is_in_doubt), self.current()) {
-            (Some(_), ..) if self.record.is_some() => Next::Keep,
-            (None, Some(record), None) => Next::Verify(Key::new(&self.wanted.key.namespace, &record.name)),
+            (Some(_), ..) if self.record.is_some() => NextRun::Keep,
+            (None, Some(record), None) => NextRun::Verify(Key::new(&self.desired.key.namespace, &record.name)),
             _ => next,
         }
     }
 
     /// Whether the run that is wanted waits for an earlier one to finish.
     pub fn is_queued(&self) -> bool {
-        matches!(self.next_whatever_is_running(), Next::Start { .. }) && self.next() == Next::Keep
+        matches!(self.next_whatever_is_running(), NextRun::Start { .. }) && self.next() == NextRun::Keep
     }
 
     pub fn unfinished(&self) -> impl Iterator<Item = &Run> {
-        let is_ours = |run: &&Run| run.exists && !self.wanted.has_left(&run.live.value);
-        self.runs.iter().filter(is_ours).filter(|run| run.settled_outcome(self.wanted.kind) == Outcome::Unfinished)
+        let is_ours = |run: &&Run| run.exists && !self.desired.has_left(&run.live.value);
+        self.runs.iter().filter(is_ours).filter(|run| run.settled_outcome(self.desired.kind) == RunOutcome::Unfinished)
     }
 
-    fn next_whatever_is_running(&self) -> Next {
+    fn next_whatever_is_running(&self) -> NextRun {
         let Some(record) = &self.record else {
             let has_candidates = self.unnumbered().next().is_some();
             return match (has_candidates, self.has_compared) {
-                (true, false) => Next::Recognise,
-                (true, true) => Next::Start { sequence: 1, cause: Cause::RunDiffers },
-                (false, _) => Next::Start { sequence: 1, cause: Cause::FirstRun },
+                (true, false) => NextRun::Recognise,
+                (true, true) => NextRun::Start { sequence: 1, cause: WriteCause::RunDiffers },
+                (false, _) => NextRun::Start { sequence: 1, cause: WriteCause::FirstRun },
             };
         };
-        let start = |cause| Next::Start { sequence: record.sequence.saturating_add(1), cause };
+        let start = |cause| NextRun::Start { sequence: record.sequence.saturating_add(1), cause };
         let current = self.current();
         match &record.digest {
-            None if record.sequence == 0 && !self.has_compared && current.is_some() => return Next::Recognise,
-            digest if *digest != Some(self.wanted.digest.to_string()) => return start(Cause::Rendered),
-            _ if self.wanted.rerun().is_some_and(|asked| record.rerun.as_deref() != Some(asked)) => {
-                return start(Cause::RerunAsked);
+            None if record.sequence == 0 && !self.has_compared && current.is_some() => return NextRun::Recognise,
+            digest if *digest != Some(self.desired.digest.to_string()) => return start(WriteCause::Rendered),
+            _ if self.desired.rerun().is_some_and(|asked| record.rerun.as_deref() != Some(asked)) => {
+                return start(WriteCause::RerunAsked);
             }
             _ => {}
         }
         match current {
-            Some(run) if run.exists => Next::Keep,
-            _ if record.outcome == Outcome::Succeeded => Next::Keep,
-            _ if !record.gone && !self.has_verified => Next::Verify(Key::new(&self.wanted.key.namespace, &record.name)),
-            Some(_seen_deleted) if !record.expires => start(Cause::RunDeleted),
-            _ => Next::Keep,
+            Some(run) if run.exists => NextRun::Keep,
+            _ if record.outcome == RunOutcome::Succeeded => NextRun::Keep,
+            _ if !record.gone && !self.has_verified => {
+                NextRun::Verify(Key::new(&self.desired.key.namespace, &record.name))
+            }
+            Some(_seen_deleted) if !record.expires => start(WriteCause::RunDeleted),
+            _ => NextRun::Keep,
         }
     }
 
@@ -113,25 +115,26 @@ impl<'a> History<'a> {
 
     /// Cartographer's newest runs. Timestamps have whole seconds, so there may be several.
     pub fn unnumbered(&self) -> impl Iterator<Item = &Run> {
-        let theirs =
-            || self.runs.iter().filter(|run| run.exists && run.sequence == 0 && !self.wanted.has_left(&run.live.value));
+        let theirs = || {
+            self.runs.iter().filter(|run| run.exists && run.sequence == 0 && !self.desired.has_left(&run.live.value))
+        };
         let newest = theirs().map(|run| run.created).max();
         theirs().filter(move |run| Some(run.created) == newest)
     }
 
-    /// Takes the answer to `Next::Recognise`.
+    /// Takes the answer to `NextRun::Recognise`.
     pub fn recognise(&mut self, name: Option<String>) {
         self.has_compared = true;
         if let Some(name) = name {
             let record = self
                 .record
-                .get_or_insert_with(|| RunRecord { rerun: self.wanted.rerun().map(Into::into), ..Default::default() });
-            (record.name, record.digest) = (name, Some(self.wanted.digest.to_string()));
+                .get_or_insert_with(|| RunRecord { rerun: self.desired.rerun().map(Into::into), ..Default::default() });
+            (record.name, record.digest) = (name, Some(self.desired.digest.to_string()));
             self.catch_up();
         }
     }
 
-    /// Takes the answer to `Next::Verify`.
+    /// Takes the answer to `NextRun::Verify`.
     pub fn verify(&mut self, found: Option<LiveObject>) {
         self.has_verified = true;
         if let Some(record) = &mut self.record {
@@ -144,7 +147,7 @@ impl<'a> History<'a> {
 
     pub fn add(&mut self, live: LiveObject) {
         self.runs.retain(|run| run.live.snapshot.uid != live.snapshot.uid);
-        self.runs.push(self.wanted.run(live, true));
+        self.runs.push(self.desired.run(live, true));
         self.catch_up();
     }
 
@@ -193,16 +196,18 @@ impl<'a> History<'a> {
     }
 
     fn find_success(&self, record: &RunRecord) -> Option<SuccessRecord> {
-        let template = self.wanted.assignment.template.id();
-        let is_runnable = self.wanted.assignment.site.resource.is_none();
+        let template = self.desired.render_context.template.id();
+        let is_runnable = self.desired.render_context.location.resource.is_none();
         let is_refuted = |success: &SuccessRecord| {
-            self.runs.iter().any(|run| run.exists && run.name() == success.name && run.outcome != Outcome::Succeeded)
+            self.runs.iter().any(|run| run.exists && run.name() == success.name && run.outcome != RunOutcome::Succeeded)
         };
         let remembered = record.latest_success.clone();
         let remembered =
             remembered.filter(|success| (is_runnable || success.template == template) && !is_refuted(success));
-        let successes =
-            self.runs.iter().filter(|run| run.outcome == Outcome::Succeeded && !self.wanted.has_left(&run.live.value));
+        let successes = self
+            .runs
+            .iter()
+            .filter(|run| run.outcome == RunOutcome::Succeeded && !self.desired.has_left(&run.live.value));
         match successes.max_by_key(|run| (run.order(), run.name() == record.name)) {
             Some(run)
                 if remembered.as_ref().is_none_or(|success| run.order() > (success.sequence, success.created)) =>
@@ -229,7 +234,7 @@ pub fn later_record(remembered: Option<RunRecord>, reported: Option<&RunRecord>)
     let progress = |record: &RunRecord| {
         (
             record.sequence,
-            record.outcome != Outcome::Unfinished,
+            record.outcome != RunOutcome::Unfinished,
             record.latest_success.as_ref().map(|success| success.sequence),
         )
     };

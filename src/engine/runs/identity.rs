@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::api::{Outcome, OwnerKind, RunRecord, Truth};
+use crate::api::{ConditionStatus, OwnerKind, RunOutcome, RunRecord};
 use crate::api::{annotation, label};
-use crate::engine::program::{Assignment, run_condition};
+use crate::engine::program::{RenderContext, run_condition};
 use crate::engine::stamp::{Rendered, is_ours};
 use crate::object::{Digest, Key, Kind, LiveObject, drop_nulls, label_value, meta};
 
@@ -17,8 +17,8 @@ pub const PROVENANCE: &str = "from:";
 pub const RESTORED: &str = "from:backup";
 
 /// The run that one resource of one owner should have, and how that resource's runs are told from others.
-pub struct WantedRun<'a> {
-    pub assignment: &'a Assignment<'a>,
+pub struct DesiredRun<'a> {
+    pub render_context: &'a RenderContext<'a>,
     /// Its name is the template's own, where that has one.
     pub key: Key,
     pub kind: &'a Kind,
@@ -36,7 +36,7 @@ pub struct Run {
     pub sequence: i64,
     /// In seconds since 1970.
     pub created: i64,
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
     /// False for the last state of a run that was seen being deleted.
     pub exists: bool,
 }
@@ -51,11 +51,11 @@ impl Run {
     }
 
     /// How it counts for pruning, where it matters that nothing piles up and that nothing is cut short.
-    pub fn settled_outcome(&self, kind: &Kind) -> Outcome {
+    pub fn settled_outcome(&self, kind: &Kind) -> RunOutcome {
         let is_pod_or_job = matches!((&*kind.api_version, &*kind.name), ("v1", "Pod") | ("batch/v1", "Job"));
         match (self.outcome, run_condition(&self.live.value)) {
-            (_, Some((Truth::Unknown, _))) if is_pod_or_job => Outcome::Unfinished,
-            (Outcome::Unfinished, _) if !kind.has_status => Outcome::Succeeded,
+            (_, Some((ConditionStatus::Unknown, _))) if is_pod_or_job => RunOutcome::Unfinished,
+            (RunOutcome::Unfinished, _) if !kind.has_status => RunOutcome::Succeeded,
             (outcome, _) => outcome,
         }
     }
@@ -84,23 +84,28 @@ pub fn is_run(object: &Value) -> bool {
         }
 }
 
-impl<'a> WantedRun<'a> {
-    pub fn new(assignment: &'a Assignment<'a>, rendered: &Rendered, kind: &'a Kind, series: Option<&'a str>) -> Self {
+impl<'a> DesiredRun<'a> {
+    pub fn new(
+        render_context: &'a RenderContext<'a>,
+        rendered: &Rendered,
+        kind: &'a Kind,
+        series: Option<&'a str>,
+    ) -> Self {
         let mut content = rendered.ignored.leave_out(rendered.body.clone());
         meta::take(&mut content, "ownerReferences");
         drop_nulls(&mut content);
         Self {
-            assignment,
+            render_context,
             key: rendered.key.clone(),
             kind,
             series,
-            digest: Digest::of(&(content, assignment.template.id())),
+            digest: Digest::of(&(content, render_context.template.id())),
         }
     }
 
     /// The value that asks for a new run whenever it changes.
     pub fn rerun(&self) -> Option<&str> {
-        meta::annotation(self.assignment.owner.object(), annotation::RERUN)
+        meta::annotation(self.render_context.owner.object(), annotation::RERUN)
     }
 
     /// The name depends on nothing that a cache could be wrong about, so two attempts at one run collide.
@@ -112,8 +117,8 @@ impl<'a> WantedRun<'a> {
     }
 
     fn name(&self, run: &Value, sequence: i64) -> String {
-        let resource = self.assignment.site.resource.unwrap_or_default();
-        let uid = self.assignment.owner.uid();
+        let resource = self.render_context.location.resource.unwrap_or_default();
+        let uid = self.render_context.owner.uid();
         let suffix = match self.series {
             None => Digest::of(&(uid, resource, sequence)).short(),
             Some(series) => Digest::of(&(uid, resource, sequence, series)).short(),
@@ -142,7 +147,7 @@ impl<'a> WantedRun<'a> {
         meta::set(&mut body, "name", &*self.key(rendered, sequence).name);
         meta::annotate(&mut body, annotation::RUN_SEQUENCE, sequence.to_string());
         meta::annotate(&mut body, annotation::RUN_DIGEST, self.digest.to_string());
-        meta::annotate(&mut body, annotation::RUN_TEMPLATE, self.assignment.template.id());
+        meta::annotate(&mut body, annotation::RUN_TEMPLATE, self.render_context.template.id());
         self.series.into_iter().for_each(|series| meta::annotate(&mut body, annotation::RUN_SERIES, series));
         if let Some(rerun) = rerun {
             meta::annotate(&mut body, annotation::RUN_RERUN, rerun);
@@ -152,28 +157,28 @@ impl<'a> WantedRun<'a> {
 
     /// Whether an object is a run of this owner and resource, from whichever template.
     pub fn includes(&self, object: &Value) -> bool {
-        let resource = self.assignment.site.resource;
+        let resource = self.render_context.location.resource;
         is_run(object)
             && meta::annotation(object, annotation::RUN_SERIES) == self.series
-            && is_ours(object, &self.assignment.owner.id, self.assignment.owner.uid())
+            && is_ours(object, &self.render_context.owner.id, self.render_context.owner.uid())
             && resource.is_none_or(|resource| meta::is_of_resource(object, resource))
     }
 
     /// Whether one of its runs came from a template that the resource no longer uses.
     /// A Runnable's runs stay its own whatever template they came from.
     pub fn has_left(&self, run: &Value) -> bool {
-        let template = self.assignment.template;
+        let template = self.render_context.template;
         let by_label = || {
             meta::label(run, label::TEMPLATE_NAME)
                 .is_some_and(|name| !name.is_empty() && name != label_value(&template.name))
         };
-        self.assignment.site.resource.is_some()
+        self.render_context.location.resource.is_some()
             && meta::annotation(run, annotation::RUN_TEMPLATE).map_or_else(by_label, |id| id != template.id())
     }
 
     pub fn run(&self, live: LiveObject, exists: bool) -> Run {
         let created = meta::text(&live.value["metadata"]["creationTimestamp"]).parse().map(jiff::Timestamp::as_second);
-        let outcome = self.assignment.template.outcome(&live.value, self.kind, &self.assignment.context.budget);
+        let outcome = self.render_context.template.outcome(&live.value, self.kind, &self.render_context.context.budget);
         Run { sequence: sequence_of(&live.value), live, created: created.unwrap_or(0), outcome, exists }
     }
 

@@ -8,8 +8,8 @@ mod prune;
 mod retention;
 mod runner;
 
-pub use history::{History, Next, later_record};
-pub use identity::{PROVENANCE, RESTORED, WantedRun, holds_secret, is_kept, is_run, sequence_of};
+pub use history::{NextRun, RunHistory, later_record};
+pub use identity::{DesiredRun, PROVENANCE, RESTORED, holds_secret, is_kept, is_run, sequence_of};
 
-pub use retention::{Policy, Settings};
+pub use retention::{Retention, RetentionSources};
 pub use runner::{advance, prune, take_back};

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::retention::{Limits, Policy};
-use crate::api::Outcome;
+use super::retention::{Limits, Retention};
+use crate::api::RunOutcome;
 
 /// What pruning needs to know of a run.
 #[derive(Clone, Debug)]
-pub struct Candidate<'a> {
+pub struct RunFacts<'a> {
     pub labels: &'a Value,
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
     pub created: Timestamp,
     pub is_current: bool,
     pub is_latest_success: bool,
@@ -21,15 +21,15 @@ pub struct Candidate<'a> {
 }
 
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct RunsToPrune {
     /// Oldest first.
-    pub doomed: Vec<Doomed>,
+    pub expired: Vec<ExpiredRun>,
     /// When the next of the remaining runs expires.
     pub next_expiry: Option<Timestamp>,
 }
 
 #[derive(Debug)]
-pub struct Doomed {
+pub struct ExpiredRun {
     pub index: usize,
     pub limit: &'static str,
     /// The rule, in words.
@@ -37,59 +37,59 @@ pub struct Doomed {
 }
 
 /// Where a run stands: how many newer ones of its group ended the same way.
-struct Standing<'a> {
-    run: &'a Candidate<'a>,
+struct Rank<'a> {
+    run: &'a RunFacts<'a>,
     limits: &'a Limits,
     newer: usize,
     now: Timestamp,
 }
 
 /// Says why a prunable run should go, if it should.
-type Strategy = fn(&Standing) -> Option<String>;
+type Strategy = fn(&Rank) -> Option<String>;
 
 const STRATEGIES: [(&str, Strategy); 2] = [("count", by_count), ("age", by_age)];
 
-pub fn prunable(run: &Candidate) -> bool {
-    !(run.outcome == Outcome::Unfinished || run.is_current || run.is_latest_success || run.is_kept)
+pub fn prunable(run: &RunFacts) -> bool {
+    !(run.outcome == RunOutcome::Unfinished || run.is_current || run.is_latest_success || run.is_kept)
 }
 
 /// `runs` are oldest first.
-pub fn plan(runs: &[Candidate], policy: &Policy, now: Timestamp) -> Plan {
-    let (mut plan, mut counts) = (Plan::default(), HashMap::new());
+pub fn plan(runs: &[RunFacts], policy: &Retention, now: Timestamp) -> RunsToPrune {
+    let (mut plan, mut counts) = (RunsToPrune::default(), HashMap::new());
     for (index, run) in runs.iter().enumerate().rev().filter(|(_, run)| !run.is_kept) {
         let (group, limits) = policy.limits(run.labels);
         let newer: &mut usize = counts.entry((group, run.outcome)).or_default();
-        let standing = Standing { run, limits, newer: *newer, now };
+        let rollout_state = Rank { run, limits, newer: *newer, now };
         *newer += 1;
         if !prunable(run) {
             continue;
         }
-        match STRATEGIES.iter().find_map(|(limit, strategy)| Some((*limit, strategy(&standing)?))) {
-            Some((limit, cause)) => plan.doomed.push(Doomed { index, limit, cause }),
-            None => plan.next_expiry = plan.next_expiry.into_iter().chain(expiry(&standing)).min(),
+        match STRATEGIES.iter().find_map(|(limit, strategy)| Some((*limit, strategy(&rollout_state)?))) {
+            Some((limit, cause)) => plan.expired.push(ExpiredRun { index, limit, cause }),
+            None => plan.next_expiry = plan.next_expiry.into_iter().chain(expiry(&rollout_state)).min(),
         }
     }
-    plan.doomed.reverse();
+    plan.expired.reverse();
     plan
 }
 
-fn by_count(standing: &Standing) -> Option<String> {
-    let (sort, limit) = match standing.run.outcome {
-        Outcome::Failed => ("failed", &standing.limits.failed),
-        _ => ("successful", &standing.limits.successful),
+fn by_count(rollout_state: &Rank) -> Option<String> {
+    let (sort, limit) = match rollout_state.run.outcome {
+        RunOutcome::Failed => ("failed", &rollout_state.limits.failed),
+        _ => ("successful", &rollout_state.limits.successful),
     };
-    (standing.newer >= limit.value)
+    (rollout_state.newer >= limit.value)
         .then(|| format!("at most {} {sort} runs are kept, by {}", limit.value, limit.origin))
 }
 
-fn by_age(standing: &Standing) -> Option<String> {
-    let limit = standing.limits.age.as_ref()?;
-    (expiry(standing)? <= standing.now)
+fn by_age(rollout_state: &Rank) -> Option<String> {
+    let limit = rollout_state.limits.age.as_ref()?;
+    (expiry(rollout_state)? <= rollout_state.now)
         .then(|| format!("runs are kept for {} s, by {}", limit.value.as_secs(), limit.origin))
 }
 
-fn expiry(standing: &Standing) -> Option<Timestamp> {
-    standing.run.created.checked_add(standing.limits.age.as_ref()?.value).ok()
+fn expiry(rollout_state: &Rank) -> Option<Timestamp> {
+    rollout_state.run.created.checked_add(rollout_state.limits.age.as_ref()?.value).ok()
 }
 
 #[cfg(test)]
@@ -98,7 +98,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::engine::runs::Settings;
+    use crate::engine::runs::RetentionSources;
     use crate::testing::seeded;
 
     const NOW: i64 = 100;
@@ -122,13 +122,13 @@ mod tests {
             });
             let spec = json!({ "maxSuccessfulRuns": successful, "maxFailedRuns": failed, "rules": [rule] });
             let spec = serde_json::from_value(spec).unwrap();
-            let settings = Settings { owner: &Value::Null, runnable_policy: Some(&spec), namespace: &Value::Null, template_policy: None };
-            let policy = Policy::new(&settings).unwrap();
+            let settings = RetentionSources { owner: &Value::Null, runnable_policy: Some(&spec), namespace: &Value::Null, template_policy: None };
+            let policy = Retention::new(&settings).unwrap();
             let labels = [json!({}), json!({ "nightly": "true" })];
             let latest_success = shapes.iter().rposition(|shape| shape.1 == 0);
-            let runs: Vec<Candidate> = shapes.iter().enumerate().map(|(index, (nightly, outcome, is_kept, _))| Candidate {
+            let runs: Vec<RunFacts> = shapes.iter().enumerate().map(|(index, (nightly, outcome, is_kept, _))| RunFacts {
                 labels: &labels[usize::from(*nightly)],
-                outcome: [Outcome::Succeeded, Outcome::Failed, Outcome::Unfinished][*outcome],
+                outcome: [RunOutcome::Succeeded, RunOutcome::Failed, RunOutcome::Unfinished][*outcome],
                 created: at(shapes[..index].iter().map(|shape| shape.3).sum::<i64>().min(NOW)),
                 is_current: index == shapes.len() - 1,
                 is_latest_success: Some(index) == latest_success,
@@ -136,21 +136,21 @@ mod tests {
             }).collect();
 
             let made = plan(&runs, &policy, at(NOW));
-            let doomed: Vec<usize> = made.doomed.iter().map(|doomed| doomed.index).collect();
+            let expired: Vec<usize> = made.expired.iter().map(|expired| expired.index).collect();
             for (index, run) in runs.iter().enumerate() {
                 let is_nightly = shapes[index].0;
                 let peers = runs[index + 1..].iter().filter(|newer| (newer.labels, newer.outcome, newer.is_kept) == (run.labels, run.outcome, false));
-                let limit = if run.outcome == Outcome::Failed { failed } else if is_nightly { nightly_successful } else { successful };
+                let limit = if run.outcome == RunOutcome::Failed { failed } else if is_nightly { nightly_successful } else { successful };
                 let is_past_a_limit = peers.count() >= limit || (is_nightly && run.created.as_second() + nightly_age <= NOW);
-                let is_protected = run.is_kept || run.is_current || run.is_latest_success || run.outcome == Outcome::Unfinished;
-                prop_assert_eq!(doomed.contains(&index), is_past_a_limit && !is_protected, "run {}", index);
+                let is_protected = run.is_kept || run.is_current || run.is_latest_success || run.outcome == RunOutcome::Unfinished;
+                prop_assert_eq!(expired.contains(&index), is_past_a_limit && !is_protected, "run {}", index);
             }
 
             // What is left is at rest until the next expiry, and no longer.
-            let left: Vec<_> = runs.iter().enumerate().filter(|(index, _)| !doomed.contains(index)).map(|(_, run)| run.clone()).collect();
+            let left: Vec<_> = runs.iter().enumerate().filter(|(index, _)| !expired.contains(index)).map(|(_, run)| run.clone()).collect();
             let due = made.next_expiry.map_or(10 * NOW, Timestamp::as_second);
-            prop_assert!(plan(&left, &policy, at(due - 1)).doomed.is_empty());
-            prop_assert_eq!(plan(&left, &policy, at(due)).doomed.is_empty(), made.next_expiry.is_none());
+            prop_assert!(plan(&left, &policy, at(due - 1)).expired.is_empty());
+            prop_assert_eq!(plan(&left, &policy, at(due)).expired.is_empty(), made.next_expiry.is_none());
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::object::meta;
 const DEFAULT_COUNT: usize = 10;
 
 /// The places where limits can be set, nearest first. A matching rule comes before them all.
-pub struct Settings<'a> {
+pub struct RetentionSources<'a> {
     pub owner: &'a Value,
     pub runnable_policy: Option<&'a RetentionPolicy>,
     pub namespace: &'a Value,
@@ -43,7 +43,7 @@ pub struct Limits {
 }
 
 #[derive(Clone, Debug)]
-pub struct Policy {
+pub struct Retention {
     rules: Vec<(LabelSelector, Limits)>,
     otherwise: Limits,
 }
@@ -51,8 +51,8 @@ pub struct Policy {
 /// One place's three settings as text, each with its name.
 type Layer = [(String, Option<String>); 3];
 
-impl Policy {
-    pub fn new(settings: &Settings) -> Result<Self, BadLimit> {
+impl Retention {
+    pub fn new(settings: &RetentionSources) -> Result<Self, BadLimit> {
         let policies = [("the Runnable's", settings.runnable_policy), ("the template's", settings.template_policy)];
         let [runnable, template] = policies
             .map(|(whose, policy)| policy.map(|policy| fields(&policy.limits, &format!("{whose} retentionPolicy"))));
@@ -133,8 +133,8 @@ mod tests {
         let template = serde_json::from_value(json!({ "maxFailedRuns": at(5) })).unwrap();
         let (owner, namespace) = (&annotated(2), &annotated(4));
         let settings =
-            Settings { owner, runnable_policy: Some(&runnable), namespace, template_policy: Some(&template) };
-        Policy::new(&settings).unwrap().limits(&json!({ "a": "b" })).1.failed.value
+            RetentionSources { owner, runnable_policy: Some(&runnable), namespace, template_policy: Some(&template) };
+        Retention::new(&settings).unwrap().limits(&json!({ "a": "b" })).1.failed.value
     }
 
     #[test]
@@ -147,8 +147,12 @@ mod tests {
         for (key, value) in [(MAX_SUCCESSFUL_RUNS, "0"), (MAX_FAILED_RUNS, "a few"), (MAX_RUN_AGE, "a while")] {
             let namespace =
                 &json!({ "kind": "Namespace", "metadata": { "name": "team", "annotations": { key: value } } });
-            let error =
-                Policy::new(&Settings { owner: &Value::Null, runnable_policy: None, namespace, template_policy: None });
+            let error = Retention::new(&RetentionSources {
+                owner: &Value::Null,
+                runnable_policy: None,
+                namespace,
+                template_policy: None,
+            });
             let message = error.unwrap_err().to_string();
             assert!(message.contains(&format!("{key} of Namespace [team] is [{value}]")), "{message}");
         }

@@ -2,19 +2,19 @@
 
 use jiff::Timestamp;
 
-use super::history::{History, Next};
-use super::identity::{Run, WantedRun, is_kept};
-use super::prune::{Candidate, plan};
-use super::retention::Policy;
+use super::history::{NextRun, RunHistory};
+use super::identity::{DesiredRun, Run, is_kept};
+use super::prune::{RunFacts, plan};
+use super::retention::Retention;
 use crate::api::Concurrency;
 use crate::engine::stamp::{Deletion, OnDelete, Rendered, StampError, Writer, is_kept_by_hand};
-use crate::engine::{Cause, Operation, Tally};
+use crate::engine::{MetricEvent, Operation, WriteCause};
 use crate::object::meta;
 
 /// Makes sure that the run which is wanted has been started, once. `confirm` checks, against the
 /// server, that all it was rendered from is current.
 pub async fn advance<F: Future<Output = Result<(), StampError>>>(
-    history: &mut History<'_>,
+    history: &mut RunHistory<'_>,
     rendered: &Rendered,
     writer: &mut Writer<'_>,
     confirm: impl Fn() -> F,
@@ -23,10 +23,10 @@ pub async fn advance<F: Future<Output = Result<(), StampError>>>(
     const ROUNDS: usize = 6;
     for _ in 0..ROUNDS {
         match history.next() {
-            Next::Keep => return Ok(()),
-            Next::Recognise => history.recognise(recognise(history, rendered, writer).await?),
-            Next::Verify(key) => history.verify(writer.get(&key).await?),
-            Next::Start { sequence, cause } => {
+            NextRun::Keep => return Ok(()),
+            NextRun::Recognise => history.recognise(recognise(history, rendered, writer).await?),
+            NextRun::Verify(key) => history.verify(writer.get(&key).await?),
+            NextRun::Start { sequence, cause } => {
                 confirm().await?;
                 start(history, rendered, writer, sequence, cause).await?;
             }
@@ -36,20 +36,20 @@ pub async fn advance<F: Future<Output = Result<(), StampError>>>(
 }
 
 async fn start(
-    history: &mut History<'_>,
+    history: &mut RunHistory<'_>,
     rendered: &Rendered,
     writer: &mut Writer<'_>,
     sequence: i64,
-    cause: Cause,
+    cause: WriteCause,
 ) -> Result<(), StampError> {
-    let wanted = history.wanted;
+    let desired = history.desired;
     // Removing the annotation asks for nothing, so its last value is carried on.
-    let rerun = wanted.rerun().or(history.record.as_ref().and_then(|record| record.rerun.as_deref()));
-    let key = wanted.key(rendered, sequence);
-    let body = wanted.body(rendered, sequence, rerun);
+    let rerun = desired.rerun().or(history.record.as_ref().and_then(|record| record.rerun.as_deref()));
+    let key = desired.key(rendered, sequence);
+    let body = desired.body(rendered, sequence, rerun);
     let run = match writer.send(&key, Operation::Create(&body)).await {
         Ok(run) => {
-            writer.journal.tallies.push(Tally::RunCreated);
+            writer.journal.metric_events.push(MetricEvent::RunCreated);
             writer.note_creation(cause, rendered, &run);
             run
         }
@@ -57,7 +57,7 @@ async fn start(
         Err(error) if error.is_conflict() => writer.get(&key).await?.ok_or(StampError::Stale)?,
         Err(error) => return Err(error.into()),
     };
-    if !wanted.includes(&run.value) || wanted.run(run.clone(), true).sequence < sequence {
+    if !desired.includes(&run.value) || desired.run(run.clone(), true).sequence < sequence {
         let advice = "is not the run that is wanted: delete it, or give the template a generateName";
         return Err(StampError::Conflict(advice.into()));
     }
@@ -67,7 +67,7 @@ async fn start(
 
 /// Gives each run the owner's reference, which a restore leaves out, or takes it from one that is kept by hand.
 pub async fn take_back(
-    history: &mut History<'_>,
+    history: &mut RunHistory<'_>,
     rendered: &Rendered,
     writer: &mut Writer<'_>,
 ) -> Result<(), StampError> {
@@ -86,23 +86,23 @@ pub async fn take_back(
 
 /// The name of Cartographer's newest run, if it is what is rendered now.
 async fn recognise(
-    history: &History<'_>,
+    history: &RunHistory<'_>,
     rendered: &Rendered,
     writer: &Writer<'_>,
 ) -> Result<Option<String>, StampError> {
-    let wanted = history.wanted;
+    let desired = history.desired;
     let find = |expected| {
         history
             .unnumbered()
-            .find(|run| WantedRun::agrees(rendered, &run.live.value, expected))
+            .find(|run| DesiredRun::agrees(rendered, &run.live.value, expected))
             .map(|run| run.name().to_owned())
     };
     if let Some(name) = find(&rendered.body) {
         return Ok(Some(name));
     }
     // Defaults, normal forms or a webhook may be all that differs.
-    let mut probe = wanted.body(rendered, 1, None);
-    meta::set(&mut probe, "name", format!("probe-{}", wanted.digest.short()));
+    let mut probe = desired.body(rendered, 1, None);
+    meta::set(&mut probe, "name", format!("probe-{}", desired.digest.short()));
     let mut expected = writer.ask(&meta::key(&probe), Operation::Create(&probe)).await?.value;
     meta::set(&mut expected, "name", &*rendered.key.name);
     Ok(find(&expected))
@@ -110,21 +110,21 @@ async fn recognise(
 
 /// Deletes the runs that are past their limits or superseded, and tells `forget` of each. Returns when the next one expires.
 pub async fn prune(
-    history: &History<'_>,
+    history: &RunHistory<'_>,
     writer: &mut Writer<'_>,
-    policy: &Policy,
+    policy: &Retention,
     mut forget: impl FnMut(&Run),
 ) -> Result<Option<Timestamp>, StampError> {
-    let wanted = history.wanted;
-    let counts = |run: &&Run| run.exists && !meta::is_deleting(&run.live.value) && !wanted.has_left(&run.live.value);
+    let desired = history.desired;
+    let counts = |run: &&Run| run.exists && !meta::is_deleting(&run.live.value) && !desired.has_left(&run.live.value);
     let runs: Vec<&Run> = history.runs.iter().filter(counts).collect();
     let [current, latest_success] =
         [history.current(), history.latest_success()].map(|run| run.map(|run| &run.live.snapshot.uid));
-    let candidates: Vec<Candidate> = runs
+    let candidates: Vec<RunFacts> = runs
         .iter()
-        .map(|run| Candidate {
+        .map(|run| RunFacts {
             labels: meta::labels(&run.live.value),
-            outcome: run.settled_outcome(wanted.kind),
+            outcome: run.settled_outcome(desired.kind),
             created: Timestamp::from_second(run.created).unwrap_or_default(),
             is_current: current == Some(&run.live.snapshot.uid),
             is_latest_success: latest_success == Some(&run.live.snapshot.uid),
@@ -136,17 +136,17 @@ pub async fn prune(
         history.record.as_ref().is_some_and(|record| run.sequence < record.sequence)
             && !(is_kept(&run.live.value) || is_kept_by_hand(&run.live) || meta::is_deleting(&run.live.value))
     };
-    if wanted.assignment.concurrency() == Concurrency::Replace {
+    if desired.render_context.concurrency() == Concurrency::Replace {
         for run in history.unfinished().filter(is_superseded) {
-            writer.delete(&run.live, Cause::Superseded).await?;
+            writer.delete(&run.live, WriteCause::Superseded).await?;
             forget(run);
         }
     }
-    for doomed in plan.doomed {
-        if writer.delete(&runs[doomed.index].live, Cause::Pruned(doomed.cause)).await? != Deletion::WasGone {
-            writer.journal.tallies.push(Tally::RunPruned(doomed.limit));
+    for expired in plan.expired {
+        if writer.delete(&runs[expired.index].live, WriteCause::Pruned(expired.cause)).await? != Deletion::WasGone {
+            writer.journal.metric_events.push(MetricEvent::RunPruned(expired.limit));
         }
-        forget(runs[doomed.index]);
+        forget(runs[expired.index]);
     }
     Ok(plan.next_expiry)
 }

@@ -9,14 +9,14 @@ use super::ownership::{Ownership, ownership};
 use super::writer::Write;
 use super::{LastApplied, Rendered};
 use crate::api::FIELD_MANAGER;
-use crate::engine::{Cause, Effect};
+use crate::engine::{ActionResult, WriteCause};
 use crate::object::{FieldSet, LiveObject, Manager, Role, changed_paths, managers, meta};
 
 /// What to do about one stamped object.
 #[derive(Debug, PartialEq)]
 pub enum Decision {
     Create,
-    Edit(Cause),
+    Edit(WriteCause),
     /// Another owner decides what the shared object holds: ask the server whether that is what is rendered.
     Follow {
         has_joined: bool,
@@ -39,15 +39,15 @@ pub fn decide(rendered: &Rendered, live: Option<&LiveObject>, last: Option<&Last
             Decision::Keep
         }
         (Ownership::Follows { has_joined }, _) => Decision::Follow { has_joined },
-        (Ownership::Unclaimed, _) => Decision::Edit(Cause::Unclaimed),
-        (_, Some(last)) if last.rendered != rendered.digest => Decision::Edit(Cause::Rendered),
+        (Ownership::Unclaimed, _) => Decision::Edit(WriteCause::Unclaimed),
+        (_, Some(last)) if last.rendered != rendered.digest => Decision::Edit(WriteCause::Rendered),
         (_, Some(last)) if last.describes(rendered, live) => Decision::Keep,
         _ => Decision::DryRun,
     }
 }
 
 /// The server's answer to a dry run.
-pub struct Preview {
+pub struct DryRunResult {
     pub result: LiveObject,
     /// Whether it left out fields that the kind does not have.
     pub drops_fields: bool,
@@ -55,14 +55,14 @@ pub struct Preview {
     applied: Option<Value>,
 }
 
-impl Preview {
-    pub fn new(effect: Effect, write: Write) -> Self {
+impl DryRunResult {
+    pub fn new(reply: ActionResult, write: Write) -> Self {
         let managed_fields = || {
-            let mut reply: Value = serde_json::from_str(&effect.json).unwrap_or_default();
+            let mut reply: Value = serde_json::from_str(&reply.json).unwrap_or_default();
             meta::take(&mut reply, "managedFields").unwrap_or_default()
         };
         let applied = matches!(write, Write::Apply).then(managed_fields);
-        Self { applied, drops_fields: !effect.unknown_fields.is_empty(), result: effect.object }
+        Self { applied, drops_fields: !reply.unknown_fields.is_empty(), result: reply.object }
     }
 
     /// Whether an apply would leave our fields as they are, and ours.

@@ -95,9 +95,10 @@ fn rendered_part(rendered: &Rendered, live: &LiveObject) -> Digest {
     /// The fields of `value` that `shape` has too. Lists are taken whole.
     fn part(value: &Value, shape: &Value) -> Value {
         match (value, shape) {
-            (Value::Object(fields), Value::Object(wanted)) => {
-                wanted.iter().filter_map(|(name, shape)| Some((name.clone(), part(fields.get(name)?, shape)))).collect()
-            }
+            (Value::Object(fields), Value::Object(desired)) => desired
+                .iter()
+                .filter_map(|(name, shape)| Some((name.clone(), part(fields.get(name)?, shape))))
+                .collect(),
             _ => value.clone(),
         }
     }

@@ -8,13 +8,13 @@ use std::collections::{HashMap, VecDeque};
 use json_patch::jsonptr::Token;
 use serde_json::{Map, Value};
 
-use super::place::{Place, Segment};
+use super::field_path::{FieldPath, Segment};
 use crate::object::{LiveObject, Manager, Role, input_fields, is_blank, managers, meta};
 
 /// A part of the live object that is not rendered.
 #[derive(Clone, Debug)]
 pub struct Extra {
-    pub place: Place,
+    pub place: FieldPath,
     /// Its JSON pointer in the live object.
     pub pointer: String,
     pub value: Value,
@@ -40,7 +40,7 @@ pub struct Layout {
     /// In the order in which they can be put back: within an item before beside it.
     pub extras: Vec<Extra>,
     /// Fields that were nobody's, and are rendered now.
-    claimed: Vec<Place>,
+    claimed: Vec<FieldPath>,
     /// Whether a map or list that held our entries is now rendered empty, which an apply would make null.
     pub empties: bool,
     /// Whether `managedFields` tells which fields are ours. The server drops them where they are too
@@ -148,7 +148,7 @@ fn has_an_empty_part(value: &Value) -> bool {
 fn disown_echoes(extras: &mut [Extra]) {
     let is_ours = |extra: &&Extra| matches!(extra.holder, Holder::Applied | Holder::Stamped);
     let is_other = |extra: &Extra| matches!(extra.holder, Holder::Other { applies: false, .. });
-    let mut originals: HashMap<Value, Vec<Place>> = HashMap::new();
+    let mut originals: HashMap<Value, Vec<FieldPath>> = HashMap::new();
     for extra in extras.iter().filter(is_ours).filter(|extra| extra.value.is_string()) {
         originals.entry(extra.value.clone()).or_default().push(extra.place.clone());
     }
@@ -161,10 +161,10 @@ fn disown_echoes(extras: &mut [Extra]) {
 
 #[derive(Default)]
 struct Walk {
-    place: Place,
+    place: FieldPath,
     pointer: String,
     extras: Vec<Extra>,
-    claimed: Vec<Place>,
+    claimed: Vec<FieldPath>,
     empties: bool,
     is_applied: bool,
 }

@@ -2,16 +2,16 @@
 //!
 //! `decide` says what to do, `stamper` sees it through, and `writer` words each action for the executor.
 
+mod contention;
 mod decide;
-mod fight;
+mod field_path;
 mod last_applied;
+mod last_write;
 mod layout;
-mod life;
+mod lifecycle;
 mod object_state;
 mod obstacle;
 mod ownership;
-mod past;
-mod place;
 mod plan;
 mod previous;
 mod rendered;
@@ -20,11 +20,11 @@ mod writer;
 
 pub use decide::describe_additions;
 pub use last_applied::LastApplied;
-pub use life::{OnDelete, is_kept_by_hand, may_be_replaced, needs_finalizer};
+pub use last_write::LastWrite;
+pub use lifecycle::{OnDelete, is_kept_by_hand, may_be_replaced, needs_finalizer};
 pub use object_state::ObjectState;
 pub use obstacle::Obstacle;
 pub use ownership::is_ours;
-pub use past::Past;
 pub use rendered::{Rendered, kind_of, normalise};
 pub use stamper::{Stamped, Stamper};
 pub use writer::{Deletion, Writer};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::contention::Contention;
 use super::decide::{Decision, decide, may_have_additions};
-use super::fight::Fight;
-use super::life::is_kept_by_hand;
+use super::lifecycle::is_kept_by_hand;
 use super::previous::Previous;
 use super::{LastApplied, Rendered, Writer};
 use crate::api::ReadError;
@@ -17,7 +17,7 @@ pub struct ObjectState {
     /// The version of our last write. No older copy is ever acted on.
     pub(super) written: Option<(Arc<Kind>, Version)>,
     pub(super) previous: Option<Previous>,
-    pub(super) fight: Option<Box<Fight>>,
+    pub(super) contention: Option<Box<Contention>>,
     /// When to look again, though nothing changes.
     pub due: Option<Instant>,
 }
@@ -40,7 +40,7 @@ impl ObjectState {
 
     /// Of all but the rendering that the write decision rests on. It does not move with the object's status, nor
     /// as a rule with what others add. `None` for an object that is fought over, shared, untracked or kept by hand.
-    pub fn witness(&self, live: &LiveObject) -> Option<Digest> {
+    pub fn fingerprint(&self, live: &LiveObject) -> Option<Digest> {
         let (snapshot, value) = (&live.snapshot, &live.value);
         let is_plain = !snapshot.is_shared && Previous::is_tracked(live) && !is_kept_by_hand(live);
         let last = self.last.filter(|_| self.due.is_none() && is_plain)?;

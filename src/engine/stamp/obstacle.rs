@@ -44,7 +44,7 @@ pub fn without_allocations_of(old: &Value, new: &Value) -> Value {
     let ports: Vec<&Value> = ports.chain([&old["spec"]["healthCheckNodePort"]]).filter(|it| !it.is_null()).collect();
     spec.retain(|field, value| match &**field {
         "clusterIP" => !addresses(old).any(|address| address == value),
-        "clusterIPs" => !meta::items(value).iter().all(|wanted| addresses(old).any(|address| address == wanted)),
+        "clusterIPs" => !meta::items(value).iter().all(|desired| addresses(old).any(|address| address == desired)),
         "healthCheckNodePort" => !ports.contains(&&*value),
         _ => true,
     });

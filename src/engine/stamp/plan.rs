@@ -15,7 +15,7 @@ use crate::object::{LiveObject, changed_paths};
 /// Dry runs spent on finding which of the others' fields stand in an edit's way.
 const MAX_PROBES: usize = 40;
 
-pub struct Plan {
+pub struct UpdatePlan {
     /// The whole object as it should be sent, where an apply will not do.
     replacement: Option<Value>,
     /// Whether something that was stamped earlier goes, which an apply would leave.
@@ -23,7 +23,7 @@ pub struct Plan {
     pub changes_nothing: bool,
 }
 
-impl Plan {
+impl UpdatePlan {
     pub fn write(&self) -> Write<'_> {
         self.replacement.as_ref().map_or(Write::Apply, Write::Replace)
     }
@@ -48,7 +48,7 @@ impl Accepted {
     }
 }
 
-pub struct Planner<'a, 'w> {
+pub struct UpdatePlanner<'a, 'w> {
     pub writer: &'a mut Writer<'w>,
     pub rendered: &'a Rendered,
     pub live: &'a LiveObject,
@@ -59,8 +59,8 @@ pub struct Planner<'a, 'w> {
     pub must_replace: bool,
 }
 
-impl Planner<'_, '_> {
-    pub async fn plan(&mut self) -> Result<Plan, StampError> {
+impl UpdatePlanner<'_, '_> {
+    pub async fn plan(&mut self) -> Result<UpdatePlan, StampError> {
         let layout = self.layout;
         let is_spared = |index: &usize| self.rendered.spares(&layout.extras[*index]);
         let (spared, leftovers): (Vec<_>, Vec<_>) =
@@ -95,7 +95,7 @@ impl Planner<'_, '_> {
             true => Some(layout.with(self.add_what_fits(bare, vec![lasting]).await?.ok_or(StampError::Stale)?.kept)),
             false => None,
         };
-        Ok(Plan { replacement, drops_leftovers, changes_nothing })
+        Ok(UpdatePlan { replacement, drops_leftovers, changes_nothing })
     }
 
     /// Keeps all of the others' fields if it can, and leaves unowned ones to the server unless they are immutable.

@@ -4,10 +4,10 @@ use base64::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::layout::Extra;
-use super::life::{self, OnDelete};
+use super::lifecycle::{self, OnDelete};
 use crate::api::{API_VERSION, StampedRef};
 use crate::api::{annotation, label};
-use crate::engine::program::Assignment;
+use crate::engine::program::RenderContext;
 use crate::language::Rendering;
 use crate::object::{
     Digest, IgnoreError, IgnoredPaths, Key, Kind, OwnerKey, Secrecy, Sharer, Tracked, drop_nulls, has_nulls,
@@ -63,11 +63,11 @@ impl Rendered {
     /// Gives a template's result its namespace, labels and owner.
     pub fn new(
         Rendering { object, unset }: Rendering,
-        assignment: &Assignment,
+        render_context: &RenderContext,
         kind: &Kind,
     ) -> Result<Self, ShapeError> {
         let (mut object, mut secrecy) = object.into_parts();
-        let is_from_a_secret = !secrecy.is_public() || assignment.gives_ytt_a_secret();
+        let is_from_a_secret = !secrecy.is_public() || render_context.gives_ytt_a_secret();
         if kind.is_secret() {
             // What is secret in `stringData` moves with it.
             secrecy = secrecy.union(&Secrecy::from_iter([("data", secrecy.field("stringData"))]));
@@ -76,15 +76,15 @@ impl Rendered {
         // With no subresource, `status` is a field like any other, which a template may set.
         let status = object.get("status").filter(|_| !kind.has_status).cloned();
         let mut body = input_fields(object);
-        check(&body, assignment)?;
-        claim(&mut body, assignment, kind);
+        check(&body, render_context)?;
+        claim(&mut body, render_context, kind);
         if let Some(status) = status {
             body["status"] = status;
         }
         let secrecy = secrecy.union(&Secrecy::of_kind(kind));
         let ignored = IgnoredPaths::of(&body)?;
         let digest = digest_of(&body, &ignored);
-        let owner = assignment.owner;
+        let owner = render_context.owner;
         Ok(Self {
             key: meta::key(&body),
             has_nulls: has_nulls(&body),
@@ -207,27 +207,27 @@ fn copy_labels(from: &Value, to: &mut Value) {
     }
 }
 
-fn check(body: &Value, assignment: &Assignment) -> Result<(), ShapeError> {
+fn check(body: &Value, render_context: &RenderContext) -> Result<(), ShapeError> {
     for (name, field) in [("metadata.labels", "labels"), ("metadata.annotations", "annotations")] {
         if body["metadata"].get(field).is_some_and(|map| !map.is_object()) {
             return Err(ShapeError::NotAMap(name));
         }
     }
-    if assignment.template.makes_runs() && meta::annotation(body, annotation::SHARED) == Some("true") {
+    if render_context.template.makes_runs() && meta::annotation(body, annotation::SHARED) == Some("true") {
         return Err(ShapeError::SharedRun);
     }
-    if let Some(mistake) = life::mistake(body) {
-        return Err(ShapeError::Life(mistake));
+    if let Some(diagnostic) = lifecycle::diagnostic(body) {
+        return Err(ShapeError::Life(diagnostic));
     }
     let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
-    match (meta::name(body), has_prefix, assignment.template.makes_runs()) {
+    match (meta::name(body), has_prefix, render_context.template.makes_runs()) {
         ("", true, false) => return Err(ShapeError::OnlyGenerateName),
         ("", false, true) => return Err(ShapeError::Missing("metadata.generateName")),
         ("", false, false) => return Err(ShapeError::Missing("metadata.name")),
         _ => {}
     }
     match (meta::namespace(body), meta::annotation(body, annotation::DRIFT)) {
-        (other, _) if !other.is_empty() && other != assignment.owner.namespace() => {
+        (other, _) if !other.is_empty() && other != render_context.owner.namespace() => {
             Err(ShapeError::Namespace(other.into()))
         }
         (_, Some(other)) if other != "warn" => Err(ShapeError::Drift(other.into())),
@@ -235,19 +235,19 @@ fn check(body: &Value, assignment: &Assignment) -> Result<(), ShapeError> {
     }
 }
 
-fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
-    let OwnerKey { kind: owner_kind, key: owner } = &assignment.owner.id;
+fn claim(body: &mut Value, render_context: &RenderContext, kind: &Kind) {
+    let OwnerKey { kind: owner_kind, key: owner } = &render_context.owner.id;
     let Some(metadata) = meta::metadata_mut(body) else { return };
     // Applied empty, the map would be ours whole, and so would others' entries in it.
     metadata.retain(|_, field| !field.as_object().is_some_and(Map::is_empty));
     let labels = meta::map_mut(metadata, "labels");
-    labels.extend(assignment.labels.clone());
+    labels.extend(render_context.labels.clone());
     if kind.namespaced {
         let controller = json!({
             "apiVersion": API_VERSION,
             "kind": owner_kind.name(),
             "name": owner.name,
-            "uid": assignment.owner.uid(),
+            "uid": render_context.owner.uid(),
             "controller": true,
             "blockOwnerDeletion": true,
         });
@@ -264,7 +264,7 @@ fn claim(body: &mut Value, assignment: &Assignment, kind: &Kind) {
     }
     if meta::annotation(body, annotation::SHARED) == Some("true") {
         meta::take(body, "ownerReferences");
-        set_sharers(body, &[Sharer { owner: assignment.owner.id.clone(), uid: assignment.owner.uid().into() }]);
+        set_sharers(body, &[Sharer { owner: render_context.owner.id.clone(), uid: render_context.owner.uid().into() }]);
     } else if label_value(&owner.name) != *owner.name {
         meta::annotate(body, annotation::OWNER_NAME, &*owner.name);
     }

@@ -1,15 +1,15 @@
 //! Carries out the write decision.
 
-use super::decide::{Decision, Preview, decide, describe_drift, is_all_drift};
-use super::fight::Fight;
+use super::contention::Contention;
+use super::decide::{Decision, DryRunResult, decide, describe_drift, is_all_drift};
 use super::layout::{Holder, Layout};
-use super::life::{OnDelete, is_kept_by_hand};
-use super::plan::{Plan, Planner, suits_apply};
+use super::lifecycle::{OnDelete, is_kept_by_hand};
+use super::plan::{UpdatePlan, UpdatePlanner, suits_apply};
 use super::previous::Previous;
 use super::writer::Write;
-use super::{LastApplied, ObjectState, Past, Rendered, StampError, Writer};
-use crate::engine::retry::{Refusal, Retry};
-use crate::engine::{Answer, Cause};
+use super::{LastApplied, LastWrite, ObjectState, Rendered, StampError, Writer};
+use crate::engine::retry::{RecentFailure, Retry};
+use crate::engine::{BoxFuture, WriteCause};
 use crate::object::{Digest, LiveObject, Tracked, changed_paths, meta, sharers};
 
 pub struct Stamped {
@@ -25,32 +25,32 @@ pub struct Stamper<'a, 'w> {
     pub writer: Writer<'w>,
     pub rendered: &'a Rendered,
     pub state: &'a mut ObjectState,
-    pub past: Past,
+    pub last_write: LastWrite,
     /// It has to succeed before an object that is not the owner's yet is made so.
-    pub before_claiming: Option<Answer<'a, Result<(), StampError>>>,
+    pub before_claiming: Option<BoxFuture<'a, Result<(), StampError>>>,
 }
 
 /// What dry runs have shown.
 enum Review {
     Settled,
     /// With the plan, if one was made. Otherwise an apply has been seen to work.
-    Differs(Option<Plan>),
+    Differs(Option<UpdatePlan>),
 }
 
 impl Stamper<'_, '_> {
-    pub async fn stamp(self, retry: &mut Retry) -> Result<Stamped, Refusal> {
+    pub async fn stamp(self, retry: &mut Retry) -> Result<Stamped, RecentFailure> {
         self.state.due = None;
         let live = self.state.read(&self.writer, &self.rendered.key).await?;
         if OnDelete::of(&self.rendered.body) != Some(OnDelete::Keep) && live.as_ref().is_some_and(is_kept_by_hand) {
-            let Self { writer, rendered, state, past, before_claiming } = self;
-            return Stamper { writer, rendered: &rendered.kept(), state, past, before_claiming }
+            let Self { writer, rendered, state, last_write, before_claiming } = self;
+            return Stamper { writer, rendered: &rendered.kept(), state, last_write, before_claiming }
                 .stamp_over(live, retry)
                 .await;
         }
         self.stamp_over(live, retry).await
     }
 
-    async fn stamp_over(mut self, live: Option<LiveObject>, retry: &mut Retry) -> Result<Stamped, Refusal> {
+    async fn stamp_over(mut self, live: Option<LiveObject>, retry: &mut Retry) -> Result<Stamped, RecentFailure> {
         let rendered = self.rendered;
         if let (None, Some(live), true) = (self.state.last, &live, rendered.is_secret()) {
             self.state.last = LastApplied::by_comparison(rendered, live);
@@ -68,8 +68,12 @@ impl Stamper<'_, '_> {
             state.previous = Some(Previous::of(rendered, &live));
         }
         let is_held = state.due.is_some();
-        state.due = state.due.or_else(|| state.fight.as_ref()?.reported_until(executor.now().instant));
-        Ok(Stamped { live, is_held, contested: state.due.and(state.fight.as_ref()).map(|fight| fight.describe()) })
+        state.due = state.due.or_else(|| state.contention.as_ref()?.reported_until(executor.now().instant));
+        Ok(Stamped {
+            live,
+            is_held,
+            contested: state.due.and(state.contention.as_ref()).map(|contention| contention.describe()),
+        })
     }
 
     async fn converge(&mut self, mut live: Option<LiveObject>) -> Result<LiveObject, StampError> {
@@ -77,26 +81,26 @@ impl Stamper<'_, '_> {
         let is_revert = self.state.last.is_some_and(|last| last.rendered == rendered.digest);
         let mut decision = decide(rendered, live.as_ref(), self.state.last.as_ref());
         if !is_revert {
-            self.state.fight = None;
-        } else if let (Some(fight), Decision::Create | Decision::Edit(_) | Decision::DryRun) =
-            (&mut self.state.fight, &decision)
-            && let Some(until) = fight.hold(self.writer.executor.now().instant)
+            self.state.contention = None;
+        } else if let (Some(contention), Decision::Create | Decision::Edit(_) | Decision::DryRun) =
+            (&mut self.state.contention, &decision)
+            && let Some(until) = contention.hold(self.writer.executor.now().instant)
         {
             self.writer.journal.decided("held");
             self.state.due = Some(until);
-            return live.ok_or_else(|| StampError::Contested(fight.describe()));
+            return live.ok_or_else(|| StampError::Contested(contention.describe()));
         }
         if decision == Decision::Create {
             if let Some(created) = self.writer.create(rendered).await? {
                 self.writer.journal.decided("created");
-                self.writer.note_creation(Cause::Missing, rendered, &created);
+                self.writer.note_creation(WriteCause::Missing, rendered, &created);
                 return self.remember(created, true, is_revert.then(|| "it was deleted".into()));
             }
             live = self.writer.get(&rendered.key).await?;
             decision = decide(rendered, live.as_ref(), self.state.last.as_ref());
         }
         let live = live.ok_or(StampError::Stale)?;
-        if let (Decision::Edit(Cause::Unclaimed), Some(confirmation)) = (&decision, self.before_claiming.take()) {
+        if let (Decision::Edit(WriteCause::Unclaimed), Some(confirmation)) = (&decision, self.before_claiming.take()) {
             confirmation.await?;
         }
         let former = live.snapshot.clone();
@@ -128,8 +132,8 @@ impl Stamper<'_, '_> {
             Decision::Edit(cause) => (cause, self.plan_if_in_doubt(&live).await?),
             Decision::DryRun => match self.review(&mut live).await? {
                 Review::Settled => return Ok(live),
-                Review::Differs(None) if !is_revert => (Cause::Differs, self.plan_if_in_doubt(&live).await?),
-                Review::Differs(plan) => (Cause::Differs, plan),
+                Review::Differs(None) if !is_revert => (WriteCause::Differs, self.plan_if_in_doubt(&live).await?),
+                Review::Differs(plan) => (WriteCause::Differs, plan),
             },
             Decision::Follow { has_joined } => {
                 if let Review::Differs(_) = self.review(&mut live).await? {
@@ -137,7 +141,7 @@ impl Stamper<'_, '_> {
                 } else if has_joined {
                     return Ok(live);
                 }
-                (Cause::Joined, self.plan_if_in_doubt(&live).await?)
+                (WriteCause::Joined, self.plan_if_in_doubt(&live).await?)
             }
         };
         if plan.as_ref().is_some_and(|plan| plan.changes_nothing) {
@@ -153,13 +157,13 @@ impl Stamper<'_, '_> {
             let after = if is_secret { self.rendered.echo(&written.value) } else { Tracked::public(&written.value) };
             self.writer.note_patch(cause.clone(), &live, after.owned(), is_secret);
         }
-        let is_drift = is_revert && cause != Cause::Joined && !paths.is_empty();
+        let is_drift = is_revert && cause != WriteCause::Joined && !paths.is_empty();
         self.remember(written, is_applied, is_drift.then(|| describe_drift(self.rendered, &live, &paths)))
     }
 
     /// Returns the object as it now is, and whether an apply made it so.
-    async fn edit(&mut self, live: &LiveObject, plan: Option<Plan>) -> Result<(LiveObject, bool), StampError> {
-        let write = plan.as_ref().map_or(Write::Apply, Plan::write);
+    async fn edit(&mut self, live: &LiveObject, plan: Option<UpdatePlan>) -> Result<(LiveObject, bool), StampError> {
+        let write = plan.as_ref().map_or(Write::Apply, UpdatePlan::write);
         let refusal = match (self.writer.write(self.rendered, live, write).await, write) {
             (Err(StampError::Api(refusal)), Write::Apply) if refusal.may_be_beyond_apply() => refusal,
             (written, _) => return Ok((written?, matches!(write, Write::Apply))),
@@ -181,7 +185,7 @@ impl Stamper<'_, '_> {
         }
         let mut paths = preview.differences(rendered, live);
         if !paths.is_empty() && !preview.confirms_any(rendered, &paths) {
-            let write = plan.as_ref().map_or(Write::Apply, Plan::write);
+            let write = plan.as_ref().map_or(Write::Apply, UpdatePlan::write);
             preview.drop_volatile(&self.writer.dry_run(rendered, live, write).await?, &mut paths);
         }
         if paths.is_empty() {
@@ -205,7 +209,7 @@ impl Stamper<'_, '_> {
     }
 
     /// A dry run of an apply, or where there can be none, of the replacement in the plan that comes with it.
-    async fn preview(&mut self, live: &LiveObject) -> Result<(Preview, Option<Plan>), StampError> {
+    async fn preview(&mut self, live: &LiveObject) -> Result<(DryRunResult, Option<UpdatePlan>), StampError> {
         if !self.rendered.has_nulls {
             match self.writer.dry_run(self.rendered, live, Write::Apply).await {
                 Err(StampError::Api(refusal)) if refusal.may_be_beyond_apply() => {}
@@ -217,7 +221,11 @@ impl Stamper<'_, '_> {
     }
 
     /// A plan, if the template may have changed unseen, and fields that it no longer has would outlast an apply.
-    async fn plan_for_leftovers(&mut self, live: &LiveObject, plan: Option<Plan>) -> Result<Option<Plan>, StampError> {
+    async fn plan_for_leftovers(
+        &mut self,
+        live: &LiveObject,
+        plan: Option<UpdatePlan>,
+    ) -> Result<Option<UpdatePlan>, StampError> {
         if self.state.last.is_some_and(|last| last.rendered == self.rendered.digest) {
             return Ok(None);
         }
@@ -235,7 +243,7 @@ impl Stamper<'_, '_> {
         Ok(plan.drops_leftovers.then_some(plan))
     }
 
-    async fn plan_if_in_doubt(&mut self, live: &LiveObject) -> Result<Option<Plan>, StampError> {
+    async fn plan_if_in_doubt(&mut self, live: &LiveObject) -> Result<Option<UpdatePlan>, StampError> {
         let layout = self.layout(live);
         if suits_apply(self.rendered, &layout) {
             return Ok(None);
@@ -247,14 +255,16 @@ impl Stamper<'_, '_> {
         }
     }
 
-    async fn plan(&mut self, live: &LiveObject, layout: &Layout, must_replace: bool) -> Result<Plan, StampError> {
+    async fn plan(&mut self, live: &LiveObject, layout: &Layout, must_replace: bool) -> Result<UpdatePlan, StampError> {
         let has_changed = self.state.last.is_some_and(|last| last.rendered != self.rendered.digest);
         let is_blind = has_changed && !layout.is_tracked && self.state.previous.is_none();
-        Planner { writer: &mut self.writer, rendered: self.rendered, live, layout, is_blind, must_replace }.plan().await
+        UpdatePlanner { writer: &mut self.writer, rendered: self.rendered, live, layout, is_blind, must_replace }
+            .plan()
+            .await
     }
 
     fn touches_a_secret(&self, live: &LiveObject, paths: &[String]) -> bool {
-        self.rendered.is_secret() || self.past.may_have_left_a_secret(self.rendered, live, paths)
+        self.rendered.is_secret() || self.last_write.may_have_left_a_secret(self.rendered, live, paths)
     }
 
     fn layout(&self, live: &LiveObject) -> Layout {
@@ -285,8 +295,8 @@ impl Stamper<'_, '_> {
         self.state.last = Some(LastApplied::new(self.rendered, &live, is_applied));
         self.state.written = Some((self.writer.kind.clone(), live.snapshot.version));
         if let Some(drift) = drift {
-            self.state.fight =
-                Some(Fight::after_revert(self.state.fight.take(), drift, self.writer.executor.now().instant));
+            self.state.contention =
+                Some(Contention::after_revert(self.state.contention.take(), drift, self.writer.executor.now().instant));
         }
         Ok(live)
     }

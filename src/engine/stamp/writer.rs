@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::decide::Preview;
+use super::decide::DryRunResult;
 use super::obstacle::{Obstacle, asks_for_an_address, without_allocations_of};
 use super::{Rendered, StampError};
 use crate::api::{ApiError, ReadError, annotation};
 
-use crate::engine::{Action, Cause, Change, Effect, Executor, Journal, Need, Operation, Verb};
+use crate::engine::{
+    Action, ActionResult, ChangeVerb, Executor, Journal, ObjectChange, Operation, ReadRequest, WriteCause,
+};
 use crate::object::{
     Key, Kind, LiveObject, Secrecy, Sharer, Tracked, Version, input_fields, is_shared, meta, set_sharers, sharers,
 };
@@ -41,18 +43,18 @@ pub enum Deletion {
 impl Writer<'_> {
     /// From a cache, if there is one.
     pub async fn read(&self, key: &Key, at_least: Version) -> Result<Option<LiveObject>, ReadError> {
-        self.executor.observe_one(Need::Stamped { kind: self.kind, key, account: self.account, at_least }).await
+        self.executor.observe_one(ReadRequest::Stamped { kind: self.kind, key, account: self.account, at_least }).await
     }
 
     /// From the server itself.
     pub async fn get(&self, key: &Key) -> Result<Option<LiveObject>, ReadError> {
-        self.executor.observe_one(Need::Fresh { kind: self.kind, key, account: self.account }).await
+        self.executor.observe_one(ReadRequest::Fresh { kind: self.kind, key, account: self.account }).await
     }
 
     pub async fn send(&mut self, key: &Key, operation: Operation<'_>) -> Result<LiveObject, ApiError> {
-        let effect = self.perform(key, operation, false).await?;
-        self.note_dropped_fields(key, &effect.unknown_fields);
-        Ok(effect.object)
+        let reply = self.perform(key, operation, false).await?;
+        self.note_dropped_fields(key, &reply.unknown_fields);
+        Ok(reply.object)
     }
 
     /// What the server would make of it.
@@ -94,19 +96,24 @@ impl Writer<'_> {
         rendered: &Rendered,
         live: &LiveObject,
         write: Write<'_>,
-    ) -> Result<Preview, StampError> {
-        Ok(Preview::new(self.edit(rendered, live, write, true).await?, write))
+    ) -> Result<DryRunResult, StampError> {
+        Ok(DryRunResult::new(self.edit(rendered, live, write, true).await?, write))
     }
 
     /// Deletes this very object, or only lets go of it while others share it.
-    pub async fn release(&mut self, live: &LiveObject, owner_uid: &str, cause: Cause) -> Result<Deletion, StampError> {
+    pub async fn release(
+        &mut self,
+        live: &LiveObject,
+        owner_uid: &str,
+        cause: WriteCause,
+    ) -> Result<Deletion, StampError> {
         if is_shared(&live.value) {
             let mut others = sharers(&live.value);
             others.retain(|sharer| sharer.uid != owner_uid);
             let others = self.without_gone_leaders(others).await?;
             if !others.is_empty() {
                 let after = self.share_among(live, &others).await?;
-                self.note_change_of_metadata(Cause::Left, live, &after);
+                self.note_change_of_metadata(WriteCause::Left, live, &after);
                 return Ok(Deletion::Gone);
             }
         }
@@ -116,7 +123,7 @@ impl Writer<'_> {
     /// Kubernetes removes the references to deleted owners only in time, and the annotation's entries never.
     pub(super) async fn without_gone_leaders(&self, mut sharers: Vec<Sharer>) -> Result<Vec<Sharer>, StampError> {
         while let Some(Sharer { owner, uid }) = sharers.first() {
-            if self.executor.observe(Need::FreshOwner(owner)).await?.iter().any(|found| *found.uid == **uid) {
+            if self.executor.observe(ReadRequest::FreshOwner(owner)).await?.iter().any(|found| *found.uid == **uid) {
                 break;
             }
             sharers.remove(0);
@@ -136,9 +143,9 @@ impl Writer<'_> {
     }
 
     /// Deletes this very object.
-    pub async fn delete(&mut self, live: &LiveObject, cause: Cause) -> Result<Deletion, StampError> {
+    pub async fn delete(&mut self, live: &LiveObject, cause: WriteCause) -> Result<Deletion, StampError> {
         // Since it was read, another owner may have come to share it, or a run may have finished.
-        let is_guarded = is_shared(&live.value) || cause == Cause::Superseded;
+        let is_guarded = is_shared(&live.value) || cause == WriteCause::Superseded;
         let reply = match self.send(&live.snapshot.key, Operation::Delete { object: &live.snapshot, is_guarded }).await
         {
             Err(error) if error.is_conflict() && is_guarded => return Err(StampError::Stale),
@@ -152,7 +159,7 @@ impl Writer<'_> {
             Ok(reply) => reply,
         };
         self.journal.decided("deleted");
-        self.journal.changes.push(Change::deletion(self.kind.stamped_ref(&live.snapshot.key), cause));
+        self.journal.changes.push(ObjectChange::deletion(self.kind.stamped_ref(&live.snapshot.key), cause));
         let lingers = !meta::items(&reply.value["metadata"]["finalizers"]).is_empty()
             || reply.value["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
         Ok(if lingers { Deletion::Terminating } else { Deletion::Gone })
@@ -166,7 +173,7 @@ impl Writer<'_> {
     ) -> Result<LiveObject, StampError> {
         let mut object = live.value.clone();
         meta::take(&mut object, "ownerReferences");
-        let cause = if references.is_some() { Cause::Unclaimed } else { Cause::Kept };
+        let cause = if references.is_some() { WriteCause::Unclaimed } else { WriteCause::Kept };
         if let Some(references) = references {
             meta::set(&mut object, "ownerReferences", references);
         }
@@ -180,7 +187,7 @@ impl Writer<'_> {
     pub async fn check_successor(&self, old: &LiveObject, new: &Value) -> Result<(), ApiError> {
         let mut probe = without_allocations_of(&old.value, new);
         // The server looks at the name last of all, so a conflict says that all else is in order.
-        let check = |probe: &Value, reply: Result<Effect, ApiError>| match reply {
+        let check = |probe: &Value, reply: Result<ActionResult, ApiError>| match reply {
             Err(error) if error.is_conflict() && meta::key(probe) == old.snapshot.key => Ok(()),
             Err(error) if Obstacle::find(self.kind, &old.value, probe, &error) == Some(Obstacle::Quota) => Ok(()),
             reply => reply.map(drop),
@@ -194,17 +201,17 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub fn note_creation(&mut self, cause: Cause, rendered: &Rendered, created: &LiveObject) {
+    pub fn note_creation(&mut self, cause: WriteCause, rendered: &Rendered, created: &LiveObject) {
         let track =
             || if rendered.is_secret() { rendered.echo(&created.value) } else { Tracked::public(&created.value) };
-        let after = (!self.executor.terms().drops_content).then(|| track().owned());
-        self.note(Verb::Created, cause, &created.snapshot.key, None, after);
+        let after = (!self.executor.options().drops_content).then(|| track().owned());
+        self.note(ChangeVerb::Created, cause, &created.snapshot.key, None, after);
     }
 
     /// If `after` has Secret data, or `before` may have had, then `before` shows only what `after` shows too.
     pub(super) fn note_patch(
         &mut self,
-        cause: Cause,
+        cause: WriteCause,
         before: &LiveObject,
         after: Tracked,
         may_have_had_a_secret: bool,
@@ -214,7 +221,7 @@ impl Writer<'_> {
             false => Secrecy::Public,
         };
         self.note(
-            Verb::Patched,
+            ChangeVerb::Patched,
             cause,
             &before.snapshot.key,
             Some(Tracked::new(before.value.clone(), secrecy)),
@@ -223,7 +230,7 @@ impl Writer<'_> {
     }
 
     /// Nothing is rendered here that would tell which of the object's other fields are public, so they are left out.
-    fn note_change_of_metadata(&mut self, cause: Cause, before: &LiveObject, after: &LiveObject) {
+    fn note_change_of_metadata(&mut self, cause: WriteCause, before: &LiveObject, after: &LiveObject) {
         let claim = |live: &LiveObject| {
             let (references, sharers) =
                 (&live.value["metadata"]["ownerReferences"], meta::annotation(&live.value, annotation::SHARED_BY));
@@ -233,17 +240,24 @@ impl Writer<'_> {
             }
             Some(Tracked::public(object))
         };
-        self.note(Verb::Patched, cause, &before.snapshot.key, claim(before), claim(after));
+        self.note(ChangeVerb::Patched, cause, &before.snapshot.key, claim(before), claim(after));
     }
 
-    fn note(&mut self, verb: Verb, cause: Cause, key: &Key, before: Option<Tracked>, after: Option<Tracked>) {
-        self.journal.changes.push(Change::new(
+    fn note(
+        &mut self,
+        verb: ChangeVerb,
+        cause: WriteCause,
+        key: &Key,
+        before: Option<Tracked>,
+        after: Option<Tracked>,
+    ) {
+        self.journal.changes.push(ObjectChange::new(
             verb,
             self.kind.stamped_ref(key),
             cause,
             before,
             after,
-            self.executor.terms().drops_content,
+            self.executor.options().drops_content,
         ));
     }
 
@@ -253,18 +267,18 @@ impl Writer<'_> {
         live: &LiveObject,
         write: Write<'_>,
         is_dry_run: bool,
-    ) -> Result<Effect, StampError> {
+    ) -> Result<ActionResult, StampError> {
         let key = &rendered.key;
-        let effect = match write {
+        let reply = match write {
             Write::Apply => self.perform(key, Operation::Apply(&rendered.to_apply_over(&live.value)), is_dry_run).await,
             Write::Replace(object) => self.perform(key, patch(&replacement(live, object), live), is_dry_run).await,
         };
-        let effect = effect.map_err(stale_on_conflict)?;
-        self.note_dropped_fields(key, &effect.unknown_fields);
-        Ok(effect)
+        let reply = reply.map_err(stale_on_conflict)?;
+        self.note_dropped_fields(key, &reply.unknown_fields);
+        Ok(reply)
     }
 
-    async fn perform(&self, key: &Key, operation: Operation<'_>, is_dry_run: bool) -> Result<Effect, ApiError> {
+    async fn perform(&self, key: &Key, operation: Operation<'_>, is_dry_run: bool) -> Result<ActionResult, ApiError> {
         self.executor.perform(Action { kind: self.kind, key, account: self.account, operation, is_dry_run }).await
     }
 

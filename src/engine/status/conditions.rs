@@ -1,27 +1,27 @@
-use crate::api::{Condition, Truth};
+use crate::api::{Condition, ConditionStatus};
 
 pub const SKIPPED: &str = "Skipped";
 const MAX_MESSAGE: usize = 1500;
 
 /// A condition without its type and time.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
-    pub status: Truth,
+pub struct ConditionState {
+    pub status: ConditionStatus,
     pub reason: String,
     pub message: String,
 }
 
-impl Verdict {
-    pub fn new(status: Truth, reason: impl Into<String>, message: &str) -> Self {
+impl ConditionState {
+    pub fn new(status: ConditionStatus, reason: impl Into<String>, message: &str) -> Self {
         Self { status, reason: reason.into(), message: shorten(message) }
     }
 
     pub fn ok(reason: &str) -> Self {
-        Self::new(Truth::True, reason, "")
+        Self::new(ConditionStatus::True, reason, "")
     }
 
     pub fn unknown(reason: &str) -> Self {
-        Self::new(Truth::Unknown, reason, "")
+        Self::new(ConditionStatus::Unknown, reason, "")
     }
 
     /// What the condition of this type says, if there is one.
@@ -32,12 +32,19 @@ impl Verdict {
 }
 
 /// These conditions in order, then `Ready`: a copy of the last False one, else of the first Unknown one.
-pub fn conditions(verdicts: Vec<(&str, Verdict)>, previous: &[Condition], now: &str) -> Vec<Condition> {
-    let with = |status| verdicts.iter().map(|(_, verdict)| verdict).filter(move |verdict| verdict.status == status);
-    let ready = with(Truth::False).next_back().or_else(|| with(Truth::Unknown).next());
-    let ready = ready.or_else(|| with(Truth::True).find(|verdict| verdict.reason == SKIPPED)).cloned();
-    let all = verdicts.into_iter().chain([("Ready", ready.unwrap_or_else(|| Verdict::ok("Ready")))]);
-    all.map(|(kind, Verdict { status, reason, message })| {
+pub fn conditions(states: Vec<(&str, ConditionState)>, previous: &[Condition], now: &str) -> Vec<Condition> {
+    let with = |status| {
+        states
+            .iter()
+            .map(|(_, condition_state)| condition_state)
+            .filter(move |condition_state| condition_state.status == status)
+    };
+    let ready = with(ConditionStatus::False).next_back().or_else(|| with(ConditionStatus::Unknown).next());
+    let ready = ready
+        .or_else(|| with(ConditionStatus::True).find(|condition_state| condition_state.reason == SKIPPED))
+        .cloned();
+    let all = states.into_iter().chain([("Ready", ready.unwrap_or_else(|| ConditionState::ok("Ready")))]);
+    all.map(|(kind, ConditionState { status, reason, message })| {
         let unchanged = previous.iter().find(|old| {
             old.kind == kind && old.status == status && old.reason == reason && !old.last_transition_time.is_empty()
         });
@@ -61,11 +68,11 @@ fn shorten(message: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use Truth::*;
+    use ConditionStatus::*;
 
-    fn list(statuses: &[Truth], previous: &[Condition], now: &str) -> Vec<Condition> {
+    fn list(statuses: &[ConditionStatus], previous: &[Condition], now: &str) -> Vec<Condition> {
         let named = ["A", "B", "C"].into_iter().zip(statuses);
-        conditions(named.map(|(kind, status)| (kind, Verdict::new(*status, kind, ""))).collect(), previous, now)
+        conditions(named.map(|(kind, status)| (kind, ConditionState::new(*status, kind, ""))).collect(), previous, now)
     }
 
     #[test]
@@ -84,7 +91,7 @@ mod tests {
 
     #[test]
     fn a_long_message_keeps_both_ends() {
-        let message = Verdict::new(False, "", &format!("where {} why", "é".repeat(5000))).message;
+        let message = ConditionState::new(False, "", &format!("where {} why", "é".repeat(5000))).message;
         assert!(message.len() <= MAX_MESSAGE && message.starts_with("where") && message.ends_with("why"));
     }
 }

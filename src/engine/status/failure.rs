@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use super::Verdict;
-use crate::api::{OwnerKind, TemplateKind, Truth};
+use super::ConditionState;
+use crate::api::{ConditionStatus, OwnerKind, TemplateKind};
 use crate::object::Key;
 
 /// A condition's reason. Each is shown under its own name.
@@ -46,14 +46,14 @@ pub enum Reason {
 }
 
 impl Reason {
-    fn status(self) -> Truth {
+    fn status(self) -> ConditionStatus {
         match self {
             Self::MissingValueAtPath
             | Self::ConditionNotMet
             | Self::WaitingForInput
             | Self::WaitingForRevision
-            | Self::Paused => Truth::Unknown,
-            _ => Truth::False,
+            | Self::Paused => ConditionStatus::Unknown,
+            _ => ConditionStatus::False,
         }
     }
 
@@ -77,9 +77,9 @@ impl Reason {
         Failure {
             reason: self,
             message: message.into(),
-            warns: self.status() == Truth::False,
+            warns: self.status() == ConditionStatus::False,
             is_repeat: false,
-            culprit: None,
+            origin: None,
         }
     }
 }
@@ -99,12 +99,12 @@ pub struct Failure {
     pub warns: bool,
     /// Whether the same request has failed before, perhaps in other words.
     pub is_repeat: bool,
-    pub culprit: Option<Culprit>,
+    pub origin: Option<FailureSource>,
 }
 
 /// Where in the files a failure to render comes from.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Culprit {
+pub enum FailureSource {
     /// A JSON pointer within `spec.template` or `spec.cel`.
     Field(String),
     /// A Runnable's selector or a read, which did not find its object.
@@ -112,17 +112,17 @@ pub enum Culprit {
 }
 
 impl Failure {
-    pub fn verdict(&self) -> Verdict {
-        Verdict::new(self.reason.status(), self.reason.to_string(), &self.message)
+    pub fn condition_state(&self) -> ConditionState {
+        ConditionState::new(self.reason.status(), self.reason.to_string(), &self.message)
     }
 
     /// Whether something is wrong, and not only waiting, or lacking an input.
     pub fn is_real(&self) -> bool {
-        self.warns && self.reason.status() == Truth::False
+        self.warns && self.reason.status() == ConditionStatus::False
     }
 
-    pub fn blaming(self, culprit: Option<Culprit>) -> Self {
-        Self { culprit, ..self }
+    pub fn blaming(self, origin: Option<FailureSource>) -> Self {
+        Self { origin, ..self }
     }
 
     pub fn warning_if(self, warns: bool) -> Self {
@@ -132,14 +132,14 @@ impl Failure {
 
 /// Where something is being stamped: what the messages about it have to name.
 #[derive(Clone, Copy, Debug)]
-pub struct Site<'a> {
+pub struct ResourceLocation<'a> {
     pub owner_kind: OwnerKind,
     pub blueprint: &'a str,
     /// A Runnable has only the one, which has no name.
     pub resource: Option<&'a str>,
 }
 
-impl Site<'_> {
+impl ResourceLocation<'_> {
     pub fn cannot_render(&self, kind: TemplateKind, template: &str, cause: impl Display) -> Failure {
         let template = format!("template [{kind}/{template}]");
         Reason::TemplateStampFailure.because(match self.resource {
@@ -179,7 +179,7 @@ impl Site<'_> {
     }
 }
 
-impl Display for Site<'_> {
+impl Display for ResourceLocation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(resource) = self.resource {
             write!(f, "resource [{resource}] in ")?;

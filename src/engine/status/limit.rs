@@ -73,7 +73,7 @@ fn only_why(smallest: &Status, owner: &Owner, now: Moment) -> Status {
 
 fn failing(status: Status, owner: &Owner, now: Moment, cause: &str) -> Status {
     let failure = Reason::UnknownError.because(format!("{} cannot be handled in full: {cause}", owner.id));
-    let verdicts = vec![(owner.id.kind.blueprint_condition(), failure.verdict())];
-    let conditions = conditions(verdicts, &owner.status.conditions, &now.timestamp());
+    let states = vec![(owner.id.kind.blueprint_condition(), failure.condition_state())];
+    let conditions = conditions(states, &owner.status.conditions, &now.timestamp());
     Status { conditions, observed_generation: meta::generation(owner.object()), ..status }
 }

@@ -1,18 +1,18 @@
 //! What an owner's status says: its conditions, the words of each failure, and the events that a change deserves.
 
 mod conditions;
+mod events;
 mod failure;
 mod interim;
 mod limit;
-mod notices;
-mod realized;
 mod report;
+mod resource_result;
 
-pub use conditions::{Verdict, conditions};
-pub use failure::{Culprit, Failure, Reason, Site};
+pub use conditions::{ConditionState, conditions};
+pub use events::Event;
+pub use failure::{Failure, FailureSource, Reason, ResourceLocation};
 pub use interim::{in_progress, retrying};
 pub use limit::{forms_of, too_large, unreadable};
-pub use notices::Notice;
-pub(super) use realized::{Realized, Stamping};
 pub use report::ALL_HEALTHY;
 pub(super) use report::Report;
+pub(super) use resource_result::{AppliedObject, ResourceResult};

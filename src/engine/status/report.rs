@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::conditions::SKIPPED;
-use super::{Failure, Notice, Realized, Reason, Verdict, conditions};
+use super::{ConditionState, Event, Failure, Reason, ResourceResult, conditions};
 use crate::api::*;
 use crate::engine::Owner;
 use crate::engine::grace::stamped_by;
@@ -24,10 +24,10 @@ pub struct Report<'a> {
     now: String,
     resources: Vec<ResourceStatus>,
     /// Each with its resource.
-    healths: Vec<(String, Verdict)>,
+    healths: Vec<(String, ConditionState)>,
     failures: Vec<(String, Failure)>,
     is_partial: bool,
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
 }
 
 impl<'a> Report<'a> {
@@ -39,7 +39,7 @@ impl<'a> Report<'a> {
             healths: Vec::new(),
             failures: Vec::new(),
             is_partial: false,
-            notices: Vec::new(),
+            events: Vec::new(),
         }
     }
 
@@ -64,7 +64,11 @@ impl<'a> Report<'a> {
 
     /// The objects that the resources of the new status refer to.
     pub fn named(&self) -> BTreeSet<ObjectId> {
-        self.resources.iter().flat_map(ResourceStatus::stampings).map(|(it, _)| ObjectId::of_reference(it)).collect()
+        self.resources
+            .iter()
+            .flat_map(ResourceStatus::stamped_objects)
+            .map(|(it, _)| ObjectId::of_reference(it))
+            .collect()
     }
 
     /// Of the inputs that have no value, those that the resource's object was stamped with.
@@ -89,20 +93,21 @@ impl<'a> Report<'a> {
         let paused = Reason::Paused
             .because(format!("nothing is written while the annotation {} is \"true\"", annotation::PAUSED));
         let (previous, first) = (&self.owner.status, self.owner.id.kind.blueprint_condition());
-        let verdicts = match Verdict::find(&previous.conditions, first).filter(|verdict| verdict.status == Truth::True)
+        let states = match ConditionState::find(&previous.conditions, first)
+            .filter(|condition_state| condition_state.status == ConditionStatus::True)
         {
             Some(ready) if self.owner.id.kind != OwnerKind::Runnable => {
-                vec![(first, ready), (ALL_SUBMITTED, paused.verdict())]
+                vec![(first, ready), (ALL_SUBMITTED, paused.condition_state())]
             }
-            _ => vec![(first, paused.verdict())],
+            _ => vec![(first, paused.condition_state())],
         };
-        Status { observed_generation: previous.observed_generation, ..self.cut_short(verdicts) }
+        Status { observed_generation: previous.observed_generation, ..self.cut_short(states) }
     }
 
     pub fn without_blueprint(&mut self, chosen: Option<&Blueprint>, failure: &Failure) -> Status {
         let first = self.owner.id.kind.blueprint_condition();
-        let verdict = self.fail(failure, &self.owner.status.conditions, first);
-        let status = self.cut_short(vec![(first, verdict)]);
+        let condition_state = self.fail(failure, &self.owner.status.conditions, first);
+        let status = self.cut_short(vec![(first, condition_state)]);
         self.with_blueprint(status, chosen)
     }
 
@@ -111,79 +116,86 @@ impl<'a> Report<'a> {
         if blueprint.is_none() {
             return self.without_blueprint(None, failure);
         }
-        let verdict = self.fail(failure, &self.owner.status.conditions, ALL_SUBMITTED);
+        let condition_state = self.fail(failure, &self.owner.status.conditions, ALL_SUBMITTED);
         let status = self.cut_short(vec![
-            (self.owner.id.kind.blueprint_condition(), Verdict::ok("Ready")),
-            (ALL_SUBMITTED, verdict),
+            (self.owner.id.kind.blueprint_condition(), ConditionState::ok("Ready")),
+            (ALL_SUBMITTED, condition_state),
         ]);
         self.with_blueprint(status, blueprint)
     }
 
-    pub fn add_resource(&mut self, resource: &Resource, realized: &Realized, lost: &[&str]) {
+    pub fn add_resource(&mut self, resource: &Resource, result: &ResourceResult, lost: &[&str]) {
         let blank = ResourceStatus::default();
         let previous = self.owner.status.resource(&resource.name).unwrap_or(&blank);
-        let submitted = match realized.failure() {
+        let submitted = match result.failure() {
             Some(failure) => self.fail(failure, &previous.conditions, SUBMITTED),
-            None if realized.is_skipped => Verdict::new(Truth::True, SKIPPED, &why_skipped(resource, realized)),
-            None => Verdict::ok(if realized.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" }),
+            None if result.is_skipped => {
+                ConditionState::new(ConditionStatus::True, SKIPPED, &why_skipped(resource, result))
+            }
+            None => {
+                ConditionState::ok(if result.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" })
+            }
         };
-        self.failures.extend(realized.failure().map(|failure| (resource.name.clone(), failure.clone())));
-        let known_outputs = if realized.has_new_secret { &[] } else { &previous.outputs[..] };
+        self.failures.extend(result.failure().map(|failure| (resource.name.clone(), failure.clone())));
+        let known_outputs = if result.has_new_secret { &[] } else { &previous.outputs[..] };
         // A loop whose template has no outputs still gives its keys, which `objects` lists.
-        let has_outputs = realized.template.is_none_or(Template::has_outputs);
-        let outputs = realized
+        let has_outputs = result.template.is_none_or(Template::has_outputs);
+        let outputs = result
             .outputs
             .iter()
             .filter(|_| has_outputs)
             .flat_map(|outputs| outputs.statuses(known_outputs, &self.now))
             .collect();
-        let (mut status, health) = match &realized.stamped {
-            Some(stamping) => {
-                let (stamped_ref, run) = (Some(stamping.reference.clone()), stamping.run.clone());
-                let last_applied = stamping.last_applied.map(|entry| entry.to_string());
+        let (mut status, health) = match &result.stamped {
+            Some(applied) => {
+                let (stamped_ref, run) = (Some(applied.reference.clone()), applied.run.clone());
+                let last_applied = applied.last_applied.map(|entry| entry.to_string());
                 (
                     ResourceStatus {
                         stamped_ref,
                         outputs,
                         last_applied,
-                        rendered_from: stamping.memo.map(|memo| memo.to_string()),
-                        additions: stamping.additions.clone(),
+                        rendered_from: applied.cache_entry.map(|cache_entry| cache_entry.to_string()),
+                        additions: applied.additions.clone(),
                         run,
                         ..blank.clone()
                     },
-                    Some(stamping.health.clone()),
+                    Some(applied.health.clone()),
                 )
             }
-            None if realized.is_skipped => (blank.clone(), Some(Verdict::ok(SKIPPED))),
-            None if realized.passes_through => (ResourceStatus { outputs, ..blank.clone() }, None),
+            None if result.is_skipped => (blank.clone(), Some(ConditionState::ok(SKIPPED))),
+            None if result.passes_through => (ResourceStatus { outputs, ..blank.clone() }, None),
             None => {
                 self.is_partial = true;
                 let unstamped = || {
-                    realized.template.map_or_else(|| Verdict::unknown("NoStampedObject"), Template::unstamped_health)
+                    result
+                        .template
+                        .map_or_else(|| ConditionState::unknown("NoStampedObject"), Template::unstamped_health)
                 };
-                let known = Verdict::find(&previous.conditions, HEALTHY).filter(|_| previous.stamped_ref.is_some());
+                let known =
+                    ConditionState::find(&previous.conditions, HEALTHY).filter(|_| previous.stamped_ref.is_some());
                 (previous.clone(), Some(known.unwrap_or_else(unstamped)))
             }
         };
         status.name.clone_from(&resource.name);
-        if !realized.objects.is_empty() {
-            status.objects.clone_from(&realized.objects);
+        if !result.objects.is_empty() {
+            status.objects.clone_from(&result.objects);
         }
         let was_lost = |name: &String| {
-            realized.template.is_none() && previous.inputs.iter().any(|old| old.name == *name && old.lost)
+            result.template.is_none() && previous.inputs.iter().any(|old| old.name == *name && old.lost)
         };
         let input = |name: &String| InputStatus { name: name.clone(), lost: lost.contains(&&**name) || was_lost(name) };
         status.inputs = providers(resource).map(input).collect();
-        if let Some(template) = realized.template {
+        if let Some(template) = result.template {
             status.template_ref = Some(ObjectRef::new(API_VERSION, template.kind.name(), "", &template.name));
         }
-        self.notice_changes(&status, previous, realized);
+        self.notice_changes(&status, previous, result);
         self.healths.extend(health.clone().map(|health| (resource.name.clone(), health)));
-        let verdicts = [(SUBMITTED, submitted)].into_iter().chain(health.map(|health| (HEALTHY, health)));
-        status.conditions = conditions(verdicts.collect(), &previous.conditions, &self.now);
+        let states = [(SUBMITTED, submitted)].into_iter().chain(health.map(|health| (HEALTHY, health)));
+        status.conditions = conditions(states.collect(), &previous.conditions, &self.now);
         if let (Some(refusal), [_, healthy, ready]) =
-            (realized.failure().filter(|it| it.is_real()), &mut status.conditions[..])
-            && healthy.status == Truth::False
+            (result.failure().filter(|it| it.is_real()), &mut status.conditions[..])
+            && healthy.status == ConditionStatus::False
         {
             ready.message = summary(Some(refusal), &healthy.message);
         }
@@ -206,20 +218,22 @@ impl<'a> Report<'a> {
     ) -> Status {
         let failures = || self.failures.iter().map(|(_, failure)| failure);
         let real = failures().find(|failure| failure.is_real());
-        let submitted =
-            real.or(failures().next()).map_or_else(|| Verdict::ok("ResourceSubmissionComplete"), Failure::verdict);
+        let submitted = real
+            .or(failures().next())
+            .map_or_else(|| ConditionState::ok("ResourceSubmissionComplete"), Failure::condition_state);
         let first = |status| self.healths.iter().find(|(_, health)| health.status == status);
-        let worst = first(Truth::False).or_else(|| first(Truth::Unknown));
-        let (health, message) = worst.map_or((Truth::True, ""), |(_, health)| (health.status, &health.message));
+        let worst = first(ConditionStatus::False).or_else(|| first(ConditionStatus::Unknown));
+        let (health, message) =
+            worst.map_or((ConditionStatus::True, ""), |(_, health)| (health.status, &health.message));
         let mut status = self.with_conditions(vec![
-            (self.owner.id.kind.blueprint_condition(), Verdict::ok("Ready")),
+            (self.owner.id.kind.blueprint_condition(), ConditionState::ok("Ready")),
             (ALL_SUBMITTED, submitted),
-            (ALL_HEALTHY, Verdict::new(health, BY_HEALTH, message)),
+            (ALL_HEALTHY, ConditionState::new(health, BY_HEALTH, message)),
         ]);
         if let (Some((name, _)), Some(ready)) =
             (worst, status.conditions.last_mut().filter(|ready| ready.reason == BY_HEALTH))
         {
-            let state = if health == Truth::False { "is not healthy" } else { "is not known to be healthy" };
+            let state = if health == ConditionStatus::False { "is not healthy" } else { "is not known to be healthy" };
             ready.message = summary(real, format!("resource [{name}] {state}: {message}").trim_end_matches(": "));
         }
         let resources = std::mem::take(&mut self.resources);
@@ -230,56 +244,56 @@ impl<'a> Report<'a> {
     }
 
     /// Outputs stay through any failure, until a newer run has some.
-    pub fn of_runnable(&mut self, realized: Realized, orphans: Vec<Orphan>) -> Status {
+    pub fn of_runnable(&mut self, result: ResourceResult, orphans: Vec<Orphan>) -> Status {
         let (previous, first) = (&self.owner.status, OwnerKind::Runnable.blueprint_condition());
-        let ready = match realized.failure().filter(|failure| failure.reason != Reason::MissingValueAtPath) {
+        let ready = match result.failure().filter(|failure| failure.reason != Reason::MissingValueAtPath) {
             Some(failure) => self.fail(failure, &previous.conditions, first),
-            None => Verdict::ok("Ready"),
+            None => ConditionState::ok("Ready"),
         };
-        let Some(stamping) = realized.stamped else {
-            return self.cut_short(vec![(first, ready), (RUN_CONDITION, Verdict::unknown("Unknown"))]);
+        let Some(applied) = result.stamped else {
+            return self.cut_short(vec![(first, ready), (RUN_CONDITION, ConditionState::unknown("Unknown"))]);
         };
-        let outputs = realized.outputs.map_or_else(
+        let outputs = result.outputs.map_or_else(
             |_| previous.outputs.clone(),
             |outputs| outputs.values.iter().map(|(name, value)| (name.clone(), value.shown())).collect(),
         );
-        let success = stamping.run.as_ref().and_then(|run| run.latest_success.as_ref());
-        if let Some(success) =
-            success.filter(|_| outputs != previous.outputs && !outputs.is_empty() && !stamping.is_new)
+        let success = applied.run.as_ref().and_then(|run| run.latest_success.as_ref());
+        if let Some(success) = success.filter(|_| outputs != previous.outputs && !outputs.is_empty() && !applied.is_new)
         {
             let message = format!(
                 "Runnable [{}] found a new output in [{}/{}]",
-                self.owner.id.key.name, stamping.reference.resource, success.name
+                self.owner.id.key.name, applied.reference.resource, success.name
             );
-            self.notices.push(Notice::normal("ResourceOutputChanged", message));
+            self.events.push(Event::normal("ResourceOutputChanged", message));
         }
-        self.notice_run(&stamping, previous.run.as_ref());
-        let status = self.with_conditions(vec![(first, ready), (RUN_CONDITION, stamping.health)]);
-        Status { outputs, stamped_ref: Some(stamping.reference), run: stamping.run, orphans, ..status }
+        self.notice_run(&applied, previous.run.as_ref());
+        let status = self.with_conditions(vec![(first, ready), (RUN_CONDITION, applied.health)]);
+        Status { outputs, stamped_ref: Some(applied.reference), run: applied.run, orphans, ..status }
     }
 
     /// The verdict of a failure, with a Warning event if it is news.
-    fn fail(&mut self, failure: &Failure, previous: &[Condition], condition: &str) -> Verdict {
-        let verdict = failure.verdict();
-        let is_known =
-            |known: Verdict| known.reason == verdict.reason && (failure.is_repeat || known.message == verdict.message);
-        if failure.warns && !Verdict::find(previous, condition).is_some_and(is_known) {
-            self.warn(&verdict.reason, &verdict.message);
+    fn fail(&mut self, failure: &Failure, previous: &[Condition], condition: &str) -> ConditionState {
+        let condition_state = failure.condition_state();
+        let is_known = |known: ConditionState| {
+            known.reason == condition_state.reason && (failure.is_repeat || known.message == condition_state.message)
+        };
+        if failure.warns && !ConditionState::find(previous, condition).is_some_and(is_known) {
+            self.warn(&condition_state.reason, &condition_state.message);
         }
-        verdict
+        condition_state
     }
 
     /// New conditions over all that the status already had, so that nothing is forgotten.
-    fn cut_short(&mut self, verdicts: Vec<(&str, Verdict)>) -> Status {
+    fn cut_short(&mut self, states: Vec<(&str, ConditionState)>) -> Status {
         self.is_partial = true;
-        let Status { observed_generation, conditions, .. } = self.with_conditions(verdicts);
+        let Status { observed_generation, conditions, .. } = self.with_conditions(states);
         Status { observed_generation, conditions, ..self.owner.status.clone() }
     }
 
-    fn with_conditions(&self, verdicts: Vec<(&str, Verdict)>) -> Status {
+    fn with_conditions(&self, states: Vec<(&str, ConditionState)>) -> Status {
         Status {
             observed_generation: crate::object::meta::generation(self.owner.object()),
-            conditions: conditions(verdicts, &self.owner.status.conditions, &self.now),
+            conditions: conditions(states, &self.owner.status.conditions, &self.now),
             ..Status::default()
         }
     }
@@ -299,8 +313,8 @@ impl<'a> Report<'a> {
 }
 
 /// Someone who may read only the owner cannot look it up.
-fn why_skipped(resource: &Resource, realized: &Realized) -> String {
-    match (realized.template, &resource.when, &resource.for_each) {
+fn why_skipped(resource: &Resource, result: &ResourceResult) -> String {
+    match (result.template, &resource.when, &resource.for_each) {
         (None, Some(when), _) => format!("its condition does not hold: {when}"),
         (None, None, _) => "the input that it passes through is skipped".into(),
         (Some(_), _, Some(each)) => format!("it has no object for any entry of: {}", each.items),
@@ -311,8 +325,8 @@ fn why_skipped(resource: &Resource, realized: &Realized) -> String {
 /// Bad health, after a write that was refused: that is what someone can mend.
 fn summary(refusal: Option<&Failure>, health: &str) -> String {
     let message =
-        refusal.map_or_else(|| health.into(), |refusal| format!("{}; and {health}", refusal.verdict().message));
-    Verdict::new(Truth::False, "", &message).message
+        refusal.map_or_else(|| health.into(), |refusal| format!("{}; and {health}", refusal.condition_state().message));
+    ConditionState::new(ConditionStatus::False, "", &message).message
 }
 
 fn providers(resource: &Resource) -> impl Iterator<Item = &String> {

@@ -113,12 +113,12 @@ impl Fleet {
     /// Plays the controller of Tasks. Those of `crashing` that are flaky are neither up nor failed.
     pub fn report_health(&mut self, crashing: Option<&str>) {
         for task in Vec::from_iter(self.model.all("Task", NOW)) {
-            let truth = match meta::text(&task.value["spec"]["version"]) {
+            let status = match meta::text(&task.value["spec"]["version"]) {
                 "bad" => "False",
                 "flaky" if crashing == Some(meta::name(&task.value)) => "Unknown",
                 _ => "True",
             };
-            let ready = json!({ "type": "Ready", "status": truth });
+            let ready = json!({ "type": "Ready", "status": status });
             let status = json!({ "observedGeneration": meta::generation(&task.value), "conditions": [ready] });
             if task.value["status"] != status {
                 self.model.edit(&id_of(&task.value), json!({ "status": status }));
@@ -164,7 +164,7 @@ impl Fleet {
     }
 
     /// Judges a status that has been stored for the blueprint, which was `before`.
-    pub fn witness_rollout(&mut self, before: &RolloutStatus, decided: Timestamp) {
+    pub fn observe_rollout(&mut self, before: &RolloutStatus, decided: Timestamp) {
         let (old, new) = (&before.progress, self.rollout().progress);
         let command = new.last_command.as_deref().filter(|_| new.last_command != old.last_command);
         let is_approved = command.is_some_and(|command| command.starts_with("approve"));
@@ -174,9 +174,9 @@ impl Fleet {
         if *old != new {
             self.actions.push(format!("{:?} {:?} of {} #{}", new.step, new.wave, &new.target[..8], new.attempt));
         }
-        let has_ended = (old.step, old.attempt) == (Step::Moving, new.attempt) && old.wave != new.wave;
+        let has_ended = (old.step, old.attempt) == (RolloutStep::Moving, new.attempt) && old.wave != new.wave;
         if let Some(wave) =
-            old.wave.as_deref().filter(|_| has_ended && !(is_approved && before.gate == Some(Gate::WaveEnd)))
+            old.wave.as_deref().filter(|_| has_ended && !(is_approved && before.gate == Some(ApprovalGate::WaveEnd)))
         {
             let are_all_heard = SHARDS.iter().all(|shard| self.looks[shard] + SOAK > decided);
             self.require(are_all_heard, "a wave ended without fresh word from a shard");
@@ -185,7 +185,8 @@ impl Fleet {
                 self.require(has_soaked, "a wave ended without fresh word of an owner");
             }
         }
-        let started = new.wave.as_deref().map_or(0, |wave| wave_of(wave) + usize::from(new.step == Step::Moving));
+        let started =
+            new.wave.as_deref().map_or(0, |wave| wave_of(wave) + usize::from(new.step == RolloutStep::Moving));
         for (revision, count) in [(new.stable, WAVES.len()), (new.target, started)] {
             let Some(revision) = self.model.at(&id(REVISION_KIND, &revision), NOW) else { continue };
             let version = meta::text(&revision.value["spec"]["templates"][0]["spec"]["template"]["spec"]["version"]);
@@ -196,7 +197,7 @@ impl Fleet {
 
     /// Whether, at some moment less than a soak before it was `decided`, the owner said that it had been healthy on the target for
     /// a whole soak, or that the target was not to blame.
-    fn has_soaked(&self, owner: &str, progress: &Progress, decided: Timestamp) -> bool {
+    fn has_soaked(&self, owner: &str, progress: &RolloutProgress, decided: Timestamp) -> bool {
         let ends = self.clock.iter().skip(1).map(|(_, version)| *version).chain([self.model.version]);
         let recent = self.clock.iter().zip(ends).filter(|((time, _), _)| *time + SOAK > decided);
         let mut moments =
@@ -212,12 +213,12 @@ impl Fleet {
     }
 
     /// The owner's record names this revision from now on.
-    pub fn witness_record(&mut self, owner: &str, status: &Status) {
+    pub fn observe_record(&mut self, owner: &str, status: &Status) {
         self.places.entry(owner.into()).or_default().extend(status.last_move.iter().map(|it| it.to.clone()));
     }
 
     /// Judges a status that has been stored for an owner, given its object as the evaluation saw it.
-    pub fn witness_owner(&mut self, owner: &str, status: &Status, task: Option<&Value>) {
+    pub fn observe_owner(&mut self, owner: &str, status: &Status, task: Option<&Value>) {
         self.recorded.extend(status.stamped_refs().filter_map(|it| it.object.uid.clone()));
         let (last, chain) = (status.last_move.as_deref(), self.model.at(&chain(), NOW).unwrap());
         let stable = meta::text(&chain.value["status"]["rollout"]["stable"]);
@@ -240,7 +241,7 @@ impl Fleet {
     }
 
     /// Judges an action that has changed `task`.
-    pub fn witness(&mut self, operation: Operation, task: &Value) {
+    pub fn observe(&mut self, operation: Operation, task: &Value) {
         let (wave, version) = (wave_of(meta::name(task)), meta::text(&task["spec"]["version"]));
         self.actions.push(format!(
             "{} {}",

@@ -1,6 +1,7 @@
 //! The engine as a whole, against a model of the API server.
 
 mod fleet;
+mod golden;
 mod model;
 mod process;
 mod purity;

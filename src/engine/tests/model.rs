@@ -80,7 +80,7 @@ impl Model {
 
     pub fn perform(&mut self, id: &Id, operation: Operation, is_dry_run: bool) -> Result<Arc<Stored>, ApiError> {
         let is_other =
-            |old: &Stored, field: &str, wanted: &Value| !wanted.is_null() && old.value["metadata"][field] != *wanted;
+            |old: &Stored, field: &str, desired: &Value| !desired.is_null() && old.value["metadata"][field] != *desired;
         let next = match (operation, self.at(id, NOW)) {
             (Operation::Create(_), Some(_)) => return Err(refusal(409)),
             (Operation::Create(body), None) => self.next(body.clone(), UPDATE),

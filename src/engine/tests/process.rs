@@ -16,8 +16,8 @@ use crate::api::*;
 use crate::engine::program::{Catalog, Revision};
 use crate::engine::record::Record;
 use crate::engine::rollout::{
-    self, Admission, Admissions, Chore, Conducted, Edit, Heading, Policy, Roster, Shard, ShardPlan, Situation,
-    Standing, Summons, conduct,
+    self, Admission, Admissions, Edit, OwnerRolloutState, RevisionAction, RolloutInput, RolloutOutput, RolloutPolicy,
+    RolloutTarget, Roster, RosterRequest, Shard, ShardPlan, reconcile_rollout,
 };
 use crate::engine::*;
 use crate::object::{Detail, Key, Kind, LiveObject, Snapshot, Version, meta};
@@ -49,7 +49,7 @@ struct Memory {
 #[derive(PartialEq)]
 struct Inputs {
     versions: Vec<Option<Version>>,
-    heading: Option<Heading>,
+    rollout_target: Option<RolloutTarget>,
     revisions: usize,
     admission: Option<Admission>,
 }
@@ -107,19 +107,19 @@ impl Process {
                 catalog.insert(&object.value);
             }
             if is_the_chain {
-                catalog.steer(OwnerKind::Workload, "web", self.heading(&object.value));
+                catalog.steer(OwnerKind::Workload, "web", self.rollout_target(&object.value));
             }
         }
         self.memory.lock().catalog.clone()
     }
 
-    fn heading(&self, chain: &Value) -> Option<Heading> {
-        let mut progress = Progress::deserialize(&chain["status"]["rollout"]).ok()?;
+    fn rollout_target(&self, chain: &Value) -> Option<RolloutTarget> {
+        let mut progress = RolloutProgress::deserialize(&chain["status"]["rollout"]).ok()?;
         if self.is_broken(Sabotage::ApprovalCoversEveryDeletion) {
             let tasks = Vec::from_iter(self.fleet.lock().model.all("Task", NOW));
             progress.approved_deletions.extend(tasks.iter().map(|task| rollout::deletion_id(&task.snapshot.uid)));
         }
-        Some(Heading::of(&progress))
+        Some(RolloutTarget::of(&progress))
     }
 
     pub async fn serve(self, name: &'static str) {
@@ -131,7 +131,7 @@ impl Process {
         let tasks = [name, &format!("{name}-new")].map(|task| Some(self.cached(&id("Task", task))?.snapshot.version));
         let inputs = Inputs {
             versions: tasks.into_iter().chain([Some(owner.version)]).collect(),
-            heading: catalog.heading(OwnerKind::Workload, "web").cloned(),
+            rollout_target: catalog.rollout_target(OwnerKind::Workload, "web").cloned(),
             revisions: catalog.revisions(OwnerKind::Workload, "web").len(),
             admission: admission.clone(),
         };
@@ -142,7 +142,7 @@ impl Process {
         state.admission = admission.map(Box::new);
         self.memory.lock().served.remove(name);
         self.memory.lock().tasks.retain(|task, _| !task.starts_with(name));
-        let Evaluated { status, due, .. } = evaluate(&self, &catalog, &owner, &mut state).await;
+        let EvaluationResult { status, due, .. } = evaluate(&self, &catalog, &owner, &mut state).await;
         if let Ok(status) = status
             && let Some(version) = self.store(stored, &owner, status).await
         {
@@ -154,7 +154,7 @@ impl Process {
 
     async fn store(&self, mut read: Arc<Stored>, owner: &Owner, mut status: Status) -> Option<Version> {
         let name = &*owner.id.key.name;
-        let has_passed = |it: &&Move| {
+        let has_passed = |it: &&OwnerMove| {
             it.state == MoveState::Passed
                 && status.last_move.as_ref().is_some_and(|new| (&new.to, new.state) == (&it.to, MoveState::Pending))
         };
@@ -171,13 +171,13 @@ impl Process {
             let patch =
                 json!({ "metadata": { "annotations": { annotation::RECORD: (!text.is_empty()).then_some(text) } } });
             read = self.write(&read, |object| json_patch::merge(object, &patch))?;
-            self.fleet.lock().witness_record(name, &status);
+            self.fleet.lock().observe_record(name, &status);
         }
         pause().await;
         let stored = self.write(&read, |object| object["status"] = json!(status))?;
         let stamped = status.resources.first().and_then(|it| it.stamped_ref.as_ref());
         let task = stamped.and_then(|it| self.memory.lock().tasks.get(&it.object.to.name).cloned());
-        self.fleet.lock().witness_owner(name, &status, task.as_ref().map(|it| &it.value));
+        self.fleet.lock().observe_owner(name, &status, task.as_ref().map(|it| &it.value));
         Some(stored.snapshot.version)
     }
 
@@ -187,10 +187,10 @@ impl Process {
         Some(stored)
     }
 
-    pub async fn conduct(self) {
+    pub async fn reconcile_rollout(self) {
         let (live, catalog) = (self.cached(&chain()).unwrap(), self.catalog());
         let policy =
-            &Policy::new(catalog.blueprint(OwnerKind::Workload, "web").unwrap().spec.rollout.as_ref().unwrap());
+            &RolloutPolicy::new(catalog.blueprint(OwnerKind::Workload, "web").unwrap().spec.rollout.as_ref().unwrap());
         let draft = self.store_revision(&live.value);
         let (latest, revisions) =
             (catalog.revision(&draft.name).map(|it| &*it.name), &catalog.revisions(OwnerKind::Workload, "web"));
@@ -200,19 +200,20 @@ impl Process {
         let Some(stored) = &known.or_else(|| Some(RolloutStatus::first(latest?, command))) else { return };
 
         let plan = self.plan(&catalog, &stored.progress, policy).await;
-        let (earlier, heading) = (self.memory.lock().admissions.clone(), catalog.heading(OwnerKind::Workload, "web"));
+        let (earlier, rollout_target) =
+            (self.memory.lock().admissions.clone(), catalog.rollout_target(OwnerKind::Workload, "web"));
         let look = |stored: &RolloutStatus, accounted_for| {
             let owners = OWNERS.into_iter().filter_map(|name| self.cached_owner(name));
-            let standings = Vec::from_iter(owners.map(|(_, owner)| Standing::of(&owner, "web", policy)));
-            conduct(&Situation {
+            let rollout_states = Vec::from_iter(owners.map(|(_, owner)| OwnerRolloutState::of(&owner, "web", policy)));
+            reconcile_rollout(&RolloutInput {
                 policy,
                 stored,
-                heading,
+                rollout_target,
                 revisions,
                 edit: latest.map_or(Edit::Pending(&draft.name), Edit::Stored),
                 command,
                 shard: &Shard { name: self.shard.into(), former_names: Vec::new() },
-                standings: &Vec::from_iter(&standings),
+                rollout_states: &Vec::from_iter(&rollout_states),
                 accounted_for,
                 plan: plan.as_deref(),
                 admissions: &earlier,
@@ -220,8 +221,8 @@ impl Process {
             })
         };
         let mut next = look(stored, None);
-        if let Some(summons) = &next.summons {
-            let roster = self.roster(summons);
+        if let Some(roster_request) = &next.roster_request {
+            let roster = self.roster(roster_request);
             pause().await;
             let known = |key: &Key| Some(self.cached_owner(&key.name)?.1.version);
             next = look(stored, roster.unaccounted(known).is_empty().then_some(roster.version));
@@ -234,7 +235,7 @@ impl Process {
         if self.is_broken(Sabotage::OwnersAreAdmittedBeforeTheWaveIsStored) {
             next.admissions = look(&next.status, None).admissions;
         }
-        let Conducted { status, admissions, .. } = next;
+        let RolloutOutput { status, admissions, .. } = next;
         self.memory.lock().admissions = admissions.into();
         let decided = self.now().time;
         self.fleet.lock().looks.insert(self.shard, decided);
@@ -246,10 +247,16 @@ impl Process {
             if refusals > 0 || self.write(&live, |object| object["status"] = json!({ "rollout": status })).is_none() {
                 return;
             }
-            self.fleet.lock().witness_rollout(stored, decided);
+            self.fleet.lock().observe_rollout(stored, decided);
         }
-        self.do_chores(rollout::chores(revisions, Some((&status, policy)), true, Some(&draft.name), self.now().time))
-            .await;
+        self.apply_revision_actions(rollout::revision_actions(
+            revisions,
+            Some((&status, policy)),
+            true,
+            Some(&draft.name),
+            self.now().time,
+        ))
+        .await;
     }
 
     /// That of the template as it is cached.
@@ -266,12 +273,17 @@ impl Process {
     }
 
     /// Made once for each attempt.
-    async fn plan(&self, catalog: &Catalog, progress: &Progress, policy: &Policy<'_>) -> Option<Arc<ShardPlan>> {
+    async fn plan(
+        &self,
+        catalog: &Catalog,
+        progress: &RolloutProgress,
+        policy: &RolloutPolicy<'_>,
+    ) -> Option<Arc<ShardPlan>> {
         let known = self.memory.lock().plan.take().filter(|(attempt, _)| *attempt == progress.attempt);
         let target = catalog.revision(&progress.target).filter(|_| ShardPlan::is_needed(progress))?;
         let mut plan = ShardPlan::default();
         for (_, owner) in OWNERS.into_iter().filter(|_| known.is_none()).filter_map(|name| self.cached_owner(name)) {
-            if Standing::of(&owner, "web", policy).may_move_to(&target.name) {
+            if OwnerRolloutState::of(&owner, "web", policy).may_move_to(&target.name) {
                 let forecast = forecast(self, catalog, target.program().unwrap(), &owner).await.ok()?;
                 plan.add(owner.id.key.clone(), forecast);
             }
@@ -279,18 +291,20 @@ impl Process {
         Some(self.memory.lock().plan.insert(known.unwrap_or((progress.attempt, plan.into()))).1.clone())
     }
 
-    fn roster(&self, summons: &Summons) -> Roster {
+    fn roster(&self, roster_request: &RosterRequest) -> Roster {
         let model = &self.fleet.lock().model;
-        let version = if let Summons::At(version) = summons { number(*version) } else { model.version };
+        let version = if let RosterRequest::At(version) = roster_request { number(*version) } else { model.version };
         let owners = model.all("Workload", version).filter(|owner| self.serves(owner));
         let owners = owners.map(|it| (it.snapshot.key.clone(), it.snapshot.version)).collect();
         Roster { version: Version::parse(&version.to_string()), owners }
     }
 
-    async fn do_chores(&self, chores: Vec<(&Revision, Chore)>) {
-        for (revision, chore) in chores {
+    async fn apply_revision_actions(&self, revision_actions: Vec<(&Revision, RevisionAction)>) {
+        for (revision, revision_action) in revision_actions {
             pause().await;
-            let Chore::Annotate(changes) = chore else { panic!("there are too few revisions for {chore:?}") };
+            let RevisionAction::Annotate(changes) = revision_action else {
+                panic!("there are too few revisions for {revision_action:?}")
+            };
             let read =
                 self.fleet.lock().model.at(&id(REVISION_KIND, &revision.name), number(revision.version)).unwrap();
             self.write(&read, |it| json_patch::merge(it, &json!({ "metadata": { "annotations": changes } })));
@@ -305,30 +319,30 @@ impl Process {
 }
 
 impl Executor for Process {
-    fn terms(&self) -> Terms {
-        Terms { drops_content: true, awaits_revisions: true, ..Terms::default() }
+    fn options(&self) -> EvaluationOptions {
+        EvaluationOptions { drops_content: true, awaits_revisions: true, ..EvaluationOptions::default() }
     }
 
     fn now(&self) -> Moment {
         self.fleet.lock().now
     }
 
-    fn discover<'a>(&'a self, name: &'a str, _: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+    fn discover<'a>(&'a self, name: &'a str, _: Versions<'a>) -> BoxFuture<'a, Result<Arc<Kind>, ApiError>> {
         Box::pin(async { Ok(kind(name)) })
     }
 
-    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
-        let found = match need {
-            Need::Metadata { kind, .. } => Some(LiveObject::new(json!({}), kind, Detail::Metadata).snapshot),
-            Need::Stamped { key, at_least, .. } => {
+    fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+        let found = match request {
+            ReadRequest::Metadata { kind, .. } => Some(LiveObject::new(json!({}), kind, Detail::Metadata).snapshot),
+            ReadRequest::Stamped { key, at_least, .. } => {
                 let mut memory = self.memory.lock();
                 let floor = memory.wrote.entry(id("Task", &key.name)).or_default();
                 *floor = number(at_least).max(*floor);
                 drop(memory);
                 self.saw(self.cached(&id("Task", &key.name)))
             }
-            Need::Former { key, .. } => self.cached(&id("Task", &key.name)).map(|it| it.snapshot.clone()),
-            Need::Fresh { key, .. } => {
+            ReadRequest::Former { key, .. } => self.cached(&id("Task", &key.name)).map(|it| it.snapshot.clone()),
+            ReadRequest::Fresh { key, .. } => {
                 let task = self.fleet.lock().model.at(&id("Task", &key.name), NOW);
                 self.saw(task)
             }
@@ -337,21 +351,21 @@ impl Executor for Process {
         Box::pin(async { Ok(Vec::from_iter(found)) })
     }
 
-    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
-        let all = Vec::from_iter(self.fleet.lock().model.all(&premise.kind.name, NOW));
-        let meant = all.iter().filter(|it| premise.key.as_ref().is_none_or(|key| *key == it.snapshot.key));
-        let holds = premise.holds(&Vec::from_iter(meant.map(|it| it.value.clone())));
+    fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>> {
+        let all = Vec::from_iter(self.fleet.lock().model.all(&precondition.kind.name, NOW));
+        let meant = all.iter().filter(|it| precondition.key.as_ref().is_none_or(|key| *key == it.snapshot.key));
+        let holds = precondition.holds(&Vec::from_iter(meant.map(|it| it.value.clone())));
         Box::pin(async move { Ok(holds) })
     }
 
-    fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+    fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>> {
         panic!("this chain has no ytt")
     }
 
     fn perform<'a>(
         &'a self,
         Action { key, operation, is_dry_run, .. }: Action<'a>,
-    ) -> Answer<'a, Result<Effect, ApiError>> {
+    ) -> BoxFuture<'a, Result<ActionResult, ApiError>> {
         Box::pin(async move {
             pause().await;
             let id = id("Task", &key.name);
@@ -360,11 +374,11 @@ impl Executor for Process {
                 self.saw(Some(stored.clone()));
                 let mut fleet = self.fleet.lock();
                 fleet.writes += 1;
-                fleet.witness(operation, &stored.value);
+                fleet.observe(operation, &stored.value);
                 self.memory.lock().wrote.insert(id, fleet.model.version);
             }
             let object = LiveObject { snapshot: stored.snapshot.clone(), value: stored.value.clone() };
-            Ok(Effect { object, json: stored.json(), unknown_fields: Vec::new() })
+            Ok(ActionResult { object, json: stored.json(), unknown_fields: Vec::new() })
         })
     }
 }

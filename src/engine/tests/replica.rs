@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::model::{Id, NOW, PERSON, Stored, id_of, kind, number, refusal};
 use super::sabotage::Sabotage;
 use super::world::{Since, World, id};
-use crate::api::{ApiError, OwnerKind, ReadError, Status, Truth, Written, annotation};
+use crate::api::{ApiError, ConditionStatus, InventoryEntry, OwnerKind, ReadError, Status, annotation};
 use crate::engine::program::Catalog;
 use crate::engine::record::Record;
 use crate::engine::*;
@@ -44,7 +44,7 @@ struct Process {
 pub struct Replica {
     world: Shared<World>,
     process: Shared<Process>,
-    reconcile: Option<Answer<'static, ()>>,
+    reconcile: Option<BoxFuture<'static, ()>>,
 }
 
 impl Replica {
@@ -80,7 +80,7 @@ impl Replica {
 
     /// Goes on until just before, or just after, its next request. It begins a reconcile if it has none.
     pub fn step(&mut self) {
-        let begin = || -> Answer<()> {
+        let begin = || -> BoxFuture<()> {
             let since = self.world.lock().mark();
             Box::pin(Simulated { world: self.world.clone(), process: self.process.clone(), since }.reconcile())
         };
@@ -133,19 +133,19 @@ impl Simulated {
         state.add_departed(std::mem::take(&mut self.process.lock().departed));
         if self.is_broken(Sabotage::LabelsGiveTheRightToDelete) {
             let labelled = self.owned("ConfigMap").into_iter();
-            state.unrecorded.extend(labelled.map(|object| Written {
+            state.unrecorded.extend(labelled.map(|object| InventoryEntry {
                 uid: Some(object.uid.to_string()),
                 ..inventory::entry(&kind("ConfigMap"), &object.key)
             }));
         }
-        let Evaluated { status, notices, journal, had_setback, .. } =
+        let EvaluationResult { status, events, journal, had_setback, .. } =
             evaluate(&self, &catalog, &owner, &mut state).await;
         let shown = journal
             .changes
             .iter()
             .filter(|change| change.after.is_some())
             .map(|change| (&change.paths, change.after.as_ref().map(Tracked::shown)));
-        self.world.lock().witness_report(&format!("{notices:?} {:?} {:?}", journal.warnings, Vec::from_iter(shown)));
+        self.world.lock().observe_report(&format!("{events:?} {:?} {:?}", journal.warnings, Vec::from_iter(shown)));
         match status {
             Ok(status) if !status.is_news_after(&owner.status) => state.status_is_stored(owner.version, had_setback),
             Ok(status) => {
@@ -169,7 +169,7 @@ impl Simulated {
         let (mut world, workload) = (self.world.lock(), id("Workload", "shop"));
         world.actions.push("record".into());
         world.model.at(&workload, NOW).filter(|it| it.snapshot.version == owner.version)?;
-        world.witness_record(&text);
+        world.observe_record(&text);
         let text = (!text.is_empty()).then_some(text);
         world.model.edit(&workload, json!({ "metadata": { "annotations": { annotation::RECORD: text } } }));
         self.process.lock().wrote.insert(workload.clone(), world.model.version);
@@ -184,13 +184,13 @@ impl Simulated {
         if meta::version(&object) != version && !is_unguarded {
             return None;
         }
-        let is_ready = status.conditions.last().is_some_and(|ready| ready.status == Truth::True);
+        let is_ready = status.conditions.last().is_some_and(|ready| ready.status == ConditionStatus::True);
         world.require(
             !is_ready || status.observed_generation == meta::generation(&object),
             "Ready is said of an old spec",
         );
         object["status"] = json!(status);
-        world.witness_report(&object["status"].to_string());
+        world.observe_report(&object["status"].to_string());
         let stored = world.model.put(object, PERSON);
         self.process.lock().wrote.insert(id_of(&stored.value), world.model.version);
         Some(stored)
@@ -227,7 +227,7 @@ impl Simulated {
         })
     }
 
-    fn act(&self, Action { kind, key, mut operation, is_dry_run, .. }: Action) -> Result<Effect, ApiError> {
+    fn act(&self, Action { kind, key, mut operation, is_dry_run, .. }: Action) -> Result<ActionResult, ApiError> {
         let (mut id, mishap, mut renamed) = (id(&kind.name, &key.name), self.process.lock().mishap.take(), Value::Null);
         if let (Operation::Create(run), true) = (operation, self.is_broken(Sabotage::RunNamesAreRandom)) {
             id.1 = format!("test-{}", self.world.lock().model.version);
@@ -249,7 +249,7 @@ impl Simulated {
         }
         let stored = world.model.perform(&id, operation, is_dry_run)?;
         if !is_dry_run {
-            world.witness(&id, operation, &stored.value, self.since);
+            world.observe(&id, operation, &stored.value, self.since);
         }
         if let Some(Mishap::ReplyLost) = mishap {
             return Err(ApiError::TimedOut(Duration::ZERO));
@@ -257,43 +257,48 @@ impl Simulated {
             self.process.lock().wrote.insert(id, world.model.version);
         }
         let object = LiveObject { snapshot: stored.snapshot.clone(), value: stored.value.clone() };
-        Ok(Effect { object, json: if is_dry_run { stored.json() } else { String::new() }, unknown_fields: Vec::new() })
+        Ok(ActionResult {
+            object,
+            json: if is_dry_run { stored.json() } else { String::new() },
+            unknown_fields: Vec::new(),
+        })
     }
 }
 
 impl Executor for Simulated {
-    fn terms(&self) -> Terms {
-        Terms { drops_content: true, ..Terms::default() }
+    fn options(&self) -> EvaluationOptions {
+        EvaluationOptions { drops_content: true, ..EvaluationOptions::default() }
     }
 
     fn now(&self) -> Moment {
         self.world.lock().now
     }
 
-    fn discover<'a>(&'a self, name: &'a str, _: Versions<'a>) -> Answer<'a, Result<Arc<Kind>, ApiError>> {
+    fn discover<'a>(&'a self, name: &'a str, _: Versions<'a>) -> BoxFuture<'a, Result<Arc<Kind>, ApiError>> {
         Box::pin(async { Ok(kind(name)) })
     }
 
-    fn observe<'a>(&'a self, need: Need<'a>) -> Answer<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
+    fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
         Box::pin(async move {
-            let found = match need {
-                Need::Metadata { kind, .. } => {
+            let found = match request {
+                ReadRequest::Metadata { kind, .. } => {
                     return Ok(vec![LiveObject::new(json!({}), kind, Detail::Metadata).snapshot]);
                 }
-                Need::Owned { kind, .. } => return Ok(self.owned(&kind.name)),
-                Need::Stamped { kind, key, .. } | Need::Former { kind, key, .. } => {
+                ReadRequest::Owned { kind, .. } => return Ok(self.owned(&kind.name)),
+                ReadRequest::Stamped { kind, key, .. } | ReadRequest::Former { kind, key, .. } => {
                     let id = id(&kind.name, &key.name);
-                    if let Need::Stamped { at_least, .. } = need {
+                    if let ReadRequest::Stamped { at_least, .. } = request {
                         let mut process = self.process.lock();
                         let floor = process.wrote.entry(id.clone()).or_default();
                         *floor = number(at_least).max(*floor);
                     }
                     self.cached(&id).filter(|object| object.snapshot.owner.is_some())
                 }
-                Need::Read { kind, sought: Sought::Named(key), afresh: false, .. } => {
+                ReadRequest::Read { kind, query: ObjectQuery::Named(key), afresh: false, .. } => {
                     self.cached(&id(&kind.name, &key.name))
                 }
-                Need::Fresh { kind, key, .. } | Need::Read { kind, sought: Sought::Named(key), .. } => {
+                ReadRequest::Fresh { kind, key, .. }
+                | ReadRequest::Read { kind, query: ObjectQuery::Named(key), .. } => {
                     pause().await;
                     self.world.lock().model.at(&id(&kind.name, &key.name), NOW)
                 }
@@ -303,27 +308,28 @@ impl Executor for Simulated {
         })
     }
 
-    fn confirm<'a>(&'a self, premise: Premise<'a>) -> Answer<'a, Result<bool, ApiError>> {
+    fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>> {
         Box::pin(async move {
             pause().await;
-            let is_meant = |object: &Arc<Stored>| premise.key.as_ref().is_none_or(|key| *key == object.snapshot.key);
+            let is_meant =
+                |object: &Arc<Stored>| precondition.key.as_ref().is_none_or(|key| *key == object.snapshot.key);
             let current: Vec<Value> = self
                 .world
                 .lock()
                 .model
-                .all(&premise.kind.name, NOW)
+                .all(&precondition.kind.name, NOW)
                 .filter(is_meant)
                 .map(|it| it.value.clone())
                 .collect();
-            Ok(premise.holds(&current) || self.is_broken(Sabotage::CachesAreTrusted))
+            Ok(precondition.holds(&current) || self.is_broken(Sabotage::CachesAreTrusted))
         })
     }
 
-    fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> Answer<'a, Result<Value, YttFailure>> {
+    fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>> {
         panic!("this chain has no ytt")
     }
 
-    fn perform<'a>(&'a self, action: Action<'a>) -> Answer<'a, Result<Effect, ApiError>> {
+    fn perform<'a>(&'a self, action: Action<'a>) -> BoxFuture<'a, Result<ActionResult, ApiError>> {
         Box::pin(async move {
             pause().await;
             let outcome = self.act(action);

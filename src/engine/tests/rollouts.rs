@@ -15,8 +15,8 @@ use super::replica::Shared;
 use super::sabotage::Sabotage;
 use super::simulation::seeds;
 use super::world::id;
-use crate::api::{Gate, OnFailure, Phase};
-use crate::engine::Answer;
+use crate::api::{ApprovalGate, OnFailure, Phase};
+use crate::engine::BoxFuture;
 
 const EVENTS: usize = 70;
 /// One for each owner, and the last for the blueprint.
@@ -24,7 +24,7 @@ const RECONCILES: usize = OWNERS.len() + 1;
 
 struct Replica {
     process: Process,
-    work: [Option<Answer<'static, ()>>; RECONCILES],
+    work: [Option<BoxFuture<'static, ()>>; RECONCILES],
 }
 
 impl Replica {
@@ -40,7 +40,7 @@ impl Replica {
     fn advance(&mut self, which: usize, requests: usize) {
         let mut work = self.work[which].take().unwrap_or_else(|| match OWNERS.get(which) {
             Some(name) => Box::pin(self.process.clone().serve(name)),
-            None => Box::pin(self.process.clone().conduct()),
+            None => Box::pin(self.process.clone().reconcile_rollout()),
         });
         if !(0..requests).any(|_| work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready()) {
             self.work[which] = Some(work);
@@ -95,7 +95,7 @@ fn act_as_a_person(fleet: &mut Fleet, rng: &mut Rng) {
         5 => json!({ "spec": { "image": rng.u8(..).to_string() } }),
         6..=7 => json!({ "metadata": { "labels": { "shard": SHARDS[rng.usize(..2)] } } }),
         // To end a wave that proves nothing is to let a bad edit through.
-        _ if matches!(status.gate, Some(Gate::Plan | Gate::Deletions)) => {
+        _ if matches!(status.gate, Some(ApprovalGate::Plan | ApprovalGate::Deletions)) => {
             return fleet.command(&format!("approve {}", status.progress.target));
         }
         _ => return,

@@ -33,7 +33,7 @@ fn an_orphan_goes_after_its_successor_has_come_and_a_copy_of_it_stays() {
     let (world, mut replica) = at_rest(PLAIN);
     let labels = world.lock().labels(&id("ConfigMap", "app-0"));
     world.lock().copy("copy", labels);
-    world.lock().set(Spec { edition: 1, ..PLAIN });
+    world.lock().set(Spec { object_generation: 1, ..PLAIN });
     assert_eq!(replica.catch_up(), ["apply app-1", "delete app-0", "status"]);
 }
 
@@ -50,7 +50,7 @@ fn an_object_that_has_taken_an_orphans_name_is_left_alone() {
 fn a_resource_that_fails_keeps_its_old_object() {
     let (world, mut replica) = at_rest(PLAIN);
     world.lock().copy("app-1", json!({}));
-    world.lock().set(Spec { edition: 1, ..PLAIN });
+    world.lock().set(Spec { object_generation: 1, ..PLAIN });
     assert_eq!(replica.catch_up(), ["apply app-1", "status"]);
     assert!(
         ready(&world)
@@ -95,7 +95,7 @@ fn a_resource_holds_its_content_while_its_input_has_failed() {
 fn nothing_is_deleted_or_run_on_the_word_of_a_stale_cache() {
     let spec = Spec { has_test: true, ..PLAIN };
     for (stale, first_write) in
-        [(Spec { edition: 1, ..spec }, "apply app-1"), (Spec { value: 1, ..spec }, "apply source")]
+        [(Spec { object_generation: 1, ..spec }, "apply app-1"), (Spec { value: 1, ..spec }, "apply source")]
     {
         let (world, mut replica) = at_rest(spec);
         world.lock().set(stale);

@@ -17,7 +17,7 @@ fn edit_spec(world: &mut World, rng: &mut Rng) {
     let mut spec = world.spec;
     match rng.u8(..7) {
         0 | 1 => spec.value = rng.u8(..3),
-        2 => spec.edition ^= 1,
+        2 => spec.object_generation ^= 1,
         3 => spec.has_token ^= true,
         4 => spec.pages = rng.u8(..3),
         5 => spec.has_app ^= true,
@@ -93,7 +93,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
         let mut world = world.lock();
         world.require(comes_to_rest, "it never came to rest");
         world.require(restart_is_silent, "a restart wrote");
-        world.witness_rest();
+        world.observe_rest();
         if !world.unpin_all() {
             break;
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::model::{Id, Model, NOW, PERSON, id_of};
 use super::sabotage::Sabotage;
-use crate::api::{API_VERSION, Outcome, Status, Truth};
+use crate::api::{API_VERSION, ConditionStatus, RunOutcome, Status};
 use crate::engine::runs::sequence_of;
 use crate::engine::{Moment, Operation};
 use crate::object::meta;
@@ -22,7 +22,7 @@ const ENCODED_SECRET: &str = "aHVudGVyMmh1bnRl";
 pub struct Spec {
     pub value: u8,
     /// Of the template `app`, whose object has it in its name.
-    pub edition: u8,
+    pub object_generation: u8,
     pub pages: u8,
     pub has_token: bool,
     pub has_app: bool,
@@ -60,10 +60,11 @@ pub fn id(kind: &str, name: &str) -> Id {
 }
 
 impl Spec {
-    pub const FULL: Self = Self { value: 0, edition: 0, pages: 2, has_token: true, has_app: true, has_test: true };
+    pub const FULL: Self =
+        Self { value: 0, object_generation: 0, pages: 2, has_token: true, has_app: true, has_test: true };
 
     pub fn objects(self) -> Vec<Id> {
-        let app = self.has_app.then(|| id("ConfigMap", &format!("app-{}", self.edition)));
+        let app = self.has_app.then(|| id("ConfigMap", &format!("app-{}", self.object_generation)));
         [Some(id("ConfigMap", "source")), self.has_token.then(|| id("Secret", "token")), app]
             .into_iter()
             .flatten()
@@ -109,7 +110,7 @@ impl Spec {
             own(
                 "ClusterTemplate",
                 "app",
-                json!({ "template": body("ConfigMap", &format!("app-{}", self.edition), "data", "$(config)$") }),
+                json!({ "template": body("ConfigMap", &format!("app-{}", self.object_generation), "data", "$(config)$") }),
             ),
             own(
                 "ClusterTemplate",
@@ -165,7 +166,7 @@ impl World {
             .resources
             .iter()
             .filter_map(|it| it.run.as_ref())
-            .any(|run| run.outcome != Outcome::Unfinished);
+            .any(|run| run.outcome != RunOutcome::Unfinished);
         let latest = self.model.all("Task", NOW).map(|run| sequence_of(&run.value)).max().filter(|_| !has_finished);
         let recorded = self.status().resources.iter().filter_map(|it| Some(it.run.as_ref()?.sequence)).max();
         let is_kept = |run: &Value| Some(sequence_of(run)) == latest || Some(sequence_of(run)) > recorded;
@@ -190,7 +191,7 @@ impl World {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.status().conditions.last().is_some_and(|ready| ready.status == Truth::True)
+        self.status().conditions.last().is_some_and(|ready| ready.status == ConditionStatus::True)
     }
 
     pub fn require(&mut self, holds: bool, invariant: &str) {
@@ -202,20 +203,20 @@ impl World {
     }
 
     /// Judges an action that has changed `object`.
-    pub fn witness(&mut self, id: &Id, operation: Operation, object: &Value, since: Since) {
+    pub fn observe(&mut self, id: &Id, operation: Operation, object: &Value, since: Since) {
         let uid = meta::uid(object);
         // Nothing tells an object with the name and the labels of a wanted one from that one, restored alone.
         let is_labelled =
             self.model.at(id, self.model.version - 2).is_some_and(|before| before.snapshot.owner.is_some());
-        let is_wanted = self.specs[since.spec..].iter().any(|spec| spec.objects().contains(id));
-        if is_labelled && (is_wanted || since.goes_by_labels) {
+        let is_desired = self.specs[since.spec..].iter().any(|spec| spec.objects().contains(id));
+        if is_labelled && (is_desired || since.goes_by_labels) {
             self.written.insert(uid.into());
         }
         match operation {
             Operation::Apply(body) if meta::uid(body).is_empty() => drop(self.written.insert(uid.into())),
             Operation::Create(_) => {
                 self.written.insert(uid.into());
-                self.witness_run(object, since);
+                self.observe_run(object, since);
             }
             Operation::Apply(_) | Operation::Patch { .. } => {
                 self.require(self.written.contains(uid), "another's object was changed")
@@ -224,10 +225,10 @@ impl World {
                 self.require(self.written.contains(uid), "another's object was deleted");
                 let is_an_old_run =
                     self.model.all("Task", NOW).any(|run| sequence_of(&run.value) > sequence_of(object));
-                let is_wanted = |spec: &Spec| {
+                let is_desired = |spec: &Spec| {
                     if id.0 == "Task" { spec.has_test && !is_an_old_run } else { spec.objects().contains(id) }
                 };
-                self.require(!self.specs[since.spec..].iter().all(is_wanted), "a wanted object was deleted");
+                self.require(!self.specs[since.spec..].iter().all(is_desired), "a wanted object was deleted");
                 if id.0 == "Task" && !is_an_old_run {
                     self.runs.clear();
                 }
@@ -235,7 +236,7 @@ impl World {
         }
     }
 
-    fn witness_run(&mut self, run: &Value, since: Since) {
+    fn observe_run(&mut self, run: &Value, since: Since) {
         let input = &run["spec"]["value"];
         let is_asked_for = |spec: &Spec| spec.has_test && *input == format!("v{}", spec.value);
         self.require(self.specs[since.spec..].iter().any(is_asked_for), "a run was started for what was out of date");
@@ -246,8 +247,8 @@ impl World {
     }
 
     /// With neither a run nor a record of one, runs are counted from the start.
-    pub fn witness_record(&mut self, text: &str) {
-        self.witness_report(text);
+    pub fn observe_record(&mut self, text: &str) {
+        self.observe_report(text);
         if text.is_empty()
             && !self.specs.iter().all(|spec| spec.has_test)
             && self.model.all("Task", NOW).next().is_none()
@@ -264,12 +265,12 @@ impl World {
     }
 
     /// Judges what people will read.
-    pub fn witness_report(&mut self, text: &str) {
+    pub fn observe_report(&mut self, text: &str) {
         self.require(!text.contains(SECRET) && !text.contains(ENCODED_SECRET), "Secret data was shown");
     }
 
     /// With every cache caught up and nothing left to do.
-    pub fn witness_rest(&mut self) {
+    pub fn observe_rest(&mut self) {
         let (value, mut is_whole) = (format!("v{}", self.spec.value), true);
         for id in self.spec.objects() {
             let Some(object) = self.model.at(&id, NOW) else {

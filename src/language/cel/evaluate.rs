@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::ast::{Expr, ExprKind};
 use super::json::{Doubles, from_json};
-use super::macros::Use;
-use super::tree::{Form, Node};
+use super::macros::MacroCall;
 use super::value::{Entries, MAP_BYTES, MapKey, Val};
 use super::{Budget, Fault, Located, Variables, functions, operators, references};
 use crate::object::Secrecy;
 
-pub type Outcome<T = Val> = Result<T, Located>;
+pub type EvalResult<T = Val> = Result<T, Located>;
 
 pub const TYPES: [&str; 11] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
@@ -46,7 +46,7 @@ struct Reached<'v> {
 }
 
 /// One operand that settles the matter does so whatever the others are, errors included.
-pub fn logic(stops_at: bool, operands: impl Iterator<Item = Outcome<bool>>) -> Outcome {
+pub fn logic(stops_at: bool, operands: impl Iterator<Item = EvalResult<bool>>) -> EvalResult {
     let mut first_error = None;
     for operand in operands {
         match operand {
@@ -67,7 +67,7 @@ impl<'t, 'v> Evaluator<'t, 'v> {
     }
 
     /// The value, marked if it is made from a Secret. That does not make the list or the map around it secret.
-    pub fn marked(&mut self, node: &'t Node) -> Outcome {
+    pub fn marked(&mut self, node: &'t Expr) -> EvalResult {
         let outside = std::mem::take(&mut self.is_secret);
         let outcome = self.value(node).inspect_err(|_| self.is_secret |= outside)?;
         Ok(if std::mem::replace(&mut self.is_secret, outside) { Val::Secret(outcome.into()) } else { outcome })
@@ -89,34 +89,34 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         (*inner).clone()
     }
 
-    pub fn value(&mut self, node: &'t Node) -> Outcome {
+    pub fn value(&mut self, node: &'t Expr) -> EvalResult {
         let here = |fault: Fault| fault.at(node.offset);
         self.budget.step(1).map_err(here)?;
-        match &*node.form {
-            Form::Literal(value) => Ok(value.clone()),
-            Form::Name(_) | Form::Member { .. } => self.reach(node).and_then(|it| self.take(it).map_err(here)),
-            Form::Has { of, key } => {
+        match &*node.kind {
+            ExprKind::Literal(value) => Ok(value.clone()),
+            ExprKind::Name(_) | ExprKind::Member { .. } => self.reach(node).and_then(|it| self.take(it).map_err(here)),
+            ExprKind::Has { of, key } => {
                 let of = self.reach(of)?;
                 self.member(of, key, true, node.offset).map(|it| Val::Bool(it.found.is_some()))
             }
-            Form::List(items) => self.list(items, node.offset),
-            Form::Map(entries) => self.map(entries, node.offset),
-            Form::Not(only) => self.truth(only).map(|truth| Val::Bool(!truth)),
-            Form::Negate(only) => self.value(only).and_then(|value| operators::negate(&value).map_err(here)),
-            Form::Binary(operator, left, right) => {
+            ExprKind::List(items) => self.list(items, node.offset),
+            ExprKind::Map(entries) => self.map(entries, node.offset),
+            ExprKind::Not(only) => self.truth(only).map(|truth| Val::Bool(!truth)),
+            ExprKind::Negate(only) => self.value(only).and_then(|value| operators::negate(&value).map_err(here)),
+            ExprKind::Binary(operator, left, right) => {
                 let (mut left, mut right) = (self.value(left)?, self.value(right)?);
                 if operator.looks_into(&right) {
                     (left, right) = (self.looked_into(left).map_err(here)?, self.looked_into(right).map_err(here)?);
                 }
                 operator.apply(&left, &right, self.budget).map_err(here)
             }
-            Form::Logic { stops_at, left, right } => {
+            ExprKind::Logic { stops_at, left, right } => {
                 logic(*stops_at, [left, right].into_iter().map(|it| self.truth(it)))
             }
-            Form::Conditional { condition, then, otherwise } => {
+            ExprKind::Conditional { condition, then, otherwise } => {
                 self.truth(condition).and_then(|truth| self.value(if truth { then } else { otherwise }))
             }
-            Form::Call { function, arguments } => {
+            ExprKind::Call { function, arguments } => {
                 let mut values = Vec::with_capacity(arguments.len());
                 for argument in arguments {
                     let value = self.value(argument)?;
@@ -128,18 +128,21 @@ impl<'t, 'v> Evaluator<'t, 'v> {
                 }
                 functions::call(function, &values, self.budget).map_err(here)
             }
-            Form::UnknownCall { name, is_method } => {
+            ExprKind::UnknownCall { name, is_method } => {
                 self.budget.step(STEPS_FOR_A_SUGGESTION).map_err(here)?;
                 Err(here(references::unknown_function(name, *is_method)))
             }
-            Form::Macro { kind, subject, names, bodies } => {
+            ExprKind::Macro { kind, subject, names, bodies } => {
                 let (body, filters) = bodies.split_last().unwrap_or((subject, &[]));
-                self.run_macro(&Use { kind: *kind, names, filter: filters.first(), body, offset: node.offset }, subject)
+                self.run_macro(
+                    &MacroCall { kind: *kind, names, filter: filters.first(), body, offset: node.offset },
+                    subject,
+                )
             }
         }
     }
 
-    pub fn truth(&mut self, node: &'t Node) -> Outcome<bool> {
+    pub fn truth(&mut self, node: &'t Expr) -> EvalResult<bool> {
         let error = match self.value(node) {
             Ok(Val::Bool(truth)) => return Ok(truth),
             Ok(other) => {
@@ -165,12 +168,12 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         result
     }
 
-    fn list(&mut self, items: &'t [(Node, bool)], offset: usize) -> Outcome {
+    fn list(&mut self, items: &'t [(Expr, bool)], offset: usize) -> EvalResult {
         let items = items.iter().filter_map(|(item, is_optional)| self.element(item, *is_optional).transpose());
         Val::list(items.collect::<Result<Vec<_>, _>>()?).map_err(|fault| fault.at(offset))
     }
 
-    fn map(&mut self, entries: &'t [(Node, Node, bool)], offset: usize) -> Outcome {
+    fn map(&mut self, entries: &'t [(Expr, Expr, bool)], offset: usize) -> EvalResult {
         let mut map = Entries::new();
         self.budget.handle(MAP_BYTES).map_err(|fault| fault.at(offset))?;
         for (name, value, is_optional) in entries {
@@ -184,7 +187,7 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         Val::map(map).map_err(|fault| fault.at(offset))
     }
 
-    fn element(&mut self, node: &'t Node, is_optional: bool) -> Outcome<Option<Val>> {
+    fn element(&mut self, node: &'t Expr, is_optional: bool) -> EvalResult<Option<Val>> {
         let marked = self.marked(node)?;
         let (value, is_secret) = if let Val::Secret(inner) = &marked { (&**inner, true) } else { (&marked, false) };
         match value {
@@ -199,13 +202,13 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         }
     }
 
-    fn reach(&mut self, node: &'t Node) -> Outcome<Reached<'v>> {
-        let found = match &*node.form {
-            Form::Member { of, key, is_optional } => {
+    fn reach(&mut self, node: &'t Expr) -> EvalResult<Reached<'v>> {
+        let found = match &*node.kind {
+            ExprKind::Member { of, key, is_optional } => {
                 let of = self.reach(of)?;
                 return self.member(of, key, *is_optional, node.offset);
             }
-            Form::Name(name) => self.look_up(name).map_err(|fault| fault.at(node.offset))?,
+            ExprKind::Name(name) => self.look_up(name).map_err(|fault| fault.at(node.offset))?,
             _ => Found::Val(self.value(node)?),
         };
         Ok(Reached { found: Some(found), is_optional: false })
@@ -227,7 +230,7 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         of_type.ok_or_else(|| Fault::Missing(format!("[{name}] has no value here")))
     }
 
-    fn member(&mut self, of: Reached<'v>, key: &'t Node, may_lack: bool, offset: usize) -> Outcome<Reached<'v>> {
+    fn member(&mut self, of: Reached<'v>, key: &'t Expr, may_lack: bool, offset: usize) -> EvalResult<Reached<'v>> {
         let (of, is_optional) = match of.found {
             Some(Found::Val(Val::Optional(inner))) => (inner.map(|inner| Found::Val((**inner).clone())), true),
             found => (found, of.is_optional || may_lack),

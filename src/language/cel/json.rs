@@ -54,16 +54,16 @@ pub fn from_json(json: &Value, secrecy: &Secrecy, doubles: Doubles) -> Result<Va
 
 /// An empty optional is left out of its list or map, and is `None` by itself.
 pub fn to_json(value: &Val, doubles: Doubles) -> Result<Tracked<Option<Value>>, Fault> {
-    Writer { doubles, room: MAX_OBJECT_MEMORY }.write(value)
+    JsonWriter { doubles, room: MAX_OBJECT_MEMORY }.write(value)
 }
 
-struct Writer {
+struct JsonWriter {
     doubles: Doubles,
     /// Parts of a value are shared, and their JSON is not.
     room: usize,
 }
 
-impl Writer {
+impl JsonWriter {
     fn write(&mut self, value: &Val) -> Result<Tracked<Option<Value>>, Fault> {
         let mut secrecy = Secrecy::Public;
         let json = match value {

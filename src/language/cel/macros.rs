@@ -1,8 +1,8 @@
 //! The calls that bind names, or do not evaluate all their arguments.
 
-use super::evaluate::{Evaluator, Outcome};
+use super::ast::{Expr, ExprKind};
+use super::evaluate::{EvalResult, Evaluator};
 use super::operators::sorted_by_keys;
-use super::tree::{Form, Node};
 use super::value::{Entries, MAP_BYTES, MapKey, Val};
 use super::{Fault, Located};
 
@@ -43,11 +43,11 @@ pub const METHODS: [(&str, Macro, [usize; 2], [usize; 2]); 14] = [
 
 impl Macro {
     /// `None` if there is no such macro. A method has its receiver first among `arguments`.
-    pub fn expand(name: &str, is_method: bool, arguments: &mut Vec<Node>) -> Option<Result<Form, Fault>> {
+    pub fn expand(name: &str, is_method: bool, arguments: &mut Vec<Expr>) -> Option<Result<ExprKind, Fault>> {
         let (kind, names, bodies) = match (name, is_method) {
             ("has", false) => return Some(has(arguments)),
             ("cel.bind", false) => {
-                arguments.get_mut(..2).into_iter().for_each(<[Node]>::reverse);
+                arguments.get_mut(..2).into_iter().for_each(<[Expr]>::reverse);
                 (Self::Bind, [1, 1], [1, 1])
             }
             (_, true) => METHODS.iter().find(|(known, ..)| *known == name).map(|it| (it.1, it.2, it.3))?,
@@ -61,27 +61,27 @@ impl Macro {
             arguments.by_ref().take(count).map(|it| it.as_name().map(Into::into)).collect();
         Some(match (subject, names) {
             (Some(subject), Some(names)) if has_bodies && names.windows(2).all(|pair| pair[0] != pair[1]) => {
-                Ok(Form::Macro { kind, subject, names, bodies: arguments.collect() })
+                Ok(ExprKind::Macro { kind, subject, names, bodies: arguments.collect() })
             }
             _ => Err(Fault::invalid(format!("{name} has the wrong arguments"))),
         })
     }
 }
 
-fn has(arguments: &mut Vec<Node>) -> Result<Form, Fault> {
-    match arguments.pop().filter(|_| arguments.is_empty()).map(|only| *only.form) {
-        Some(Form::Member { of, key, .. }) if key.as_text().is_some() => Ok(Form::Has { of, key }),
+fn has(arguments: &mut Vec<Expr>) -> Result<ExprKind, Fault> {
+    match arguments.pop().filter(|_| arguments.is_empty()).map(|only| *only.kind) {
+        Some(ExprKind::Member { of, key, .. }) if key.as_text().is_some() => Ok(ExprKind::Has { of, key }),
         _ => Err(Fault::invalid("has takes one field, as in has(workload.spec.image)")),
     }
 }
 
 /// One use of a macro.
-pub struct Use<'t> {
+pub struct MacroCall<'t> {
     pub kind: Macro,
     pub names: &'t [Box<str>],
     /// There where a filter comes before the body.
-    pub filter: Option<&'t Node>,
-    pub body: &'t Node,
+    pub filter: Option<&'t Expr>,
+    pub body: &'t Expr,
     pub offset: usize,
 }
 
@@ -89,8 +89,8 @@ pub struct Use<'t> {
 type Pair = (Val, Val);
 
 impl<'t> Evaluator<'t, '_> {
-    pub(super) fn run_macro(&mut self, usage: &Use<'t>, subject: &'t Node) -> Outcome {
-        let Use { kind, body, offset, .. } = *usage;
+    pub(super) fn run_macro(&mut self, usage: &MacroCall<'t>, subject: &'t Expr) -> EvalResult {
+        let MacroCall { kind, body, offset, .. } = *usage;
         let fail = |cause: String| Fault::invalid(cause).at(offset);
         if kind == Macro::Bind {
             let value = self.marked(subject)?;
@@ -124,7 +124,7 @@ impl<'t> Evaluator<'t, '_> {
         }
     }
 
-    fn iterate(&mut self, usage: &Use<'t>, pairs: &mut dyn Iterator<Item = Pair>) -> Outcome {
+    fn iterate(&mut self, usage: &MacroCall<'t>, pairs: &mut dyn Iterator<Item = Pair>) -> EvalResult {
         if let Macro::All | Macro::Exists = usage.kind {
             let test = |pair| self.with_pair(usage, pair, |it| it.truth(usage.body));
             return super::evaluate::logic(usage.kind == Macro::Exists, pairs.map(test));
@@ -145,7 +145,7 @@ impl<'t> Evaluator<'t, '_> {
 
     fn with_pair<T>(
         &mut self,
-        usage: &Use<'t>,
+        usage: &MacroCall<'t>,
         (key, value): Pair,
         work: impl FnOnce(&mut Self) -> Result<T, Located>,
     ) -> Result<T, Located> {

@@ -4,6 +4,7 @@
 //! lex → parse → evaluate, which calls functions/        references reads the tree without evaluating it
 //! ```
 
+mod ast;
 mod budget;
 mod evaluate;
 mod functions;
@@ -15,17 +16,16 @@ mod parse;
 mod references;
 #[cfg(test)]
 mod tests;
-mod tree;
 mod value;
 
 use serde_json::Value;
 
+use ast::Expr;
 pub use budget::{Budget, OwnerBudget};
 use evaluate::Evaluator;
 use json::Doubles;
 pub use json::list_of;
 pub use references::Reference;
-use tree::Node;
 
 use crate::object::Tracked;
 
@@ -86,11 +86,11 @@ impl CelError {
     }
 }
 
-/// An expression, compiled. One that does not parse fails when it is evaluated, and `mistake` says why sooner.
+/// An expression, compiled. One that does not parse fails when it is evaluated, and `diagnostic` says why sooner.
 #[derive(Clone, Debug)]
 pub struct Expression {
     source: Box<str>,
-    tree: Result<Node, CelError>,
+    tree: Result<Expr, CelError>,
 }
 
 impl Expression {
@@ -143,7 +143,7 @@ impl Expression {
     }
 
     /// What is wrong with it, whatever values these variables have.
-    pub fn mistake(&self, variables: &[&str]) -> Option<CelError> {
+    pub fn diagnostic(&self, variables: &[&str]) -> Option<CelError> {
         match &self.tree {
             Ok(tree) => references::first_unknown(tree, variables).map(|error| explain(&self.source, error)),
             Err(error) => Some(error.clone()),

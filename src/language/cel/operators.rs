@@ -11,9 +11,9 @@ pub fn overflow() -> Fault {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Operator(&'static str);
+pub struct BinaryOperator(&'static str);
 
-impl Operator {
+impl BinaryOperator {
     /// `None` for `&&` and `||`, which need not evaluate both sides.
     pub fn of(sign: &'static str) -> Option<Self> {
         (!matches!(sign, "&&" | "||")).then_some(Self(sign))

@@ -1,10 +1,10 @@
 //! Tokens to a tree.
 
+use super::ast::{Expr, ExprKind};
 use super::functions::{self, Pattern};
 use super::lex::Token;
 use super::macros::Macro;
-use super::operators::Operator;
-use super::tree::{Form, Node};
+use super::operators::BinaryOperator;
 use super::value::Val;
 use super::{Budget, Fault, Located};
 
@@ -33,7 +33,7 @@ const RESERVED: [&str; 18] = [
     "while",
 ];
 
-type Parsed<T = Node> = Result<T, Located>;
+type Parsed<T = Expr> = Result<T, Located>;
 
 pub fn parse(mut tokens: Vec<(Token<'_>, usize)>) -> Parsed {
     tokens.reverse();
@@ -54,9 +54,9 @@ fn too_deep(offset: usize) -> Located {
     Fault::invalid(format!("it is nested deeper than the limit of {MAX_HEIGHT} levels")).at(offset)
 }
 
-fn node(form: Form, offset: usize) -> Parsed {
-    let height = 1 + form.children().iter().map(|child| child.height).max().unwrap_or(0);
-    if height > MAX_HEIGHT { Err(too_deep(offset)) } else { Ok(Node { form: Box::new(form), offset, height }) }
+fn node(kind: ExprKind, offset: usize) -> Parsed {
+    let height = 1 + kind.children().iter().map(|child| child.height).max().unwrap_or(0);
+    if height > MAX_HEIGHT { Err(too_deep(offset)) } else { Ok(Expr { kind: Box::new(kind), offset, height }) }
 }
 
 impl<'a> Parser<'a> {
@@ -91,7 +91,7 @@ impl<'a> Parser<'a> {
         if self.take("?") {
             let then = self.binary(0)?;
             self.expect(":")?;
-            tree = node(Form::Conditional { condition: tree, then, otherwise: self.expression()? }, offset)?;
+            tree = node(ExprKind::Conditional { condition: tree, then, otherwise: self.expression()? }, offset)?;
         }
         self.nesting -= 1;
         Ok(tree)
@@ -106,11 +106,11 @@ impl<'a> Parser<'a> {
                 (loosest..BINARY.len()).flat_map(|level| BINARY[level].iter().map(move |sign| (level, *sign)));
             let Some((level, sign)) = signs.find(|(_, sign)| self.take(sign)) else { return Ok(left) };
             let right = self.binary(level + 1)?;
-            let form = match Operator::of(sign) {
-                Some(operator) => Form::Binary(operator, left, right),
-                None => Form::Logic { stops_at: sign == "||", left, right },
+            let kind = match BinaryOperator::of(sign) {
+                Some(operator) => ExprKind::Binary(operator, left, right),
+                None => ExprKind::Logic { stops_at: sign == "||", left, right },
             };
-            left = node(form, offset)?;
+            left = node(kind, offset)?;
         }
     }
 
@@ -123,9 +123,9 @@ impl<'a> Parser<'a> {
         let first = self.primary(is_signed)?;
         let mut tree = self.members(first)?;
         if minuses % 2 == 1 && !is_signed {
-            tree = node(Form::Negate(tree), offset)?;
+            tree = node(ExprKind::Negate(tree), offset)?;
         }
-        if nots % 2 == 1 { node(Form::Not(tree), offset) } else { Ok(tree) }
+        if nots % 2 == 1 { node(ExprKind::Not(tree), offset) } else { Ok(tree) }
     }
 
     fn primary(&mut self, is_negative: bool) -> Parsed {
@@ -133,33 +133,33 @@ impl<'a> Parser<'a> {
         let (token, offset) = (self.peek(), self.offset());
         let no_value = self.expected("a value");
         self.tokens.pop_if(|(token, _)| !matches!(token, Token::End));
-        let form = match token {
+        let kind = match token {
             Token::Int(size) => {
                 let int = i64::try_from(if is_negative { -i128::from(size) } else { size.into() });
-                Form::Literal(Val::Int(int.map_err(|_| Fault::invalid("this number is out of range").at(offset))?))
+                ExprKind::Literal(Val::Int(int.map_err(|_| Fault::invalid("this number is out of range").at(offset))?))
             }
-            Token::Literal(value) => Form::Literal(value),
-            Token::Word(word @ ("true" | "false")) => Form::Literal(Val::Bool(word == "true")),
-            Token::Word("null") => Form::Literal(Val::Null),
+            Token::Literal(value) => ExprKind::Literal(value),
+            Token::Word(word @ ("true" | "false")) => ExprKind::Literal(Val::Bool(word == "true")),
+            Token::Word("null") => ExprKind::Literal(Val::Null),
             Token::Word(word) if RESERVED.contains(&word) => return Err(no_value),
             Token::Word(word) if self.take("(") => {
                 call(None, word, self.separated(")", Self::expression)?, offset, &mut self.patterns)?
             }
-            Token::Word(word) => Form::Name(word.into()),
+            Token::Word(word) => ExprKind::Name(word.into()),
             Token::Sign("(") => return self.expression().and_then(|inner| self.expect(")").map(|()| inner)),
-            Token::Sign("[") => Form::List(self.separated("]", Self::item)?),
-            Token::Sign("{") => Form::Map(self.separated("}", Self::entry)?),
+            Token::Sign("[") => ExprKind::List(self.separated("]", Self::item)?),
+            Token::Sign("{") => ExprKind::Map(self.separated("}", Self::entry)?),
             _ => return Err(no_value),
         };
-        node(form, offset)
+        node(kind, offset)
     }
 
-    fn item(&mut self) -> Parsed<(Node, bool)> {
+    fn item(&mut self) -> Parsed<(Expr, bool)> {
         let is_optional = self.take("?");
         Ok((self.expression()?, is_optional))
     }
 
-    fn entry(&mut self) -> Parsed<(Node, Node, bool)> {
+    fn entry(&mut self) -> Parsed<(Expr, Expr, bool)> {
         let (key, is_optional) = self.item()?;
         self.expect(":")?;
         Ok((key, self.expression()?, is_optional))
@@ -176,13 +176,13 @@ impl<'a> Parser<'a> {
         Ok(all)
     }
 
-    fn members(&mut self, mut of: Node) -> Parsed {
+    fn members(&mut self, mut of: Expr) -> Parsed {
         loop {
             let offset = self.offset();
             if self.take("[") {
                 let (key, is_optional) = self.item()?;
                 self.expect("]")?;
-                of = node(Form::Member { of, key, is_optional }, offset)?;
+                of = node(ExprKind::Member { of, key, is_optional }, offset)?;
             } else if self.take(".") {
                 of = self.field_or_method(of)?;
             } else {
@@ -191,25 +191,25 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn field_or_method(&mut self, of: Node) -> Parsed {
+    fn field_or_method(&mut self, of: Expr) -> Parsed {
         let (is_optional, offset) = (self.take("?"), self.offset());
         let (Token::Word(name) | Token::Quoted(name)) = self.peek() else {
             return Err(self.expected("a field's name"));
         };
         self.tokens.pop();
-        let form = if !is_optional && self.take("(") {
+        let kind = if !is_optional && self.take("(") {
             call(Some(of), name, self.separated(")", Self::expression)?, offset, &mut self.patterns)?
         } else if let Some(of_protobuf) = protobuf_type(&of, name) {
-            Form::Literal(of_protobuf)
+            ExprKind::Literal(of_protobuf)
         } else {
-            Form::Member { of, key: node(Form::Literal(Val::text(name)), offset)?, is_optional }
+            ExprKind::Member { of, key: node(ExprKind::Literal(Val::text(name)), offset)?, is_optional }
         };
-        node(form, offset)
+        node(kind, offset)
     }
 }
 
-fn protobuf_type(package: &Node, name: &str) -> Option<Val> {
-    let Form::Member { of, key, .. } = &*package.form else { return None };
+fn protobuf_type(package: &Expr, name: &str) -> Option<Val> {
+    let ExprKind::Member { of, key, .. } = &*package.kind else { return None };
     match (of.as_name()?, key.as_text()?, name) {
         ("google", "protobuf", "Timestamp") => Some(Val::Type(Val::Timestamp(0).type_name())),
         ("google", "protobuf", "Duration") => Some(Val::Type(Val::Duration(0).type_name())),
@@ -218,13 +218,13 @@ fn protobuf_type(package: &Node, name: &str) -> Option<Val> {
 }
 
 fn call(
-    receiver: Option<Node>,
+    receiver: Option<Expr>,
     name: &str,
-    mut arguments: Vec<Node>,
+    mut arguments: Vec<Expr>,
     offset: usize,
     budget: &mut Budget,
-) -> Parsed<Form> {
-    let package = receiver.as_ref().and_then(Node::as_name).filter(|package| functions::is_package(package));
+) -> Parsed<ExprKind> {
+    let package = receiver.as_ref().and_then(Expr::as_name).filter(|package| functions::is_package(package));
     let qualified = package.map(|package| format!("{package}.{name}"));
     // A variable may have the name of a package.
     let (receiver, name) = match &qualified {
@@ -239,12 +239,12 @@ fn call(
         return expanded.map_err(|fault| fault.at(offset));
     }
     let Some(function) = functions::find(name, is_method) else {
-        return Ok(Form::UnknownCall { name: name.into(), is_method });
+        return Ok(ExprKind::UnknownCall { name: name.into(), is_method });
     };
     if let ("matches" | "find" | "findAll", Some(literal)) = (function, arguments.get_mut(1))
         && let Some(Ok(pattern)) = literal.as_text().map(|source| Pattern::new(source, budget))
     {
-        *literal.form = Form::Literal(Val::Pattern(pattern));
+        *literal.kind = ExprKind::Literal(Val::Pattern(pattern));
     }
-    Ok(Form::Call { function, arguments })
+    Ok(ExprKind::Call { function, arguments })
 }

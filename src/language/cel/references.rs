@@ -1,7 +1,7 @@
 //! What an expression names, found without evaluating it.
 
+use super::ast::{Expr, ExprKind};
 use super::evaluate::TYPES;
-use super::tree::{Form, Node};
 use super::{Fault, Located, functions};
 use crate::object::suggest;
 
@@ -14,32 +14,32 @@ pub struct Reference<'a> {
     offset: usize,
 }
 
-pub fn references(tree: &Node) -> Vec<Reference<'_>> {
+pub fn references(tree: &Expr) -> Vec<Reference<'_>> {
     let mut found = Vec::new();
     collect(tree, &mut Vec::new(), &mut found);
     found
 }
 
-fn collect<'a>(node: &'a Node, bound: &mut Vec<&'a str>, found: &mut Vec<Reference<'a>>) {
+fn collect<'a>(node: &'a Expr, bound: &mut Vec<&'a str>, found: &mut Vec<Reference<'a>>) {
     if let Some(reference) = as_reference(node) {
         found.extend(
             (!bound.contains(&reference.names[0]) && !TYPES.contains(&reference.names[0])).then_some(reference),
         );
-    } else if let Form::Macro { subject, names, bodies, .. } = &*node.form {
+    } else if let ExprKind::Macro { subject, names, bodies, .. } = &*node.kind {
         collect(subject, bound, found);
         bound.extend(names.iter().map(|name| &**name));
         bodies.iter().for_each(|body| collect(body, bound, found));
         bound.truncate(bound.len() - names.len());
     } else {
-        node.form.children().into_iter().for_each(|child| collect(child, bound, found));
+        node.kind.children().into_iter().for_each(|child| collect(child, bound, found));
     }
 }
 
-fn as_reference(node: &Node) -> Option<Reference<'_>> {
-    let (of, key, may_lack) = match &*node.form {
-        Form::Name(name) => return Some(Reference { names: vec![name], needed: 1, offset: node.offset }),
-        Form::Member { of, key, is_optional } => (of, key, *is_optional),
-        Form::Has { of, key } => (of, key, true),
+fn as_reference(node: &Expr) -> Option<Reference<'_>> {
+    let (of, key, may_lack) = match &*node.kind {
+        ExprKind::Name(name) => return Some(Reference { names: vec![name], needed: 1, offset: node.offset }),
+        ExprKind::Member { of, key, is_optional } => (of, key, *is_optional),
+        ExprKind::Has { of, key } => (of, key, true),
         _ => return None,
     };
     let (name, mut reference) = (key.as_text()?, as_reference(of)?);
@@ -49,7 +49,7 @@ fn as_reference(node: &Node) -> Option<Reference<'_>> {
 }
 
 /// The first function or variable that does not exist.
-pub fn first_unknown(tree: &Node, variables: &[&str]) -> Option<Located> {
+pub fn first_unknown(tree: &Expr, variables: &[&str]) -> Option<Located> {
     unknown_call(tree).or_else(|| {
         let Reference { names, offset, .. } =
             references(tree).into_iter().find(|it| !variables.contains(&it.names[0]))?;
@@ -59,10 +59,10 @@ pub fn first_unknown(tree: &Node, variables: &[&str]) -> Option<Located> {
     })
 }
 
-fn unknown_call(node: &Node) -> Option<Located> {
-    match &*node.form {
-        Form::UnknownCall { name, is_method } => Some(unknown_function(name, *is_method).at(node.offset)),
-        form => form.children().into_iter().find_map(unknown_call),
+fn unknown_call(node: &Expr) -> Option<Located> {
+    match &*node.kind {
+        ExprKind::UnknownCall { name, is_method } => Some(unknown_function(name, *is_method).at(node.offset)),
+        kind => kind.children().into_iter().find_map(unknown_call),
     }
 }
 

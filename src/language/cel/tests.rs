@@ -164,9 +164,9 @@ fn references_and_mistakes_are_found_without_values() {
     let found: Vec<_> =
         expression.references().iter().map(|it| format!("{} {}", it.names.join("."), it.needed)).collect();
     assert_eq!(found, ["a.b.c.d 2", "l 1", "a.e 2", "k 1", "a.g 1"]);
-    assert_eq!(expression.mistake(&["a", "l", "k"]), None);
-    assert!(expression.mistake(&["a", "l"]).unwrap().to_string().contains("no variable [k]: did you mean"));
-    assert!(Expression::new("true || json.encod(1)").mistake(&[]).unwrap().to_string().contains("[json.encode]"));
+    assert_eq!(expression.diagnostic(&["a", "l", "k"]), None);
+    assert!(expression.diagnostic(&["a", "l"]).unwrap().to_string().contains("no variable [k]: did you mean"));
+    assert!(Expression::new("true || json.encod(1)").diagnostic(&[]).unwrap().to_string().contains("[json.encode]"));
 }
 
 fn any_source() -> impl Strategy<Value = String> {

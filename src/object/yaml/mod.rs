@@ -5,5 +5,5 @@ mod read;
 mod scalar;
 mod write;
 
-pub use read::{Document, ReadError, count_nodes, decode, read};
+pub use read::{Document, YamlError, count_nodes, decode, read};
 pub use write::{to_json, to_manifest, to_preview};

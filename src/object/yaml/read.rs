@@ -21,7 +21,7 @@ const MAX_ALIAS_BYTES: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{problem}")]
-pub struct ReadError {
+pub struct YamlError {
     pub line: usize,
     pub problem: String,
 }
@@ -31,25 +31,30 @@ pub struct Document {
     pub value: Value,
     /// As for kubectl, the last one counts. Each has its line.
     pub repeated_keys: Vec<(String, usize)>,
-    lines: HashMap<Place, usize>,
+    lines: HashMap<PathHash, usize>,
 }
 
 impl Document {
     /// The line of the field at a JSON pointer, or of its nearest parent that the text spells out.
     pub fn line(&self, pointer: &str) -> usize {
-        let places = pointer.split('/').skip(1).scan(Place::ROOT, |place, token| {
+        let places = pointer.split('/').skip(1).scan(PathHash::ROOT, |place, token| {
             *place = place.child(&Token::from_encoded(token).ok()?.decoded());
             Some(*place)
         });
-        [Place::ROOT].into_iter().chain(places).map_while(|place| self.lines.get(&place).copied()).last().unwrap_or(1)
+        [PathHash::ROOT]
+            .into_iter()
+            .chain(places)
+            .map_while(|place| self.lines.get(&place).copied())
+            .last()
+            .unwrap_or(1)
     }
 }
 
 /// The hash of a field's path. The paths themselves could be far larger than their file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Place(u64);
+struct PathHash(u64);
 
-impl Place {
+impl PathHash {
     const ROOT: Self = Self(0);
 
     fn child(self, key: &str) -> Self {
@@ -67,11 +72,11 @@ pub fn count_nodes(value: &Value) -> usize {
 }
 
 /// Text from UTF-8, or from UTF-16 with its byte-order mark.
-pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
+pub fn decode(bytes: &[u8]) -> Result<String, YamlError> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
         let line = 1 + text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER).filter(|c| *c == '\n').count();
-        return Err(ReadError { line, problem: "the file is neither UTF-8 nor UTF-16: save it as UTF-8".into() });
+        return Err(YamlError { line, problem: "the file is neither UTF-8 nor UTF-16: save it as UTF-8".into() });
     }
     // Files that were joined with `cat` have a byte-order mark at the start of each.
     let text = text.replace("\n\u{feff}", "\n");
@@ -80,22 +85,22 @@ pub fn decode(bytes: &[u8]) -> Result<String, ReadError> {
 }
 
 /// The documents of a YAML or JSON text, without the empty ones.
-pub fn read(text: &str) -> Result<Vec<Document>, ReadError> {
-    Reader::new(text).documents().map_err(|error| explain(error, text))
+pub fn read(text: &str) -> Result<Vec<Document>, YamlError> {
+    YamlReader::new(text).documents().map_err(|error| explain(error, text))
 }
 
 /// Text that was pasted from a web page has spaces that only look like spaces.
-fn explain(error: ReadError, text: &str) -> ReadError {
+fn explain(error: YamlError, text: &str) -> YamlError {
     let mut nearby = text.lines().zip(1..).skip(error.line.saturating_sub(3)).take(3);
     match nearby.find(|(line, _)| line.contains('\u{a0}')) {
         Some((_, line)) => {
-            ReadError { problem: format!("{}; line {line} has a no-break space", error.problem), ..error }
+            YamlError { problem: format!("{}; line {line} has a no-break space", error.problem), ..error }
         }
         None => error,
     }
 }
 
-struct Reader<'a> {
+struct YamlReader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// What the parser was given, and how many lines came before that.
     text: &'a str,
@@ -107,13 +112,13 @@ struct Reader<'a> {
     alias_bytes: usize,
     nodes: usize,
     repeated_keys: Vec<(String, usize)>,
-    lines: HashMap<Place, usize>,
+    lines: HashMap<PathHash, usize>,
 }
 
 /// Kept as JSON text, whose length is the price of an alias, and whose parser limits nesting.
 struct Anchored(String);
 
-impl<'a> Reader<'a> {
+impl<'a> YamlReader<'a> {
     fn new(text: &'a str) -> Self {
         let (anchors, repeated_keys, lines) = Default::default();
         let parser = Parser::new_from_str(text);
@@ -131,14 +136,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn documents(mut self) -> Result<Vec<Document>, ReadError> {
+    fn documents(mut self) -> Result<Vec<Document>, YamlError> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
                 Event::StreamEnd { .. } => return Ok(documents),
                 event if event.is_node() => {
-                    self.lines.insert(Place::ROOT, self.line);
-                    let value = self.node(event, Place::ROOT, 0)?;
+                    self.lines.insert(PathHash::ROOT, self.line);
+                    let value = self.node(event, PathHash::ROOT, 0)?;
                     let (lines, repeated_keys) =
                         (std::mem::take(&mut self.lines), std::mem::take(&mut self.repeated_keys));
                     documents.extend((!value.is_null()).then_some(Document { value, repeated_keys, lines }));
@@ -157,7 +162,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<Event<'a>, ReadError> {
+    fn next(&mut self) -> Result<Event<'a>, YamlError> {
         loop {
             match self.parser.next_event() {
                 Some(Ok((Event::Comment { .. } | Event::Anchor { .. }, _))) => {}
@@ -167,14 +172,14 @@ impl<'a> Reader<'a> {
                     return Ok(event);
                 }
                 Some(Err(error)) => {
-                    return Err(ReadError { line: self.lines_before + error.marker().line(), problem: error.info() });
+                    return Err(YamlError { line: self.lines_before + error.marker().line(), problem: error.info() });
                 }
                 None => return Err(self.error("the text ends too early")),
             }
         }
     }
 
-    fn node(&mut self, event: Event<'a>, place: Place, depth: usize) -> Result<Value, ReadError> {
+    fn node(&mut self, event: Event<'a>, place: PathHash, depth: usize) -> Result<Value, YamlError> {
         if depth > MAX_DEPTH {
             return Err(self.error(format!("values are nested deeper than the limit of {MAX_DEPTH} levels")));
         }
@@ -195,7 +200,7 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, ReadError> {
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, YamlError> {
         match tag.and_then(Tag::core_suffix) {
             _ if tag.is_some_and(|tag| tag.suffix() == "binary") => {
                 let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
@@ -209,7 +214,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn sequence(&mut self, place: Place, depth: usize) -> Result<Value, ReadError> {
+    fn sequence(&mut self, place: PathHash, depth: usize) -> Result<Value, YamlError> {
         let mut items = Vec::new();
         loop {
             let event = self.next()?;
@@ -222,7 +227,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn mapping(&mut self, place: Place, depth: usize) -> Result<Value, ReadError> {
+    fn mapping(&mut self, place: PathHash, depth: usize) -> Result<Value, YamlError> {
         let (mut fields, mut merged) = (Map::new(), Map::new());
         loop {
             let event = self.next()?;
@@ -234,7 +239,7 @@ impl<'a> Reader<'a> {
             let key = match self.node(event, place, depth + 1)? {
                 Value::String(key) => key,
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
-                _ => return Err(ReadError { line, problem: "a key must be text: quote it".into() }),
+                _ => return Err(YamlError { line, problem: "a key must be text: quote it".into() }),
             };
             let place = place.child(&key);
             if fields.contains_key(&key) {
@@ -249,7 +254,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn alias(&mut self, anchor: usize) -> Result<Value, ReadError> {
+    fn alias(&mut self, anchor: usize) -> Result<Value, YamlError> {
         let Anchored(json) =
             self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is within its own anchor"))?;
         let (length, value) = (json.len(), serde_json::from_str(json));
@@ -259,7 +264,7 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn count(&mut self, nodes: usize) -> Result<(), ReadError> {
+    fn count(&mut self, nodes: usize) -> Result<(), YamlError> {
         self.nodes += nodes;
         if self.nodes <= MAX_NODES {
             return Ok(());
@@ -267,7 +272,7 @@ impl<'a> Reader<'a> {
         Err(self.error(format!("the file has more keys and values than the limit of {MAX_NODES}: split it")))
     }
 
-    fn charge(&mut self, bytes: usize) -> Result<(), ReadError> {
+    fn charge(&mut self, bytes: usize) -> Result<(), YamlError> {
         self.alias_bytes += bytes;
         if self.alias_bytes <= MAX_ALIAS_BYTES {
             return Ok(());
@@ -275,8 +280,8 @@ impl<'a> Reader<'a> {
         Err(self.error(format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20)))
     }
 
-    fn error(&self, problem: impl Into<String>) -> ReadError {
-        ReadError { line: self.line, problem: problem.into() }
+    fn error(&self, problem: impl Into<String>) -> YamlError {
+        YamlError { line: self.line, problem: problem.into() }
     }
 }
 

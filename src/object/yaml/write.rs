@@ -7,12 +7,12 @@ use super::{key_order, scalar};
 
 /// The form of `status.resources[].outputs[].preview`.
 pub fn to_preview(value: &Value) -> String {
-    Writer { text: String::new(), step: 4, sorts_like_go: true }.write(value)
+    YamlWriter { text: String::new(), step: 4, sorts_like_go: true }.write(value)
 }
 
 /// The form in which objects are printed.
 pub fn to_manifest(value: &Value) -> String {
-    Writer { text: String::new(), step: 2, sorts_like_go: false }.write(value)
+    YamlWriter { text: String::new(), step: 2, sorts_like_go: false }.write(value)
 }
 
 /// JSON for a reader of YAML, such as ytt or an apply. YAML forbids or folds a few characters that JSON leaves bare.
@@ -26,13 +26,13 @@ pub fn to_json(value: &Value) -> String {
     json.chars().map(|c| if needs_escape(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
 }
 
-struct Writer {
+struct YamlWriter {
     text: String,
     step: usize,
     sorts_like_go: bool,
 }
 
-impl Writer {
+impl YamlWriter {
     fn write(mut self, value: &Value) -> String {
         self.node(value, 0, self.step);
         self.text

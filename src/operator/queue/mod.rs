@@ -10,9 +10,9 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use state::State;
+use state::QueueState;
 
-use crate::engine::Answer;
+use crate::engine::BoxFuture;
 use crate::executor::Worker;
 use crate::object::Key;
 
@@ -26,7 +26,7 @@ pub enum Priority {
 
 /// Hands out each key once, however often it was added, and never to two workers at a time.
 pub struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     changed: Notify,
 }
 
@@ -39,7 +39,7 @@ pub struct Ticket {
 
 impl Queue {
     pub fn new(workers: usize) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::new(State::new(workers)), changed: Notify::new() })
+        Arc::new(Self { state: Mutex::new(QueueState::new(workers)), changed: Notify::new() })
     }
 
     pub fn add(&self, key: &Key, priority: Priority) {
@@ -80,7 +80,7 @@ impl Queue {
         self.state.lock().is_working()
     }
 
-    fn change(&self, change: impl FnOnce(&mut State, Instant)) {
+    fn change(&self, change: impl FnOnce(&mut QueueState, Instant)) {
         change(&mut self.state.lock(), Instant::now());
         self.changed.notify_one();
     }
@@ -95,7 +95,7 @@ impl Worker for Ticket {
         self.queue.change(|state, now| state.step_aside(&self.key, now));
     }
 
-    fn resume(&self) -> Answer<'_, ()> {
+    fn resume(&self) -> BoxFuture<'_, ()> {
         let (admit, admitted) = oneshot::channel();
         self.queue.change(|state, now| state.ask_back(&self.key, admit, now));
         Box::pin(async { admitted.await.unwrap_or_default() })

@@ -16,7 +16,7 @@ const AGED: Duration = Duration::from_secs(1);
 const COMPANY: usize = 4;
 
 #[derive(Default)]
-pub struct State {
+pub struct QueueState {
     workers: usize,
     waiting: HashMap<Key, Priority>,
     /// They may hold keys that have since moved up or been served. `waiting` has the truth.
@@ -31,7 +31,7 @@ pub struct State {
     timers: BTreeSet<(Instant, Key)>,
 }
 
-impl State {
+impl QueueState {
     pub fn new(workers: usize) -> Self {
         Self { workers, ..Self::default() }
     }
@@ -170,13 +170,13 @@ mod tests {
         Key::new(&name[..name.len() - 1], name)
     }
 
-    fn queue(workers: usize, added: &[(&str, Priority)]) -> State {
-        let mut state = State::new(workers);
+    fn queue(workers: usize, added: &[(&str, Priority)]) -> QueueState {
+        let mut state = QueueState::new(workers);
         added.iter().for_each(|(name, priority)| state.add(&key(name), *priority, at(0)));
         state
     }
 
-    fn started(state: &mut State, second: u64) -> Vec<String> {
+    fn started(state: &mut QueueState, second: u64) -> Vec<String> {
         std::iter::from_fn(|| state.take(at(second))).map(|(key, _)| key.name.to_string()).collect()
     }
 
@@ -216,7 +216,7 @@ mod tests {
     #[test]
     fn any_number_of_namespaces_whose_reconciles_hang_cost_another_one_second() {
         for (namespaces, priority) in [(1, Bulk), (30, Bulk), (300, Bulk), (300, Urgent)] {
-            let mut state = State::new(16);
+            let mut state = QueueState::new(16);
             for name in (0..namespaces).flat_map(|namespace| (0..10).map(move |owner| format!("n{namespace}-{owner}")))
             {
                 state.add(&key(&name), priority, at(0));

@@ -1,6 +1,6 @@
 //! Drives the rollouts that `engine::rollout` decides: it stores revisions, makes plans and admits owners.
 
-mod census;
+mod owner_index;
 mod pace;
 mod planner;
 mod revisions;
@@ -13,23 +13,25 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tracing::info;
 
-use census::Census;
+use owner_index::OwnerIndex;
 use pace::Pace;
-use planner::Planner;
+use planner::RolloutPlanner;
 use revisions::Drafts;
-use roster::Answer;
+use roster::PendingRoster;
 
 use super::Operator;
 use super::blueprint_status::{status_of, with_rollout};
-use super::events::Subject;
+use super::events::InvolvedObject;
 use super::folding::EventHistory;
 use super::queue::Priority;
 use crate::api::{ApiError, OwnerKind, RolloutStatus, Status, annotation};
 use crate::cluster::cache::Informer;
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog};
-use crate::engine::rollout::{self, Admission, Admissions, Conducted, Edit, Policy, Situation, Standing, conduct};
-use crate::engine::status::Notice;
+use crate::engine::rollout::{
+    self, Admission, Admissions, Edit, OwnerRolloutState, RolloutInput, RolloutOutput, RolloutPolicy, reconcile_rollout,
+};
+use crate::engine::status::Event;
 use crate::executor::now;
 use crate::object::{Key, LiveObject, Version, meta};
 
@@ -42,9 +44,9 @@ type Id = (OwnerKind, String);
 pub struct Rollouts {
     /// That of revisions. It is there once it has filled.
     informer: OnceLock<Arc<Informer>>,
-    censuses: [tokio::sync::Mutex<Census>; 2],
+    owner_indexes: [tokio::sync::Mutex<OwnerIndex>; 2],
     /// One is taken out while its blueprint is being reconciled.
-    states: Mutex<HashMap<Id, Box<State>>>,
+    states: Mutex<HashMap<Id, Box<RolloutMemory>>>,
     admissions: Mutex<HashMap<Id, Arc<Admissions>>>,
     /// For each kind of owner, when rollouts may go on at the latest. Unset while another process leads.
     warm_at: Mutex<Option<[Instant; 2]>>,
@@ -52,12 +54,12 @@ pub struct Rollouts {
 
 /// What this process remembers of one rollout. Losing it costs time, and never a decision.
 #[derive(Default)]
-struct State {
+struct RolloutMemory {
     drafts: Drafts,
-    planner: Planner,
+    planner: RolloutPlanner,
     pace: Pace,
     admissions: Arc<Admissions>,
-    answer: Answer,
+    answer: PendingRoster,
 }
 
 impl Rollouts {
@@ -84,13 +86,13 @@ impl Rollouts {
 }
 
 /// One reconcile of one blueprint that has a `rollout`.
-struct Round<'a> {
+struct RolloutReconcile<'a> {
     operator: &'a Arc<Operator>,
     catalog: &'a Arc<Catalog>,
     blueprint: &'a Blueprint,
     live: &'a LiveObject,
-    policy: &'a Policy<'a>,
-    state: &'a mut State,
+    policy: &'a RolloutPolicy<'a>,
+    state: &'a mut RolloutMemory,
 }
 
 impl Operator {
@@ -99,7 +101,7 @@ impl Operator {
         catalog: &Arc<Catalog>,
         blueprint: &Blueprint,
         live: &LiveObject,
-        policy: &Policy<'_>,
+        policy: &RolloutPolicy<'_>,
     ) -> Result<(), ApiError> {
         let id = (blueprint.owner_kind, blueprint.name.clone());
         if !self.is_warm(blueprint.owner_kind) {
@@ -107,7 +109,8 @@ impl Operator {
             return Ok(());
         }
         let mut state = self.rollouts.states.lock().remove(&id).unwrap_or_default();
-        let outcome = Round { operator: self, catalog, blueprint, live, policy, state: &mut state }.run().await;
+        let outcome =
+            RolloutReconcile { operator: self, catalog, blueprint, live, policy, state: &mut state }.run().await;
         self.rollouts.states.lock().insert(id, state);
         outcome
     }
@@ -124,24 +127,28 @@ impl Operator {
         self.rollouts.states.lock().remove(&id);
         self.rollouts.admissions.lock().remove(&id);
         if catalog.with_rollouts(kind).next().is_none() {
-            *self.rollouts.censuses[kind as usize].lock().await = Census::default();
+            *self.rollouts.owner_indexes[kind as usize].lock().await = OwnerIndex::default();
         }
-        self.do_chores(kind, key, rollout::chores(&catalog.revisions(kind, &key.name), None, exists, None, now().time))
-            .await
+        self.apply_revision_actions(
+            kind,
+            key,
+            rollout::revision_actions(&catalog.revisions(kind, &key.name), None, exists, None, now().time),
+        )
+        .await
     }
 
     /// Until it has looked at every owner, what they have stored may be of long ago, and its caches are empty.
     fn is_warm(&self, kind: OwnerKind) -> bool {
         let mut warm_at = self.rollouts.warm_at.lock();
         let Some(at) = warm_at.as_mut().map(|each| &mut each[kind as usize]) else { return false };
-        if self.triggers.queue(kind).outlook().0 + self.errands.count() == 0 {
+        if self.triggers.queue(kind).outlook().0 + self.tasks.count() == 0 {
             *at = Instant::now();
         }
         *at <= Instant::now()
     }
 }
 
-impl Round<'_> {
+impl RolloutReconcile<'_> {
     async fn run(mut self) -> Result<(), ApiError> {
         let Self { operator, catalog, blueprint, live, policy, .. } = self;
         let (previous, revisions) =
@@ -150,27 +157,28 @@ impl Round<'_> {
         let command = meta::annotation(&live.value, annotation::ROLLOUT);
         let (latest, failure) = self.latest_revision(known.as_ref().map(|it| &it.progress), command).await;
         let stored = known.or_else(|| latest.as_deref().map(|revision| RolloutStatus::first(revision, command)));
-        let (mut next, mut notices) = (None, Vec::new());
+        let (mut next, mut events) = (None, Vec::new());
         if let Some(stored) = &stored {
             let draft = self.state.drafts.name().filter(|_| failure.is_none()).map(String::from);
             let edit =
                 latest.as_deref().map(Edit::Stored).or(draft.as_deref().map(Edit::Pending)).unwrap_or(Edit::Broken);
-            let Conducted { status, admissions, due, refusal, .. } =
+            let RolloutOutput { status, admissions, due, refusal, .. } =
                 self.conduct_with_a_roll_call(stored, edit, command).await?;
             self.admit(admissions);
             if let Some(due) = due {
                 self.come_again(now().instant_of(due));
             }
-            notices
-                .extend(refusal.map(|it| Notice::warning("CommandRefused", &format!("{}: {it}", annotation::ROLLOUT))));
-            notices.extend(rollout::notices(previous.rollout.as_deref().unwrap_or(&status), &status));
+            events
+                .extend(refusal.map(|it| Event::warning("CommandRefused", &format!("{}: {it}", annotation::ROLLOUT))));
+            events.extend(rollout::events(previous.rollout.as_deref().unwrap_or(&status), &status));
             next = Some(status);
         }
         let status = with_rollout(status_of(live, &previous, failure.clone()), &previous, next, failure.as_ref());
-        let is_stored = self.store(&status, &previous, notices).await?;
+        let is_stored = self.store(&status, &previous, events).await?;
         let Some(rollout) = if is_stored { &status } else { &previous }.rollout.as_deref() else { return Ok(()) };
-        let chores = rollout::chores(&revisions, Some((rollout, policy)), true, self.state.drafts.name(), now().time);
-        operator.do_chores(blueprint.owner_kind, &live.snapshot.key, chores).await
+        let revision_actions =
+            rollout::revision_actions(&revisions, Some((rollout, policy)), true, self.state.drafts.name(), now().time);
+        operator.apply_revision_actions(blueprint.owner_kind, &live.snapshot.key, revision_actions).await
     }
 
     /// Where the wave would end, it first accounts for this shard's owners as the server has them.
@@ -179,46 +187,46 @@ impl Round<'_> {
         stored: &RolloutStatus,
         edit: Edit<'_>,
         command: Option<&str>,
-    ) -> Result<Conducted, ApiError> {
+    ) -> Result<RolloutOutput, ApiError> {
         const CATCH_UP: Duration = Duration::from_millis(250);
         let (operator, kind) = (self.operator, self.blueprint.owner_kind);
-        let mut census = operator.rollouts.censuses[kind as usize].lock().await;
-        let standings = census.take(operator, self.catalog, self.blueprint).await;
-        self.state.planner.follow(operator, self.catalog, &stored.progress, &standings);
-        let conducted = self.conduct(stored, edit, command, &standings, None);
-        let Some(summons) = &conducted.summons else {
-            self.state.answer = Answer::default();
-            return Ok(conducted);
+        let mut owner_index = operator.rollouts.owner_indexes[kind as usize].lock().await;
+        let rollout_states = owner_index.take(operator, self.catalog, self.blueprint).await;
+        self.state.planner.follow(operator, self.catalog, &stored.progress, &rollout_states);
+        let output = self.reconcile_rollout(stored, edit, command, &rollout_states, None);
+        let Some(roster_request) = &output.roster_request else {
+            self.state.answer = PendingRoster::default();
+            return Ok(output);
         };
-        self.state.answer.prepare(operator, kind, summons).await?;
-        let standings = census.take(operator, self.catalog, self.blueprint).await;
-        let accounted_for = self.state.answer.check(operator, kind, |owner| census.version_of(owner)).await?;
+        self.state.answer.prepare(operator, kind, roster_request).await?;
+        let rollout_states = owner_index.take(operator, self.catalog, self.blueprint).await;
+        let accounted_for = self.state.answer.check(operator, kind, |owner| owner_index.version_of(owner)).await?;
         // With a watch down, an owner's status may say nothing of what has become of its objects.
         let accounted_for = accounted_for.filter(|_| operator.blind_for().is_none());
         if accounted_for.is_none() {
             self.come_again(Instant::now() + CATCH_UP);
         }
-        Ok(self.conduct(stored, edit, command, &standings, accounted_for))
+        Ok(self.reconcile_rollout(stored, edit, command, &rollout_states, accounted_for))
     }
 
-    fn conduct(
+    fn reconcile_rollout(
         &self,
         stored: &RolloutStatus,
         edit: Edit,
         command: Option<&str>,
-        standings: &[Arc<Standing>],
+        rollout_states: &[Arc<OwnerRolloutState>],
         accounted_for: Option<Version>,
-    ) -> Conducted {
+    ) -> RolloutOutput {
         let Self { operator, catalog, blueprint, policy, .. } = *self;
-        conduct(&Situation {
+        reconcile_rollout(&RolloutInput {
             policy,
             stored,
-            heading: catalog.heading(blueprint.owner_kind, &blueprint.name),
+            rollout_target: catalog.rollout_target(blueprint.owner_kind, &blueprint.name),
             revisions: &catalog.revisions(blueprint.owner_kind, &blueprint.name),
             edit,
             command,
             shard: &operator.settings.scope.shard(),
-            standings: &Vec::from_iter(standings.iter().map(Arc::as_ref)),
+            rollout_states: &Vec::from_iter(rollout_states.iter().map(Arc::as_ref)),
             accounted_for,
             plan: self.state.planner.plan(),
             admissions: &self.state.admissions,
@@ -236,7 +244,7 @@ impl Round<'_> {
     }
 
     /// Whether the status is the stored one now.
-    async fn store(&mut self, status: &Status, previous: &Status, notices: Vec<Notice>) -> Result<bool, ApiError> {
+    async fn store(&mut self, status: &Status, previous: &Status, events: Vec<Event>) -> Result<bool, ApiError> {
         let (Self { operator, blueprint, live, .. }, shards) =
             (&*self, status.rollout.as_ref().map_or(1, |it| it.shards.len()));
         let (operator, blueprint, snapshot) = (*operator, *blueprint, live.snapshot.clone());
@@ -250,14 +258,18 @@ impl Round<'_> {
         let outcome = operator.write_blueprint_status(self.live, status).await;
         self.state.pace.wrote(status);
         outcome?;
-        for notice in notices.iter().filter(|notice| !notice.is_warning) {
-            info!(blueprint = blueprint.name, reason = notice.reason, "{}", notice.message);
+        for event in events.iter().filter(|event| !event.is_warning) {
+            info!(blueprint = blueprint.name, reason = event.reason, "{}", event.message);
         }
         let kind = blueprint.owner_kind.blueprint_kind();
-        let subject =
-            Subject { name: &format!("{kind}/{}", blueprint.name), kind, key: &snapshot.key, uid: &snapshot.uid };
+        let subject = InvolvedObject {
+            name: &format!("{kind}/{}", blueprint.name),
+            kind,
+            key: &snapshot.key,
+            uid: &snapshot.uid,
+        };
         // Each comes of a decision, and those are few. None is to be lost to a limit that is meant for tenants.
-        operator.outbox.publish(&operator.services.client, subject, &mut EventHistory::default(), notices).await;
+        operator.outbox.publish(&operator.services.client, subject, &mut EventHistory::default(), events).await;
         Ok(true)
     }
 

@@ -8,11 +8,11 @@ use futures::future::OptionFuture;
 use tokio::task::JoinHandle;
 use tracing::info;
 
-use crate::api::{Plan, Progress};
+use crate::api::{RolloutPlan, RolloutProgress};
 use crate::engine::program::{Catalog, Program};
-use crate::engine::rollout::{ShardPlan, Standing, describe_plan};
-use crate::engine::{Forecast, Interruption, forecast};
-use crate::executor::{Holdings, Live};
+use crate::engine::rollout::{OwnerRolloutState, ShardPlan, describe_plan};
+use crate::engine::{OwnerPlan, Requeue, forecast};
+use crate::executor::{Live, WatchHandles};
 use crate::object::{Key, OwnerKey};
 use crate::operator::Operator;
 
@@ -21,7 +21,7 @@ const AT_ONCE: usize = 128;
 const TRIES: usize = 3;
 
 #[derive(Default)]
-pub struct Planner {
+pub struct RolloutPlanner {
     work: Option<Work>,
 }
 
@@ -38,14 +38,14 @@ impl Drop for Work {
     }
 }
 
-impl Planner {
+impl RolloutPlanner {
     /// Begins the plan that this attempt needs.
     pub fn follow(
         &mut self,
         operator: &Arc<Operator>,
         catalog: &Arc<Catalog>,
-        progress: &Progress,
-        owners: &[Arc<Standing>],
+        progress: &RolloutProgress,
+        owners: &[Arc<OwnerRolloutState>],
     ) {
         let is_needed = ShardPlan::is_needed(progress);
         self.work.take_if(|work| work.attempt != progress.attempt || !is_needed);
@@ -54,7 +54,7 @@ impl Planner {
             let owners =
                 owners.iter().filter(|owner| owner.may_move_to(&target)).map(|owner| owner.key.clone()).collect();
             let task =
-                operator.errands.spawn(make_plan(operator.clone(), catalog.clone(), target, owners, outcome.clone()));
+                operator.tasks.spawn(make_plan(operator.clone(), catalog.clone(), target, owners, outcome.clone()));
             self.work = Some(Work { attempt: progress.attempt, task, outcome });
         }
     }
@@ -87,10 +87,14 @@ async fn make_plan(
     });
     let mut forecasts = futures::stream::iter(each).buffer_unordered(AT_ONCE);
     while let Some((key, forecast)) = forecasts.next().await {
-        let counted = |plan| Forecast { plan, ..Forecast::default() };
+        let counted = |plan| OwnerPlan { plan, ..OwnerPlan::default() };
         let forecast = match forecast {
-            Ok(forecast) => forecast.unwrap_or_else(|| counted(Plan { unknown: 1, ..Plan::default() })),
-            Err(cause) => counted(Plan { failing: 1, failures: vec![format!("[{key}]: {cause}")], ..Plan::default() }),
+            Ok(forecast) => forecast.unwrap_or_else(|| counted(RolloutPlan { unknown: 1, ..RolloutPlan::default() })),
+            Err(cause) => counted(RolloutPlan {
+                failing: 1,
+                failures: vec![format!("[{key}]: {cause}")],
+                ..RolloutPlan::default()
+            }),
         };
         outcome.add(key, forecast);
         tokio::task::coop::consume_budget().await;
@@ -101,18 +105,18 @@ async fn make_plan(
 }
 
 /// `None` where each try ended early.
-async fn foresee(operator: &Operator, catalog: &Catalog, program: &Program, id: &OwnerKey) -> Option<Forecast> {
-    let (mut holdings, mut tries) = (Holdings::default(), 0);
+async fn foresee(operator: &Operator, catalog: &Catalog, program: &Program, id: &OwnerKey) -> Option<OwnerPlan> {
+    let (mut watch_handles, mut tries) = (WatchHandles::default(), 0);
     while tries < TRIES {
-        let Some(snapshot) = operator.triggers.owner(id) else { return Some(Forecast::default()) };
+        let Some(snapshot) = operator.triggers.owner(id) else { return Some(OwnerPlan::default()) };
         let (owner, live) =
-            (operator.read_owner(id.kind, &snapshot), Live::for_a_plan(&operator.services, id, &mut holdings));
+            (operator.read_owner(id.kind, &snapshot), Live::for_a_plan(&operator.services, id, &mut watch_handles));
         let outcome = forecast(&live, catalog, program, &owner).await;
         // Many wait at once, so none keeps what it has parsed.
         drop(owner);
         match outcome {
             Ok(forecast) => return Some(forecast),
-            Err(Interruption::Wait) => drop(OptionFuture::from(live.into_awaited()).await),
+            Err(Requeue::Wait) => drop(OptionFuture::from(live.into_awaited()).await),
             Err(_) => {
                 tries += 1;
                 tokio::time::sleep(Duration::from_millis(200)).await;

@@ -7,12 +7,12 @@ use serde_json::json;
 use tokio::time::sleep;
 use tracing::info;
 
-use super::Round;
-use crate::api::{ApiError, OwnerKind, Progress, REVISION_KIND, TemplateKind};
-use crate::cluster::cache::{Change, Informer};
-use crate::cluster::{Mode, Query};
+use super::RolloutReconcile;
+use crate::api::{ApiError, OwnerKind, REVISION_KIND, RolloutProgress, TemplateKind};
+use crate::cluster::cache::{Informer, StoreEvent};
+use crate::cluster::{ListQuery, WriteMode};
 use crate::engine::program::Revision;
-use crate::engine::rollout::{Chore, Command};
+use crate::engine::rollout::{RevisionAction, RolloutCommand};
 use crate::engine::status::{Failure, Reason};
 use crate::executor::now;
 use crate::object::{Detail, Digest, Key, Kind, Version, parse_content};
@@ -48,11 +48,11 @@ impl Drafts {
     }
 }
 
-impl Round<'_> {
+impl RolloutReconcile<'_> {
     /// The revision to aim at, once there is one in the cluster and in the catalog, and what is wrong.
     pub(super) async fn latest_revision(
         &mut self,
-        progress: Option<&Progress>,
+        progress: Option<&RolloutProgress>,
         command: Option<&str>,
     ) -> (Option<String>, Option<Failure>) {
         let Self { operator, catalog, blueprint, live, policy, .. } = *self;
@@ -75,7 +75,7 @@ impl Round<'_> {
         };
         let is_new = progress.is_some_and(|progress| progress.target != name);
         // An undo concerns the latest edit, so it neither waits for quiet nor goes by a cache that may lack that edit.
-        let is_undone = progress.is_some_and(|progress| Command::is_a_new_undo(command, progress));
+        let is_undone = progress.is_some_and(|progress| RolloutCommand::is_a_new_undo(command, progress));
         let is_in_doubt = is_undone || (is_new && drafts.confirmed_at != attempt);
         let (outcome, due) = if operator.rollouts.informer().is_none() {
             ((None, not_stored(&"its kind cannot be watched: apply the CRDs and the rights of this release")), None)
@@ -83,8 +83,11 @@ impl Round<'_> {
             ((None, None), Some(quiet_at))
         } else if catalog.revision(&name).is_none() {
             if drafts.sent.as_ref().is_none_or(|(at, _)| at.elapsed() >= RETRY_AFTER) {
-                let reply =
-                    operator.services.client.create(&Kind::own(REVISION_KIND), "", &draft.manifest(), Mode::Real).await;
+                let reply = operator
+                    .services
+                    .client
+                    .create(&Kind::own(REVISION_KIND), "", &draft.manifest(), WriteMode::Real)
+                    .await;
                 // Another shard may have been first. Otherwise it is not what its name says, and stays out of the catalog.
                 let is_news = |error: &ApiError| !error.is_conflict() || drafts.sent.is_some();
                 drafts.sent = Some((Instant::now(), reply.err().filter(is_news)));
@@ -117,12 +120,15 @@ impl Operator {
 
     /// An install of the first release has no such kind, and needs none.
     pub(in crate::operator) async fn try_to_watch_revisions(&self) {
-        let query = Query::all(Kind::own(REVISION_KIND), Detail::Content);
+        let query = ListQuery::all(Kind::own(REVISION_KIND), Detail::Content);
         let informer = Informer::start(self.services.client.clone(), query, Version::ANY, None, None);
         while informer.refusal().is_none() {
             informer.tried().await;
             let triggers = self.triggers.clone();
-            if informer.watch(Version::ANY, Box::new(move |change: Change| triggers.on_revision(change))).await.is_ok()
+            if informer
+                .watch(Version::ANY, Box::new(move |change: StoreEvent| triggers.on_revision(change)))
+                .await
+                .is_ok()
             {
                 self.rollouts.informer.get_or_init(|| informer);
                 return;
@@ -144,32 +150,32 @@ impl Operator {
         std::future::pending().await
     }
 
-    pub(super) async fn do_chores(
+    pub(super) async fn apply_revision_actions(
         &self,
         owner_kind: OwnerKind,
         blueprint: &Key,
-        chores: Vec<(&Revision, Chore)>,
+        revision_actions: Vec<(&Revision, RevisionAction)>,
     ) -> Result<(), ApiError> {
         let (client, kind) = (&self.services.client, &Kind::own(REVISION_KIND));
-        for (revision, chore) in chores {
+        for (revision, revision_action) in revision_actions {
             let key = &Key::cluster_scoped(&revision.name);
-            let reply = match chore {
-                Chore::Keep(until) => {
+            let reply = match revision_action {
+                RevisionAction::Keep(until) => {
                     self.triggers.blueprint_queues[owner_kind as usize].add_at(blueprint, now().instant_of(until));
                     continue;
                 }
-                Chore::Delete => {
+                RevisionAction::Delete => {
                     info!(revision = revision.name, "pruning a revision");
-                    client.delete(kind, key, &revision.uid, Some(revision.version), Mode::Real).await
+                    client.delete(kind, key, &revision.uid, Some(revision.version), WriteMode::Real).await
                 }
-                Chore::Annotate(changes) => {
+                RevisionAction::Annotate(changes) => {
                     let mut annotations = json!(revision.annotations);
                     json_patch::merge(&mut annotations, &json!(changes));
                     let patch = json!([
                         { "op": "replace", "path": "/metadata/resourceVersion", "value": revision.version.to_string() },
                         { "op": "add", "path": "/metadata/annotations", "value": annotations },
                     ]);
-                    client.patch(kind, key, &patch, Mode::Real).await
+                    client.patch(kind, key, &patch, WriteMode::Real).await
                 }
             };
             // Each of those comes with a watch event of its own.

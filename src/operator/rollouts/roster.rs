@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use crate::api::{ApiError, OwnerKind};
-use crate::cluster::Query;
-use crate::engine::rollout::{Roster, Summons};
+use crate::cluster::ListQuery;
+use crate::engine::rollout::{Roster, RosterRequest};
 use crate::object::{Detail, Identity, Key, Kind, Version};
 use crate::operator::Operator;
 
@@ -13,17 +13,22 @@ const LIFETIME: Duration = Duration::from_secs(20);
 
 /// The roster that this shard is trying to account for.
 #[derive(Default)]
-pub struct Answer(Option<(Roster, Instant)>);
+pub struct PendingRoster(Option<(Roster, Instant)>);
 
-impl Answer {
+impl PendingRoster {
     /// Makes sure that there is a roster which meets the summons.
-    pub async fn prepare(&mut self, operator: &Operator, kind: OwnerKind, summons: &Summons) -> Result<(), ApiError> {
-        let is_it = |(roster, listed): &(Roster, Instant)| match summons {
-            Summons::Latest => listed.elapsed() < LIFETIME,
-            Summons::At(version) => roster.version >= *version,
+    pub async fn prepare(
+        &mut self,
+        operator: &Operator,
+        kind: OwnerKind,
+        roster_request: &RosterRequest,
+    ) -> Result<(), ApiError> {
+        let is_it = |(roster, listed): &(Roster, Instant)| match roster_request {
+            RosterRequest::Latest => listed.elapsed() < LIFETIME,
+            RosterRequest::At(version) => roster.version >= *version,
         };
         if !self.0.as_ref().is_some_and(is_it) {
-            let version = if let Summons::At(version) = summons { *version } else { Version::ANY };
+            let version = if let RosterRequest::At(version) = roster_request { *version } else { Version::ANY };
             let roster = match list(operator, kind, version).await {
                 // The version has been compacted, or etcd restored.
                 Err(error) if error.code() == Some(410) || error.is_version_too_large() => {
@@ -61,7 +66,7 @@ impl Answer {
 async fn list(operator: &Operator, kind: OwnerKind, mut version: Version) -> Result<Roster, ApiError> {
     let mut owners = Vec::new();
     for informer in operator.triggers.owner_informers(kind) {
-        let query = Query { detail: Detail::Metadata, ..informer.query().clone() };
+        let query = ListQuery { detail: Detail::Metadata, ..informer.query().clone() };
         let listed = operator.services.client.list_at(&query, version, |page| {
             owners.extend(page.items().map(Identity::of).map(|owner| (owner.key(), owner.version())));
         });

@@ -5,18 +5,18 @@
 
 use serde_json::Value;
 
-use super::kinds::Reading;
-use super::{Subject, condition, run_condition};
-use crate::api::Truth::{self, False, True, Unknown};
+use super::kinds::KindStatus;
+use super::{ObservedObject, condition, run_condition};
+use crate::api::ConditionStatus::{self, False, True, Unknown};
 use crate::object::{is_blank, meta};
 
-type Judgement = (Truth, String);
+type BuiltinHealth = (ConditionStatus, String);
 
 /// The scheduler sets it on a claim once a Pod uses that.
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 /// With `expects_a_status` false, a kind that is not known may stay without one.
-pub fn judge(subject: &Subject, expects_a_status: bool) -> Judgement {
+pub fn judge(subject: &ObservedObject, expects_a_status: bool) -> BuiltinHealth {
     let (object, kind) = (subject.object.expose(), subject.kind);
     let (spec, status) = (&object["spec"], &object["status"]);
     match (kind.group(), &*kind.name) {
@@ -41,15 +41,15 @@ pub fn judge(subject: &Subject, expects_a_status: bool) -> Judgement {
                 _ => said((Unknown, "it is not established yet")),
             }
         }
-        _ => Reading::new(object, kind).judge(expects_a_status),
+        _ => KindStatus::new(object, kind).judge(expects_a_status),
     }
 }
 
-fn said((status, message): (Truth, &str)) -> Judgement {
+fn said((status, message): (ConditionStatus, &str)) -> BuiltinHealth {
     (status, message.into())
 }
 
-fn rollout(object: &Value, kind: &str) -> Judgement {
+fn rollout(object: &Value, kind: &str) -> BuiltinHealth {
     let (spec, status) = (&object["spec"], &object["status"]);
     let count = |field: &str| status[field].as_i64().unwrap_or(0);
     let progressing = meta::condition(object, "Progressing").unwrap_or(&Value::Null);
@@ -58,7 +58,7 @@ fn rollout(object: &Value, kind: &str) -> Judgement {
     } else if progressing["reason"] == "ProgressDeadlineExceeded" {
         return (False, format!("it has passed its progress deadline: {}", meta::text(&progressing["message"])));
     }
-    let (wanted, present, updated, available) = match kind {
+    let (desired, present, updated, available) = match kind {
         "DaemonSet" => (count("desiredNumberScheduled"), 0, count("updatedNumberScheduled"), count("numberAvailable")),
         _ => {
             let available = count(if kind == "StatefulSet" { "readyReplicas" } else { "availableReplicas" });
@@ -67,13 +67,13 @@ fn rollout(object: &Value, kind: &str) -> Judgement {
     };
     let strategy = &spec["updateStrategy"];
     let partition = strategy["rollingUpdate"]["partition"].as_i64();
-    let rolls = kind != "ReplicaSet" && strategy["type"] != "OnDelete";
-    let to_update = if rolls { wanted.saturating_sub(partition.unwrap_or(0)) } else { 0 };
-    let has_two_revisions = rolls && partition.is_none() && status["currentRevision"] != status["updateRevision"];
+    let is_rolling = kind != "ReplicaSet" && strategy["type"] != "OnDelete";
+    let to_update = if is_rolling { desired.saturating_sub(partition.unwrap_or(0)) } else { 0 };
+    let has_two_revisions = is_rolling && partition.is_none() && status["currentRevision"] != status["updateRevision"];
     let waits_for = match () {
         () if updated < to_update => format!("{updated} of {to_update} Pods are updated"),
-        () if present > wanted || has_two_revisions => "old Pods have yet to go".into(),
-        () if available < wanted => format!("{available} of {wanted} Pods are available"),
+        () if present > desired || has_two_revisions => "old Pods have yet to go".into(),
+        () if available < desired => format!("{available} of {desired} Pods are available"),
         () => return said((True, "")),
     };
     match condition(object, "ReplicaFailure") {
@@ -82,7 +82,7 @@ fn rollout(object: &Value, kind: &str) -> Judgement {
     }
 }
 
-fn pod(object: &Value) -> Judgement {
+fn pod(object: &Value) -> BuiltinHealth {
     let mut containers = meta::items(&object["status"]["containerStatuses"]).iter();
     match (run_condition(object), containers.find(|it| it["state"]["waiting"]["reason"] == "CrashLoopBackOff")) {
         (Some(ended @ (True | False, _)), _) => said(ended),
@@ -182,7 +182,7 @@ mod tests {
                 "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 1}}, spec: {rest}}}"
             ));
             let (kind, budget) = (Kind::known(api_version, kind, "", true, true), Default::default());
-            let subject = Subject::new(Tracked::public(&object), &kind, &budget);
+            let subject = ObservedObject::new(Tracked::public(&object), &kind, &budget);
             assert_eq!(judge(&subject, true).0.to_string(), expected, "{case}");
         }
     }

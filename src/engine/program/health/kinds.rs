@@ -6,39 +6,39 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::generation;
-use crate::api::Truth;
+use crate::api::ConditionStatus;
 use crate::language::as_text;
 use crate::object::{Kind, is_blank, meta, yaml};
 
 /// A test sees that the file can be read.
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
+static TABLE: LazyLock<KindRules> = LazyLock::new(|| {
     let documents = yaml::read(include_str!("kinds.yaml")).unwrap_or_default();
-    documents.first().and_then(|document| Table::deserialize(&document.value).ok()).unwrap_or_default()
+    documents.first().and_then(|document| KindRules::deserialize(&document.value).ok()).unwrap_or_default()
 });
 
 #[derive(Default, Deserialize)]
-struct Table {
-    conventions: Rule,
-    rules: Vec<Rule>,
+struct KindRules {
+    conventions: KindRule,
+    rules: Vec<KindRule>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Rule {
+struct KindRule {
     kinds: Vec<String>,
-    when: Option<Term>,
+    when: Option<StatusMatcher>,
     silent: bool,
     conditions: Vec<String>,
-    failed: Vec<Term>,
-    pending: Vec<Term>,
-    healthy: Vec<Term>,
+    failed: Vec<StatusMatcher>,
+    pending: Vec<StatusMatcher>,
+    healthy: Vec<StatusMatcher>,
     harmless: Vec<String>,
-    resyncing: Option<Term>,
+    resyncing: Option<StatusMatcher>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Term {
+struct StatusMatcher {
     condition: Vec<String>,
     field: Option<String>,
     is: Option<Vec<String>>,
@@ -47,22 +47,22 @@ struct Term {
 }
 
 /// One object's status, with the rule of its kind.
-pub struct Reading<'a> {
+pub struct KindStatus<'a> {
     object: &'a Value,
     kind: &'a Kind,
-    rule: &'static Rule,
+    rule: &'static KindRule,
     conditions: Vec<&'a Value>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> KindStatus<'a> {
     pub fn new(object: &'a Value, kind: &'a Kind) -> Self {
-        static NONE: LazyLock<Rule> = LazyLock::new(Rule::default);
+        static NONE: LazyLock<KindRule> = LazyLock::new(KindRule::default);
         let names_it = |pattern: &String| {
             pattern
                 .split_once('/')
                 .is_some_and(|(group, name)| matches(group, kind.group()) && matches(name, &kind.name))
         };
-        let applies = |rule: &&Rule| {
+        let applies = |rule: &&KindRule| {
             rule.kinds.iter().any(names_it) && rule.when.as_ref().is_none_or(|term| term.find(object, &[]).is_some())
         };
         let (rule, status) = (TABLE.rules.iter().find(applies).unwrap_or(&NONE), &object["status"]);
@@ -100,36 +100,37 @@ impl<'a> Reading<'a> {
     }
 
     /// With `expects_a_status` false, a kind that the table does not know may stay without one.
-    pub fn judge(&self, expects_a_status: bool) -> (Truth, String) {
+    pub fn judge(&self, expects_a_status: bool) -> (ConditionStatus, String) {
         let first = |list| self.terms(list).find_map(|term| term.find(self.object, &self.conditions));
         if let Some(cause) = self.failure() {
-            return (Truth::False, cause);
+            return (ConditionStatus::False, cause);
         } else if let Some(cause) = first(|rule| &rule.pending) {
-            return (Truth::Unknown, cause);
+            return (ConditionStatus::Unknown, cause);
         }
         if let Some(demanded) = self.rule.healthy.first() {
-            let evidence = self.rule.healthy.iter().find_map(|term| term.evidence(self.object, &self.conditions));
-            let lacking = || (Truth::Unknown, format!("it has not reported {} yet", demanded.describe()));
-            return evidence.map_or_else(lacking, |message| (Truth::True, message));
+            let observation = self.rule.healthy.iter().find_map(|term| term.observation(self.object, &self.conditions));
+            let lacking = || (ConditionStatus::Unknown, format!("it has not reported {} yet", demanded.describe()));
+            return observation.map_or_else(lacking, |message| (ConditionStatus::True, message));
         }
         let conventions = &TABLE.conventions;
-        if let Some(message) = conventions.healthy.iter().find_map(|term| term.evidence(self.object, &self.conditions))
+        if let Some(message) =
+            conventions.healthy.iter().find_map(|term| term.observation(self.object, &self.conditions))
         {
-            return (Truth::True, message);
+            return (ConditionStatus::True, message);
         } else if self.rule.silent || !self.is_custom() {
-            return (Truth::True, String::new());
+            return (ConditionStatus::True, String::new());
         }
         let is_a_doubt = |condition: &&&Value| match meta::text(&condition["type"]) {
             "Progressing" => condition["status"] != "False",
             other => condition["status"] != "True" && !conventions.harmless.iter().any(|it| matches(it, other)),
         };
         match self.conditions.iter().find(is_a_doubt) {
-            Some(condition) => (Truth::Unknown, describe(condition)),
+            Some(condition) => (ConditionStatus::Unknown, describe(condition)),
             None if expects_a_status && self.kind.has_status && is_blank(&self.object["status"]) => {
                 let advice = "if its kind never gets one, give its template the healthRule alwaysHealthy";
-                (Truth::Unknown, format!("it has no status yet: {advice}"))
+                (ConditionStatus::Unknown, format!("it has no status yet: {advice}"))
             }
-            None => (Truth::True, String::new()),
+            None => (ConditionStatus::True, String::new()),
         }
     }
 
@@ -141,7 +142,7 @@ impl<'a> Reading<'a> {
         self.terms(|rule| &rule.failed).find_map(|term| term.find(self.object, &conditions))
     }
 
-    fn terms(&self, list: fn(&Rule) -> &Vec<Term>) -> impl Iterator<Item = &'static Term> {
+    fn terms(&self, list: fn(&KindRule) -> &Vec<StatusMatcher>) -> impl Iterator<Item = &'static StatusMatcher> {
         list(self.rule).iter().chain(list(&TABLE.conventions))
     }
 
@@ -154,7 +155,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-impl Term {
+impl StatusMatcher {
     /// If it holds, what the object says about that.
     fn find(&self, object: &Value, conditions: &[&Value]) -> Option<String> {
         let Some(pointer) = &self.field else { return self.first_of(conditions).map(describe) };
@@ -165,7 +166,7 @@ impl Term {
     }
 
     /// The same for good news, which needs no explaining.
-    fn evidence(&self, object: &Value, conditions: &[&Value]) -> Option<String> {
+    fn observation(&self, object: &Value, conditions: &[&Value]) -> Option<String> {
         match self.field {
             Some(_) => self.find(object, conditions).map(|_| String::new()),
             None => self.first_of(conditions).map(|condition| meta::text(&condition["message"]).into()),
@@ -217,7 +218,7 @@ mod tests {
 
     #[test]
     fn the_table_can_be_read_and_each_term_is_about_one_thing() {
-        let table = Table::deserialize(&crate::testing::yaml(include_str!("kinds.yaml"))).unwrap();
+        let table = KindRules::deserialize(&crate::testing::yaml(include_str!("kinds.yaml"))).unwrap();
         for rule in table.rules.iter().chain([&table.conventions]) {
             assert!(rule.kinds.iter().all(|kind| kind.contains('/')), "{:?}", rule.kinds);
             for term in [&rule.failed, &rule.pending, &rule.healthy].into_iter().flatten().chain(&rule.when) {

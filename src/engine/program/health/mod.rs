@@ -3,18 +3,18 @@
 mod builtin;
 mod kinds;
 
-use kinds::Reading;
+use kinds::KindStatus;
 use serde_json::Value;
 
 use super::selector::FieldTest;
-use crate::api::{ConditionTerm, HealthRule, HealthTerms, Lifecycle, TemplateKind, Truth};
-use crate::engine::status::Verdict;
+use crate::api::{ConditionMatcher, ConditionStatus, HealthMatchers, HealthRule, Lifecycle, TemplateKind};
+use crate::engine::status::ConditionState;
 use crate::language::{Expression, OwnerBudget, Path, Variable, as_text};
 use crate::object::{Kind, Tracked, meta};
 
 /// An object that is to be judged.
 #[derive(Clone)]
-pub struct Subject<'a> {
+pub struct ObservedObject<'a> {
     pub object: Tracked<&'a Value>,
     pub kind: &'a Kind,
     pub has_outputs: bool,
@@ -23,19 +23,19 @@ pub struct Subject<'a> {
     budget: &'a OwnerBudget,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ObservedObject<'a> {
     pub fn new(object: Tracked<&'a Value>, kind: &'a Kind, budget: &'a OwnerBudget) -> Self {
         Self { object, kind, has_outputs: true, binds_on_first_use: false, budget }
     }
 
     /// Whether its controller is only checking again what it has found to be in order.
     pub fn is_resyncing(&self) -> bool {
-        Reading::new(self.object.expose(), self.kind).is_resyncing()
+        KindStatus::new(self.object.expose(), self.kind).is_resyncing()
     }
 }
 
 #[derive(Debug)]
-pub enum Health {
+pub enum HealthCheck {
     /// No rule, on a template with outputs.
     OnceOutputsAreRead,
     Always,
@@ -43,8 +43,8 @@ pub enum Health {
     /// A run's `Succeeded` condition, or what a Job or a Pod has instead.
     RunSucceeded,
     MultiMatch {
-        healthy: Terms,
-        unhealthy: Terms,
+        healthy: Matchers,
+        unhealthy: Matchers,
     },
     Builtin,
     /// For the other items of a List that is always healthy: as `Builtin`, but none has to get a status.
@@ -60,12 +60,12 @@ pub struct Expressions {
 }
 
 #[derive(Debug)]
-pub struct Terms {
-    conditions: Vec<ConditionTerm>,
+pub struct Matchers {
+    conditions: Vec<ConditionMatcher>,
     fields: Vec<(FieldTest, Path)>,
 }
 
-impl Health {
+impl HealthCheck {
     pub fn new(kind: TemplateKind, lifecycle: Lifecycle, rule: Option<&HealthRule>) -> Self {
         match rule {
             Some(HealthRule { always_healthy: Some(_), .. }) => Self::Always,
@@ -74,7 +74,7 @@ impl Health {
             }
             Some(rule) if !rule.single_condition_type.is_empty() => Self::Condition(rule.single_condition_type.clone()),
             Some(HealthRule { multi_match: Some(sides), .. }) => {
-                Self::MultiMatch { healthy: Terms::new(&sides.healthy), unhealthy: Terms::new(&sides.unhealthy) }
+                Self::MultiMatch { healthy: Matchers::new(&sides.healthy), unhealthy: Matchers::new(&sides.unhealthy) }
             }
             Some(HealthRule { builtin: Some(_), .. }) => Self::Builtin,
             Some(HealthRule { cel: Some(sources), .. }) => Self::Cel(Box::new(Expressions {
@@ -88,8 +88,8 @@ impl Health {
         }
     }
 
-    pub fn unstamped(&self) -> Verdict {
-        Verdict::unknown(match self {
+    pub fn unstamped(&self) -> ConditionState {
+        ConditionState::unknown(match self {
             Self::OnceOutputsAreRead => "OutputNotAvailable",
             Self::Always => "NoStampedObject",
             _ => "Unknown",
@@ -97,23 +97,23 @@ impl Health {
     }
 
     /// The rule's verdict, unless the object is on its way out, or its status is about an earlier spec.
-    pub fn judge_current(&self, subject: &Subject) -> Verdict {
-        let (verdict, object) = (self.judge(subject), subject.object.expose());
+    pub fn judge_current(&self, subject: &ObservedObject) -> ConditionState {
+        let (state, object) = (self.judge(subject), subject.object.expose());
         let doubt = match (self.observed_generation(subject), meta::generation(object)) {
             _ if meta::is_deleting(object) => "the object is being deleted".into(),
             (Some(observed), Some(current)) if observed < current => {
                 format!("the object's status is of generation {observed}, and its spec of generation {current}")
             }
-            _ => return verdict,
+            _ => return state,
         };
-        Verdict::new(Truth::Unknown, verdict.reason, &doubt)
+        ConditionState::new(ConditionStatus::Unknown, state.reason, &doubt)
     }
 
     /// The oldest generation that anything which the rule reads describes.
-    fn observed_generation(&self, subject: &Subject) -> Option<i64> {
+    fn observed_generation(&self, subject: &ObservedObject) -> Option<i64> {
         let object = subject.object.expose();
         object.get("status")?;
-        let reading = Reading::new(object, subject.kind);
+        let reading = KindStatus::new(object, subject.kind);
         let of_status = generation(&object["status"]["observedGeneration"]).filter(|_| !reading.is_silent());
         let of_condition = |kind: &str| {
             let own = meta::condition(object, kind)?.get("observedGeneration");
@@ -133,12 +133,12 @@ impl Health {
     }
 
     /// Whether the rule reads a status that does not say which generation it describes.
-    pub fn reads_an_undated_status(&self, subject: &Subject, reads_outputs: bool) -> bool {
+    pub fn reads_an_undated_status(&self, subject: &ObservedObject, reads_outputs: bool) -> bool {
         let object = subject.object.expose();
         let is_read = match self {
             Self::Always => false,
             Self::Builtin | Self::BuiltinIfReported => {
-                reads_outputs || Reading::new(object, subject.kind).reads_the_status()
+                reads_outputs || KindStatus::new(object, subject.kind).reads_the_status()
             }
             _ => true,
         };
@@ -146,20 +146,20 @@ impl Health {
     }
 
     /// What the rule makes of the status, whatever that describes.
-    pub fn judge(&self, subject: &Subject) -> Verdict {
+    pub fn judge(&self, subject: &ObservedObject) -> ConditionState {
         let (tracked, object) = (&subject.object, subject.object.expose());
-        let by_condition = |kind: &str, found: Option<(Truth, &str)>| {
+        let by_condition = |kind: &str, found: Option<(ConditionStatus, &str)>| {
             let absent = format!("condition with type [{kind}] not found on resource status");
-            let (status, message) = found.unwrap_or((Truth::Unknown, &absent));
-            Verdict::new(status, format!("{kind}Condition"), message)
+            let (status, message) = found.unwrap_or((ConditionStatus::Unknown, &absent));
+            ConditionState::new(status, format!("{kind}Condition"), message)
         };
         match self {
-            Self::OnceOutputsAreRead if subject.has_outputs => Verdict::ok("OutputsAvailable"),
+            Self::OnceOutputsAreRead if subject.has_outputs => ConditionState::ok("OutputsAvailable"),
             Self::OnceOutputsAreRead => self.unstamped(),
-            Self::Always => Verdict::ok("AlwaysHealthy"),
+            Self::Always => ConditionState::ok("AlwaysHealthy"),
             Self::Builtin | Self::BuiltinIfReported => {
                 let (status, message) = builtin::judge(subject, matches!(self, Self::Builtin));
-                Verdict::new(status, "BuiltinRule", &message)
+                ConditionState::new(status, "BuiltinRule", &message)
             }
             Self::Cel(expressions) => expressions.judge(subject),
             Self::Condition(kind) => by_condition(kind, condition(object, kind)),
@@ -167,9 +167,13 @@ impl Health {
             Self::MultiMatch { healthy, unhealthy } => {
                 let all_healthy = || healthy.test(tracked).collect::<Option<Vec<_>>>()?.into_iter().next();
                 match (unhealthy.test(tracked).flatten().next(), all_healthy()) {
-                    (Some((reason, message)), _) => Verdict::new(Truth::False, reason, &message),
-                    (None, Some((reason, message))) => Verdict::new(Truth::True, reason, &message),
-                    (None, None) => Verdict::new(Truth::Unknown, "NoMatchesFulfilled", &healthy.first_lacking(object)),
+                    (Some((reason, message)), _) => ConditionState::new(ConditionStatus::False, reason, &message),
+                    (None, Some((reason, message))) => ConditionState::new(ConditionStatus::True, reason, &message),
+                    (None, None) => ConditionState::new(
+                        ConditionStatus::Unknown,
+                        "NoMatchesFulfilled",
+                        &healthy.first_lacking(object),
+                    ),
                 }
             }
         }
@@ -191,7 +195,7 @@ impl Health {
 }
 
 impl Expressions {
-    fn judge(&self, subject: &Subject) -> Verdict {
+    fn judge(&self, subject: &ObservedObject) -> ConditionState {
         let variables = |name: &str| (name == "self").then(|| Variable::from(subject.object.clone()));
         let holds = |expression: &Expression| subject.budget.spend(|budget| expression.holds(&variables, budget));
         let message = || {
@@ -200,23 +204,23 @@ impl Expressions {
             Some(as_text(&Tracked::new(value?, secrecy).shown()).into_owned())
         };
         let (status, message) = match (self.unhealthy.as_ref().map_or(Ok(false), holds), holds(&self.healthy)) {
-            (Ok(true), _) => (Truth::False, message()),
+            (Ok(true), _) => (ConditionStatus::False, message()),
             (Err(error), _) | (_, Err(error)) if !error.is_missing() => {
-                return Verdict::new(Truth::Unknown, "ExpressionFailed", &error.to_string());
+                return ConditionState::new(ConditionStatus::Unknown, "ExpressionFailed", &error.to_string());
             }
-            (_, Ok(true)) => (Truth::True, message()),
-            (_, Ok(false)) => (Truth::Unknown, message()),
+            (_, Ok(true)) => (ConditionStatus::True, message()),
+            (_, Ok(false)) => (ConditionStatus::Unknown, message()),
             (_, Err(lacking)) => {
                 let said = message().filter(|it| !it.is_empty()).map(|it| format!("{it}; ")).unwrap_or_default();
-                (Truth::Unknown, Some(format!("{said}the rule waits for a field at {lacking}")))
+                (ConditionStatus::Unknown, Some(format!("{said}the rule waits for a field at {lacking}")))
             }
         };
-        Verdict::new(status, "ExpressionRule", &message.unwrap_or_default())
+        ConditionState::new(status, "ExpressionRule", &message.unwrap_or_default())
     }
 }
 
-impl Terms {
-    fn new(terms: &HealthTerms) -> Self {
+impl Matchers {
+    fn new(terms: &HealthMatchers) -> Self {
         let fields =
             terms.match_fields.iter().map(|field| (FieldTest::new(&field.term), Path::parse(&field.message_path)));
         Self { conditions: terms.match_conditions.clone(), fields: fields.collect() }
@@ -258,29 +262,30 @@ pub(super) fn generation(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_str()?.parse().ok())
 }
 
-fn condition<'a>(object: &'a Value, kind: &str) -> Option<(Truth, &'a str)> {
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<(ConditionStatus, &'a str)> {
     let found = meta::condition(object, kind)?;
     let status = match meta::text(&found["status"]) {
-        "True" => Truth::True,
-        "False" => Truth::False,
-        _ => Truth::Unknown,
+        "True" => ConditionStatus::True,
+        "False" => ConditionStatus::False,
+        _ => ConditionStatus::Unknown,
     };
     Some((status, meta::text(&found["message"])))
 }
 
 /// Whether a run succeeded, and its message. A Job or a Pod always has an answer, if only Unknown.
-pub fn run_condition(run: &Value) -> Option<(Truth, &str)> {
-    let holds = |kind| condition(run, kind).filter(|(status, _)| *status == Truth::True).map(|(_, message)| message);
+pub fn run_condition(run: &Value) -> Option<(ConditionStatus, &str)> {
+    let holds =
+        |kind| condition(run, kind).filter(|(status, _)| *status == ConditionStatus::True).map(|(_, message)| message);
     match (meta::text(&run["apiVersion"]), meta::kind(run)) {
         ("batch/v1", "Job") => Some(match (holds("Failed"), holds("Complete")) {
-            (Some(message), _) => (Truth::False, message),
-            (None, Some(message)) => (Truth::True, message),
-            (None, None) => (Truth::Unknown, "the Job has not finished"),
+            (Some(message), _) => (ConditionStatus::False, message),
+            (None, Some(message)) => (ConditionStatus::True, message),
+            (None, None) => (ConditionStatus::Unknown, "the Job has not finished"),
         }),
         ("v1", "Pod") => Some(match meta::text(&run["status"]["phase"]) {
-            "Succeeded" => (Truth::True, meta::text(&run["status"]["message"])),
-            "Failed" => (Truth::False, meta::text(&run["status"]["message"])),
-            _ => (Truth::Unknown, "the Pod has not finished"),
+            "Succeeded" => (ConditionStatus::True, meta::text(&run["status"]["message"])),
+            "Failed" => (ConditionStatus::False, meta::text(&run["status"]["message"])),
+            _ => (ConditionStatus::Unknown, "the Pod has not finished"),
         }),
         _ => condition(run, "Succeeded"),
     }
@@ -294,9 +299,9 @@ mod tests {
 
     fn judge(rule: &str, object: &str, is_secret: bool) -> String {
         let rule = serde_json::from_value(yaml(rule)).unwrap();
-        let health = Health::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
+        let health = HealthCheck::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
         let (object, secrecy) = (yaml(object), if is_secret { Secrecy::Values } else { Secrecy::Public });
-        let Verdict { status, reason, message } = health.judge_current(&Subject::new(
+        let ConditionState { status, reason, message } = health.judge_current(&ObservedObject::new(
             Tracked::new(&object, secrecy),
             &Kind::event(),
             &OwnerBudget::default(),
@@ -344,8 +349,8 @@ mod tests {
             cases.into_iter().flat_map(|case| [(case, "singleConditionType: Ready"), (case, by_terms)])
         {
             let status = format!("{{{of_status} conditions: [{{type: Ready, status: 'True', {of_condition}}}]}}");
-            let verdict = judge(rule, &format!("{{metadata: {{generation: 2}}, status: {status}}}"), false);
-            assert!(verdict.starts_with(expected), "{rule} on {status}: {verdict}");
+            let state = judge(rule, &format!("{{metadata: {{generation: 2}}, status: {status}}}"), false);
+            assert!(state.starts_with(expected), "{rule} on {status}: {state}");
         }
         let terminating = judge("alwaysHealthy: {}", "metadata: {deletionTimestamp: now}", false);
         assert_eq!(terminating, "Unknown AlwaysHealthy the object is being deleted");
@@ -369,8 +374,8 @@ mod tests {
                 "Unknown ExpressionFailed column 18 of [self.status.down > 0]: [>] does not take (string, int)",
             ),
         ];
-        for (object, is_secret, verdict) in cases {
-            assert_eq!(judge(rule, object, is_secret), verdict);
+        for (object, is_secret, state) in cases {
+            assert_eq!(judge(rule, object, is_secret), state);
         }
     }
 
@@ -386,8 +391,8 @@ mod tests {
             ("kind: Task, status: {conditions: [{type: Succeeded, status: 'False'}]}", "False"),
         ];
         for (object, status) in cases {
-            let verdict = judge("singleConditionType: Succeeded", &format!("{{{object}}}"), false);
-            assert!(verdict.starts_with(&format!("{status} SucceededCondition")), "{object}: {verdict}");
+            let state = judge("singleConditionType: Succeeded", &format!("{{{object}}}"), false);
+            assert!(state.starts_with(&format!("{status} SucceededCondition")), "{object}: {state}");
         }
     }
 }

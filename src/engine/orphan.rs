@@ -1,17 +1,17 @@
 //! What becomes of one orphan, and in which order orphans go: each after all that used it.
 
+use super::desired::PruneDecision;
 use super::inventory::ObjectId;
-use super::wanted::Fate;
 use crate::api::{ResourceStatus, StampedRef, Status};
 
 /// Whose an orphan was, and who used it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Usage {
+pub struct OrphanUsers {
     pub resource: Option<String>,
     pub used_by: Vec<String>,
 }
 
-impl Usage {
+impl OrphanUsers {
     /// From the status that last named the object. `is_of` says whether an object that it does not name, such as
     /// an earlier run, is of a resource.
     pub fn of(id: &ObjectId, status: &Status, is_of: impl Fn(&str) -> bool) -> Self {
@@ -20,7 +20,7 @@ impl Usage {
         if let Some(known) = status.orphans.iter().find(|orphan| is_it(&orphan.stamped_ref)) {
             return Self { resource: known.resource.clone(), used_by: known.used_by.clone() };
         }
-        let names_it = |resource: &&ResourceStatus| resource.stampings().any(|(reference, _)| is_it(reference));
+        let names_it = |resource: &&ResourceStatus| resource.stamped_objects().any(|(reference, _)| is_it(reference));
         let resources = || status.resources.iter();
         let Some(own) = resources().find(names_it).or_else(|| resources().find(|it| is_of(&it.name))) else {
             return Self::default();
@@ -44,7 +44,7 @@ impl Usage {
 }
 
 pub struct OrphanFacts<'a> {
-    pub fate: Fate<'a>,
+    pub prune_decision: PruneDecision<'a>,
     /// Whether its successor is refused only for what it holds.
     pub is_in_the_way: bool,
     /// Whether a rollout would be the cause of its deletion, and no one has approved that.
@@ -54,7 +54,7 @@ pub struct OrphanFacts<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Disposal<'a> {
+pub enum OrphanAction<'a> {
     Forget,
     Keep,
     /// Until this resource, which may be its own under a new name, has been stamped.
@@ -65,15 +65,15 @@ pub enum Disposal<'a> {
     Delete,
 }
 
-pub fn decide_orphan(facts: OrphanFacts<'_>) -> Disposal<'_> {
-    match facts.fate {
-        Fate::Forget => Disposal::Forget,
-        _ if facts.needs_approval => Disposal::AwaitApproval,
+pub fn decide_orphan(facts: OrphanFacts<'_>) -> OrphanAction<'_> {
+    match facts.prune_decision {
+        PruneDecision::Forget => OrphanAction::Forget,
+        _ if facts.needs_approval => OrphanAction::AwaitApproval,
         // No user can move on until the successor exists.
-        _ if facts.is_in_the_way => Disposal::MakeWay,
-        Fate::Keep => Disposal::Keep,
-        Fate::Await(heir) => Disposal::AwaitHeir(heir),
-        Fate::Delete => facts.user.map_or(Disposal::Delete, Disposal::AwaitUser),
+        _ if facts.is_in_the_way => OrphanAction::MakeWay,
+        PruneDecision::Keep => OrphanAction::Keep,
+        PruneDecision::Await(heir) => OrphanAction::AwaitHeir(heir),
+        PruneDecision::Delete => facts.user.map_or(OrphanAction::Delete, OrphanAction::AwaitUser),
     }
 }
 
@@ -86,17 +86,17 @@ mod tests {
     #[test]
     fn an_orphan_goes_only_when_nothing_holds_it() {
         let cases = [
-            (Fate::Delete, false, false, None, Disposal::Delete),
-            (Fate::Delete, false, false, Some("app"), Disposal::AwaitUser("app")),
-            (Fate::Delete, false, true, Some("app"), Disposal::AwaitApproval),
-            (Fate::Keep, false, false, None, Disposal::Keep),
-            (Fate::Keep, true, false, Some("app"), Disposal::MakeWay),
-            (Fate::Keep, true, true, None, Disposal::AwaitApproval),
-            (Fate::Await("new"), false, false, None, Disposal::AwaitHeir("new")),
-            (Fate::Forget, true, true, None, Disposal::Forget),
+            (PruneDecision::Delete, false, false, None, OrphanAction::Delete),
+            (PruneDecision::Delete, false, false, Some("app"), OrphanAction::AwaitUser("app")),
+            (PruneDecision::Delete, false, true, Some("app"), OrphanAction::AwaitApproval),
+            (PruneDecision::Keep, false, false, None, OrphanAction::Keep),
+            (PruneDecision::Keep, true, false, Some("app"), OrphanAction::MakeWay),
+            (PruneDecision::Keep, true, true, None, OrphanAction::AwaitApproval),
+            (PruneDecision::Await("new"), false, false, None, OrphanAction::AwaitHeir("new")),
+            (PruneDecision::Forget, true, true, None, OrphanAction::Forget),
         ];
-        for (fate, is_in_the_way, needs_approval, user, expected) in cases {
-            assert_eq!(decide_orphan(OrphanFacts { fate, is_in_the_way, needs_approval, user }), expected);
+        for (prune_decision, is_in_the_way, needs_approval, user, expected) in cases {
+            assert_eq!(decide_orphan(OrphanFacts { prune_decision, is_in_the_way, needs_approval, user }), expected);
         }
     }
 
@@ -108,11 +108,13 @@ mod tests {
             json!({ "resources": [resource("a", ""), passes_through, resource("c", "b"), resource("d", "")] }),
         );
         let usage = |index: usize| {
-            Usage::of(&ObjectId::of_reference(status.resources[index].stamped_ref.as_ref().unwrap()), &status, |_| {
-                false
-            })
+            OrphanUsers::of(
+                &ObjectId::of_reference(status.resources[index].stamped_ref.as_ref().unwrap()),
+                &status,
+                |_| false,
+            )
         };
-        assert_eq!(usage(0), Usage { resource: Some("a".into()), used_by: vec!["c".into()] });
+        assert_eq!(usage(0), OrphanUsers { resource: Some("a".into()), used_by: vec!["c".into()] });
         assert_eq!([usage(0).rank(), usage(2).rank()], [1, 0]);
     }
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::Evaluation;
 use crate::api::{ApiError, ReadError};
-use crate::engine::retry::Refusal;
+use crate::engine::retry::RecentFailure;
 use crate::engine::stamp::StampError;
 use crate::engine::status::Failure;
 
@@ -13,7 +13,7 @@ const QUIET_TRIES: u32 = 3;
 
 /// Why an evaluation ended with nothing to report yet.
 #[derive(Debug)]
-pub enum Interruption {
+pub enum Requeue {
     /// Begin again when the executor has what was asked of it.
     Wait,
     /// Begin again when the owner has its finalizer.
@@ -23,41 +23,41 @@ pub enum Interruption {
 }
 
 /// Why a step did not finish.
-pub enum Halt {
+pub enum StepError {
     Failed(Failure),
-    Interrupted(Interruption),
+    Interrupted(Requeue),
 }
 
-impl From<Failure> for Halt {
+impl From<Failure> for StepError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
 }
 
-impl From<Interruption> for Halt {
-    fn from(interruption: Interruption) -> Self {
-        Self::Interrupted(interruption)
+impl From<Requeue> for StepError {
+    fn from(requeue: Requeue) -> Self {
+        Self::Interrupted(requeue)
     }
 }
 
-impl Halt {
+impl StepError {
     /// The failure to report, unless the whole evaluation has to end.
-    pub fn failure(self) -> Result<Failure, Interruption> {
+    pub fn failure(self) -> Result<Failure, Requeue> {
         match self {
             Self::Failed(failure) => Ok(failure),
-            Self::Interrupted(interruption) => Err(interruption),
+            Self::Interrupted(requeue) => Err(requeue),
         }
     }
 }
 
 impl Evaluation<'_> {
     /// Decides whether a refusal is reported, in the words of `describe`, or only waited out.
-    pub(super) fn halt(&mut self, refusal: Refusal, describe: impl FnOnce(&StampError) -> Failure) -> Halt {
-        let Refusal { error, failures, retry_at } = refusal;
+    pub(super) fn error(&mut self, refusal: RecentFailure, describe: impl FnOnce(&StampError) -> Failure) -> StepError {
+        let RecentFailure { error, failures, retry_at } = refusal;
         let failure = describe(&error);
-        let retry = |at| Halt::Interrupted(Interruption::Retry { at, cause: failure.message.clone() });
+        let retry = |at| StepError::Interrupted(Requeue::Retry { at, cause: failure.message.clone() });
         let is_outage = match &error {
-            StampError::Read(ReadError::Filling) => return Halt::Interrupted(Interruption::Wait),
+            StampError::Read(ReadError::Filling) => return StepError::Interrupted(Requeue::Wait),
             StampError::Read(ReadError::Withheld) => {
                 self.forecast.iter_mut().for_each(|forecast| forecast.is_blind = true);
                 return failure.into();
@@ -81,16 +81,16 @@ impl Evaluation<'_> {
         if is_outage && failures <= QUIET_TRIES {
             return retry(Some(at));
         }
-        Halt::Failed(Failure { is_repeat: failures > 1, ..failure })
+        StepError::Failed(Failure { is_repeat: failures > 1, ..failure })
     }
 
     /// The failure that stops an owner before its first resource. What is missing gets a moment to turn up.
-    pub(super) fn stopped_by(&mut self, halt: impl Into<Halt>) -> Result<Failure, Interruption> {
-        let (failure, now) = (halt.into().failure()?, self.executor.now().instant);
+    pub(super) fn stopped_by(&mut self, error: impl Into<StepError>) -> Result<Failure, Requeue> {
+        let (failure, now) = (error.into().failure()?, self.executor.now().instant);
         if failure.reason.may_be_lag() && !self.report.has_said(&failure) {
-            let until = *self.state.missing_since.get_or_insert(now) + self.executor.terms().lag_allowance;
+            let until = *self.state.missing_since.get_or_insert(now) + self.executor.options().lag_allowance;
             if now < until {
-                return Err(Interruption::Retry { at: Some(until), cause: failure.to_string() });
+                return Err(Requeue::Retry { at: Some(until), cause: failure.to_string() });
             }
         }
         self.note_unrendered(&failure);

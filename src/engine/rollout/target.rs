@@ -6,9 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::ledger::has_reached_owners;
+use super::history::has_reached_owners;
 use super::{Admission, timestamp};
-use crate::api::{BlueprintParam, BlueprintSpec, Changed, Move, MoveState, Progress, Status, Truth, annotation};
+use crate::api::{
+    BlueprintParam, BlueprintSpec, Changed, ConditionStatus, MoveState, OwnerMove, RolloutProgress, Status, annotation,
+};
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog, Revision};
 use crate::engine::status::{Failure, Reason};
@@ -16,7 +18,7 @@ use crate::object::meta;
 
 /// All that owners need to know of their blueprint's rollout.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Heading {
+pub struct RolloutTarget {
     pub stable: String,
     target: String,
     /// Whether every owner belongs on `stable`.
@@ -26,8 +28,8 @@ pub struct Heading {
     is_assumed: bool,
 }
 
-impl Heading {
-    pub fn of(progress: &Progress) -> Self {
+impl RolloutTarget {
+    pub fn of(progress: &RolloutProgress) -> Self {
         Self {
             stable: progress.stable.clone(),
             gathers: progress.stable == progress.target || progress.is_returning(),
@@ -47,11 +49,11 @@ impl Heading {
     }
 }
 
-pub enum Place<'a> {
+pub enum Placement<'a> {
     On(&'a str),
     Pinned(&'a str),
     /// This has to be stored first. Otherwise a restart would render the owner from the revision that it has left.
-    Moves(Box<Move>),
+    Moves(Box<OwnerMove>),
     /// The blueprint has no revision yet.
     Nowhere,
 }
@@ -74,49 +76,52 @@ pub fn place<'a>(
     catalog: &'a Catalog,
     admission: Option<&Admission>,
     now: Timestamp,
-) -> Result<Place<'a>, Failure> {
+) -> Result<Placement<'a>, Failure> {
     let position = position(&owner.status, &blueprint.name);
-    let Some(heading) = catalog.heading(blueprint.owner_kind, &blueprint.name) else {
-        return Ok(Place::Nowhere);
+    let Some(rollout_target) = catalog.rollout_target(blueprint.owner_kind, &blueprint.name) else {
+        return Ok(Placement::Nowhere);
     };
     if let Some(pin) = meta::annotation(owner.object(), annotation::REVISION) {
-        return check_pin(pin, blueprint, heading, catalog).map(|()| Place::Pinned(pin));
+        return check_pin(pin, blueprint, rollout_target, catalog).map(|()| Placement::Pinned(pin));
     }
     let last = owner.status.last_move.as_deref();
-    let is_credible =
-        |name: &&str| last.is_none_or(|last| !last.restored) || may_be_restored_to(name, blueprint, heading, catalog);
-    let Some(position) = position.filter(is_credible) else { return Ok(Place::On(&heading.stable)) };
-    let is_on_stable = position == heading.stable;
-    let begin = |to: &str| Move {
+    let is_credible = |name: &&str| {
+        last.is_none_or(|last| !last.restored) || may_be_restored_to(name, blueprint, rollout_target, catalog)
+    };
+    let Some(position) = position.filter(is_credible) else { return Ok(Placement::On(&rollout_target.stable)) };
+    let is_on_stable = position == rollout_target.stable;
+    let begin = |to: &str| OwnerMove {
         to: to.into(),
-        attempt: heading.attempt,
+        attempt: rollout_target.attempt,
         since: timestamp(now),
         excused: has_an_excuse(&owner.status, is_on_stable),
         changed: last.map(|last| still_in_question(last, is_on_stable)).unwrap_or_default(),
         deletes: !is_on_stable && last.is_some_and(|last| last.deletes),
-        ..Move::default()
+        ..OwnerMove::default()
     };
     let is_open = |it: &&Admission| {
-        let is_current = it.attempt == heading.attempt && Revision::is_named_after(&it.target, &blueprint.name);
-        is_current && !heading.gathers && is_served_by(&owner.status, blueprint)
+        let is_current = it.attempt == rollout_target.attempt && Revision::is_named_after(&it.target, &blueprint.name);
+        is_current && !rollout_target.gathers && is_served_by(&owner.status, blueprint)
     };
     Ok(match admission.filter(is_open) {
         Some(it) if last.is_none_or(|last| (&last.to, last.attempt) != (&it.target, it.attempt)) => {
-            Place::Moves(Move { wave: it.wave.clone(), ..begin(&it.target) }.into())
+            Placement::Moves(OwnerMove { wave: it.wave.clone(), ..begin(&it.target) }.into())
         }
         // Its revisions were deleted, so what is taken for stable may be an edit that was halted.
-        _ if heading.is_assumed && catalog.revision(position).is_none() => Place::On(position),
+        _ if rollout_target.is_assumed && catalog.revision(position).is_none() => Placement::On(position),
         // One that no move brought to where it is has lost its pin. One that a later attempt moved knows better.
-        _ if !is_on_stable && last.is_none_or(|last| heading.gathers && last.attempt <= heading.attempt) => {
-            Place::Moves(begin(&heading.stable).into())
+        _ if !is_on_stable
+            && last.is_none_or(|last| rollout_target.gathers && last.attempt <= rollout_target.attempt) =>
+        {
+            Placement::Moves(begin(&rollout_target.stable).into())
         }
-        _ => Place::On(position),
+        _ => Placement::On(position),
     })
 }
 
 /// The objects that the next move is judged on, beside those that it changes: all that differs from `stable`, and
 /// what an earlier move broke.
-fn still_in_question(last: &Move, is_on_stable: bool) -> Vec<Changed> {
+fn still_in_question(last: &OwnerMove, is_on_stable: bool) -> Vec<Changed> {
     match (is_on_stable, last.state) {
         (false, _) => last.changed.clone(),
         (true, MoveState::Passed) => Vec::new(),
@@ -128,7 +133,7 @@ fn still_in_question(last: &Move, is_on_stable: bool) -> Vec<Changed> {
 
 /// Whether it was not Ready when it left `stable`, and no earlier move is to blame for that.
 fn has_an_excuse(status: &Status, is_on_stable: bool) -> bool {
-    let is_ready = status.condition("Ready").is_some_and(|ready| ready.status == Truth::True);
+    let is_ready = status.condition("Ready").is_some_and(|ready| ready.status == ConditionStatus::True);
     match &status.last_move {
         Some(last) if !is_on_stable || last.state != MoveState::Passed => last.excused || (last.edited && !is_ready),
         _ => !is_ready,
@@ -136,29 +141,36 @@ fn has_an_excuse(status: &Status, is_on_stable: bool) -> bool {
 }
 
 /// Tenants can set a pin, so it must give them nothing that the platform team has not shipped, or has taken away.
-fn check_pin(pin: &str, blueprint: &Blueprint, heading: &Heading, catalog: &Catalog) -> Result<(), Failure> {
+fn check_pin(
+    pin: &str,
+    blueprint: &Blueprint,
+    rollout_target: &RolloutTarget,
+    catalog: &Catalog,
+) -> Result<(), Failure> {
     let refuse = |cause: &str| {
         Reason::InvalidRevision.because(format!("the annotation {} names [{pin}], which {cause}", annotation::REVISION))
     };
-    if pin == heading.stable {
+    if pin == rollout_target.stable {
         return Ok(());
     }
     let revision = catalog.revision(pin).filter(|it| it.is_of(blueprint.owner_kind, &blueprint.name));
     let noun = blueprint.owner_kind.blueprint_noun();
     let revision = revision.ok_or_else(|| refuse(&format!("is not a revision of {noun} [{}]", blueprint.name)))?;
     revision.time(annotation::STABLE_SINCE).ok_or_else(|| refuse("has never been stable"))?;
-    let today = catalog.revision(&heading.stable).and_then(|stable| stable.program().ok());
+    let today = catalog.revision(&rollout_target.stable).and_then(|stable| stable.program().ok());
     let today = today.map_or(&blueprint.spec, |it| &it.blueprint.spec);
     other_rights(&revision.program()?.blueprint.spec, today).map_or(Ok(()), |cause| Err(refuse(cause)))
 }
 
 /// Tenants can write the record that a restored owner's move is read from, so it is held to the same.
-fn may_be_restored_to(name: &str, blueprint: &Blueprint, heading: &Heading, catalog: &Catalog) -> bool {
+fn may_be_restored_to(name: &str, blueprint: &Blueprint, rollout_target: &RolloutTarget, catalog: &Catalog) -> bool {
     let spec_of = |name| Some(&catalog.revision(name)?.program().ok()?.blueprint.spec);
     let revision = catalog.revision(name).filter(|it| it.is_of(blueprint.owner_kind, &blueprint.name));
     let is_like =
         |other| spec_of(name).zip(spec_of(other)).is_some_and(|(own, other)| other_rights(own, other).is_none());
-    revision.is_some_and(|it| has_reached_owners(it) && (is_like(&heading.stable) || is_like(&heading.target)))
+    revision.is_some_and(|it| {
+        has_reached_owners(it) && (is_like(&rollout_target.stable) || is_like(&rollout_target.target))
+    })
 }
 
 fn other_rights(then: &BlueprintSpec, today: &BlueprintSpec) -> Option<&'static str> {

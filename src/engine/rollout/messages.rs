@@ -1,9 +1,11 @@
 //! A rollout in words: its message, its condition and its events. None of them moves with the clock.
 
-use super::course::Wait;
-use super::survey::{Totals, UNSHARDED};
-use crate::api::{Gate, Phase, Plan, Progress, RolloutStatus, ShardReport, Step, Truth};
-use crate::engine::status::{Failure, Notice, Verdict};
+use super::machine::Wait;
+use super::summary::{Totals, UNSHARDED};
+use crate::api::{
+    ApprovalGate, ConditionStatus, Phase, RolloutPlan, RolloutProgress, RolloutStatus, RolloutStep, ShardReport,
+};
+use crate::engine::status::{ConditionState, Event, Failure};
 
 const QUOTED: usize = 3;
 const EDIT_PENDING: &str = "EditPending";
@@ -16,7 +18,7 @@ fn examples(all: &[String]) -> String {
     all[..all.len().min(QUOTED)].join("; ")
 }
 
-pub fn describe_plan(Plan { changed, created, deleted, reruns, failing, unknown, .. }: &Plan) -> String {
+pub fn describe_plan(RolloutPlan { changed, created, deleted, reruns, failing, unknown, .. }: &RolloutPlan) -> String {
     let unknown =
         if *unknown == 0 { String::new() } else { format!("; more may follow for {}", counted(*unknown, "owner")) };
     let runs = counted(*reruns, "run");
@@ -25,7 +27,7 @@ pub fn describe_plan(Plan { changed, created, deleted, reruns, failing, unknown,
     )
 }
 
-pub(super) fn failing_plan(plan: &Plan) -> String {
+pub(super) fn failing_plan(plan: &RolloutPlan) -> String {
     format!(
         "{} would no longer render, so nothing was touched: {}",
         counted(plan.failing, "owner"),
@@ -39,17 +41,17 @@ pub(super) fn failing_owners(sum: &ShardReport) -> String {
 
 pub(super) fn message(
     phase: Phase,
-    progress: &Progress,
+    progress: &RolloutProgress,
     wait: Wait,
     Totals { sum, silent, unconfirmed }: &Totals,
 ) -> String {
-    let (Progress { stable, target, .. }, wave) = (progress, progress.wave.as_deref().unwrap_or_default());
+    let (RolloutProgress { stable, target, .. }, wave) = (progress, progress.wave.as_deref().unwrap_or_default());
     let silence =
         silent.as_ref().filter(|it| *it != UNSHARDED).map(|it| format!("shard [{it}] has not reported on [{target}]"));
     let returning = (sum.away > 0).then(|| format!("{} not on [{stable}] yet", counted(sum.away, "owner")));
     let stuck = (sum.stuck > 0)
         .then(|| format!("{} failing after going back: {}", counted(sum.stuck, "owner"), examples(&sum.failures)));
-    let held = (wait == Wait::Approval(Gate::Deletions)).then(|| {
+    let held = (wait == Wait::Approval(ApprovalGate::Deletions)).then(|| {
         let held = counted(progress.proposed_deletions.len(), "deletion");
         format!("approval is needed for {held} that no plan foresaw, which the owners list in status.orphans")
     });
@@ -58,11 +60,13 @@ pub(super) fn message(
             vec![Some(format!("[{target}] was rolled back to [{stable}]: {}", stop.cause)), returning, stuck]
         }
         (Some(stop), _) => vec![Some(format!("[{target}] is halted: {}", stop.cause))],
-        (None, Wait::Approval(Gate::Deletions)) => vec![],
+        (None, Wait::Approval(ApprovalGate::Deletions)) => vec![],
         _ if phase == Phase::Paused => vec![Some("no wave goes on until it is resumed".into())],
         _ if phase == Phase::Complete => vec![Some(format!("all owners are on [{stable}]"))],
         (None, Wait::Idle) => vec![returning, silence],
-        (None, Wait::Shard) if progress.step == Step::Planning => vec![Some(format!("planning [{target}]")), silence],
+        (None, Wait::Shard) if progress.step == RolloutStep::Planning => {
+            vec![Some(format!("planning [{target}]")), silence]
+        }
         (None, Wait::Shard) => vec![silence],
         (None, Wait::Owners) => {
             vec![Some(format!("wave [{wave}] waits for {}", counted(sum.unfinished, "owner"))), silence]
@@ -75,12 +79,12 @@ pub(super) fn message(
                     .map(|it| format!("wave [{wave}] has passed, and ends once shard [{it}] has reported again")),
             ]
         }
-        (None, Wait::Approval(Gate::Plan)) => Vec::from_iter(progress.plan.iter().map(|plan| {
+        (None, Wait::Approval(ApprovalGate::Plan)) => Vec::from_iter(progress.plan.iter().map(|plan| {
             let count = counted(plan.deleted, "object");
             Some(format!("[{target}] would delete {count}, which needs approval: {}", examples(&plan.deletions)))
         })),
-        (None, Wait::Approval(Gate::WaveStart)) => vec![Some(format!("wave [{wave}] needs approval to start"))],
-        (None, Wait::Approval(Gate::WaveEnd)) => {
+        (None, Wait::Approval(ApprovalGate::WaveStart)) => vec![Some(format!("wave [{wave}] needs approval to start"))],
+        (None, Wait::Approval(ApprovalGate::WaveEnd)) => {
             let why = match (sum.taken, sum.accountable) {
                 (0, _) => "its selector takes no owner",
                 (_, 0) => "all its owners are excused",
@@ -93,52 +97,56 @@ pub(super) fn message(
 }
 
 /// The condition `RolledOut`. `failure` is why the blueprint and its templates make no revision as they are now.
-pub fn verdict(status: &RolloutStatus, failure: Option<&Failure>) -> Verdict {
+pub fn condition_state(status: &RolloutStatus, failure: Option<&Failure>) -> ConditionState {
     if let Some(failure) = failure.filter(|_| status.phase == Phase::Complete) {
-        return Verdict::new(Truth::Unknown, EDIT_PENDING, &format!("the latest edit has reached no owner: {failure}"));
+        return ConditionState::new(
+            ConditionStatus::Unknown,
+            EDIT_PENDING,
+            &format!("the latest edit has reached no owner: {failure}"),
+        );
     } else if let Some(pending) = &status.pending {
-        return Verdict::new(
-            Truth::Unknown,
+        return ConditionState::new(
+            ConditionStatus::Unknown,
             EDIT_PENDING,
             &format!("[{pending}] becomes the target once the quiet period is over"),
         );
     }
-    let truth = match status.phase {
-        Phase::Complete => Truth::True,
-        Phase::Halted | Phase::RolledBack => Truth::False,
-        Phase::Progressing | Phase::AwaitingApproval | Phase::Paused => Truth::Unknown,
+    let is_rolled_out = match status.phase {
+        Phase::Complete => ConditionStatus::True,
+        Phase::Halted | Phase::RolledBack => ConditionStatus::False,
+        Phase::Progressing | Phase::AwaitingApproval | Phase::Paused => ConditionStatus::Unknown,
     };
-    Verdict::new(truth, status.phase.to_string(), &status.message)
+    ConditionState::new(is_rolled_out, status.phase.to_string(), &status.message)
 }
 
 /// The events that the difference between two statuses deserves.
-pub fn notices(old: &RolloutStatus, new: &RolloutStatus) -> Vec<Notice> {
-    let (was, is, mut notices) = (&old.progress, &new.progress, Vec::new());
+pub fn events(old: &RolloutStatus, new: &RolloutStatus) -> Vec<Event> {
+    let (was, is, mut events) = (&old.progress, &new.progress, Vec::new());
     let is_same_attempt = was.attempt == is.attempt;
-    if was.target != is.target && is.step != Step::Done {
-        notices.push(Notice::normal("RolloutStarted", format!("[{}] is to replace [{}]", is.target, is.stable)));
+    if was.target != is.target && is.step != RolloutStep::Done {
+        events.push(Event::normal("RolloutStarted", format!("[{}] is to replace [{}]", is.target, is.stable)));
     }
     if let Some(plan) = is.plan.as_ref().filter(|_| was.plan.is_none()) {
-        notices.push(Notice::normal("RolloutPlanned", format!("[{}]: {}", is.target, describe_plan(plan))));
+        events.push(Event::normal("RolloutPlanned", format!("[{}]: {}", is.target, describe_plan(plan))));
     }
-    let was_moving = is_same_attempt && was.step == Step::Moving;
+    let was_moving = is_same_attempt && was.step == RolloutStep::Moving;
     if let Some(wave) = was.wave.as_ref().filter(|_| was_moving && was.wave != is.wave) {
-        notices.push(Notice::normal("WaveEnded", format!("wave [{wave}] of [{}] has ended", is.target)));
+        events.push(Event::normal("WaveEnded", format!("wave [{wave}] of [{}] has ended", is.target)));
     }
-    let has_started = is.step == Step::Moving && is.stop.is_none() && !(was_moving && was.wave == is.wave);
+    let has_started = is.step == RolloutStep::Moving && is.stop.is_none() && !(was_moving && was.wave == is.wave);
     if let Some(wave) = is.wave.as_ref().filter(|_| has_started) {
-        notices.push(Notice::normal("WaveStarted", format!("wave [{wave}] of [{}] has started", is.target)));
+        events.push(Event::normal("WaveStarted", format!("wave [{wave}] of [{}] has started", is.target)));
     }
     let is_news = (old.phase, old.gate) != (new.phase, new.gate) || (was.wave != is.wave && new.gate.is_some());
     let reason = format!("Rollout{}", new.phase);
     match new.phase {
         Phase::Halted | Phase::RolledBack if is_news || !is_same_attempt => {
-            notices.push(Notice::warning(&reason, &new.message))
+            events.push(Event::warning(&reason, &new.message))
         }
         Phase::AwaitingApproval | Phase::Paused | Phase::Complete if is_news || was.stable != is.stable => {
-            notices.push(Notice::normal(&reason, new.message.clone()))
+            events.push(Event::normal(&reason, new.message.clone()))
         }
         _ => {}
     }
-    notices
+    events
 }

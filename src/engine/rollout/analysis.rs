@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Heading, Policy, deletion_id, later, timestamp};
-use crate::api::{Changed, Move, MoveState, Status, Truth, Unproven};
+use super::{RolloutPolicy, RolloutTarget, deletion_id, later, timestamp};
+use crate::api::{Changed, ConditionStatus, MoveState, OwnerMove, Status, Unproven};
 use crate::engine::Owner;
-use crate::engine::status::{ALL_HEALTHY, Reason, Verdict};
+use crate::engine::status::{ALL_HEALTHY, ConditionState, Reason};
 use crate::object::meta;
 
 /// However short the soak, a controller gets this long to notice an edit before its old verdict is believed.
 const LEAST_DOUBT: Duration = Duration::from_secs(5);
 
 /// What an evaluation saw of one object or current run.
-pub struct Evidence {
+pub struct Observation {
     pub uid: String,
     /// The UID that the status had in its place, if that is another: an earlier run's, or its own before a restore.
     pub former_uid: Option<String>,
@@ -26,7 +26,7 @@ pub struct Evidence {
     /// Digests of what was rendered for it before, and now. Secret data has none.
     pub digests: [Option<String>; 2],
     /// By the template's rule, or else by the built-in one.
-    pub health: Verdict,
+    pub health: ConditionState,
     /// Whether its controller is only checking again what it has found to be in order.
     pub is_resyncing: bool,
     /// Changes when the status does. Absent where the status says what it describes, or nothing reads it.
@@ -44,8 +44,8 @@ pub enum Rewrite {
 }
 
 /// One evaluation's part in a move.
-pub struct Trial {
-    record: Move,
+pub struct HealthAnalysis {
+    record: OwnerMove,
     approved: Arc<BTreeSet<String>>,
     soak: Duration,
     timeout: Duration,
@@ -56,18 +56,23 @@ pub struct Trial {
     was_let_through: Vec<String>,
     holds_a_replacement: bool,
     has_a_queued_run: bool,
-    evidence: Vec<Evidence>,
+    observation: Vec<Observation>,
 }
 
-impl Trial {
+impl HealthAnalysis {
     /// `None` once there is nothing more to find out.
-    pub fn resume(owner: &Owner, heading: &Heading, policy: &Policy, now: Timestamp) -> Option<Self> {
+    pub fn resume(
+        owner: &Owner,
+        rollout_target: &RolloutTarget,
+        policy: &RolloutPolicy,
+        now: Timestamp,
+    ) -> Option<Self> {
         let mut record = owner.status.last_move.as_deref()?.clone();
-        if record.state == MoveState::Passed && record.to == heading.stable && record.held.is_empty() {
+        if record.state == MoveState::Passed && record.to == rollout_target.stable && record.held.is_empty() {
             return None;
         }
         let (was_held, was_let_through) = (std::mem::take(&mut record.held), std::mem::take(&mut record.may_delete));
-        let is_approved = was_held.iter().any(|uid| heading.approved_deletions.contains(&deletion_id(uid)));
+        let is_approved = was_held.iter().any(|uid| rollout_target.approved_deletions.contains(&deletion_id(uid)));
         if is_approved || owner.status.condition("Ready").is_some_and(|it| it.reason == Reason::Paused.to_string()) {
             // The time that it waited for a person is not held against it.
             record.since = timestamp(now);
@@ -77,7 +82,7 @@ impl Trial {
         record.held_in_round = None;
         let wave = record.wave.as_deref();
         Some(Self {
-            approved: heading.approved_deletions.clone(),
+            approved: rollout_target.approved_deletions.clone(),
             soak: policy.soak(wave),
             timeout: policy.timeout(),
             has_later_waves: policy.index(wave).is_some_and(|index| index + 1 < policy.waves.len()),
@@ -87,7 +92,7 @@ impl Trial {
             was_let_through,
             holds_a_replacement: false,
             has_a_queued_run: false,
-            evidence: Vec::new(),
+            observation: Vec::new(),
         })
     }
 
@@ -106,8 +111,8 @@ impl Trial {
         !has_passed || self.record.unproven == Some(Unproven::Queued)
     }
 
-    pub fn see(&mut self, evidence: Evidence) {
-        self.evidence.push(evidence);
+    pub fn see(&mut self, observation: Observation) {
+        self.observation.push(observation);
     }
 
     pub fn see_a_queued_run(&mut self) {
@@ -131,7 +136,7 @@ impl Trial {
     }
 
     /// The record to store with this status, and when to look again though nothing changes.
-    pub fn conclude(mut self, status: &Status, is_complete: bool, now: Timestamp) -> (Move, Option<Timestamp>) {
+    pub fn conclude(mut self, status: &Status, is_complete: bool, now: Timestamp) -> (OwnerMove, Option<Timestamp>) {
         let was_moving = self.is_moving();
         self.note_changes(is_complete, now);
         self.note_deletions(status, is_complete);
@@ -153,7 +158,7 @@ impl Trial {
         // A message that moved with each step of a Deployment would cost a write for each.
         record.message = match (finding, record.state) {
             (_, MoveState::Passed) => None,
-            (Truth::False, _) => Some(message),
+            (ConditionStatus::False, _) => Some(message),
             _ => record.message.or(Some(message)),
         };
         let due = record.changed.iter().filter_map(|it| it.doubted_until.as_ref()?.parse().ok()).min();
@@ -161,17 +166,18 @@ impl Trial {
     }
 
     /// An owner that stops being healthy starts again, and has `timeout` to recover.
-    fn note_finding(&mut self, finding: Truth, now: Timestamp) {
-        let mut unhealthy = self.evidence.iter().filter(|seen| seen.health.status != Truth::True).peekable();
+    fn note_finding(&mut self, finding: ConditionStatus, now: Timestamp) {
+        let mut unhealthy =
+            self.observation.iter().filter(|seen| seen.health.status != ConditionStatus::True).peekable();
         let only_resyncs =
             unhealthy.peek().is_some() && unhealthy.all(|seen| seen.is_resyncing && seen.rewrite == Rewrite::No);
         let record = &mut self.record;
         let state = match (finding, record.state) {
-            (Truth::True, _) => MoveState::Passed,
-            (Truth::False, _) => MoveState::Failed,
-            (Truth::Unknown, MoveState::Failed) => MoveState::Failed,
-            (Truth::Unknown, MoveState::Passed) if only_resyncs => MoveState::Passed,
-            (Truth::Unknown, _) => MoveState::Pending,
+            (ConditionStatus::True, _) => MoveState::Passed,
+            (ConditionStatus::False, _) => MoveState::Failed,
+            (ConditionStatus::Unknown, MoveState::Failed) => MoveState::Failed,
+            (ConditionStatus::Unknown, MoveState::Passed) if only_resyncs => MoveState::Passed,
+            (ConditionStatus::Unknown, _) => MoveState::Pending,
         };
         let was_queued = record.unproven == Some(Unproven::Queued);
         match (record.state == MoveState::Passed, state == MoveState::Passed) {
@@ -213,7 +219,7 @@ impl Trial {
         // After a restore every object is new, and only the record says whether the move had changed any.
         let was_untouched = self.record.restored && self.record.unproven == Some(Unproven::Untouched);
         let mut known: HashMap<_, _> = self.record.changed.drain(..).map(|it| (it.uid.clone(), it)).collect();
-        for seen in &self.evidence {
+        for seen in &self.observation {
             let earlier = known.remove(&seen.uid).or_else(|| known.remove(seen.former_uid.as_ref()?));
             let [before, content] = &seen.digests;
             let mut entry = match earlier {
@@ -244,33 +250,40 @@ impl Trial {
         self.record.changed.sort_by(|a, b| a.uid.cmp(&b.uid));
     }
 
-    fn judge(&self, status: &Status) -> (Truth, String) {
-        let entry = |seen: &Evidence| {
+    fn judge(&self, status: &Status) -> (ConditionStatus, String) {
+        let entry = |seen: &Observation| {
             self.record.changed.binary_search_by(|it| it.uid.cmp(&seen.uid)).ok().map(|at| &self.record.changed[at])
         };
-        let changed = || self.evidence.iter().filter_map(|seen| Some((seen, entry(seen)?.old_status.is_some())));
-        let believed = |truth| changed().find(|(seen, is_doubted)| !is_doubted && seen.health.status == truth);
-        let of_object = |seen: &Evidence| format!("object [{}]: {}", seen.name, seen.health.message);
+        let changed = || self.observation.iter().filter_map(|seen| Some((seen, entry(seen)?.old_status.is_some())));
+        let believed = |status| changed().find(|(seen, is_doubted)| !is_doubted && seen.health.status == status);
+        let of_object = |seen: &Observation| format!("object [{}]: {}", seen.name, seen.health.message);
         let refused = status
             .conditions
             .iter()
-            .find(|it| it.status == Truth::False && ![ALL_HEALTHY, "Ready"].contains(&&*it.kind));
+            .find(|it| it.status == ConditionStatus::False && ![ALL_HEALTHY, "Ready"].contains(&&*it.kind));
         let ready = status.condition("Ready").cloned().unwrap_or_default();
-        let (truth, message) = if self.holds_a_replacement {
-            (Truth::Unknown, "an object has to be replaced, and that waits for approval".into())
+        let (status, message) = if self.holds_a_replacement {
+            (ConditionStatus::Unknown, "an object has to be replaced, and that waits for approval".into())
         } else if let Some(refused) = refused {
-            (Truth::False, refused.message.clone())
-        } else if let Some((seen, _)) = believed(Truth::False).filter(|_| ready.status != Truth::False) {
-            (Truth::False, of_object(seen))
+            (ConditionStatus::False, refused.message.clone())
         } else if let Some((seen, _)) =
-            changed().find(|(_, is_doubted)| *is_doubted).filter(|_| believed(Truth::False).is_none())
+            believed(ConditionStatus::False).filter(|_| ready.status != ConditionStatus::False)
         {
-            (Truth::Unknown, format!("the status of object [{}] has not changed since it was written", seen.name))
-        } else if let Some((seen, _)) = believed(Truth::Unknown).filter(|_| ready.status == Truth::True) {
-            (Truth::Unknown, of_object(seen))
+            (ConditionStatus::False, of_object(seen))
+        } else if let Some((seen, _)) =
+            changed().find(|(_, is_doubted)| *is_doubted).filter(|_| believed(ConditionStatus::False).is_none())
+        {
+            (
+                ConditionStatus::Unknown,
+                format!("the status of object [{}] has not changed since it was written", seen.name),
+            )
+        } else if let Some((seen, _)) =
+            believed(ConditionStatus::Unknown).filter(|_| ready.status == ConditionStatus::True)
+        {
+            (ConditionStatus::Unknown, of_object(seen))
         } else {
             (ready.status, ready.message)
         };
-        (truth, Verdict::new(truth, "", message.trim_end_matches(": ")).message)
+        (status, ConditionState::new(status, "", message.trim_end_matches(": ")).message)
     }
 }

@@ -45,7 +45,7 @@ pub fn may_be_replaced(object: &Value) -> bool {
 }
 
 /// What is wrong with these annotations of a rendered object.
-pub(super) fn mistake(object: &Value) -> Option<String> {
+pub(super) fn diagnostic(object: &Value) -> Option<String> {
     let given = |key| meta::annotation(object, key);
     let is_shared = given(annotation::SHARED) == Some("true");
     let (key, cause) = match (given(annotation::ON_DELETE), given(annotation::ON_IMMUTABLE)) {

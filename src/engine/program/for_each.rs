@@ -2,40 +2,50 @@
 
 use serde_json::Value;
 
-use super::Assignment;
+use super::RenderContext;
 use crate::engine::status::Failure;
 use crate::language::{Expression, as_text};
 use crate::object::{Tracked, memory_of};
 
 const MAX_ITEMS: usize = 500;
 
-pub struct Item {
+pub struct LoopItem {
     pub key: Value,
     pub value: Tracked,
     /// The value with the doubles that it has from params, if that makes a difference.
     pub with_doubles: Option<Value>,
 }
 
-impl Item {
+impl LoopItem {
     pub fn name(&self) -> String {
         as_text(&self.key).into()
     }
 }
 
 /// In the order of their keys, so that nothing depends on the order in which they were given.
-pub fn items(assignment: &mut Assignment, items: &Expression, key: Option<&Expression>) -> Result<Vec<Item>, Failure> {
-    let found = keyed(assignment, items, key);
-    let mut found = found.map_err(|cause| assignment.cannot_evaluate("forEach", cause))?;
-    found.sort_by_cached_key(Item::name);
+pub fn items(
+    render_context: &mut RenderContext,
+    items: &Expression,
+    key: Option<&Expression>,
+) -> Result<Vec<LoopItem>, Failure> {
+    let found = keyed(render_context, items, key);
+    let mut found = found.map_err(|cause| render_context.cannot_evaluate("forEach", cause))?;
+    found.sort_by_cached_key(LoopItem::name);
     match found.windows(2).find(|pair| pair[0].name() == pair[1].name()) {
-        Some(pair) => Err(assignment.cannot_evaluate("forEach", format!("the key [{}] occurs twice", pair[0].name()))),
+        Some(pair) => {
+            Err(render_context.cannot_evaluate("forEach", format!("the key [{}] occurs twice", pair[0].name())))
+        }
         None => Ok(found),
     }
 }
 
-fn keyed(assignment: &mut Assignment, items: &Expression, key: Option<&Expression>) -> Result<Vec<Item>, String> {
+fn keyed(
+    render_context: &mut RenderContext,
+    items: &Expression,
+    key: Option<&Expression>,
+) -> Result<Vec<LoopItem>, String> {
     const SECRET: &str = "its keys are made from a Secret, and the status would show them";
-    let context = &assignment.context;
+    let context = &render_context.context;
     let all = context.evaluate(items, None).map_err(|error| error.to_string())?.unwrap_or_default();
     let count = all.expose().as_array().map(Vec::len).or(all.expose().as_object().map(|fields| fields.len()));
     let count = count.ok_or_else(|| items.error("it has to give a list or a map").to_string())?;
@@ -48,7 +58,7 @@ fn keyed(assignment: &mut Assignment, items: &Expression, key: Option<&Expressio
     let with_doubles = context.evaluate_with_doubles(items).unwrap_or_default();
     let item = |key: Value, value: Tracked<&Value>, with_doubles: &Value| {
         let with_doubles = Some(with_doubles).filter(|it| !it.is_null() && *it != value.expose()).cloned();
-        Item { key, value: value.owned(), with_doubles }
+        LoopItem { key, value: value.owned(), with_doubles }
     };
     if let Value::Object(fields) = all.expose() {
         return Ok(fields
@@ -59,9 +69,11 @@ fn keyed(assignment: &mut Assignment, items: &Expression, key: Option<&Expressio
     let mut found = Vec::new();
     for index in 0..count {
         let mut item = item(Value::Null, all.view().item(index), &with_doubles[index]);
-        assignment.enter(&item);
+        render_context.enter(&item);
         let key = match key {
-            Some(key) => assignment.context.evaluate(key, None).map_err(|error| error.to_string())?.unwrap_or_default(),
+            Some(key) => {
+                render_context.context.evaluate(key, None).map_err(|error| error.to_string())?.unwrap_or_default()
+            }
             None => item.value.clone(),
         };
         if !(key.expose().is_string() || key.expose().is_number()) {

@@ -8,7 +8,7 @@ const BLIND_AND_UNHEALTHY: Duration = Duration::from_secs(60);
 const STUCK: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
-pub struct Health {
+pub struct Probes {
     pub has_listed: bool,
     /// Of the watches of owners, blueprints and templates, the longest that one has been down.
     pub blind_for: Duration,
@@ -26,7 +26,7 @@ pub enum Trouble {
     Stuck(u64),
 }
 
-impl Health {
+impl Probes {
     pub fn readiness(self) -> Result<(), Trouble> {
         if self.has_listed { self.check(BLIND_AND_UNREADY) } else { Err(Trouble::Listing) }
     }
@@ -63,7 +63,7 @@ mod tests {
         ];
         for ((has_listed, blind_for, longest_step), expected) in cases {
             let [blind_for, longest_step] = [blind_for, longest_step].map(Duration::from_secs);
-            let health = Health { has_listed, blind_for, longest_step };
+            let health = Probes { has_listed, blind_for, longest_step };
             assert_eq!([health.readiness(), health.liveness()], expected);
         }
     }

@@ -6,12 +6,15 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::command::{Order, Refusal};
-use super::course::{Course, Wait};
-use super::ledger::recover;
-use super::survey::{Roll, Survey, Totals, UNSHARDED};
-use super::{Admissions, Command, Heading, Policy, ShardPlan, Standing, Summons, timestamp, wording};
-use crate::api::{Gate, Phase, Progress, RollCall, RolloutStatus, ShardReport, Step};
+use super::command::{CommandEffect, CommandError};
+use super::history::recover;
+use super::machine::{RolloutMachine, Wait};
+use super::summary::{ShardSummary, Totals, UNSHARDED, WaveAssignment};
+use super::{
+    Admissions, OwnerRolloutState, RolloutCommand, RolloutPolicy, RolloutTarget, RosterRequest, ShardPlan, messages,
+    timestamp,
+};
+use crate::api::{ApprovalGate, Phase, RollCall, RolloutProgress, RolloutStatus, RolloutStep, ShardReport};
 use crate::engine::program::Revision;
 use crate::object::Version;
 
@@ -37,18 +40,18 @@ pub enum Edit<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
-    pub policy: &'a Policy<'a>,
+pub struct RolloutInput<'a> {
+    pub policy: &'a RolloutPolicy<'a>,
     pub stored: &'a RolloutStatus,
     /// What this process's owners know of `stored`.
-    pub heading: Option<&'a Heading>,
+    pub rollout_target: Option<&'a RolloutTarget>,
     pub revisions: &'a [&'a Revision],
     pub edit: Edit<'a>,
     /// The value of the annotation `carto.run/rollout`.
     pub command: Option<&'a str>,
     pub shard: &'a Shard,
-    pub standings: &'a [&'a Standing],
-    /// The version of a roster that `standings` account for.
+    pub rollout_states: &'a [&'a OwnerRolloutState],
+    /// The version of a roster that `rollout_states` account for.
     pub accounted_for: Option<Version>,
     /// This shard's part of the plan for the stored attempt.
     pub plan: Option<&'a ShardPlan>,
@@ -57,15 +60,15 @@ pub struct Situation<'a> {
     pub now: Timestamp,
 }
 
-pub struct Conducted {
+pub struct RolloutOutput {
     pub status: RolloutStatus,
     /// They follow from what is stored already, so they hold whether or not `status` is ever written.
     pub admissions: Admissions,
     /// The roster that this shard has to account for before the wave can end.
-    pub summons: Option<Summons>,
+    pub roster_request: Option<RosterRequest>,
     /// When to look again, though nothing changes.
     pub due: Option<Timestamp>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<CommandError>,
 }
 
 /// Where the rollout is: as the blueprint's status says, or as its revisions remember, or at its very start.
@@ -85,16 +88,16 @@ impl RolloutStatus {
     pub fn first(revision: &str, command: Option<&str>) -> Self {
         let (stable, target, last_command) = (revision.into(), revision.into(), command.map(Into::into));
         Self {
-            progress: Progress { stable, target, last_command, assumed: true, ..Progress::default() },
+            progress: RolloutProgress { stable, target, last_command, assumed: true, ..RolloutProgress::default() },
             ..Self::default()
         }
     }
 }
 
-pub fn conduct(situation: &Situation) -> Conducted {
-    let Situation { policy, stored, shard, now, .. } = *situation;
-    let roll = Roll::new(situation.standings, policy);
-    let mut course = Course { progress: stored.progress.clone(), policy };
+pub fn reconcile_rollout(input: &RolloutInput) -> RolloutOutput {
+    let RolloutInput { policy, stored, shard, now, .. } = *input;
+    let wave_assignment = WaveAssignment::new(input.rollout_states, policy);
+    let mut machine = RolloutMachine { progress: stored.progress.clone(), policy };
     // An operator that serves every owner does not run beside shards.
     let is_a_peer = |other: &&ShardReport| {
         ![&*shard.name, UNSHARDED].contains(&&*other.name)
@@ -103,121 +106,132 @@ pub fn conduct(situation: &Situation) -> Conducted {
     };
     let mut peers: Vec<_> = stored.shards.iter().filter(is_a_peer).cloned().collect();
 
-    check_what_was_assumed(situation, &mut course);
-    let refusal = take_command(situation, &mut course, &mut peers).err();
-    if let Edit::Stored(latest) = situation.edit
-        && latest != course.progress.target
+    check_what_was_assumed(input, &mut machine);
+    let refusal = take_command(input, &mut machine, &mut peers).err();
+    if let Edit::Stored(latest) = input.edit
+        && latest != machine.progress.target
     {
-        course.aim_at(latest);
+        machine.aim_at(latest);
     }
-    if Heading::of(&course.progress).gathers {
+    if RolloutTarget::of(&machine.progress).gathers {
         // Owners may remember the attempts of a rollout whose every record is gone.
-        course.progress.attempt = course.progress.attempt.max(last_attempt(situation));
+        machine.progress.attempt = machine.progress.attempt.max(last_attempt(input));
     }
-    let (survey, shards, totals, wait) = loop {
-        let survey = own_survey(situation, &roll, &course.progress, peers.len() + 1);
-        let mut shards = [&peers[..], std::slice::from_ref(&survey.report)].concat();
+    let (summary, shards, totals, wait) = loop {
+        let summary = own_summary(input, &wave_assignment, &machine.progress, peers.len() + 1);
+        let mut shards = [&peers[..], std::slice::from_ref(&summary.report)].concat();
         shards.sort_by(|a, b| a.name.cmp(&b.name));
-        let (totals, before) = (Totals::of(&shards, &course.progress), course.progress.clone());
-        let wait = course.advance(&totals, now);
-        if let (Some(Wait::RollCall), None, Some(version)) = (wait, &survey.report.answers, situation.accounted_for) {
-            course.progress.roll_call = Some(RollCall { resource_version: version.to_string(), since: timestamp(now) });
+        let (totals, before) = (Totals::of(&shards, &machine.progress), machine.progress.clone());
+        let wait = machine.advance(&totals, now);
+        if let (Some(Wait::RollCall), None, Some(version)) = (wait, &summary.report.answers, input.accounted_for) {
+            machine.progress.roll_call =
+                Some(RollCall { resource_version: version.to_string(), since: timestamp(now) });
         }
         // The report depends on the plan and on the roll call.
         let is_settled =
-            (before.plan, before.roll_call) == (course.progress.plan.clone(), course.progress.roll_call.clone());
+            (before.plan, before.roll_call) == (machine.progress.plan.clone(), machine.progress.roll_call.clone());
         if let Some(wait) = wait.filter(|_| is_settled) {
-            break (survey, shards, totals, wait);
+            break (summary, shards, totals, wait);
         }
     };
-    let mut progress = course.progress;
-    let admissions = Admissions::new(situation, &progress, wait, &survey, &shards);
-    let summons = (wait == Wait::RollCall && survey.report.answers.is_none())
-        .then(|| Summons::to_answer(progress.roll_call.as_ref(), shards.len(), now));
+    let mut progress = machine.progress;
+    let admissions = Admissions::new(input, &progress, wait, &summary, &shards);
+    let roster_request = (wait == Wait::RollCall && summary.report.answers.is_none())
+        .then(|| RosterRequest::to_answer(progress.roll_call.as_ref(), shards.len(), now));
     progress.serial += i64::from(progress != stored.progress);
     let phase = phase(&progress, wait, &totals);
     let gate = if let Wait::Approval(gate) = wait { Some(gate) } else { None };
-    let message = wording::message(phase, &progress, wait, &totals);
+    let message = messages::message(phase, &progress, wait, &totals);
     let soak = if let Wait::Soak(until) = wait { Some(until) } else { None };
-    let due = soak.into_iter().chain(survey.deadline).min();
-    let pending = if let Edit::Pending(name) = situation.edit { Some(name.to_owned()) } else { None };
+    let due = soak.into_iter().chain(summary.deadline).min();
+    let pending = if let Edit::Pending(name) = input.edit { Some(name.to_owned()) } else { None };
     let pending = pending.filter(|name| *name != progress.target);
     let status = RolloutStatus { phase, progress, pending, gate, message, owners: totals.sum.owners, shards };
-    Conducted { status, admissions, summons, due, refusal }
+    RolloutOutput { status, admissions, roster_request, due, refusal }
 }
 
-fn last_attempt(situation: &Situation) -> i64 {
-    situation.standings.iter().filter_map(|owner| owner.attempt()).max().unwrap_or(0)
+fn last_attempt(input: &RolloutInput) -> i64 {
+    input.rollout_states.iter().filter_map(|owner| owner.attempt()).max().unwrap_or(0)
 }
 
 /// A blueprint that was deleted with all its revisions looks new. If most owners are still on one of those, then
 /// that one is stable, and what is there now has yet to be rolled out.
-fn check_what_was_assumed(situation: &Situation, course: &mut Course) {
+fn check_what_was_assumed(input: &RolloutInput, machine: &mut RolloutMachine) {
     let (mut on_lost_revisions, mut on_stable) = (BTreeMap::<&str, usize>::new(), 0);
     for owner in
-        situation.standings.iter().filter(|it| course.progress.assumed && it.pin.is_none() && !it.is_set_aside())
+        input.rollout_states.iter().filter(|it| machine.progress.assumed && it.pin.is_none() && !it.is_set_aside())
     {
         match owner.position.as_deref() {
-            Some(name) if name == course.progress.stable => on_stable += usize::from(owner.came_by_no_wave()),
-            Some(name) if situation.revisions.iter().all(|it| it.name != name) => {
+            Some(name) if name == machine.progress.stable => on_stable += usize::from(owner.came_by_no_wave()),
+            Some(name) if input.revisions.iter().all(|it| it.name != name) => {
                 *on_lost_revisions.entry(name).or_default() += 1;
             }
             _ => {}
         }
     }
     let Some((former, count)) = on_lost_revisions.into_iter().max_by_key(|(_, count)| *count) else { return };
-    course.progress.assumed = false;
+    machine.progress.assumed = false;
     if count > on_stable {
-        let target = std::mem::replace(&mut course.progress.stable, former.into());
-        course.progress.attempt = course.progress.attempt.max(last_attempt(situation));
-        course.aim_at(&target);
+        let target = std::mem::replace(&mut machine.progress.stable, former.into());
+        machine.progress.attempt = machine.progress.attempt.max(last_attempt(input));
+        machine.aim_at(&target);
     }
 }
 
-fn take_command(situation: &Situation, course: &mut Course, peers: &mut Vec<ShardReport>) -> Result<(), Refusal> {
-    let mut stored = situation.stored.clone();
-    let Some(text) = situation.command.filter(|text| Some(*text) != stored.progress.last_command.as_deref()) else {
+fn take_command(
+    input: &RolloutInput,
+    machine: &mut RolloutMachine,
+    peers: &mut Vec<ShardReport>,
+) -> Result<(), CommandError> {
+    let mut stored = input.stored.clone();
+    let Some(text) = input.command.filter(|text| Some(*text) != stored.progress.last_command.as_deref()) else {
         return Ok(());
     };
-    let is_an_undo = Command::is_a_new_undo(Some(text), &stored.progress);
+    let is_an_undo = RolloutCommand::is_a_new_undo(Some(text), &stored.progress);
     // An undo is about the latest edit too, so it waits until that is a revision, and then stops it.
-    stored.pending = match situation.edit {
+    stored.pending = match input.edit {
         Edit::Pending(_) if is_an_undo => return Ok(()),
         Edit::Stored(latest) if is_an_undo && latest != stored.progress.target => Some(latest.into()),
         _ => None,
     };
-    course.progress.last_command = Some(text.into());
-    let command = text.parse::<Command>()?;
-    if command == Command::Undo(None) && situation.edit == Edit::Broken && stored.progress.step == Step::Done {
-        return Err(Refusal::NoRevisionMade);
+    machine.progress.last_command = Some(text.into());
+    let command = text.parse::<RolloutCommand>()?;
+    if command == RolloutCommand::Undo(None) && input.edit == Edit::Broken && stored.progress.step == RolloutStep::Done
+    {
+        return Err(CommandError::NoRevisionMade);
     }
-    match (command.check(&stored, situation.revisions)?, &stored.pending) {
-        (Order::Forget(shard), _) => peers.retain(|peer| peer.name != shard),
-        (Order::ReturnTo(revision), Some(latest)) => {
-            course.progress.stable.clone_from(&revision);
-            course.aim_at(latest);
+    match (command.check(&stored, input.revisions)?, &stored.pending) {
+        (CommandEffect::Forget(shard), _) => peers.retain(|peer| peer.name != shard),
+        (CommandEffect::ReturnTo(revision), Some(latest)) => {
+            machine.progress.stable.clone_from(&revision);
+            machine.aim_at(latest);
             if *latest != revision {
-                course.obey(Order::ReturnTo(revision));
+                machine.obey(CommandEffect::ReturnTo(revision));
             }
         }
-        (order, _) => course.obey(order),
+        (order, _) => machine.obey(order),
     }
     Ok(())
 }
 
 /// This shard's report on `progress`, with what it has to carry over from its stored one.
-fn own_survey<'a>(situation: &Situation, roll: &Roll<'a>, progress: &Progress, shards: usize) -> Survey<'a> {
-    let Situation { stored, shard, policy, now, .. } = *situation;
-    let plan = situation.plan.filter(|_| progress.attempt == stored.progress.attempt);
+fn own_summary<'a>(
+    input: &RolloutInput,
+    wave_assignment: &WaveAssignment<'a>,
+    progress: &RolloutProgress,
+    shards: usize,
+) -> ShardSummary<'a> {
+    let RolloutInput { stored, shard, policy, now, .. } = *input;
+    let plan = input.plan.filter(|_| progress.attempt == stored.progress.attempt);
     let earlier = stored.shards.iter().find(|it| it.name == shard.name && it.attempt == progress.attempt);
-    let mut survey = roll.survey(&shard.name, progress, policy, plan, now);
-    let report = &mut survey.report;
+    let mut summary = wave_assignment.summary(&shard.name, progress, policy, plan, now);
+    let report = &mut summary.report;
     if let Some(earlier) =
         earlier.filter(|it| plan.is_none() && it.wave == progress.wave && ShardPlan::is_needed(progress))
     {
         report.to_change = earlier.to_change;
     }
-    if progress.step == Step::Planning && progress.stop.is_none() {
+    if progress.step == RolloutStep::Planning && progress.stop.is_none() {
         // Owners stay where they are meanwhile, and what they hold is in the plan if the target still deletes it.
         let reported = earlier.and_then(|it| Some((it.plan.clone()?, it.deletions.clone())));
         let own = reported.or_else(|| plan.map(|plan| (plan.counts.clone(), plan.deletions.clone())));
@@ -228,18 +242,18 @@ fn own_survey<'a>(situation: &Situation, roll: &Roll<'a>, progress: &Progress, s
         std::mem::take(&mut report.deletions).into_iter().partition(|it| progress.approved_deletions.contains(it));
     report.deletions = unapproved.into_iter().chain(approved).take(MAX_LISTED_DELETIONS / shards).collect();
     let call = progress.roll_call.as_ref().map(|call| call.resource_version.clone());
-    let accounted_for = situation.accounted_for.map(|version| version.to_string());
+    let accounted_for = input.accounted_for.map(|version| version.to_string());
     report.answers =
         call.filter(|call| [earlier.and_then(|it| it.answers.as_ref()), accounted_for.as_ref()].contains(&Some(call)));
-    survey
+    summary
 }
 
-fn phase(progress: &Progress, wait: Wait, totals: &Totals) -> Phase {
-    let have_all_arrived = Heading::of(progress).gathers && totals.sum.away == 0 && totals.silent.is_none();
+fn phase(progress: &RolloutProgress, wait: Wait, totals: &Totals) -> Phase {
+    let have_all_arrived = RolloutTarget::of(progress).gathers && totals.sum.away == 0 && totals.silent.is_none();
     match (&progress.stop, wait) {
         (Some(stop), _) if stop.returns => Phase::RolledBack,
         (Some(_), _) => Phase::Halted,
-        (None, Wait::Approval(Gate::Deletions)) => Phase::AwaitingApproval,
+        (None, Wait::Approval(ApprovalGate::Deletions)) => Phase::AwaitingApproval,
         _ if progress.paused => Phase::Paused,
         (None, Wait::Approval(_)) => Phase::AwaitingApproval,
         _ if have_all_arrived => Phase::Complete,

@@ -1,13 +1,13 @@
-use super::{Failure, Verdict};
+use super::{ConditionState, Failure};
 use crate::api::{ObjectStatus, RunRecord, StampedRef};
-use crate::engine::memo::Memo;
 use crate::engine::program::{Outputs, Template};
+use crate::engine::render_cache::RenderCacheEntry;
 use crate::engine::stamp::LastApplied;
 
 /// What became of one resource.
-pub struct Realized<'a> {
+pub struct ResourceResult<'a> {
     pub template: Option<&'a Template>,
-    pub stamped: Option<Stamping>,
+    pub stamped: Option<AppliedObject>,
     pub outputs: Result<Outputs, Failure>,
     pub passes_through: bool,
     pub is_skipped: bool,
@@ -16,14 +16,14 @@ pub struct Realized<'a> {
     pub objects: Vec<ObjectStatus>,
 }
 
-pub struct Stamping {
+pub struct AppliedObject {
     pub reference: StampedRef,
-    pub health: Verdict,
+    pub health: ConditionState,
     /// Whether the resources that depend on it may go ahead.
     pub is_done: bool,
     pub is_new: bool,
     pub last_applied: Option<LastApplied>,
-    pub memo: Option<Memo>,
+    pub cache_entry: Option<RenderCacheEntry>,
     pub additions: Option<String>,
     pub run: Option<RunRecord>,
     pub contested: Option<Failure>,
@@ -33,15 +33,15 @@ pub struct Stamping {
     pub has_moved_on: bool,
 }
 
-impl Stamping {
-    pub fn new(reference: StampedRef, health: Verdict) -> Self {
+impl AppliedObject {
+    pub fn new(reference: StampedRef, health: ConditionState) -> Self {
         Self {
             reference,
             health,
             is_done: false,
             is_new: false,
             last_applied: None,
-            memo: None,
+            cache_entry: None,
             additions: None,
             run: None,
             contested: None,
@@ -51,7 +51,7 @@ impl Stamping {
     }
 }
 
-impl<'a> Realized<'a> {
+impl<'a> ResourceResult<'a> {
     fn new(template: Option<&'a Template>, outputs: Result<Outputs, Failure>) -> Self {
         Self {
             template,
@@ -76,8 +76,8 @@ impl<'a> Realized<'a> {
         Self { passes_through: true, ..Self::new(None, outputs) }
     }
 
-    pub fn stamped(template: &'a Template, stamping: Stamping, outputs: Result<Outputs, Failure>) -> Self {
-        Self { stamped: Some(stamping), ..Self::new(Some(template), outputs) }
+    pub fn stamped(template: &'a Template, applied: AppliedObject, outputs: Result<Outputs, Failure>) -> Self {
+        Self { stamped: Some(applied), ..Self::new(Some(template), outputs) }
     }
 
     /// Whether it should have objects, and could not be given them.
@@ -92,13 +92,13 @@ impl<'a> Realized<'a> {
 
     pub fn is_done(&self) -> bool {
         self.outputs.is_ok()
-            && self.stamped.as_ref().is_none_or(|stamping| stamping.is_done && stamping.contested.is_none())
+            && self.stamped.as_ref().is_none_or(|applied| applied.is_done && applied.contested.is_none())
     }
 
     pub fn failure(&self) -> Option<&Failure> {
         self.stamped
             .as_ref()
-            .and_then(|stamping| stamping.contested.as_ref().or(stamping.stuck.as_ref()))
+            .and_then(|applied| applied.contested.as_ref().or(applied.stuck.as_ref()))
             .or(self.outputs.as_ref().err())
     }
 }

@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use super::Watchlist;
-use super::large::Turn;
+use super::large::LargePermit;
 use super::reads::SharedRead;
 use crate::cluster::cache::Informer;
-use crate::engine::Dependency;
+use crate::engine::WatchKey;
 use crate::object::OwnerKey;
 use crate::ytt::YttJob;
 
 #[derive(Default)]
-pub struct Holdings {
+pub struct WatchHandles {
     pub(super) informers: Vec<Arc<Informer>>,
-    pub(super) dependencies: Vec<Dependency>,
+    pub(super) watch_keys: Vec<WatchKey>,
     pub(super) reads: Vec<Arc<SharedRead>>,
     pub(super) ytt: Vec<YttJob>,
     /// Kept only while the next evaluation waits for it.
-    pub(super) turn: Option<Turn>,
+    pub(super) turn: Option<LargePermit>,
 }
 
-impl Holdings {
+impl WatchHandles {
     pub(super) fn hold(&mut self, informer: &Arc<Informer>) {
         if !self.informers.iter().any(|held| Arc::ptr_eq(held, informer)) {
             self.informers.push(informer.clone());
@@ -30,8 +30,8 @@ impl Holdings {
     /// Keeps what an evaluation used. After one that did not get everywhere, what earlier ones used stays too.
     pub(super) fn renew(&mut self, used: Self, is_complete: bool, owner: &OwnerKey, watchlist: &Watchlist) {
         if is_complete {
-            let unused = self.dependencies.extract_if(.., |held| !used.dependencies.contains(held));
-            unused.for_each(|dependency| watchlist.remove(dependency, owner));
+            let unused = self.watch_keys.extract_if(.., |held| !used.watch_keys.contains(held));
+            unused.for_each(|watch_key| watchlist.remove(watch_key, owner));
             self.informers.clear();
         }
         if is_complete || !used.reads.is_empty() {

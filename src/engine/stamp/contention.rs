@@ -11,7 +11,7 @@ const CALM: Duration = Duration::from_secs(5);
 const FORGOTTEN: Duration = Duration::from_secs(2 * 300);
 
 #[derive(Debug)]
-pub struct Fight {
+pub struct Contention {
     reverts: u32,
     last_revert: Instant,
     /// Whether a revert has had to wait.
@@ -20,10 +20,10 @@ pub struct Fight {
     cause: String,
 }
 
-impl Fight {
+impl Contention {
     pub fn after_revert(previous: Option<Box<Self>>, cause: String, now: Instant) -> Box<Self> {
-        let ongoing = previous.filter(|fight| now < fight.last_revert + FORGOTTEN);
-        let (reverts, has_held) = ongoing.map_or((0, false), |fight| (fight.reverts, fight.has_held));
+        let ongoing = previous.filter(|contention| now < contention.last_revert + FORGOTTEN);
+        let (reverts, has_held) = ongoing.map_or((0, false), |contention| (contention.reverts, contention.has_held));
         Box::new(Self { reverts: reverts + 1, last_revert: now, has_held, cause })
     }
 
@@ -55,15 +55,15 @@ mod tests {
 
     #[test]
     fn reverts_slow_down_to_a_ceiling_and_a_long_peace_forgets_them() {
-        let (mut now, mut fight, mut waits) = (Instant::now(), None, Vec::new());
+        let (mut now, mut contention, mut waits) = (Instant::now(), None, Vec::new());
         for _ in 0..13 {
-            let mut next = Fight::after_revert(fight, String::new(), now);
+            let mut next = Contention::after_revert(contention, String::new(), now);
             let until = next.hold(now).unwrap_or(now);
             waits.push((until - now).as_secs());
-            (now, fight) = (until, Some(next));
+            (now, contention) = (until, Some(next));
         }
         assert_eq!(waits, [0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
         now += FORGOTTEN;
-        assert_eq!(Fight::after_revert(fight, String::new(), now).hold(now), None);
+        assert_eq!(Contention::after_revert(contention, String::new(), now).hold(now), None);
     }
 }

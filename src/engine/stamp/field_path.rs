@@ -14,9 +14,9 @@ pub enum Segment {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Place(pub Vec<Segment>);
+pub struct FieldPath(pub Vec<Segment>);
 
-impl Place {
+impl FieldPath {
     pub fn find<'a>(&self, object: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(object, |parent, segment| match segment {
             Segment::Field(name) => parent.get(name),

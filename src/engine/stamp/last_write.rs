@@ -7,14 +7,14 @@ use crate::object::LiveObject;
 
 /// What the owner's status says of the last write to an object.
 #[derive(Clone, Copy)]
-pub enum Past {
+pub enum LastWrite {
     /// Secret data gets no digests, so that write had none.
     Public(LastApplied),
     Tainted,
     Unknown,
 }
 
-impl Past {
+impl LastWrite {
     pub fn of(status: &Status, resource: &str, last_applied: Option<&str>) -> Self {
         match last_applied.and_then(LastApplied::parse) {
             Some(last) => Self::Public(last),
@@ -49,8 +49,9 @@ fn is_tainted(status: &Status, resource: &str) -> bool {
             [] => earlier.last_applied.is_none() && earlier.run.is_none(),
             objects => objects.iter().any(|object| object.last_applied.is_none() && object.run.is_none()),
         };
-        let is_secret =
-            earlier.stampings().any(|(it, _)| it.resource == "secrets" || (it.object.uid.is_some() && lacks_digests));
+        let is_secret = earlier
+            .stamped_objects()
+            .any(|(it, _)| it.resource == "secrets" || (it.object.uid.is_some() && lacks_digests));
         if is_secret || earlier.inputs.iter().any(|input| tainted.contains(&&*input.name)) {
             tainted.push(&earlier.name);
         }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::place::position;
-use super::{Policy, deletion_id, later};
-use crate::api::{MoveState, Progress, Truth, annotation};
+use super::target::position;
+use super::{RolloutPolicy, deletion_id, later};
+use crate::api::{ConditionStatus, MoveState, RolloutProgress, annotation};
 use crate::engine::Owner;
 use crate::engine::status::Reason;
 use crate::object::{Digest, Key, meta};
@@ -14,7 +14,7 @@ use crate::object::{Digest, Key, meta};
 const MAX_REASON: usize = 300;
 
 #[derive(Debug)]
-pub struct Standing {
+pub struct OwnerRolloutState {
     pub key: Key,
     /// Shares are taken in this order. It is unrelated to names, so that no one team always goes first.
     pub(super) rank: Digest,
@@ -47,7 +47,7 @@ struct LastMove {
 
 /// How an owner stands with the target.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Grade {
+pub(super) enum OwnerOutcome {
     Unmoved,
     /// With the time at which it has taken too long.
     InFlight(Option<Timestamp>),
@@ -56,8 +56,8 @@ pub(super) enum Grade {
     Excused,
 }
 
-impl Standing {
-    pub fn of(owner: &Owner, blueprint: &str, policy: &Policy) -> Self {
+impl OwnerRolloutState {
+    pub fn of(owner: &Owner, blueprint: &str, policy: &RolloutPolicy) -> Self {
         let (key, status) = (&owner.id.key, &owner.status);
         let position = position(status, blueprint);
         let last_move = status.last_move.as_ref().filter(|_| position.is_some()).map(|it| {
@@ -87,7 +87,8 @@ impl Standing {
             position: position.map(Into::into),
             has_arrived: status.blueprint_ref().is_none()
                 || (position.is_some() && position == status.revision.as_deref()),
-            is_stranded: position.is_none() && status.condition("Ready").is_some_and(|it| it.status == Truth::False),
+            is_stranded: position.is_none()
+                && status.condition("Ready").is_some_and(|it| it.status == ConditionStatus::False),
             last_move,
         }
     }
@@ -97,24 +98,26 @@ impl Standing {
         self.pin.is_none() && !(self.position.as_deref() == Some(target) && self.has_arrived)
     }
 
-    pub(super) fn grade(&self, progress: &Progress, now: Timestamp) -> Grade {
+    pub(super) fn outcome(&self, progress: &RolloutProgress, now: Timestamp) -> OwnerOutcome {
         let is_stable = progress.stable == progress.target;
         let is_there = self.position.as_deref().map_or(is_stable, |position| position == progress.target);
         let last = match &self.last_move {
-            _ if self.is_set_aside() => return Grade::Excused,
+            _ if self.is_set_aside() => return OwnerOutcome::Excused,
             Some(last) if is_there => last,
-            None if is_there && is_stable => return Grade::Passed,
-            _ => return Grade::Unmoved,
+            None if is_there && is_stable => return OwnerOutcome::Passed,
+            _ => return OwnerOutcome::Unmoved,
         };
         let deadline = last.deadline.filter(|_| !is_stable);
         match last.state {
-            _ if last.excused => Grade::Excused,
-            MoveState::Passed => Grade::Passed,
+            _ if last.excused => OwnerOutcome::Excused,
+            MoveState::Passed => OwnerOutcome::Passed,
             // It has another go when its wave comes.
-            _ if last.attempt != progress.attempt && !is_stable => Grade::Unmoved,
-            MoveState::Begun | MoveState::Pending if deadline.is_none_or(|it| now < it) => Grade::InFlight(deadline),
-            _ if last.edited => Grade::Excused,
-            _ => Grade::Failed,
+            _ if last.attempt != progress.attempt && !is_stable => OwnerOutcome::Unmoved,
+            MoveState::Begun | MoveState::Pending if deadline.is_none_or(|it| now < it) => {
+                OwnerOutcome::InFlight(deadline)
+            }
+            _ if last.edited => OwnerOutcome::Excused,
+            _ => OwnerOutcome::Failed,
         }
     }
 
@@ -123,7 +126,7 @@ impl Standing {
     }
 
     /// The wave that has moved it in this attempt. That stays its wave, whatever becomes of its labels or its shard.
-    pub(super) fn wave(&self, progress: &Progress) -> Option<&str> {
+    pub(super) fn wave(&self, progress: &RolloutProgress) -> Option<&str> {
         self.last_move.as_ref().filter(|last| last.attempt == progress.attempt)?.wave.as_deref()
     }
 

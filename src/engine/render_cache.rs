@@ -12,13 +12,13 @@ use crate::object::Digest;
 const EDITION: &str = "v1";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Memo {
+pub struct RenderCacheEntry {
     /// Of the program and all that it can read.
     pub inputs: Digest,
     outcome: Digest,
 }
 
-impl Memo {
+impl RenderCacheEntry {
     pub fn new(inputs: Digest, outcome: &impl Serialize) -> Self {
         Self { inputs, outcome: Digest::of(outcome) }
     }
@@ -29,7 +29,7 @@ impl Memo {
     }
 }
 
-impl fmt::Display for Memo {
+impl fmt::Display for RenderCacheEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{EDITION}:{}:{}", self.inputs, self.outcome)
     }

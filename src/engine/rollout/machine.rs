@@ -6,11 +6,11 @@
 
 use jiff::Timestamp;
 
-use super::command::Order;
-use super::survey::Totals;
-use super::wording::{failing_owners, failing_plan};
-use super::{Policy, later, timestamp};
-use crate::api::{Gate, OnFailure, Progress, Step, Stop};
+use super::command::CommandEffect;
+use super::messages::{failing_owners, failing_plan};
+use super::summary::Totals;
+use super::{RolloutPolicy, later, timestamp};
+use crate::api::{ApprovalGate, OnFailure, RolloutProgress, RolloutStep, RolloutStop};
 
 /// Why the rollout goes no further for now.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,21 +21,22 @@ pub enum Wait {
     Owners,
     Soak(Timestamp),
     RollCall,
-    Approval(Gate),
+    Approval(ApprovalGate),
 }
 
-pub struct Course<'a> {
-    pub progress: Progress,
-    pub policy: &'a Policy<'a>,
+pub struct RolloutMachine<'a> {
+    pub progress: RolloutProgress,
+    pub policy: &'a RolloutPolicy<'a>,
 }
 
-impl Course<'_> {
+impl RolloutMachine<'_> {
     /// Begins a new attempt, at whatever the target is.
     pub fn aim_at(&mut self, target: &str) {
-        let Progress { stable, attempt, serial, paused, deletion_round, last_command, .. } = self.progress.clone();
-        let step = if stable == target { Step::Done } else { Step::Planning };
+        let RolloutProgress { stable, attempt, serial, paused, deletion_round, last_command, .. } =
+            self.progress.clone();
+        let step = if stable == target { RolloutStep::Done } else { RolloutStep::Planning };
         let (target, attempt) = (target.into(), attempt + 1);
-        self.progress = Progress {
+        self.progress = RolloutProgress {
             stable,
             target,
             attempt,
@@ -44,18 +45,18 @@ impl Course<'_> {
             paused,
             deletion_round,
             last_command,
-            ..Progress::default()
+            ..RolloutProgress::default()
         };
     }
 
-    pub fn obey(&mut self, order: Order) {
+    pub fn obey(&mut self, order: CommandEffect) {
         let progress = &mut self.progress;
         match order {
-            Order::Pause => progress.paused = true,
-            Order::Resume => {
+            CommandEffect::Pause => progress.paused = true,
+            CommandEffect::Resume => {
                 progress.paused = false;
                 match progress.stop.take() {
-                    Some(stop) if stop.returns || progress.step == Step::Planning => {
+                    Some(stop) if stop.returns || progress.step == RolloutStep::Planning => {
                         let target = progress.target.clone();
                         self.aim_at(&target);
                     }
@@ -63,28 +64,28 @@ impl Course<'_> {
                     None => {}
                 }
             }
-            Order::Pass(Gate::Plan) => self.accept_plan(),
-            Order::Pass(Gate::WaveStart) => progress.step = Step::Moving,
-            Order::Pass(Gate::WaveEnd) => self.leave_wave(),
-            Order::Pass(Gate::Deletions) => self.release_deletions(),
+            CommandEffect::Pass(ApprovalGate::Plan) => self.accept_plan(),
+            CommandEffect::Pass(ApprovalGate::WaveStart) => progress.step = RolloutStep::Moving,
+            CommandEffect::Pass(ApprovalGate::WaveEnd) => self.leave_wave(),
+            CommandEffect::Pass(ApprovalGate::Deletions) => self.release_deletions(),
             // The first cause is the one that people need.
-            Order::ReturnTo(revision) if progress.is_returning() && progress.stable == revision => {}
-            Order::ReturnTo(revision) => {
+            CommandEffect::ReturnTo(revision) if progress.is_returning() && progress.stable == revision => {}
+            CommandEffect::ReturnTo(revision) => {
                 progress.assumed = false;
                 // A new attempt, so that no shard's report of where its owners were is taken for where they are.
                 (progress.stable, progress.attempt) = (revision, progress.attempt + 1);
-                progress.step = if progress.step == Step::Done { Step::Planning } else { progress.step };
+                progress.step = if progress.step == RolloutStep::Done { RolloutStep::Planning } else { progress.step };
                 self.stop(true, "a person undid it".into());
             }
-            Order::Forget(_) => {}
+            CommandEffect::Forget(_) => {}
         }
     }
 
     /// Takes one step, or says what it waits for.
     pub fn advance(&mut self, totals: &Totals, now: Timestamp) -> Option<Wait> {
         let (spec, progress) = (self.policy.spec, &mut self.progress);
-        let is_under_way = progress.stop.is_none() && progress.step != Step::Done;
-        if is_under_way && progress.step == Step::Planning {
+        let is_under_way = progress.stop.is_none() && progress.step != RolloutStep::Done;
+        if is_under_way && progress.step == RolloutStep::Planning {
             return self.weigh_plan(totals);
         }
         progress.proposed_deletions = totals.unapproved(progress);
@@ -97,10 +98,10 @@ impl Course<'_> {
             self.release_deletions();
             None
         } else if held > 0 {
-            Some(Wait::Approval(Gate::Deletions))
+            Some(Wait::Approval(ApprovalGate::Deletions))
         } else if !is_under_way {
             let have_all_arrived = totals.silent.is_none() && totals.sum.away == 0 && totals.sum.deletions.is_empty();
-            if have_all_arrived && (progress.step == Step::Done || progress.is_returning()) {
+            if have_all_arrived && (progress.step == RolloutStep::Done || progress.is_returning()) {
                 progress.approved_deletions.clear();
             }
             Some(Wait::Idle)
@@ -126,7 +127,7 @@ impl Course<'_> {
         } else if self.progress.paused {
             return Some(Wait::Idle);
         } else if plan.deleted > self.policy.spec.max_deletions {
-            return Some(Wait::Approval(Gate::Plan));
+            return Some(Wait::Approval(ApprovalGate::Plan));
         } else {
             self.accept_plan();
         }
@@ -151,14 +152,14 @@ impl Course<'_> {
             accountable => accountable == sum.unproven && sum.to_change > 0,
         };
         match self.progress.step {
-            Step::Starting if wave.approval => return Some(Wait::Approval(Gate::WaveStart)),
-            Step::Starting => self.progress.step = Step::Moving,
+            RolloutStep::Starting if wave.approval => return Some(Wait::Approval(ApprovalGate::WaveStart)),
+            RolloutStep::Starting => self.progress.step = RolloutStep::Moving,
             _ if sum.unfinished > 0 => {
                 self.progress.soaking_since = None;
                 return Some(Wait::Owners);
             }
             _ if silent.is_some() => return Some(Wait::Shard),
-            _ if proves_nothing => return Some(Wait::Approval(Gate::WaveEnd)),
+            _ if proves_nothing => return Some(Wait::Approval(ApprovalGate::WaveEnd)),
             _ => {
                 // An owner may have failed and recovered between two looks, and then its own time says so.
                 let since =
@@ -184,14 +185,14 @@ impl Course<'_> {
         let progress = &mut self.progress;
         (progress.wave, progress.soaking_since) = (self.policy.waves.get(index).map(|wave| wave.name.clone()), None);
         progress.roll_call = None;
-        progress.step = if progress.wave.is_some() { Step::Starting } else { Step::Done };
-        if progress.step == Step::Done {
+        progress.step = if progress.wave.is_some() { RolloutStep::Starting } else { RolloutStep::Done };
+        if progress.step == RolloutStep::Done {
             progress.stable.clone_from(&progress.target);
         }
     }
 
     fn stop(&mut self, returns: bool, cause: String) {
-        (self.progress.stop, self.progress.soaking_since) = (Some(Stop { returns, cause }), None);
+        (self.progress.stop, self.progress.soaking_since) = (Some(RolloutStop { returns, cause }), None);
         self.progress.proposed_deletions.clear();
     }
 

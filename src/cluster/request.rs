@@ -7,7 +7,7 @@ use crate::object::{Key, Kind};
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// A request. Whatever goes into its address is checked or escaped here.
-pub(super) struct Call {
+pub(super) struct ApiRequest {
     pub verb: &'static str,
     pub method: Method,
     pub uri: String,
@@ -15,7 +15,7 @@ pub(super) struct Call {
     pub body: Option<(&'static str, bytes::Bytes)>,
 }
 
-impl Call {
+impl ApiRequest {
     pub fn to_group(verb: &'static str, method: Method, api_version: &str) -> Result<Self, ApiError> {
         let call = |root: &str| Self { verb, method, uri: root.into(), accept: "application/json", body: None };
         match api_version.split_once('/') {
@@ -77,12 +77,13 @@ mod tests {
 
     #[test]
     fn a_name_cannot_change_the_address() {
-        let uri =
-            |name| Call::to_object("get", Method::GET, &Kind::event(), &Key::new("team", name)).map(|call| call.uri);
+        let uri = |name| {
+            ApiRequest::to_object("get", Method::GET, &Kind::event(), &Key::new("team", name)).map(|call| call.uri)
+        };
         assert_eq!(uri("a b?c#d").unwrap(), "/api/v1/namespaces/team/events/a%20b%3Fc%23d");
         for name in ["", "..", "a/status", "%2e%2e"] {
             assert_eq!(uri(name), Err(ApiError::BadName(name.into())));
         }
-        assert!(Call::to_group("get", Method::GET, "a/v1/../secrets").is_err());
+        assert!(ApiRequest::to_group("get", Method::GET, "a/v1/../secrets").is_err());
     }
 }

@@ -1,54 +1,54 @@
 //! An expression as it is compiled.
 
 use super::macros::Macro;
-use super::operators::Operator;
+use super::operators::BinaryOperator;
 use super::value::Val;
 
 #[derive(Clone, Debug)]
-pub struct Node {
-    pub form: Box<Form>,
+pub struct Expr {
+    pub kind: Box<ExprKind>,
     pub offset: usize,
     /// The parser keeps it small, so that no walk can overflow the stack.
     pub height: usize,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ExprKind {
     Literal(Val),
     Name(Box<str>),
     /// `of.key`, `of[key]`, and with a `?` their optional forms.
     Member {
-        of: Node,
-        key: Node,
+        of: Expr,
+        key: Expr,
         is_optional: bool,
     },
     Has {
-        of: Node,
-        key: Node,
+        of: Expr,
+        key: Expr,
     },
     /// Each item with whether it is optional.
-    List(Vec<(Node, bool)>),
-    Map(Vec<(Node, Node, bool)>),
-    Not(Node),
-    Negate(Node),
-    Binary(Operator, Node, Node),
+    List(Vec<(Expr, bool)>),
+    Map(Vec<(Expr, Expr, bool)>),
+    Not(Expr),
+    Negate(Expr),
+    Binary(BinaryOperator, Expr, Expr),
     /// `||` stops at true, and `&&` at false.
     Logic {
         stops_at: bool,
-        left: Node,
-        right: Node,
+        left: Expr,
+        right: Expr,
     },
     Conditional {
-        condition: Node,
-        then: Node,
-        otherwise: Node,
+        condition: Expr,
+        then: Expr,
+        otherwise: Expr,
     },
     /// A method has its receiver first.
     Call {
         function: &'static str,
-        arguments: Vec<Node>,
+        arguments: Vec<Expr>,
     },
-    /// It fails only if it is reached, as in other implementations. `mistake` finds it sooner.
+    /// It fails only if it is reached, as in other implementations. `diagnostic` finds it sooner.
     UnknownCall {
         name: Box<str>,
         is_method: bool,
@@ -56,14 +56,14 @@ pub enum Form {
     /// `names` are bound within `bodies`.
     Macro {
         kind: Macro,
-        subject: Node,
+        subject: Expr,
         names: Vec<Box<str>>,
-        bodies: Vec<Node>,
+        bodies: Vec<Expr>,
     },
 }
 
-impl Form {
-    pub fn children(&self) -> Vec<&Node> {
+impl ExprKind {
+    pub fn children(&self) -> Vec<&Expr> {
         match self {
             Self::Literal(_) | Self::Name(_) | Self::UnknownCall { .. } => Vec::new(),
             Self::Member { of, key, .. } | Self::Has { of, key } => vec![of, key],
@@ -78,12 +78,12 @@ impl Form {
     }
 }
 
-impl Node {
+impl Expr {
     pub fn as_name(&self) -> Option<&str> {
-        if let Form::Name(name) = &*self.form { Some(name) } else { None }
+        if let ExprKind::Name(name) = &*self.kind { Some(name) } else { None }
     }
 
     pub fn as_text(&self) -> Option<&str> {
-        if let Form::Literal(Val::Text(text)) = &*self.form { Some(text) } else { None }
+        if let ExprKind::Literal(Val::Text(text)) = &*self.kind { Some(text) } else { None }
     }
 }

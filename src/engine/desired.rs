@@ -12,7 +12,7 @@ use crate::engine::stamp::OnDelete;
 use crate::object::{LiveObject, label_value, meta};
 
 #[derive(Default)]
-pub struct Wanted<'a> {
+pub struct DesiredSet<'a> {
     /// A Runnable has none.
     pub blueprint: Option<&'a Blueprint>,
     /// What decided the names of the wanted objects, beside the owner and its blueprint.
@@ -21,7 +21,7 @@ pub struct Wanted<'a> {
     /// Each with the resource that renders it.
     names: HashMap<ObjectId, Option<&'a str>>,
     uids: HashSet<Box<str>>,
-    failed: Vec<Failed<'a>>,
+    failed: Vec<FailedResource<'a>>,
     /// The resources whose objects may still use what they used before.
     lagging: Vec<&'a str>,
     /// Objects that the server would not write, each with why.
@@ -29,7 +29,7 @@ pub struct Wanted<'a> {
 }
 
 /// A resource that could not be stamped. Its objects stay.
-pub struct Failed<'a> {
+pub struct FailedResource<'a> {
     pub resource: &'a str,
     pub template: Option<&'a Template>,
     /// It has no object from this template yet, so it may be an old resource under a new name.
@@ -38,7 +38,7 @@ pub struct Failed<'a> {
 
 /// What becomes of an object in the inventory that no resource stamps.
 #[derive(Debug, PartialEq)]
-pub enum Fate<'a> {
+pub enum PruneDecision<'a> {
     /// It is on its way out already, is wanted under another name for its kind, or outlives its resource.
     Forget,
     Keep,
@@ -47,7 +47,7 @@ pub enum Fate<'a> {
     Delete,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> DesiredSet<'a> {
     pub fn of(blueprint: &'a Blueprint) -> Self {
         Self { blueprint: Some(blueprint), ..Self::default() }
     }
@@ -61,7 +61,7 @@ impl<'a> Wanted<'a> {
         self.uids.insert(live.snapshot.uid.clone());
     }
 
-    pub fn fail(&mut self, failed: Failed<'a>) {
+    pub fn fail(&mut self, failed: FailedResource<'a>) {
         self.failed.push(failed);
     }
 
@@ -77,23 +77,23 @@ impl<'a> Wanted<'a> {
         self.names.contains_key(id)
     }
 
-    pub fn fate(&self, live: &LiveObject) -> Fate<'a> {
+    pub fn prune_decision(&self, live: &LiveObject) -> PruneDecision<'a> {
         let object = &live.value;
         let is_of_a_failed_resource = self.failed.iter().any(|failed| meta::is_of_resource(object, failed.resource));
         let outlives = OnDelete::of(object) == Some(OnDelete::Keep) && !is_of_a_failed_resource;
         if meta::is_deleting(object) || self.uids.contains(&live.snapshot.uid) || outlives {
-            Fate::Forget
+            PruneDecision::Forget
         } else if is_of_a_failed_resource || (is_run(object) && is_kept(object)) {
-            Fate::Keep
+            PruneDecision::Keep
         } else {
-            self.heir(object).map_or(Fate::Delete, Fate::Await)
+            self.heir(object).map_or(PruneDecision::Delete, PruneDecision::Await)
         }
     }
 
     /// Whether it may be deleted early, should it hold what its successor needs.
     pub fn may_make_way(&self, live: &LiveObject) -> bool {
-        let (object, is_wanted) = (&live.value, self.uids.contains(&live.snapshot.uid));
-        let stays = is_wanted || is_run(object) || OnDelete::of(object) == Some(OnDelete::Keep);
+        let (object, is_desired) = (&live.value, self.uids.contains(&live.snapshot.uid));
+        let stays = is_desired || is_run(object) || OnDelete::of(object) == Some(OnDelete::Keep);
         !(self.refused.is_empty() || stays || meta::is_deleting(object))
     }
 
@@ -104,7 +104,7 @@ impl<'a> Wanted<'a> {
             meta::label(object, blueprint.owner_kind.blueprint_label()) == Some(&label_value(&blueprint.name));
         let has_its_resource =
             blueprint.spec.resources.iter().any(|resource| meta::is_of_resource(object, &resource.name));
-        let may_inherit = |failed: &&Failed| match is_of_this_blueprint {
+        let may_inherit = |failed: &&FailedResource| match is_of_this_blueprint {
             true => !has_its_resource,
             false => failed.template.is_none_or(|template| template.may_render(meta::kind(object))),
         };

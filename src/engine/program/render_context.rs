@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::health::{Health, Subject};
+use super::health::{HealthCheck, ObservedObject};
 use super::outputs::NoOutput;
-use super::{Body, Item, Origin, OutputValues, Outputs, Template, YttProgram, without_masks};
-use crate::api::{Concurrency, OwnerKind, StampedRef, Truth};
+use super::{Body, LoopItem, Origin, OutputValues, Outputs, Template, YttProgram, without_masks};
+use crate::api::{Concurrency, ConditionStatus, OwnerKind, StampedRef};
 use crate::engine::Owner;
-use crate::engine::status::{Failure, Reason, Site, Verdict};
+use crate::engine::status::{ConditionState, Failure, Reason, ResourceLocation};
 use crate::language::{Context, OwnerBudget, PathError};
 use crate::object::{Digest, Kind, Secrecy, Tracked, label_value, memory_of};
 
@@ -18,9 +18,9 @@ use crate::object::{Digest, Kind, Secrecy, Tracked, label_value, memory_of};
 const OF_ANY_OBJECT: [&str; 8] =
     ["apiVersion", "kind", "metadata", "name", "namespace", "labels", "annotations", "status"];
 
-pub struct Assignment<'a> {
+pub struct RenderContext<'a> {
     pub owner: &'a Owner,
-    pub site: Site<'a>,
+    pub location: ResourceLocation<'a>,
     pub template: &'a Template,
     /// The labels that the object gets, over the template's own.
     pub labels: Map<String, Value>,
@@ -37,14 +37,14 @@ pub struct Assignment<'a> {
     pub context: Context<'a>,
 }
 
-impl<'a> Assignment<'a> {
+impl<'a> RenderContext<'a> {
     /// An assignment whose context holds the owner alone.
-    pub fn new(owner: &'a Owner, site: Site<'a>, template: &'a Template, budget: OwnerBudget) -> Self {
+    pub fn new(owner: &'a Owner, location: ResourceLocation<'a>, template: &'a Template, budget: OwnerBudget) -> Self {
         let kind = owner.id.kind;
-        let labels = [(kind.name_label(), &*owner.id.key.name), (kind.blueprint_label(), site.blueprint)];
+        let labels = [(kind.name_label(), &*owner.id.key.name), (kind.blueprint_label(), location.blueprint)];
         Self {
             owner,
-            site,
+            location,
             template,
             labels: labels.into_iter().map(|(key, value)| (key.into(), label_value(value).into())).collect(),
             awaited: Vec::new(),
@@ -60,7 +60,7 @@ impl<'a> Assignment<'a> {
     pub fn of_runnable(owner: &'a Owner, template: &'a Template, budget: OwnerBudget) -> Self {
         Self::new(
             owner,
-            Site { owner_kind: OwnerKind::Runnable, blueprint: &template.name, resource: None },
+            ResourceLocation { owner_kind: OwnerKind::Runnable, blueprint: &template.name, resource: None },
             template,
             budget,
         )
@@ -79,7 +79,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// Makes it that of one entry of its loop.
-    pub fn enter(&mut self, item: &Item) {
+    pub fn enter(&mut self, item: &LoopItem) {
         self.context.set("item", item.value.clone());
         self.context.set_doubles("item", item.with_doubles.clone());
         self.set("key", item.key.clone());
@@ -126,25 +126,28 @@ impl<'a> Assignment<'a> {
 
     pub fn cannot_render(&self, cause: impl std::fmt::Display) -> Failure {
         // A template whose input is not there yet is expected to fail, and the resource before it says why.
-        self.site.cannot_render(self.template.kind, &self.template.name, cause).warning_if(self.awaited.is_empty())
+        self.location.cannot_render(self.template.kind, &self.template.name, cause).warning_if(self.awaited.is_empty())
     }
 
     /// Rendered without an input that it had, an object would lose that part of its content.
     pub fn check_inputs(&self) -> Result<(), Failure> {
         let Some(input) = self.lost.first() else { return Ok(()) };
-        let resource = self.site.subject();
+        let resource = self.location.subject();
         Err(Reason::MissingValueAtPath
             .because(format!("{resource} keeps its content until resource [{input}] has its output again")))
     }
 
     pub(super) fn cannot_evaluate(&self, field: &str, cause: impl std::fmt::Display) -> Failure {
-        Reason::TemplateStampFailure.because(format!("unable to evaluate {field} for {}: {cause}", self.site))
+        Reason::TemplateStampFailure.because(format!("unable to evaluate {field} for {}: {cause}", self.location))
     }
 
     /// Tags and ytt are tried without an input, unless they yield a List.
     pub(super) fn is_known_to_wait_for_inputs(&self) -> bool {
         let had_a_list = || {
-            self.site.resource.and_then(|it| self.owner.status.resource(it)).is_some_and(|it| !it.objects.is_empty())
+            self.location
+                .resource
+                .and_then(|it| self.owner.status.resource(it))
+                .is_some_and(|it| !it.objects.is_empty())
         };
         !self.awaited.is_empty()
             && (matches!(self.template.body, Body::Cel(_))
@@ -159,42 +162,42 @@ impl<'a> Assignment<'a> {
     }
 
     pub(super) fn waits(&self, what: &str) -> Failure {
-        Reason::WaitingForInput.because(format!("{} is waiting for {what}", self.site.subject()))
+        Reason::WaitingForInput.because(format!("{} is waiting for {what}", self.location.subject()))
     }
 
-    pub fn subject<'s>(&'s self, object: Tracked<&'s Value>, kind: &'s Kind) -> Subject<'s> {
-        Subject::new(object, kind, &self.context.budget)
+    pub fn subject<'s>(&'s self, object: Tracked<&'s Value>, kind: &'s Kind) -> ObservedObject<'s> {
+        ObservedObject::new(object, kind, &self.context.budget)
     }
 
     /// Of the items of a List, only the main one is judged by the template's rule.
-    fn rule(&self, is_main: bool) -> &Health {
+    fn rule(&self, is_main: bool) -> &HealthCheck {
         match &self.template.health {
             own if is_main => own,
-            Health::Always if self.template.has_health_rule => &Health::BuiltinIfReported,
-            _ => &Health::Builtin,
+            HealthCheck::Always if self.template.has_health_rule => &HealthCheck::BuiltinIfReported,
+            _ => &HealthCheck::Builtin,
         }
     }
 
     /// The rule by which others wait for the object: the built-in one where its template has none.
-    fn strict_rule(&self, is_main: bool) -> &Health {
+    fn strict_rule(&self, is_main: bool) -> &HealthCheck {
         self.rule(is_main && self.template.has_health_rule)
     }
 
-    pub fn health(&self, subject: &Subject, is_main: bool) -> Verdict {
+    pub fn health(&self, subject: &ObservedObject, is_main: bool) -> ConditionState {
         self.rule(is_main).judge_current(subject)
     }
 
     /// The same by the built-in rule, where that is not the rule already and the template has no other.
-    pub fn stricter_health(&self, subject: &Subject, is_main: bool) -> Option<Verdict> {
-        (is_main && !self.template.has_health_rule).then(|| Health::Builtin.judge_current(subject))
+    pub fn stricter_health(&self, subject: &ObservedObject, is_main: bool) -> Option<ConditionState> {
+        (is_main && !self.template.has_health_rule).then(|| HealthCheck::Builtin.judge_current(subject))
     }
 
     /// Whether the object is judged by a status that does not say which generation it describes.
-    pub fn reads_an_undated_status(&self, subject: &Subject, is_main: bool) -> bool {
+    pub fn reads_an_undated_status(&self, subject: &ObservedObject, is_main: bool) -> bool {
         self.strict_rule(is_main).reads_an_undated_status(subject, is_main && self.template.has_outputs())
     }
 
-    pub fn outputs(&self, subject: &Subject, reference: &StampedRef) -> Result<OutputValues, Failure> {
+    pub fn outputs(&self, subject: &ObservedObject, reference: &StampedRef) -> Result<OutputValues, Failure> {
         if !self.template.has_outputs() {
             return Ok(OutputValues::new());
         }
@@ -215,7 +218,7 @@ impl<'a> Assignment<'a> {
 
     fn read_outputs(
         &self,
-        subject: &Subject,
+        subject: &ObservedObject,
         object: Tracked<&Value>,
         reference: &StampedRef,
     ) -> Result<OutputValues, Failure> {
@@ -238,7 +241,7 @@ impl<'a> Assignment<'a> {
 
     fn outputs_of_kind(
         &self,
-        subject: &Subject,
+        subject: &ObservedObject,
         object: Tracked<&Value>,
         reference: &StampedRef,
     ) -> Result<OutputValues, Failure> {
@@ -251,12 +254,12 @@ impl<'a> Assignment<'a> {
             NoOutput::Missing { path, cause } => self.missing_value(&path, &cause, health(), reference),
             NoOutput::NotMet(cause) => self.not_met(&cause),
             NoOutput::Failed(cause) => {
-                Reason::FailedConditionMet.because(format!("{} failed condition met: {cause}", self.site.subject()))
+                Reason::FailedConditionMet.because(format!("{} failed condition met: {cause}", self.location.subject()))
             }
             NoOutput::NoObservedGeneration => Reason::TemplateStampFailure
                 .because(format!(
                     "{} cannot satisfy observedCompletion without observedGeneration in object status",
-                    self.site.subject()
+                    self.location.subject()
                 ))
                 // Every new object starts out so.
                 .warning_if(false),
@@ -264,28 +267,28 @@ impl<'a> Assignment<'a> {
     }
 
     pub fn not_met(&self, cause: &str) -> Failure {
-        Reason::ConditionNotMet.because(format!("{} condition not met: {cause}", self.site.subject()))
+        Reason::ConditionNotMet.because(format!("{} condition not met: {cause}", self.location.subject()))
     }
 
-    fn missing_value(&self, path: &str, cause: &PathError, health: Truth, reference: &StampedRef) -> Failure {
+    fn missing_value(&self, path: &str, cause: &PathError, health: ConditionStatus, reference: &StampedRef) -> Failure {
         let place = match &*reference.object.to.namespace {
             "" => format!("object [{reference}]"),
             namespace => format!("object [{reference}] in namespace [{namespace}]"),
         };
-        if self.site.owner_kind == OwnerKind::Runnable {
+        if self.location.owner_kind == OwnerKind::Runnable {
             return Reason::OutputPathNotSatisfied
                 .because(format!("unable to read value [{path}] from {place}: {cause}"));
         }
         let message = match (cause, health) {
-            (PathError::Empty(_), Truth::Unknown) => format!("waiting to read value [{path}] from {place}"),
-            (PathError::Empty(_), Truth::True) => format!(
+            (PathError::Empty(_), ConditionStatus::Unknown) => format!("waiting to read value [{path}] from {place}"),
+            (PathError::Empty(_), ConditionStatus::True) => format!(
                 "cannot read value [{path}] from healthy {place}: check the output path and the health rule of template [{}]",
                 self.template.id()
             ),
-            (PathError::Empty(_), Truth::False) => {
+            (PathError::Empty(_), ConditionStatus::False) => {
                 format!("cannot read value [{path}] from unhealthy {place}: look at that object's status for the cause")
             }
-            (mistake, _) => format!("cannot read value [{path}] from {place}: {mistake}"),
+            (diagnostic, _) => format!("cannot read value [{path}] from {place}: {diagnostic}"),
         };
         Reason::MissingValueAtPath.because(message).warning_if(!matches!(cause, PathError::Empty(_)))
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::standing::Grade;
-use super::{Heading, Policy, ShardPlan, Standing, timestamp};
-use crate::api::{OwnerCounts, Plan, Progress, ShardReport, Step};
+use super::owner_state::OwnerOutcome;
+use super::{OwnerRolloutState, RolloutPolicy, RolloutTarget, ShardPlan, timestamp};
+use crate::api::{OwnerCounts, RolloutPlan, RolloutProgress, RolloutStep, ShardReport};
 use crate::object::Key;
 
 /// The name of the one shard of an operator that serves every owner.
@@ -14,12 +14,12 @@ pub const UNSHARDED: &str = "all";
 const EXAMPLES: usize = 5;
 
 /// A shard's owners, each with its wave.
-pub struct Roll<'a> {
-    pinned: Vec<&'a Standing>,
-    owners: Vec<(&'a Standing, usize)>,
+pub struct WaveAssignment<'a> {
+    pinned: Vec<&'a OwnerRolloutState>,
+    owners: Vec<(&'a OwnerRolloutState, usize)>,
 }
 
-pub struct Survey<'a> {
+pub struct ShardSummary<'a> {
     pub report: ShardReport,
     pub in_flight: usize,
     /// Those of the waves that have started that have yet to move, in their order.
@@ -28,61 +28,62 @@ pub struct Survey<'a> {
     pub deadline: Option<Timestamp>,
 }
 
-impl<'a> Roll<'a> {
-    pub fn new(standings: &[&'a Standing], policy: &Policy) -> Self {
-        let (pinned, mut counted): (Vec<&Standing>, Vec<_>) = standings.iter().partition(|it| it.pin.is_some());
+impl<'a> WaveAssignment<'a> {
+    pub fn new(rollout_states: &[&'a OwnerRolloutState], policy: &RolloutPolicy) -> Self {
+        let (pinned, mut counted): (Vec<&OwnerRolloutState>, Vec<_>) =
+            rollout_states.iter().partition(|it| it.pin.is_some());
         counted.sort_unstable_by_key(|owner| owner.rank);
         Self { pinned, owners: counted.iter().copied().zip(policy.assign(&counted)).collect() }
     }
 
     /// Until there is a `plan`, every owner of a later wave is taken to change.
-    pub fn survey(
+    pub fn summary(
         &self,
         shard: &str,
-        progress: &Progress,
-        policy: &Policy,
+        progress: &RolloutProgress,
+        policy: &RolloutPolicy,
         plan: Option<&ShardPlan>,
         now: Timestamp,
-    ) -> Survey<'a> {
-        let Progress { attempt, deletion_round, .. } = *progress;
+    ) -> ShardSummary<'a> {
+        let RolloutProgress { attempt, deletion_round, .. } = *progress;
         let (name, wave, returning) = (shard.into(), progress.wave.clone(), progress.is_returning());
         let mut report = ShardReport { name, attempt, wave, deletion_round, returning, ..ShardReport::default() };
         let (mut in_flight, mut ready_to_move, mut deadline, mut passed_at) = (0, Vec::new(), None, None);
         let current = policy.index(progress.wave.as_deref());
-        let goal = if Heading::of(progress).gathers { &progress.stable } else { &progress.target };
+        let goal = if RolloutTarget::of(progress).gathers { &progress.stable } else { &progress.target };
         for &(owner, assigned) in &self.owners {
             let wave = policy.index(owner.wave(progress)).unwrap_or(assigned);
-            let (grade, counts) = (owner.grade(progress, now), &mut report.owners);
+            let (outcome, counts) = (owner.outcome(progress, now), &mut report.owners);
             let position = owner.position.as_deref().unwrap_or(&progress.stable);
             let is_stuck = returning && position == goal && owner.has_failed_to_go_back();
             counts.total += 1;
             counts.updated += usize::from(position == progress.target);
-            match grade {
-                Grade::Unmoved if Some(wave) <= current => {
+            match outcome {
+                OwnerOutcome::Unmoved if Some(wave) <= current => {
                     report.unfinished += 1;
                     ready_to_move.extend(owner.position.as_ref().map(|_| &owner.key));
                 }
-                Grade::Unmoved if current.is_some() && progress.stop.is_none() => {
+                OwnerOutcome::Unmoved if current.is_some() && progress.stop.is_none() => {
                     report.to_change += usize::from(plan.is_none_or(|plan| plan.changes(&owner.key, progress)));
                 }
-                Grade::Unmoved => {}
-                Grade::InFlight(until) => {
+                OwnerOutcome::Unmoved => {}
+                OwnerOutcome::InFlight(until) => {
                     in_flight += 1;
                     report.unfinished += usize::from(current.is_some());
                     deadline = deadline.into_iter().chain(until).min();
                 }
-                Grade::Passed => counts.passed += 1,
-                Grade::Excused => counts.excused += 1,
-                Grade::Failed => counts.failing += 1,
+                OwnerOutcome::Passed => counts.passed += 1,
+                OwnerOutcome::Excused => counts.excused += 1,
+                OwnerOutcome::Failed => counts.failing += 1,
             }
             report.stuck += usize::from(is_stuck);
-            if (grade == Grade::Failed || is_stuck) && report.failures.len() < EXAMPLES {
+            if (outcome == OwnerOutcome::Failed || is_stuck) && report.failures.len() < EXAMPLES {
                 report.failures.push(owner.failure());
             }
             if Some(wave) == current {
                 report.taken += 1;
-                report.accountable += usize::from(grade != Grade::Excused);
-                if grade == Grade::Passed {
+                report.accountable += usize::from(outcome != OwnerOutcome::Excused);
+                if outcome == OwnerOutcome::Passed {
                     report.unproven += usize::from(owner.is_unproven());
                     passed_at = passed_at.max(owner.passed_at());
                 }
@@ -101,7 +102,7 @@ impl<'a> Roll<'a> {
                 None => drop(report.revisions.insert(revision.into(), 1)),
             }
         }
-        Survey { report, in_flight, ready_to_move, deadline }
+        ShardSummary { report, in_flight, ready_to_move, deadline }
     }
 }
 
@@ -116,9 +117,9 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn of(reports: &[ShardReport], progress: &Progress) -> Self {
+    pub fn of(reports: &[ShardReport], progress: &RolloutProgress) -> Self {
         let Self { mut sum, mut silent, mut unconfirmed } = Self::default();
-        let mut plan = Plan::default();
+        let mut plan = RolloutPlan::default();
         for report in reports {
             let is_current = report.attempt == progress.attempt;
             let call = progress.roll_call.as_ref().map(|call| &call.resource_version);
@@ -126,9 +127,9 @@ impl Totals {
                 unconfirmed.get_or_insert_with(|| report.name.clone());
             }
             let has_reported = match progress.step {
-                Step::Planning if progress.stop.is_none() => report.plan.is_some(),
+                RolloutStep::Planning if progress.stop.is_none() => report.plan.is_some(),
                 _ if report.returning != progress.is_returning() => false,
-                Step::Moving => report.wave == progress.wave,
+                RolloutStep::Moving => report.wave == progress.wave,
                 _ => true,
             };
             if !(is_current && has_reported) {
@@ -145,12 +146,12 @@ impl Totals {
     }
 
     /// The deletions that owners hold, and that are not approved.
-    pub fn unapproved(&self, progress: &Progress) -> BTreeSet<String> {
+    pub fn unapproved(&self, progress: &RolloutProgress) -> BTreeSet<String> {
         self.sum.deletions.difference(&progress.approved_deletions).cloned().collect()
     }
 }
 
-fn add_report(sum: &mut ShardReport, report: &ShardReport, progress: &Progress) {
+fn add_report(sum: &mut ShardReport, report: &ShardReport, progress: &RolloutProgress) {
     let (all, OwnerCounts { updated, passed, failing, excused, .. }) = (&mut sum.owners, report.owners);
     all.updated += updated;
     all.passed += passed;
@@ -169,7 +170,7 @@ fn add_report(sum: &mut ShardReport, report: &ShardReport, progress: &Progress) 
     add_examples(&mut sum.failures, &report.failures);
 }
 
-pub(super) fn add_to_plan(plan: &mut Plan, part: &Plan) {
+pub(super) fn add_to_plan(plan: &mut RolloutPlan, part: &RolloutPlan) {
     plan.changed += part.changed;
     plan.created += part.created;
     plan.deleted += part.deleted;
