@@ -31,12 +31,13 @@ lint: ## Check format and lints
 	.tools/bin/shellcheck hack/*.sh .ci/run
 	cd web && npm ci --silent && npm run --silent lint
 
-bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes
+bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes, and PLATEN_BINARY=FILE another build
 	cargo bench --locked --profile dist --bench scale --bench stress --bench limits --bench read_cache -- $(BENCH)
 
-generate: tools ## Write crds/ and deploy/platen.yaml again
+generate: tools ## Write crds/, deploy/platen.yaml and the manual's pages of flags and fields again
 	{ echo '# Generated from config/ by `make generate`.'; KUBECONFIG=/dev/null .tools/bin/kubectl kustomize config; } > deploy/platen.yaml
 	cargo run --locked -- crds --output-dir crds
+	WRITE_REFERENCE=1 cargo test --locked --bin platen cli::reference
 
 image: ## Build the container image. IMAGE names it, and ENGINE may be podman or buildah
 	$(ENGINE) build --tag $(IMAGE) .

@@ -3,7 +3,6 @@
 #[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod common;
 
-use std::path::Path;
 use std::time::Duration;
 
 use common::*;
@@ -19,7 +18,7 @@ fn main() {
 fn at_every_limit() -> f64 {
     const OWNERS: usize = 16;
     let plane = ControlPlane::with_crds();
-    let (api, operator) = (&plane.api, plane.operator(Path::new(BINARY), &plane.new_user(), &[]));
+    let (api, operator) = (&plane.api, plane.operator(&BINARY, &plane.new_user(), &[]));
     let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
     let versions = json!([{ "name": "v1", "served": true, "storage": true, "schema": schema }]);
     let spec = json!({ "group": "example.com", "scope": "Namespaced", "names": { "kind": "Heap", "plural": "heaps" }, "versions": versions });
@@ -32,11 +31,15 @@ fn at_every_limit() -> f64 {
     api.apply(&chain(json!([{ "name": "heaps", "templateRef": { "kind": "ClusterTemplate", "name": "heap" }, "forEach": { "items": "lists.range(5)" } }])));
     let params = json!([{ "name": "dense", "value": vec![json!({ "a": 1 }); 23_000] }, { "name": "text", "value": "x".repeat(12_000) }]);
     let namespaces = Vec::from_iter((0..OWNERS).map(|number| format!("large-{number}")));
-    namespaces.iter().for_each(|namespace| api.create_tenant(namespace));
+    for namespace in &namespaces {
+        api.create_tenant(namespace);
+    }
     let owners =
         Vec::from_iter(namespaces.iter().map(|namespace| workload(namespace, "app", json!({ "params": params }))));
     std::thread::scope(|scope| {
-        owners.iter().for_each(|owner| drop(scope.spawn(|| api.create_as("bench", owner).unwrap())))
+        for owner in &owners {
+            scope.spawn(|| api.create_as("bench", owner).unwrap());
+        }
     });
     for owner in &owners {
         let ready = || api.fresh(owner)["status"]["conditions"].as_array().and_then(|all| all.last().cloned());

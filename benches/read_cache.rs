@@ -16,10 +16,10 @@ fn main() {
         let metadata = json!({ "namespace": "default", "name": format!("object-{index}") });
         plane.api.apply(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "padding": "x".repeat(500) } }));
     }
-    // Not an administrator, whom the server would let through without consulting RBAC.
+    // The reader is not an administrator, whom the server would let through without consulting RBAC.
     plane.api.create_tenant("default");
     let user = plane.service_account("default", "default");
-    let dashboard = plane.dashboard(Path::new(env!("CARGO_BIN_EXE_platen")), &user, &[]);
+    let dashboard = plane.dashboard(&measured_binary(env!("CARGO_BIN_EXE_platen")), &user, &[]);
     let (server, cache) = (Web::from(Api::new(&user.kubeconfig).client), &dashboard.web);
     let direct = || server.send("GET", "/api/v1/namespaces/default/configmaps", &[], "");
     let cached = || cache.get("/api/v1/resources/core/v1/configmaps?namespace=default", &user.token);

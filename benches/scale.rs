@@ -8,7 +8,6 @@ mod common;
 mod rollout;
 
 use std::io::IsTerminal;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use common::*;
@@ -16,7 +15,7 @@ use serde_json::{Value, json};
 use testbed::*;
 
 const PARTS: [&str; 3] = ["source", "image", "config"];
-/// Of the operator, and of the plain client.
+/// The number of workers of the operator, and of the plain client.
 const CONCURRENCY: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -126,7 +125,7 @@ impl Bench {
     }
 
     fn start(&self) -> Process {
-        self.plane.operator(Path::new(BINARY), &self.user, &[&format!("--max-concurrent-workloads={CONCURRENCY}")])
+        self.plane.operator(&BINARY, &self.user, &[&format!("--max-concurrent-workloads={CONCURRENCY}")])
     }
 
     fn install_chain(&self, edition: &str) {
@@ -146,7 +145,7 @@ impl Bench {
                 Language::Cel => {
                     let value = expression.replace("data.values.", "").replace("owner.", "workload.");
                     spec["cel"] =
-                        yaml(&include_str!("common/part.cel.yaml").replace("PART", part).replace("VALUE", &value))
+                        yaml(&include_str!("common/part.cel.yaml").replace("PART", part).replace("VALUE", &value));
                 }
                 Language::Ytt => spec["ytt"] = program(part, expression).into(),
             }
@@ -181,8 +180,7 @@ impl Bench {
 
     fn hand_over(&self) -> f64 {
         let replica = || {
-            let (mark, replica) =
-                (self.plane.mark(), self.plane.operator(Path::new(BINARY), &self.user, &["--leader-elect"]));
+            let (mark, replica) = (self.plane.mark(), self.plane.operator(&BINARY, &self.user, &["--leader-elect"]));
             self.rest(mark, "watch", "configmaps");
             replica
         };
@@ -194,8 +192,8 @@ impl Bench {
     }
 
     fn search_the_dashboard(&self) -> f64 {
-        let Served { web, .. } = &self.plane.dashboard(Path::new(BINARY), &self.user, &[]);
-        // In every state, since the standby may have been stopped before it reported the last edit.
+        let Served { web, .. } = &self.plane.dashboard(&BINARY, &self.user, &[]);
+        // The search counts owners in every state, since the standby may have been stopped before it reported the last edit.
         let search = |words| -> u64 {
             let found = web.get(&format!("/api/v1/views/owners?q={words}"), &self.user.token).json();
             found["counts"].as_object().unwrap().values().filter_map(Value::as_u64).sum()

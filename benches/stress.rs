@@ -2,7 +2,6 @@
 
 mod common;
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -44,19 +43,25 @@ impl Cluster {
     fn start() -> Self {
         let plane = ControlPlane::with_crds();
         plane.api.create_tenant("good");
-        Self { operator: plane.operator(Path::new(BINARY), &plane.new_user(), &[]), plane }
+        Self { operator: plane.operator(&BINARY, &plane.new_user(), &[]), plane }
     }
 
     /// Seconds until the good tenant's Workload is stamped with `expected`, once these objects are applied.
     fn apply(&self, objects: &[Value], expected: &str) -> f64 {
         let api = &self.plane.api;
-        seconds_until_stamped(api, "good", expected, || objects.iter().for_each(|object| drop(api.apply(object))))
+        seconds_until_stamped(api, "good", expected, || {
+            for object in objects {
+                api.apply(object);
+            }
+        })
     }
 
     /// 80 Workloads, in so many namespaces.
     fn add_neighbours(&self, namespaces: usize) -> Vec<String> {
         let names: Vec<String> = (0..namespaces).map(|number| format!("bad-{number}")).collect();
-        names.iter().for_each(|namespace| self.plane.api.create_tenant(namespace));
+        for namespace in &names {
+            self.plane.api.create_tenant(namespace);
+        }
         for (number, namespace) in names.iter().cycle().take(80).enumerate() {
             self.plane.api.apply(&workload(namespace, &format!("app-{number}"), json!({ "image": "bad" })));
         }
@@ -88,7 +93,7 @@ fn many_against_few_owners(command: &str) -> f64 {
         let owners = (0..count).map(|number| workload("good", &format!("app-{number}"), json!({ "image": "app" })));
         let objects = blueprints(1, "owner.spec.image").into_iter().chain(owners);
         std::fs::write(file.path(), objects.map(|object| format!("---\n{object}\n")).collect::<String>()).unwrap();
-        let (mut platen, before) = (Command::new(BINARY), cpu_times(std::process::id())[1]);
+        let (mut platen, before) = (Command::new(&*BINARY), cpu_times(std::process::id())[1]);
         platen.args([command, "-f"]).arg(file.path()).arg("--ytt-path").arg(tool("ytt")).stdout(Stdio::null());
         assert!(platen.status().unwrap().success());
         cpu_times(std::process::id())[1] - before
@@ -119,7 +124,9 @@ fn beside_hanging_webhooks(namespaces: usize) -> f64 {
     let webhook = |namespace: String| Webhook::start(&cluster.plane, &namespace, |_, _| {});
     let webhooks: Vec<_> = cluster.add_neighbours(namespaces).into_iter().map(webhook).collect();
     std::thread::sleep(HEAD_START);
-    webhooks.iter().for_each(Webhook::hang);
+    for webhook in &webhooks {
+        webhook.hang();
+    }
     let edit = |value: &str| cluster.apply(&blueprints(1, &format!("'{value}'")), value);
     ["second", "third"].map(edit).into_iter().fold(0.0, f64::max)
 }

@@ -13,4 +13,4 @@ resources:
   - deployment.yaml
 images:
   - name: platen
-    newTag: 0.1.0
+    newTag: 0.3.0

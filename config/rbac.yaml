@@ -1,4 +1,4 @@
-# The operator cannot write a stamped object as itself. docs/security.md explains each right.
+# The operator cannot write a stamped object as itself. docs/concepts/security.md explains each right.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -61,7 +61,7 @@ spec:
                     - spec
                   type: object
                 templates:
-                  description: Its templates, by kind and name.
+                  description: The blueprint's templates, by kind and name.
                   items:
                     properties:
                       generation:

@@ -607,7 +607,7 @@ spec:
                         description: Why, for people.
                         type: string
                       observedGeneration:
-                        description: 'Not set by Platen: see `status.observedGeneration`.'
+                        description: 'Platen does not set this: see `status.observedGeneration`.'
                         format: int64
                         type: integer
                       reason:
@@ -664,18 +664,18 @@ spec:
                       description: What is going on, for people.
                       type: string
                     owners:
-                      description: Of all shards. Pinned owners are not counted.
+                      description: The counts of all shards. Pinned owners are not counted.
                       properties:
                         excused:
-                          description: 'Those that neither pass nor fail: paused, not Ready before they moved, or failing after an edit of their own.'
+                          description: 'The owners that neither pass nor fail: paused, not Ready before they moved, or failing after their own edit.'
                           minimum: 0
                           type: integer
                         failing:
-                          description: Those that are not, or took too long.
+                          description: The owners that are not Ready on the target, or took too long.
                           minimum: 0
                           type: integer
                         passed:
-                          description: Those that are Ready on it.
+                          description: The owners that are Ready on the target.
                           minimum: 0
                           type: integer
                         total:
@@ -683,7 +683,7 @@ spec:
                           minimum: 0
                           type: integer
                         updated:
-                          description: Those that have moved to the target.
+                          description: The owners that have moved to the target.
                           minimum: 0
                           type: integer
                       type: object
@@ -799,21 +799,21 @@ spec:
                             minimum: 0
                             type: integer
                           name:
-                            description: Its `--shard-name`; or else its `--shard-selector` and `--namespace` flags, or `all`.
+                            description: The shard's `--shard-name`; or else its `--shard-selector` and `--namespace` flags, or `all`.
                             type: string
                           owners:
-                            description: Its owners.
+                            description: The counts of the shard's owners.
                             properties:
                               excused:
-                                description: 'Those that neither pass nor fail: paused, not Ready before they moved, or failing after an edit of their own.'
+                                description: 'The owners that neither pass nor fail: paused, not Ready before they moved, or failing after their own edit.'
                                 minimum: 0
                                 type: integer
                               failing:
-                                description: Those that are not, or took too long.
+                                description: The owners that are not Ready on the target, or took too long.
                                 minimum: 0
                                 type: integer
                               passed:
-                                description: Those that are Ready on it.
+                                description: The owners that are Ready on the target.
                                 minimum: 0
                                 type: integer
                               total:
@@ -821,7 +821,7 @@ spec:
                                 minimum: 0
                                 type: integer
                               updated:
-                                description: Those that have moved to the target.
+                                description: The owners that have moved to the target.
                                 minimum: 0
                                 type: integer
                             type: object
@@ -830,7 +830,7 @@ spec:
                             format: date-time
                             type: string
                           plan:
-                            description: Its part of the plan, until the waves start.
+                            description: The shard's part of the plan, until the waves start.
                             properties:
                               changed:
                                 description: Objects that would be changed.
@@ -902,7 +902,7 @@ spec:
                         type: object
                       type: array
                     soakingSince:
-                      description: Since when the wave's owners have all been healthy.
+                      description: The time since which the wave's owners have all been healthy.
                       format: date-time
                       type: string
                     stable:

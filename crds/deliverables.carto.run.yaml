@@ -112,7 +112,7 @@ spec:
                         description: Why, for people.
                         type: string
                       observedGeneration:
-                        description: 'Not set by Platen: see `status.observedGeneration`.'
+                        description: 'Platen does not set this: see `status.observedGeneration`.'
                         format: int64
                         type: integer
                       reason:
@@ -182,7 +182,7 @@ spec:
                     type: object
                   type: array
                 move:
-                  description: Its last move from one revision to another.
+                  description: The owner's last move from one revision to another.
                   properties:
                     attempt:
                       description: The rollout's attempt.
@@ -196,7 +196,7 @@ spec:
                             description: Whether it is not known to differ from that. It is watched, and proves nothing.
                             type: boolean
                           doubtedUntil:
-                            description: Until when that status is not believed.
+                            description: The time until which that status is not believed.
                             format: date-time
                             type: string
                           oldStatus:
@@ -225,7 +225,7 @@ spec:
                         type: string
                       type: array
                     heldInRound:
-                      description: 'Not set by Platen: see the blueprint''s `approvedDeletions`.'
+                      description: 'Platen does not set this: see the blueprint''s `approvedDeletions`.'
                       format: int64
                       type: integer
                     mayDelete:
@@ -237,7 +237,7 @@ spec:
                       description: Why it has not passed.
                       type: string
                     passedAt:
-                      description: Since when it has been healthy there without a break.
+                      description: The time since which the owner has been healthy there without a break.
                       format: date-time
                       type: string
                     relapses:
@@ -297,7 +297,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -312,7 +312,7 @@ spec:
                             description: 'The kind as kubectl takes it: `plural.group`.'
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.
@@ -352,7 +352,7 @@ spec:
                               description: Why, for people.
                               type: string
                             observedGeneration:
-                              description: 'Not set by Platen: see `status.observedGeneration`.'
+                              description: 'Platen does not set this: see `status.observedGeneration`.'
                               format: int64
                               type: integer
                             reason:
@@ -396,7 +396,7 @@ spec:
                               description: The object's group and version.
                               type: string
                             fieldPath:
-                              description: Not set by Platen.
+                              description: Platen does not set this.
                               type: string
                             key:
                               description: The key of the loop's entry that it was rendered for.
@@ -417,7 +417,7 @@ spec:
                               description: 'The kind as kubectl takes it: `plural.group`.'
                               type: string
                             resourceVersion:
-                              description: Not set by Platen.
+                              description: Platen does not set this.
                               type: string
                             run:
                               description: What is remembered of the run, so that it is never repeated.
@@ -442,13 +442,13 @@ spec:
                                       description: The run's name.
                                       type: string
                                     outputs:
-                                      description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
+                                      description: The run's outputs, as a JSON object. They are absent where they are Secret data or too large.
                                       type: string
                                     secret:
                                       description: Whether it was rendered from Secret data, so that its outputs are masked.
                                       type: boolean
                                     sequence:
-                                      description: Its place among the resource's runs.
+                                      description: The run's place among the resource's runs.
                                       format: int64
                                       type: integer
                                     template:
@@ -475,7 +475,7 @@ spec:
                                   description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                                   type: string
                                 sequence:
-                                  description: Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+                                  description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                                   format: int64
                                   type: integer
                               type: object
@@ -532,13 +532,13 @@ spec:
                                 description: The run's name.
                                 type: string
                               outputs:
-                                description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
+                                description: The run's outputs, as a JSON object. They are absent where they are Secret data or too large.
                                 type: string
                               secret:
                                 description: Whether it was rendered from Secret data, so that its outputs are masked.
                                 type: boolean
                               sequence:
-                                description: Its place among the resource's runs.
+                                description: The run's place among the resource's runs.
                                 format: int64
                                 type: integer
                               template:
@@ -565,7 +565,7 @@ spec:
                             description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                             type: string
                           sequence:
-                            description: Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+                            description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                             format: int64
                             type: integer
                         type: object
@@ -576,7 +576,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -591,7 +591,7 @@ spec:
                             description: 'The kind as kubectl takes it: `plural.group`.'
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.
@@ -604,7 +604,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -616,7 +616,7 @@ spec:
                             description: The object's namespace, if its kind has one.
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.

@@ -192,7 +192,7 @@ spec:
                         description: Why, for people.
                         type: string
                       observedGeneration:
-                        description: 'Not set by Platen: see `status.observedGeneration`.'
+                        description: 'Platen does not set this: see `status.observedGeneration`.'
                         format: int64
                         type: integer
                       reason:
@@ -255,7 +255,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -270,7 +270,7 @@ spec:
                             description: 'The kind as kubectl takes it: `plural.group`.'
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.
@@ -314,13 +314,13 @@ spec:
                           description: The run's name.
                           type: string
                         outputs:
-                          description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
+                          description: The run's outputs, as a JSON object. They are absent where they are Secret data or too large.
                           type: string
                         secret:
                           description: Whether it was rendered from Secret data, so that its outputs are masked.
                           type: boolean
                         sequence:
-                          description: Its place among the resource's runs.
+                          description: The run's place among the resource's runs.
                           format: int64
                           type: integer
                         template:
@@ -347,7 +347,7 @@ spec:
                       description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                       type: string
                     sequence:
-                      description: Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+                      description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                       format: int64
                       type: integer
                   type: object
@@ -358,7 +358,7 @@ spec:
                       description: The object's group and version.
                       type: string
                     fieldPath:
-                      description: Not set by Platen.
+                      description: Platen does not set this.
                       type: string
                     kind:
                       description: The object's kind.
@@ -373,7 +373,7 @@ spec:
                       description: 'The kind as kubectl takes it: `plural.group`.'
                       type: string
                     resourceVersion:
-                      description: Not set by Platen.
+                      description: Platen does not set this.
                       type: string
                     uid:
                       description: The UID of a stamped object.

@@ -330,7 +330,7 @@ spec:
                         description: Why, for people.
                         type: string
                       observedGeneration:
-                        description: 'Not set by Platen: see `status.observedGeneration`.'
+                        description: 'Platen does not set this: see `status.observedGeneration`.'
                         format: int64
                         type: integer
                       reason:
@@ -384,7 +384,7 @@ spec:
                     type: object
                   type: array
                 move:
-                  description: Its last move from one revision to another.
+                  description: The owner's last move from one revision to another.
                   properties:
                     attempt:
                       description: The rollout's attempt.
@@ -398,7 +398,7 @@ spec:
                             description: Whether it is not known to differ from that. It is watched, and proves nothing.
                             type: boolean
                           doubtedUntil:
-                            description: Until when that status is not believed.
+                            description: The time until which that status is not believed.
                             format: date-time
                             type: string
                           oldStatus:
@@ -427,7 +427,7 @@ spec:
                         type: string
                       type: array
                     heldInRound:
-                      description: 'Not set by Platen: see the blueprint''s `approvedDeletions`.'
+                      description: 'Platen does not set this: see the blueprint''s `approvedDeletions`.'
                       format: int64
                       type: integer
                     mayDelete:
@@ -439,7 +439,7 @@ spec:
                       description: Why it has not passed.
                       type: string
                     passedAt:
-                      description: Since when it has been healthy there without a break.
+                      description: The time since which the owner has been healthy there without a break.
                       format: date-time
                       type: string
                     relapses:
@@ -499,7 +499,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -514,7 +514,7 @@ spec:
                             description: 'The kind as kubectl takes it: `plural.group`.'
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.
@@ -554,7 +554,7 @@ spec:
                               description: Why, for people.
                               type: string
                             observedGeneration:
-                              description: 'Not set by Platen: see `status.observedGeneration`.'
+                              description: 'Platen does not set this: see `status.observedGeneration`.'
                               format: int64
                               type: integer
                             reason:
@@ -598,7 +598,7 @@ spec:
                               description: The object's group and version.
                               type: string
                             fieldPath:
-                              description: Not set by Platen.
+                              description: Platen does not set this.
                               type: string
                             key:
                               description: The key of the loop's entry that it was rendered for.
@@ -619,7 +619,7 @@ spec:
                               description: 'The kind as kubectl takes it: `plural.group`.'
                               type: string
                             resourceVersion:
-                              description: Not set by Platen.
+                              description: Platen does not set this.
                               type: string
                             run:
                               description: What is remembered of the run, so that it is never repeated.
@@ -644,13 +644,13 @@ spec:
                                       description: The run's name.
                                       type: string
                                     outputs:
-                                      description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
+                                      description: The run's outputs, as a JSON object. They are absent where they are Secret data or too large.
                                       type: string
                                     secret:
                                       description: Whether it was rendered from Secret data, so that its outputs are masked.
                                       type: boolean
                                     sequence:
-                                      description: Its place among the resource's runs.
+                                      description: The run's place among the resource's runs.
                                       format: int64
                                       type: integer
                                     template:
@@ -677,7 +677,7 @@ spec:
                                   description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                                   type: string
                                 sequence:
-                                  description: Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+                                  description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                                   format: int64
                                   type: integer
                               type: object
@@ -734,13 +734,13 @@ spec:
                                 description: The run's name.
                                 type: string
                               outputs:
-                                description: Its outputs, as a JSON object. Absent where they are Secret data or too large.
+                                description: The run's outputs, as a JSON object. They are absent where they are Secret data or too large.
                                 type: string
                               secret:
                                 description: Whether it was rendered from Secret data, so that its outputs are masked.
                                 type: boolean
                               sequence:
-                                description: Its place among the resource's runs.
+                                description: The run's place among the resource's runs.
                                 format: int64
                                 type: integer
                               template:
@@ -767,7 +767,7 @@ spec:
                             description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                             type: string
                           sequence:
-                            description: Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+                            description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                             format: int64
                             type: integer
                         type: object
@@ -778,7 +778,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -793,7 +793,7 @@ spec:
                             description: 'The kind as kubectl takes it: `plural.group`.'
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.
@@ -806,7 +806,7 @@ spec:
                             description: The object's group and version.
                             type: string
                           fieldPath:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           kind:
                             description: The object's kind.
@@ -818,7 +818,7 @@ spec:
                             description: The object's namespace, if its kind has one.
                             type: string
                           resourceVersion:
-                            description: Not set by Platen.
+                            description: Platen does not set this.
                             type: string
                           uid:
                             description: The UID of a stamped object.

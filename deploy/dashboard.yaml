@@ -39,7 +39,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: dashboard
-          image: platen:0.1.0
+          image: platen:0.3.0
           args: [dashboard, "--listen=0.0.0.0:8088"]
           ports:
             - {name: http, containerPort: 8088}

@@ -325,7 +325,7 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
-        image: platen:0.1.0
+        image: platen:0.3.0
         livenessProbe:
           httpGet:
             path: /healthz

@@ -9,7 +9,7 @@ const NEAR_THE_END: usize = 64;
 
 pub struct Turns<T> {
     order: VecDeque<Arc<str>>,
-    /// None is empty. Each item has the time at which it arrived.
+    /// No line is empty. Each item has the time at which it arrived.
     lines: HashMap<Arc<str>, VecDeque<(Instant, T)>>,
     len: usize,
 }
@@ -88,7 +88,8 @@ mod tests {
     use super::*;
 
     fn turns(items: &[&'static str]) -> Turns<&'static str> {
-        let (mut turns, start) = (Turns::default(), Instant::now());
+        let mut turns = Turns::default();
+        let start = Instant::now();
         for (item, second) in items.iter().zip(0..) {
             turns.push(&item[..1].into(), start + Duration::from_secs(second), *item);
         }

@@ -23,54 +23,8 @@ fn main() {
     let account = demo.plane.service_account("platen-system", "platen");
     let mut operator = demo.plane.operator(&binary, &account, &[]);
 
-    heading("A ConfigMap has no spec, and is still written only once");
-    let mark = demo.plane.mark();
-    demo.kubectl("apply -f examples/hello");
-    demo.kubectl("wait --for=condition=Ready workload/workload");
-    for poke in 1..=3 {
-        demo.kubectl(&format!("annotate --overwrite workload/workload example.com/poke={poke}"));
-    }
-    demo.kubectl("describe workload/workload");
-    demo.count(&account, mark, 1);
-
-    heading("source → image → config → deployment: each output feeds the next template");
-    let mark = demo.plane.mark();
-    demo.kubectl("apply -f examples/pipeline");
-    demo.kubectl("wait --for=condition=Ready workload/shop");
-    demo.kubectl("describe workload/shop");
-    demo.kubectl("get workloads,deployments --output=wide");
-    demo.count(&account, mark, 4);
-
-    heading("A web service in CEL: tests, then a migration, then a Deployment for each region");
-    let mark = demo.plane.mark();
-    demo.kubectl("apply -f examples/web-service");
-    demo.stand_in_for_the_kubelet();
-    demo.kubectl("wait --for=condition=Ready workload/checkout");
-    demo.kubectl("get workload/checkout --output=wide");
-    demo.platen("tree checkout");
-    println!(
-        "\nA run cannot be taken back, so before each of the two, the server is asked whether its input is current."
-    );
-    demo.count(&account, mark, 5);
-
-    heading("A bad edit stops at its canary, and goes back");
-    demo.kubectl("apply -f examples/rollout");
-    for name in ["search", "orders", "payments"] {
-        demo.come_up(name, 1);
-    }
-    demo.kubectl("wait --for=condition=Ready workload/search workload/orders workload/payments");
-    demo.rest(&account);
-    let mark = demo.plane.mark();
-    let typo = r#"[{"op":"replace","path":"/spec/cel/spec/template/spec/containers/0/args/0","value":"--prot=8080"}]"#;
-    demo.kubectl(&format!("patch clustertemplate/api-deployment --type=json --patch={typo}"));
-    demo.fail_to_come_up("search");
-    demo.kubectl("wait --for=condition=RolledOut=False clustersupplychain/api");
-    demo.come_up("search", 3);
-    demo.rest(&account);
-    demo.platen("rollout status api");
-    demo.platen("rollout history api --diff");
-    println!("\nThe edit, and the way back. Each follows a dry run, which shows that nobody else's field is lost.");
-    demo.count(&account, mark, 4);
+    stamp_three_chains(&demo, &account);
+    take_a_bad_edit_back(&demo, &account);
 
     heading("A restart writes nothing");
     let mark = demo.plane.mark();
@@ -83,28 +37,83 @@ fn main() {
     demo.count(&account, mark, 0);
 
     if std::env::args().any(|arg| arg == "--stay") {
-        let (admin, log) = (demo.plane.new_user().kubeconfig, demo.plane.folder().join("dashboard.log"));
-        let args = [
-            "dashboard".into(),
-            "--open".into(),
-            "--listen=127.0.0.1:0".into(),
-            format!("--kubeconfig={}", admin.display()),
-        ];
-        let mut dashboard = Process::spawn(&binary, &args, &log, None);
-        heading("Staying up, with the dashboard");
-        print!(
-            "{}",
-            eventually(|| Some(dashboard.log()).filter(|said| said.contains("#code=")).ok_or(dashboard.log()))
-        );
-        println!("For kubectl and platen: export KUBECONFIG={}\nPress Enter to stop.", admin.display());
-        std::io::stdin().read_line(&mut String::new()).unwrap();
-        // If it were killed, the file with its link would stay behind.
-        dashboard.signal("TERM");
-        dashboard.wait();
+        stay_up(&demo);
     } else {
         println!("\n`make demo STAY=1` stays up, and opens the dashboard.");
     }
     heading("Cleaning up");
+}
+
+fn stamp_three_chains(demo: &Demo, account: &User) {
+    heading("A ConfigMap has no spec, and is still written only once");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/hello");
+    demo.kubectl("wait --for=condition=Ready workload/workload");
+    for poke in 1..=3 {
+        demo.kubectl(&format!("annotate --overwrite workload/workload example.com/poke={poke}"));
+    }
+    demo.kubectl("describe workload/workload");
+    demo.count(account, mark, 1);
+
+    heading("source → image → config → deployment: each output feeds the next template");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/pipeline");
+    demo.come_up("shop", 1);
+    demo.kubectl("wait --for=condition=Ready workload/shop");
+    demo.kubectl("describe workload/shop");
+    demo.kubectl("get workloads,deployments --output=wide");
+    demo.count(account, mark, 4);
+
+    heading("A web service in CEL: tests, then a migration, then a Deployment for each region");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/web-service");
+    demo.stand_in_for_the_kubelet();
+    demo.kubectl("wait --for=condition=Ready workload/checkout");
+    demo.kubectl("get workload/checkout --output=wide");
+    demo.platen("tree checkout");
+    println!(
+        "\nA run cannot be taken back, so before each of the two, the server is asked whether its input is current."
+    );
+    demo.count(account, mark, 5);
+}
+
+fn take_a_bad_edit_back(demo: &Demo, account: &User) {
+    heading("A bad edit stops at its canary, and goes back");
+    demo.kubectl("apply -f examples/rollout");
+    for name in ["search", "orders", "payments"] {
+        demo.come_up(name, 1);
+    }
+    demo.kubectl("wait --for=condition=Ready workload/search workload/orders workload/payments");
+    demo.rest(account);
+    let mark = demo.plane.mark();
+    let typo = r#"[{"op":"replace","path":"/spec/cel/spec/template/spec/containers/0/args/0","value":"--prot=8080"}]"#;
+    demo.kubectl(&format!("patch clustertemplate/api-deployment --type=json --patch={typo}"));
+    demo.fail_to_come_up("search");
+    demo.kubectl("wait --for=condition=RolledOut=False clustersupplychain/api");
+    demo.come_up("search", 3);
+    demo.rest(account);
+    demo.platen("rollout status api");
+    demo.platen("rollout history api --diff");
+    println!("\nThe edit, and the way back. Each follows a dry run, which shows that nobody else's field is lost.");
+    demo.count(account, mark, 4);
+}
+
+fn stay_up(demo: &Demo) {
+    let (admin, log) = (demo.plane.new_user().kubeconfig, demo.plane.folder().join("dashboard.log"));
+    let args = [
+        "dashboard".into(),
+        "--open".into(),
+        "--listen=127.0.0.1:0".into(),
+        format!("--kubeconfig={}", admin.display()),
+    ];
+    let mut dashboard = Process::spawn(&demo.binary, &args, &log, None);
+    heading("Staying up, with the dashboard");
+    print!("{}", eventually(|| Some(dashboard.log()).filter(|said| said.contains("#code=")).ok_or(dashboard.log())));
+    println!("For kubectl and platen: export KUBECONFIG={}\nPress Enter to stop.", admin.display());
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+    // If it were killed, the file with its link would stay behind.
+    dashboard.signal("TERM");
+    dashboard.wait();
 }
 
 fn heading(text: &str) {
@@ -138,7 +147,9 @@ impl Demo {
     fn come_up(&self, name: &str, generation: i64) {
         let deployment = self.deployment(name, generation);
         println!("Standing in for the kubelet: Deployment {name} has come up");
-        let pods = "replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1";
+        let count = &deployment["spec"]["replicas"];
+        let pods =
+            format!("replicas: {count}, updatedReplicas: {count}, readyReplicas: {count}, availableReplicas: {count}");
         let done = "{type: Progressing, status: 'True', reason: NewReplicaSetAvailable}";
         self.plane.api.set_status(
             &deployment,
@@ -159,7 +170,7 @@ impl Demo {
             let mark = self.plane.mark();
             std::thread::sleep(Duration::from_millis(1500));
             self.plane.requests(account, mark).is_empty().then_some(()).ok_or("the operator is still busy".into())
-        })
+        });
     }
 
     /// Nothing runs here, so this reports what would have: two Jobs in turn, and then the Pods.

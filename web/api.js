@@ -4,14 +4,18 @@ import { address } from "./dom.js";
 
 const KEY = "platen-credentials";
 
+/** @typedef {"blueprints" | "namespace" | "cluster"} Scope What a request asks to see, and so which rights it takes. */
+
 export class Refusal extends Error {
   /**
    * @param {number} code
    * @param {string} message
+   * @param {Scope} scope
    */
-  constructor(code, message) {
+  constructor(code, message, scope) {
     super(message);
     this.code = code;
+    this.scope = scope;
   }
 }
 
@@ -34,13 +38,13 @@ let trueAt = Infinity;
 
 /**
  * With no token it is sent all the same: an authenticating proxy may add one.
- * @type {(method: string, path: string, token: string | null) => Promise<any>}
+ * @type {(method: string, path: string, token: string | null, scope?: Scope) => Promise<any>}
  */
-async function request(method, path, token) {
+async function request(method, path, token, scope = "cluster") {
   const headers = { "X-Platen-Page": "yes", ...(token ? { Authorization: `Bearer ${token}` } : {}) };
   const response = await fetch(`api/v1/${path}`, { method, headers });
   const body = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Refusal(response.status, body.message ?? response.statusText);
+  if (!response.ok) throw new Refusal(response.status, body.message ?? response.statusText, scope);
   const stale = response.headers.get("X-Stale-Seconds");
   if (stale) trueAt = Math.min(trueAt, Date.now() - 1000 * Number(stale));
   return body;
@@ -52,8 +56,14 @@ export function takeAge() {
   return taken;
 }
 
+/** @type {(path: string[], params?: Record<string, string>) => Scope} */
+function scopeOf([subject, ...id], params) {
+  if (subject === "blueprints") return "blueprints";
+  return id.length > 0 || params?.namespace ? "namespace" : "cluster";
+}
+
 /** @type {(path: string[], params?: Record<string, string>) => Promise<any>} */
-export const view = (path, params) => request("GET", address(["views", ...path], params), credentials());
+export const view = (path, params) => request("GET", address(["views", ...path], params), credentials(), scopeOf(path, params));
 
 /** @type {(path: string[], params: Record<string, string>) => Promise<any>} */
 export const send = (path, params) => request("POST", address(["views", ...path], params), credentials());

@@ -112,6 +112,12 @@ async function refresh() {
   timer = setTimeout(() => document.hidden || refresh(), REFRESH_MS);
 }
 
+const ADVICE_ON_RIGHTS = {
+  blueprints: "Reading blueprints takes the ClusterRole platen-chains-reader.",
+  namespace: "Either there is no such namespace, or you have no rights in it.",
+  cluster: "If your rights are in one namespace, enter it in the list of owners.",
+};
+
 function report(/** @type {unknown} */ error) {
   const message = error instanceof Error ? error.message : String(error);
   const code = error instanceof Refusal ? error.code : 0;
@@ -123,16 +129,9 @@ function report(/** @type {unknown} */ error) {
   if (current) current.data = undefined;
   const home = h("a", { href: scoped([]) }, "See the owners.");
   if (error instanceof URIError) morph(content, [notice("This address is not valid", home)]);
-  else if (code === 403) morph(content, [notice("Not permitted", `The cluster says: ${message}. ${adviceOn(message)}`)]);
+  else if (error instanceof Refusal && code === 403) morph(content, [notice("Not permitted", `The cluster says: ${message}. ${ADVICE_ON_RIGHTS[error.scope]}`)]);
   else if (code === 404) morph(content, [notice("Not found", `${message}. `, home)]);
   else morph(content, [notice("Something went wrong", `${message}. This page keeps trying.`)]);
-}
-
-/** @type {(refusal: string) => string} */
-function adviceOn(refusal) {
-  if (/ cluster[a-z]+\.carto\.run/.test(refusal)) return "Reading blueprints takes the ClusterRole platen-chains-reader.";
-  if (refusal.includes("in namespace")) return "Either there is no such namespace, or you have no rights in it.";
-  return "If your rights are in one namespace, enter it in the list of owners.";
 }
 
 function askForToken(/** @type {string} */ problem) {

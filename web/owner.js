@@ -6,7 +6,7 @@ import { STATES, age, badge, card, facts, h, link, notice } from "./dom.js";
 import { chainView } from "./graph.js";
 import { scoped } from "./place.js";
 import { content, details, open } from "./resource.js";
-import { counted, inWords } from "./words.js";
+import { counted } from "./words.js";
 
 /** @typedef {import("./resource.js").Resource} Resource */
 /** @typedef {{ blueprint: string, ties: boolean, terms: [string, boolean][] }} Selector */
@@ -23,7 +23,7 @@ import { counted, inWords } from "./words.js";
  * @property {Record<string, string>} [outputs]
  * @property {Resource[]} resources
  */
-/** @typedef {{ blueprint: string, reads: import("./blueprint.js").Read[], dependsOn: Record<string, string[]> }} Wiring */
+/** @typedef {{ blueprint: string, reads: import("./blueprint.js").Read[], dependsOn: Record<string, string[]>, when: Record<string, string>, items: Record<string, string> }} Wiring */
 /** @typedef {{ type: string, reason: string, message: string, time: string | null }} Happening */
 /** @typedef {{ tree: Tree, wiring: Wiring | null, events: Happening[] | null, eventsError: string | null, chosen?: Resource, opened?: import("./resource.js").Opened }} Owner */
 
@@ -72,13 +72,24 @@ function draw(id, owner, chain) {
 }
 
 /** @type {(resource: Resource, owner: Owner, waitsFor: string[], href: string) => import("./graph.js").Vertex} */
-function vertex({ name, ready, health, message, reference, objects, runs, inputs }, { tree, chosen }, waitsFor, href) {
+function vertex(resource, { tree, wiring, chosen }, waitsFor, href) {
+  const { name, ready, label, isSkipped, reference, objects, inputs } = resource;
   const edges = inputs.map((from) => ({ from, onlyWaits: waitsFor.includes(from) }));
-  if (health === "Skipped") return { name, href, edges, tone: "skipped", label: `${name}: Skipped`, lines: [message.replace(/^.*?: /, ""), "– Skipped"] };
+  if (isSkipped) return { name, href, edges, tone: "skipped", label: `${name}: Skipped`, lines: [whySkipped(resource, wiring), "– Skipped"] };
   const items = name === chosen?.name ? (objects ?? []).slice(0, ITEMS_IN_A_NODE).map(({ reference }) => `· ${reference.name}`) : [];
   const what = objects ? `${items.length ? "▾" : "▸"} ${counted(objects.length, "object")}` : reference ? `${reference.kind} ${reference.name}` : "no object";
-  const state = tree.behind ? "As of the last spec" : `${STATES[ready].sign} ${inWords(ready, health, runs.length > 0)}`;
+  const state = tree.behind ? "As of the last spec" : `${STATES[ready].sign} ${label}`;
   return { name, href, edges, tone: tree.behind ? "" : `is-${ready}`, label: `${name}: ${tree.behind ? state : STATES[ready].word}`, lines: [what, ...items, state] };
+}
+
+/**
+ * A node has room only for the expression that skips it. Someone who may not read the blueprint gets the whole message.
+ * @type {(resource: Resource, wiring: Wiring | null) => string}
+ */
+function whySkipped({ name, template, message }, wiring) {
+  // A resource whose `when` is false has no template, and one whose loop is empty has.
+  const expressions = template ? wiring?.items : wiring?.when;
+  return expressions && Object.hasOwn(expressions, name) ? expressions[name] : message;
 }
 
 /** @type {(name: string, value: string) => Node} */

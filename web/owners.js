@@ -3,10 +3,9 @@
 import { view } from "./api.js";
 import { STATES, age, badge, h, link, notice, table } from "./dom.js";
 import { noteSeesAll, route } from "./place.js";
-import { inWords } from "./words.js";
 
 /** @typedef {import("./dom.js").State} State */
-/** @typedef {{ kind: string, namespace: string, name: string, state: State, reason: string, blueprint: string, created: string }} Row */
+/** @typedef {{ kind: string, namespace: string, name: string, state: State, label: string, blueprint: string, created: string }} Row */
 /** @typedef {{ rows: Row[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean, namespaceIsMissing: boolean }} Owners */
 
 const TYPING_PAUSE_MS = 150;
@@ -52,7 +51,7 @@ function draw(owners, params) {
     row.namespace,
     row.kind,
     row.blueprint,
-    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${inWords(row.state, row.reason, row.kind === "Runnable")}`)),
+    h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${row.label}`)),
     age(row.created),
   ]);
   if (owners.namespaceIsMissing) return notice("No such namespace", `The cluster has none called ${params.namespace}. Check its spelling.`);

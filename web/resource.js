@@ -3,7 +3,7 @@
 import { view } from "./api.js";
 import { age, badge, card, facts, h, link } from "./dom.js";
 import { scoped } from "./place.js";
-import { OUTCOMES, duration, inWords } from "./words.js";
+import { OUTCOMES, duration } from "./words.js";
 
 /** @typedef {import("./dom.js").State} State */
 /** @typedef {{ apiVersion: string, kind: string, namespace?: string, name: string, resource: string }} Reference */
@@ -15,7 +15,8 @@ import { OUTCOMES, duration, inWords } from "./words.js";
  * @property {{ reference: Reference, key: string | null }[]} [objects]
  * @property {string | null} template
  * @property {State} ready
- * @property {string} health
+ * @property {string} label Its state, in words.
+ * @property {boolean} isSkipped
  * @property {string} message
  * @property {string[]} inputs
  * @property {Record<string, string>} outputs
@@ -55,7 +56,7 @@ export function details(resource, opened, waitsFor, href) {
   return card(
     resource.name,
     facts([
-      ["State", resource.health === "Skipped" ? h("span", { class: "badge" }, "Skipped") : badge(resource.ready, inWords(resource.ready, resource.health, runs.length > 0))],
+      ["State", resource.isSkipped ? h("span", { class: "badge" }, "Skipped") : badge(resource.ready, resource.label)],
       ["Why", resource.message],
       ["Template", template && h("a", { href: scoped([], { uses: template }), title: "Who else uses it", "data-key": "template" }, template.replace("/", " "))],
       ["Inputs", resource.inputs.filter((input) => !waitsFor.includes(input)).join(", ")],

@@ -3,7 +3,7 @@
 import { send } from "./api.js";
 import { age, badge, card, facts, h, link, table } from "./dom.js";
 import { scoped } from "./place.js";
-import { counted, spaced } from "./words.js";
+import { counted } from "./words.js";
 
 /** @typedef {import("./dom.js").State} State */
 /** @typedef {{ total: number, updated: number, passed: number, failing: number, excused: number }} Counts */
@@ -18,15 +18,18 @@ import { counted, spaced } from "./words.js";
  * @property {boolean} [paused]
  * @property {object} [stop]
  * @property {Counts} owners
- * @property {{ deletions?: string[], failures?: string[] }} [plan]
- * @property {{ failures?: string[], taken: number, unfinished: number }[]} [shards]
+ * @property {{ deletions?: string[] }} [plan]
+ * @property {{ taken: number, unfinished: number }[]} [shards]
  */
+/** @typedef {{ owner: [namespace: string, name: string] | null, detail: string }} Failure */
 /** @typedef {{ name: string, created: string, owners: number, role: string, changes: [string, string][] | null }} Revision */
 /**
  * @typedef {object} Rollout
  * @property {Status} status
  * @property {{ name: string, terms: string, state: State | null }[]} waves
+ * @property {string} phaseLabel
  * @property {string | null} plan
+ * @property {Failure[]} failures
  * @property {Revision[]} revisions
  * @property {string | null} revisionsError
  * @property {string | null} undoesTo
@@ -34,11 +37,11 @@ import { counted, spaced } from "./words.js";
  */
 
 /** @type {(rollout: Rollout) => Node} */
-export const phaseBadge = ({ status }) => badge(status.phase === "Complete" ? "True" : status.stop ? "False" : "Unknown", spaced(status.phase));
+export const phaseBadge = ({ status, phaseLabel }) => badge(status.phase === "Complete" ? "True" : status.stop ? "False" : "Unknown", phaseLabel);
 
 /** @type {(id: string[], rollout: Rollout) => Node} */
 export function rolloutCard([kind], rollout) {
-  const { status, waves, plan } = rollout;
+  const { status, waves, plan, failures } = rollout;
   const { total, updated, passed, failing, excused } = status.owners;
   const sum = (/** @type {"taken" | "unfinished"} */ count) => (status.shards ?? []).reduce((all, shard) => all + shard[count], 0);
   const steps = waves.map(({ name, terms, state }) => {
@@ -46,12 +49,9 @@ export function rolloutCard([kind], rollout) {
     const progress = state === "Unknown" && h("p", {}, h("progress", { max: sum("taken") || 1, value: done }), ` ${done.toLocaleString()} of ${sum("taken").toLocaleString()}`);
     return h("li", { class: `wave is-${state}`, "data-key": name }, h("strong", {}, name), " ", state && badge(state, { True: "Done", False: "Stopped", Unknown: "Now" }[state]), h("p", { class: "dim" }, terms), progress);
   });
-  const failures = [...(status.plan?.failures ?? []), ...(status.shards ?? []).flatMap((shard) => shard.failures ?? [])];
-  /** @type {(failure: string) => Node} */
-  const failed = (failure) => {
-    const [, namespace, name, why] = /^\[([^/]+)\/([^\]]+)\](.*)$/s.exec(failure) ?? [];
-    return name ? h("p", {}, h("a", { href: link(["owners", kind === "ClusterDelivery" ? "Deliverable" : "Workload", namespace, name]) }, `${namespace}/${name}`), why) : h("p", {}, failure);
-  };
+  const ownerKind = kind === "ClusterDelivery" ? "Deliverable" : "Workload";
+  /** @type {(failure: Failure) => Node} */
+  const failed = ({ owner, detail }) => h("p", {}, owner && h("a", { href: link(["owners", ownerKind, ...owner]) }, owner.join("/")), detail);
   const buttons = Object.keys(choices(rollout)).map((verb) => h("button", { class: verb === "approve" ? "" : "plain", "data-action": verb, "data-key": verb }, title(verb)));
   return card(
     "Rollout",

@@ -1,30 +1,6 @@
-// States, reasons and times in words.
-
-/** @typedef {import("./dom.js").State} State */
+// Outcomes, counts and times in words.
 
 export const OUTCOMES = { True: "Succeeded", False: "Failed", Unknown: "Running" };
-
-const HEALTH = { True: "Healthy", False: "Unhealthy", Unknown: "Not healthy yet" };
-/** These name the rule that judged, and say nothing of its verdict. */
-const RULES = /Condition$|Rule$|^Matched|^NoMatchesFulfilled$|^AlwaysHealthy$|^OutputsAvailable$|^Ready$|^Unknown$|^$/;
-/** @type {Record<string, string>} */
-const REASONS = {
-  MissingValueAtPath: "Waiting for an output",
-  TemplateRejectedByAPIServer: "Refused by the API server",
-  StampedObjectRejectedByAPIServer: "Refused by the API server",
-  TemplateStampFailure: "Cannot be rendered",
-  ServiceAccountError: "No such service account",
-};
-
-/** @type {(state: State, reason: string, isRun?: boolean) => string} */
-export function inWords(state, reason, isRun = false) {
-  if (reason === "SucceededCondition" || (isRun && reason === "Unknown")) return `Run ${state === "Unknown" ? "under way" : OUTCOMES[state].toLowerCase()}`;
-  if (RULES.test(reason)) return HEALTH[state];
-  return Object.hasOwn(REASONS, reason) ? REASONS[reason] : spaced(reason);
-}
-
-/** @type {(name: string) => string} */
-export const spaced = (name) => name.replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
 
 /** @type {(count: number, noun: string) => string} */
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,12 +1,13 @@
 //! What the benchmarks of the operator share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 use testbed::Api;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_platen");
+pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| testbed::measured_binary(env!("CARGO_BIN_EXE_platen")));
 pub const CARTO: &str = "carto.run/v1alpha1";
 
 /// A ytt program of the size that real chains have: helpers, a check, merged labels and an encoded manifest.

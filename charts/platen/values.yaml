@@ -1,4 +1,4 @@
-# docs/install.md has examples. With these defaults the chart makes what deploy/platen.yaml has.
+# docs/guides/install.md has examples. With these defaults the chart makes what deploy/platen.yaml has.
 
 image:
   repository: platen

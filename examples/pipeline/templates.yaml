@@ -57,6 +57,8 @@ kind: ClusterTemplate
 metadata:
   name: app
 spec:
+  # Without this rule, the Workload would be Ready before any Pod is.
+  healthRule: {builtin: {}}
   template:
     apiVersion: apps/v1
     kind: Deployment

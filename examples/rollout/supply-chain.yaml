@@ -1,4 +1,4 @@
-# An edit reaches the canary first, and goes back if it does not come up there. docs/rollouts.md walks through it.
+# An edit reaches the canary first, and goes back if it does not come up there. docs/guides/rollouts.md walks through it.
 apiVersion: carto.run/v1alpha1
 kind: ClusterSupplyChain
 metadata:

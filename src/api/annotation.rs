@@ -1,40 +1,40 @@
 //! The annotations that Platen reads and sets.
 
-// On the object that a template stamps.
+// These go on the object that a template stamps.
 pub const ADOPT: &str = "carto.run/adopt";
 pub const DRIFT: &str = "carto.run/drift";
 pub const IGNORE_PATHS: &str = "carto.run/ignore-paths";
 pub const ON_DELETE: &str = "carto.run/on-delete";
 pub const ON_IMMUTABLE: &str = "carto.run/on-immutable";
 pub const SHARED: &str = "carto.run/shared";
-/// Set by Platen on a cluster-scoped object that is shared.
+/// Platen sets this on a cluster-scoped object that is shared.
 pub const SHARED_BY: &str = "carto.run/shared-by";
-/// Set by Platen where the owner's name is too long for its label.
+/// Platen sets this where the owner's name is too long for its label.
 pub const OWNER_NAME: &str = "carto.run/owner-name";
 
-// On an owner.
+// These go on an owner.
 pub const PAUSED: &str = "carto.run/paused";
 pub const RERUN: &str = "carto.run/rerun";
 pub const REVISION: &str = "carto.run/revision";
-/// Set by Platen: the part of the status that has to outlast a restore.
+/// Platen sets this to the part of the status that has to outlast a restore.
 pub const RECORD: &str = "carto.run/record";
 
-// On a blueprint.
+// This goes on a blueprint.
 pub const ROLLOUT: &str = "carto.run/rollout";
 
-// On a revision. Platen sets them.
+// Platen sets these on a revision.
 pub const PROGRESS: &str = "carto.run/progress";
 pub const STABLE_SINCE: &str = "carto.run/stable-since";
 pub const STARTED: &str = "carto.run/started";
 pub const STOPPED: &str = "carto.run/stopped";
 pub const UNUSED_SINCE: &str = "carto.run/unused-since";
 
-// On an owner or its Namespace.
+// These go on an owner or its Namespace.
 pub const MAX_SUCCESSFUL_RUNS: &str = "carto.run/max-successful-runs";
 pub const MAX_FAILED_RUNS: &str = "carto.run/max-failed-runs";
 pub const MAX_RUN_AGE: &str = "carto.run/max-run-age";
 
-// On a run. Users set the first, Platen the rest.
+// These go on a run. Users set the first, Platen the rest.
 pub const KEEP: &str = "carto.run/keep";
 pub const RUN_SEQUENCE: &str = "carto.run/run-sequence";
 pub const RUN_DIGEST: &str = "carto.run/run-digest";

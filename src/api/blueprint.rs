@@ -7,11 +7,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RolloutSpec, Status, TemplateKind};
+use super::{BlueprintStatus, RolloutSpec, TemplateKind};
 
 /// Selects Workloads, and lists the resources that are stamped for each of them.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterSupplyChain", status = "Status", shortname = "csc")]
+#[kube(
+    group = "carto.run",
+    version = "v1alpha1",
+    kind = "ClusterSupplyChain",
+    status = "BlueprintStatus",
+    shortname = "csc"
+)]
 pub struct SupplyChainSpec {
     #[serde(flatten)]
     pub common: BlueprintSpec,
@@ -19,7 +25,13 @@ pub struct SupplyChainSpec {
 
 /// Selects Deliverables, and lists the resources that are stamped for each of them.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "carto.run", version = "v1alpha1", kind = "ClusterDelivery", status = "Status", shortname = "cd")]
+#[kube(
+    group = "carto.run",
+    version = "v1alpha1",
+    kind = "ClusterDelivery",
+    status = "BlueprintStatus",
+    shortname = "cd"
+)]
 #[kube(plural = "clusterdeliveries")]
 pub struct DeliverySpec {
     #[serde(flatten)]
@@ -103,7 +115,7 @@ pub struct BlueprintParam {
     #[schemars(schema_with = "super::any_value")]
     pub default: Option<Value>,
     #[serde(flatten)]
-    pub terms: ParamConstraints,
+    pub constraints: ParamConstraints,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

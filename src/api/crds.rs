@@ -48,7 +48,11 @@ fn drop_serde_artifacts(schema: &mut Value) {
     keywords.retain(|keyword, value| !(keyword == "format" && value == "uint"));
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(drop_serde_artifacts),
+            ("properties", Value::Object(fields)) => {
+                for field in fields.values_mut() {
+                    drop_serde_artifacts(field);
+                }
+            }
             ("items" | "additionalProperties", inner) => drop_serde_artifacts(inner),
             ("description", Value::String(text)) => *text = text.replace('\n', " "),
             _ => {}

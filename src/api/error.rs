@@ -62,7 +62,7 @@ const ADMISSION_FAILED: &str = "InternalError";
 const WHOLE_PATCH: &str = "patch";
 
 impl ApiError {
-    /// From a `Status` object, or from whatever a proxy sent instead.
+    /// Reads the error from a `Status` object, or from whatever a proxy sent instead.
     pub fn from_body(code: u16, body: &str) -> Self {
         let status: Value = serde_json::from_str(body).unwrap_or_default();
         let Some(mut message) = status["message"].as_str() else {

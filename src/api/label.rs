@@ -7,7 +7,7 @@ pub const DELIVERABLE_NAME: &str = "carto.run/deliverable-name";
 pub const DELIVERABLE_NAMESPACE: &str = "carto.run/deliverable-namespace";
 pub const DELIVERY_NAME: &str = "carto.run/delivery-name";
 pub const RUNNABLE_NAME: &str = "carto.run/runnable-name";
-/// Only on cluster-scoped runs, which have no namespace of their own to tell it by.
+/// This is set only on cluster-scoped runs, which have no namespace of their own to tell it by.
 pub const RUNNABLE_NAMESPACE: &str = "carto.run/runnable-namespace";
 pub const RUN_TEMPLATE_NAME: &str = "carto.run/run-template-name";
 pub const RESOURCE_NAME: &str = "carto.run/resource-name";
@@ -15,7 +15,7 @@ pub const TEMPLATE_KIND: &str = "carto.run/template-kind";
 pub const TEMPLATE_NAME: &str = "carto.run/cluster-template-name";
 pub const TEMPLATE_LIFECYCLE: &str = "carto.run/template-lifecycle";
 
-/// Those that say which owner's resource stamped an object.
+/// The labels that say which owner's resource stamped an object.
 pub const OF_A_RESOURCE: [&str; 10] = [
     WORKLOAD_NAME,
     WORKLOAD_NAMESPACE,

@@ -4,35 +4,49 @@
 
 pub mod annotation;
 mod blueprint;
+mod condition;
 mod crds;
 pub mod duration;
 mod error;
-mod kinds;
+
 pub mod label;
+mod lenient;
 mod owner;
+mod owner_failure;
+mod owner_kind;
+mod reason;
 mod revision;
 mod rollout;
 mod rules;
 mod runnable;
 mod status;
 mod template;
+mod template_kind;
 
 pub use blueprint::*;
+pub use condition::*;
 pub use crds::crds;
 pub use error::{ApiError, ReadError};
-pub use kinds::{API_VERSION, FIELD_MANAGER, GROUP, OwnerKind, TemplateKind};
 pub use owner::*;
+pub use owner_failure::OwnerFailure;
+pub use owner_kind::OwnerKind;
+pub use reason::Reason;
 pub use revision::*;
 pub use rollout::*;
 pub use rules::{MAX_RESOURCES, pattern_hint};
 pub use runnable::*;
 pub use status::*;
 pub use template::*;
-
-/// On an owner that has cluster-scoped objects which go with it.
-pub const FINALIZER: &str = "carto.run/on-delete";
+pub use template_kind::TemplateKind;
 
 use schemars::{Schema, SchemaGenerator, json_schema};
+
+pub const GROUP: &str = "carto.run";
+pub const API_VERSION: &str = "carto.run/v1alpha1";
+/// The field manager of every write.
+pub const FIELD_MANAGER: &str = "platen";
+/// An owner has this finalizer while it has cluster-scoped objects that go with it.
+pub const FINALIZER: &str = "carto.run/on-delete";
 
 fn any_value(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "x-kubernetes-preserve-unknown-fields": true })

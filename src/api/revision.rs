@@ -14,7 +14,7 @@ pub const REVISION_KIND: &str = "ClusterBlueprintRevision";
 pub struct RevisionSpec {
     /// The supply chain or delivery, without its selectors and its `rollout`.
     pub blueprint: CopiedObject,
-    /// Its templates, by kind and name.
+    /// The blueprint's templates, by kind and name.
     #[serde(default)]
     pub templates: Vec<CopiedObject>,
 }

@@ -6,10 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::LabelSelector;
-
-/// The type of a blueprint's third condition.
-pub const ROLLED_OUT: &str = "RolledOut";
+use super::{LabelSelector, OwnerFailure, Reason};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -71,11 +68,25 @@ pub struct RolloutStatus {
     pub gate: Option<ApprovalGate>,
     /// What is going on, for people.
     pub message: String,
-    /// Of all shards. Pinned owners are not counted.
+    /// The counts of all shards. Pinned owners are not counted.
     pub owners: OwnerCounts,
     /// What each operator that serves a part of the owners last reported.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shards: Vec<ShardReport>,
+}
+
+impl RolloutStatus {
+    /// The status of a blueprint that has just been given a `rollout`. A command from before that is not carried out.
+    pub fn first(revision: &str, command: Option<&str>) -> Self {
+        let progress = RolloutProgress {
+            stable: revision.into(),
+            target: revision.into(),
+            last_command: command.map(Into::into),
+            assumed: true,
+            ..RolloutProgress::default()
+        };
+        Self { progress, ..Self::default() }
+    }
 }
 
 /// All that has been decided. The rest of the status follows from this and from the owners.
@@ -95,7 +106,7 @@ pub struct RolloutProgress {
     /// The wave that is under way, or that waits to start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wave: Option<String>,
-    /// Since when the wave's owners have all been healthy.
+    /// The time since which the wave's owners have all been healthy.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub soaking_since: Option<String>,
@@ -136,6 +147,11 @@ impl RolloutProgress {
     pub fn is_returning(&self) -> bool {
         self.stop.as_ref().is_some_and(|stop| stop.returns)
     }
+
+    /// Whether every owner belongs on `stable`: nothing is being rolled out, or it is being rolled back.
+    pub fn all_belong_on_stable(&self) -> bool {
+        self.stable == self.target || self.is_returning()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -157,6 +173,20 @@ pub enum Phase {
     Halted,
     RolledBack,
     Complete,
+}
+
+impl Phase {
+    /// The reason of the condition `RolledOut` in this phase.
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Progressing => Reason::Progressing,
+            Self::AwaitingApproval => Reason::AwaitingApproval,
+            Self::Paused => Reason::Paused,
+            Self::Halted => Reason::Halted,
+            Self::RolledBack => Reason::RolledBack,
+            Self::Complete => Reason::Complete,
+        }
+    }
 }
 
 impl fmt::Display for Phase {
@@ -211,7 +241,8 @@ pub struct RolloutPlan {
     pub deletions: Vec<String>,
     /// A few of the failures.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failures: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub failures: Vec<OwnerFailure>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -219,20 +250,20 @@ pub struct RolloutPlan {
 pub struct OwnerCounts {
     /// All that the blueprint selects.
     pub total: usize,
-    /// Those that have moved to the target.
+    /// The owners that have moved to the target.
     pub updated: usize,
-    /// Those that are Ready on it.
+    /// The owners that are Ready on the target.
     pub passed: usize,
-    /// Those that are not, or took too long.
+    /// The owners that are not Ready on the target, or took too long.
     pub failing: usize,
-    /// Those that neither pass nor fail: paused, not Ready before they moved, or failing after an edit of their own.
+    /// The owners that neither pass nor fail: paused, not Ready before they moved, or failing after their own edit.
     pub excused: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ShardReport {
-    /// Its `--shard-name`; or else its `--shard-selector` and `--namespace` flags, or `all`.
+    /// The shard's `--shard-name`; or else its `--shard-selector` and `--namespace` flags, or `all`.
     pub name: String,
     /// The attempt that it is about.
     pub attempt: i64,
@@ -247,7 +278,7 @@ pub struct ShardReport {
     /// The `resourceVersion` of the roll call that it answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<String>,
-    /// Its owners.
+    /// The counts of the shard's owners.
     pub owners: OwnerCounts,
     /// How many of them the wave takes.
     pub taken: usize,
@@ -276,12 +307,13 @@ pub struct ShardReport {
     /// How many owners are failing after they went back to `stable`.
     #[serde(skip_serializing_if = "is_zero")]
     pub stuck: usize,
-    /// Its part of the plan, until the waves start.
+    /// The shard's part of the plan, until the waves start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<RolloutPlan>,
     /// A few of the failing owners, each with its reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failures: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub failures: Vec<OwnerFailure>,
     /// How many owners each revision has, pinned ones included.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub revisions: BTreeMap<String, usize>,
@@ -307,7 +339,7 @@ pub struct OwnerMove {
     pub since: String,
     /// How the owner is doing on the revision.
     pub state: MoveState,
-    /// Since when it has been healthy there without a break.
+    /// The time since which the owner has been healthy there without a break.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub passed_at: Option<String>,
@@ -344,7 +376,7 @@ pub struct OwnerMove {
     /// The UIDs of the objects whose deletion waits for approval.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<String>,
-    /// Not set by Platen: see the blueprint's `approvedDeletions`.
+    /// Platen does not set this: see the blueprint's `approvedDeletions`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_in_round: Option<i64>,
 }
@@ -378,7 +410,7 @@ pub struct Changed {
     /// A digest of the status that it had when it was changed, where that names no generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_status: Option<String>,
-    /// Until when that status is not believed.
+    /// The time until which that status is not believed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub doubted_until: Option<String>,

@@ -55,11 +55,8 @@ fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
     resources
         .set("maxItems", MAX_RESOURCES)
         .rule("self.all(a, self.exists_one(b, a.name == b.name))", "two resources have the same name: rename one");
-    let sorts: &[_] = match owner {
-        OwnerKind::Workload => &[SOURCES, IMAGES, CONFIGS],
-        _ => &[SOURCES, CONFIGS],
-    };
-    if owner == OwnerKind::Workload {
+    let sorts: &[_] = if owner == OwnerKind::WORKLOAD { &[SOURCES, IMAGES, CONFIGS] } else { &[SOURCES, CONFIGS] };
+    if owner == OwnerKind::WORKLOAD {
         for (inputs, kind) in sorts {
             resources.rule(
                 // The names are gathered once. Kubernetes 1.29 cannot size such a list unless it is bound like this.
@@ -116,7 +113,7 @@ fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
 
     let mut kinds = vec![TemplateKind::Plain];
     kinds.extend(sorts.iter().map(|(_, kind)| kind));
-    if owner == OwnerKind::Workload {
+    if owner == OwnerKind::WORKLOAD {
         resource.drop_field("deployment");
     } else {
         kinds.push(TemplateKind::Deployment);
@@ -187,13 +184,14 @@ fn terms(mut terms: SchemaNode) {
 }
 
 fn owner_field_terms(mut fields: SchemaNode, owner: OwnerKind) {
-    let (leaves, trees, listed) = match owner {
-        OwnerKind::Workload => (
+    let (leaves, trees, listed) = if owner == OwnerKind::WORKLOAD {
+        (
             "image|build|serviceAccountName",
             r"params|env|build\.env|resources|serviceClaims",
             "source, image, build, env, params, resources, serviceClaims or serviceAccountName",
-        ),
-        _ => ("serviceAccountName", "params", "source, params or serviceAccountName"),
+        )
+    } else {
+        ("serviceAccountName", "params", "source, params or serviceAccountName")
     };
     let source = r"source(\.(image|subPath|git(\.(url|ref(\.(branch|tag|commit))?))?))?";
     let pattern = format!(r"^\{{?\.?((metadata|spec\.({trees}))([.\[].*)?|spec\.({leaves}|{source}))\}}?$");

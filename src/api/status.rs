@@ -7,12 +7,12 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{OwnerMove, RolloutStatus};
+use super::{Condition, ConditionStatus, Conditions, OwnerKind, OwnerMove, RolloutStatus, lenient};
 
 /// What Platen last observed.
-// One type serves every kind; each CRD keeps the fields that its kind uses.
+// One type serves every kind of owner; each CRD keeps the fields that its kind uses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
@@ -20,8 +20,9 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// The state of each step, in a fixed order. `Ready` sums up those before it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Conditions::is_empty")]
+    #[schemars(with = "Vec<Condition>")]
+    pub conditions: Conditions,
     /// The supply chain that selected this Workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub supply_chain_ref: Option<BlueprintRef>,
@@ -31,12 +32,9 @@ pub struct Status {
     /// The ClusterBlueprintRevision that this owner is rendered from, where its blueprint has a `rollout`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
-    /// Its last move from one revision to another.
+    /// The owner's last move from one revision to another.
     #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
     pub last_move: Option<Box<OwnerMove>>,
-    /// How far the blueprint's latest edit has got.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rollout: Option<Box<RolloutStatus>>,
     /// The blueprint's resources, in its order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
@@ -67,32 +65,40 @@ pub struct Status {
 impl Status {
     /// Reads all of a stored status that can be read.
     pub fn read(stored: Value) -> Self {
-        Self::deserialize(&stored).unwrap_or_else(|_| {
-            readable(stored, &|status| status).and_then(|status| Self::deserialize(status).ok()).unwrap_or_default()
-        })
+        lenient::read(stored)
     }
 
-    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` and `ownerUid` alone are not worth a write.
+    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` and `ownerUid` alone are not worth
+    /// a write.
     pub fn is_news_after(&self, stored: &Self) -> bool {
-        let without_render_cache = |mut status: Self| {
-            status.resources.iter_mut().for_each(|resource| resource.rendered_from = None);
-            Status { owner_uid: None, ..status }
-        };
-        let has_other_render_cache = self.owner_uid != stored.owner_uid
-            || self.resources.iter().zip(&stored.resources).any(|(a, b)| a.rendered_from != b.rendered_from);
-        if has_other_render_cache {
-            without_render_cache(self.clone()) != without_render_cache(stored.clone())
+        let has_other_render_cache =
+            self.resources.iter().zip(&stored.resources).any(|(new, old)| new.rendered_from != old.rendered_from);
+        if has_other_render_cache || self.owner_uid != stored.owner_uid {
+            self.without_bookkeeping() != stored.without_bookkeeping()
         } else {
             self != stored
         }
+    }
+
+    fn without_bookkeeping(&self) -> Self {
+        let mut status = Self { owner_uid: None, ..self.clone() };
+        for resource in &mut status.resources {
+            resource.rendered_from = None;
+        }
+        status
     }
 
     pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
         self.supply_chain_ref.as_ref().or(self.delivery_ref.as_ref())
     }
 
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| condition.kind == kind)
+    pub fn set_blueprint_ref(&mut self, kind: OwnerKind, name: Option<&str>) {
+        let reference = name.map(|name| ObjectRef::new("", kind.blueprint_kind(), "", name).to);
+        if kind == OwnerKind::WORKLOAD {
+            self.supply_chain_ref = reference;
+        } else if kind == OwnerKind::DELIVERABLE {
+            self.delivery_ref = reference;
+        }
     }
 
     pub fn resource(&self, name: &str) -> Option<&ResourceStatus> {
@@ -106,23 +112,27 @@ impl Status {
     }
 }
 
-/// What is sound of one part of a status. `alone` makes a status of nothing but that part.
-fn readable(part: Value, alone: &dyn Fn(Value) -> Value) -> Option<Value> {
-    let is_sound = |part: &Value| Status::deserialize(alone(part.clone())).is_ok();
-    let sound_parts = match part {
-        _ if is_sound(&part) => return Some(part),
-        Value::Object(fields) => {
-            let sound = |(name, field): (String, Value)| {
-                Some((name.clone(), readable(field, &|field| alone(json!({ &name: field })))?))
-            };
-            fields.into_iter().filter_map(sound).collect()
-        }
-        Value::Array(items) => {
-            items.into_iter().filter_map(|item| readable(item, &|item| alone(json!([item])))).collect()
-        }
-        _ => return None,
-    };
-    Some(sound_parts).filter(is_sound)
+/// What Platen last observed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BlueprintStatus {
+    /// The `metadata.generation` that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The state of each step, in a fixed order. `Ready` sums up those before it.
+    #[serde(skip_serializing_if = "Conditions::is_empty")]
+    #[schemars(with = "Vec<Condition>")]
+    pub conditions: Conditions,
+    /// How far the blueprint's latest edit has got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Box<RolloutStatus>>,
+}
+
+impl BlueprintStatus {
+    /// Reads all of a blueprint's stored status that can be read.
+    pub fn of(blueprint: &Value) -> Self {
+        lenient::read(blueprint["status"].clone())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -158,41 +168,6 @@ pub struct FormerBlueprint {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Condition {
-    /// What the condition is about.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// Whether it holds.
-    pub status: ConditionStatus,
-    /// Why, in one word that scripts can match on.
-    pub reason: String,
-    /// Why, for people.
-    pub message: String,
-    /// When the status or the reason last changed.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    #[schemars(extend("format" = "date-time"))]
-    pub last_transition_time: String,
-    /// Not set by Platen: see `status.observedGeneration`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ConditionStatus {
-    True,
-    False,
-    #[default]
-    Unknown,
-}
-
-impl fmt::Display for ConditionStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
 pub struct ResourceStatus {
     /// The resource's name in the blueprint.
     pub name: String,
@@ -212,8 +187,9 @@ pub struct ResourceStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<OutputStatus>,
     /// `ResourceSubmitted`, `Healthy` and `Ready`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Conditions::is_empty")]
+    #[schemars(with = "Vec<Condition>")]
+    pub conditions: Conditions,
     /// Digests of what was applied and what the server made of it, so that a restart writes nothing.
     /// Absent where the object holds Secret data.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -280,10 +256,10 @@ pub struct ObjectRef {
     /// The UID of a stamped object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    /// Not set by Platen.
+    /// Platen does not set this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_version: Option<String>,
-    /// Not set by Platen.
+    /// Platen does not set this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field_path: Option<String>,
 }
@@ -360,7 +336,7 @@ pub struct Orphan {
 pub struct RunRecord {
     /// The run's name.
     pub name: String,
-    /// Its place among the resource's runs, from 1. A run that Cartographer made has 0.
+    /// The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
     pub sequence: i64,
     /// The digest of what was rendered for it, or where that is Secret data, of the versions of its sources.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -395,12 +371,32 @@ pub enum RunOutcome {
     Failed,
 }
 
+impl From<ConditionStatus> for RunOutcome {
+    fn from(has_succeeded: ConditionStatus) -> Self {
+        match has_succeeded {
+            ConditionStatus::True => Self::Succeeded,
+            ConditionStatus::False => Self::Failed,
+            ConditionStatus::Unknown => Self::Unfinished,
+        }
+    }
+}
+
+impl From<RunOutcome> for ConditionStatus {
+    fn from(outcome: RunOutcome) -> Self {
+        match outcome {
+            RunOutcome::Succeeded => Self::True,
+            RunOutcome::Failed => Self::False,
+            RunOutcome::Unfinished => Self::Unknown,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SuccessRecord {
     /// The run's name.
     pub name: String,
-    /// Its place among the resource's runs.
+    /// The run's place among the resource's runs.
     pub sequence: i64,
     /// When it was created, in seconds since 1970. It orders the runs that Cartographer made.
     pub created: i64,
@@ -409,7 +405,7 @@ pub struct SuccessRecord {
     /// Whether it was rendered from Secret data, so that its outputs are masked.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
-    /// Its outputs, as a JSON object. Absent where they are Secret data or too large.
+    /// The run's outputs, as a JSON object. They are absent where they are Secret data or too large.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs: Option<String>,
     /// Whether `outputs` has Secret data, and so is for this process alone.
@@ -419,6 +415,8 @@ pub struct SuccessRecord {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -429,8 +427,8 @@ mod tests {
             "resources": [{ "name": "a", "stampedRef": { "name": "kept", "uid": 7 }, "run": { "sequence": 3, "outcome": "Lost" } }],
         }));
         assert_eq!(
-            (status.observed_generation, status.conditions.len(), &*status.conditions[0].kind),
-            (None, 1, "Ready")
+            (status.observed_generation, status.conditions.iter().count(), status.conditions.ready().is_some()),
+            (None, 1, true)
         );
         assert_eq!(status.stamped_refs().map(|reference| &*reference.object.to.name).collect::<Vec<_>>(), ["kept"]);
         assert_eq!(status.resources[0].run.as_ref().unwrap().sequence, 3);

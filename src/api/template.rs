@@ -126,7 +126,7 @@ pub struct TemplateParam {
     #[schemars(schema_with = "super::any_value")]
     pub default: Option<Value>,
     #[serde(flatten)]
-    pub terms: ParamConstraints,
+    pub constraints: ParamConstraints,
 }
 
 fn even_if_null<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Option<Value>, D::Error> {

@@ -29,7 +29,8 @@ pub async fn run(args: Args) -> Result<()> {
         ensure!(!shown.is_empty(), "no supply chain or delivery is called [{name}]");
     }
     let data = |it: &&Blueprint| {
-        let (kind, params) = (it.owner_kind.blueprint_kind(), inspect::params(it, &catalog));
+        let kind = it.owner_kind.blueprint_kind();
+        let params = inspect::params(it, &catalog);
         json!({ "kind": kind, "name": it.name, "selector": it.selector.describe(), "params": params })
     };
     print(&match args.output {

@@ -8,10 +8,9 @@ use serde_json::Value;
 use super::exit_code;
 use super::files::{self, FileArgs};
 use super::output::{print, printable};
-use crate::engine::Owner;
-use crate::engine::program::{Chain, Program, ReadContext, Reads};
+use crate::engine::{Owner, Preview};
 use crate::executor::Offline;
-use crate::language::{Budget, Context, Expression, OwnerBudget, Params, Variables};
+use crate::language::{Budget, Expression, Variables};
 use crate::ytt::Ytt;
 
 #[derive(clap::Args)]
@@ -38,21 +37,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         bail!("{} has so many fields that the operator would refuse it", owner.id);
     }
     let catalog = files::catalog(&manifests);
-    let program = catalog.select(&owner).ok().map(|blueprint| Program::link(blueprint.clone().into(), &catalog));
-    let mut context = Context::new(&owner.view, OwnerBudget::default());
-    context.set_params(Params::new(&[], [].iter(), &owner.params));
-    if let Some(program @ Program { blueprint, .. }) = &program {
-        let offline = Offline::new(Ytt::new("ytt".into(), 1), manifests.iter().map(|manifest| &manifest.value));
-        let (mut chain, account) = (Chain::new(&owner, program, OwnerBudget::default()), blueprint.account(&owner));
-        let (executor, namespace) = (&offline.serving(&owner), owner.namespace());
-        let reader = ReadContext { executor, context: &chain.context(), namespace, account: &account, afresh: false };
-        match Reads::fetch(reader, blueprint).await {
-            Ok(reads) => chain.reads = reads,
-            Err((read, cause)) => {
-                eprintln!("{}", printable(&format!("warning: no reads, because of [{}]: {cause}", read.name)))
-            }
-        }
-        context = chain.context();
+    let offline = Offline::new(Ytt::new("ytt".into(), 1), manifests.iter().map(|manifest| &manifest.value));
+    let executor = &offline.serving(&owner);
+    let (context, failed_read) = Preview { executor, catalog: &catalog, owner: &owner }.context().await;
+    if let Some((read, cause)) = failed_read {
+        eprintln!("{}", printable(&format!("warning: no reads, because of [{read}]: {cause}")));
     }
     show(&expression, &|name| context.variable(name))
 }

@@ -76,7 +76,7 @@ impl Manifest {
         object
     }
 
-    /// The same, with stand-ins for the metadata that the server would give it, and templates may read.
+    /// The owner, with stand-ins for the metadata that the server would give it, and templates may read.
     pub fn as_if_stored(&self, namespace: &str) -> Value {
         let mut object = self.within(namespace);
         let stand_ins = [
@@ -162,7 +162,8 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
 }
 
 pub fn load_file(path: &Path) -> Result<Vec<Manifest>, FileError> {
-    let (file, documents): (Arc<str>, _) = (name(path).into(), yaml::read(&read_text(path)?));
+    let file: Arc<str> = name(path).into();
+    let documents = yaml::read(&read_text(path)?);
     let mut manifests = Vec::new();
     for mut document in documents.map_err(|error| FileError::Broken(file.to_string(), error))? {
         let value = document.value.take();
@@ -187,7 +188,8 @@ fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) -> Result<(), FileE
         Some(object @ Value::Object(_)) => {
             manifest.value = object;
             if yaml::count_nodes(&manifest.value) > MAX_OBJECT_NODES {
-                let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
+                let kind = manifest.kind();
+                let name = meta::name(&manifest.value);
                 let problem = format!("{kind} [{name}] has more keys and values than the limit of {MAX_OBJECT_NODES}");
                 return Err(FileError::Broken(
                     manifest.file.to_string(),
@@ -205,6 +207,8 @@ fn unpack(mut manifest: Manifest, found: &mut Vec<Manifest>) -> Result<(), FileE
 
 pub fn catalog(manifests: &[Manifest]) -> Catalog {
     let mut catalog = Catalog::default();
-    manifests.iter().filter(|manifest| manifest.is_ours()).for_each(|manifest| catalog.insert(&manifest.value));
+    for manifest in manifests.iter().filter(|manifest| manifest.is_ours()) {
+        catalog.insert(&manifest.value);
+    }
     catalog
 }

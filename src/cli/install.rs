@@ -53,7 +53,8 @@ pub fn crds(args: &CrdsArgs) -> Result<()> {
 /// Documents of other groups pass, since people keep them in the same files.
 fn json_schemas(folder: Option<&Path>) -> Result<()> {
     const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
-    let (schemas, mut cases) = (Schemas::new()?, Vec::new());
+    let schemas = Schemas::new()?;
+    let mut cases = Vec::new();
     for (kind, schema) in schemas.all() {
         let mut schema = schema.clone();
         schema["properties"]["kind"] = json!({ "enum": [kind] });

@@ -10,6 +10,8 @@ mod lint;
 mod migrate;
 mod nulls;
 mod output;
+#[cfg(test)]
+mod reference;
 mod render;
 mod rollout;
 mod run;
@@ -147,7 +149,7 @@ pub async fn main() -> ExitCode {
         Command::Manifests(args) => install::manifests(&args).map(done),
     };
     result.unwrap_or_else(|error| match error.downcast_ref::<std::io::Error>() {
-        // As under `| head`.
+        // The reader has gone, as under `| head`.
         Some(error) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         _ => {
             eprintln!("error: {}", output::printable(&describe(&error)));

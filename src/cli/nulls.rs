@@ -30,7 +30,11 @@ fn prune(value: &mut Value, schema: &Value) {
             prune(field, schema);
             !field.is_null()
         }),
-        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, &schema["items"])),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                prune(item, &schema["items"]);
+            }
+        }
         _ => {}
     }
 }

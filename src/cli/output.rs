@@ -54,7 +54,7 @@ pub fn allows_colour() -> bool {
     std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// Like `print!`, which would panic on a closed pipe.
+/// Writes to standard output. `print!` would panic on a closed pipe.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     Ok(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())?)
@@ -90,7 +90,7 @@ pub fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [St
     rows.iter().map(line).collect()
 }
 
-/// As kubectl shows it, such as `90s` or `3d`.
+/// An age as kubectl shows it, such as `90s` or `3d`.
 pub fn age(since: Option<jiff::Timestamp>) -> String {
     let Some(since) = since else { return String::new() };
     let seconds = (jiff::Timestamp::now().as_second() - since.as_second()).max(0);

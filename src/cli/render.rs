@@ -60,7 +60,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if owners.is_empty() {
         bail!("the files have no Workload, Deliverable or Runnable to render for");
     }
-    let (mut objects, mut is_complete) = (Vec::new(), true);
+    let mut objects = Vec::new();
+    let mut is_complete = true;
     let owners =
         owners.into_iter().map(|(manifest, kind)| (manifest, Owner::new(kind, manifest.as_if_stored(&args.namespace))));
     let mut rendered = pin!(offline.rendered_resources(&catalog, owners));

@@ -1,5 +1,6 @@
 //! `platen run`: the operator.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
@@ -13,10 +14,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::{ClusterArgs, YttArgs, terminated};
-use crate::api::duration;
-use crate::cluster::Election;
-use crate::cluster::LeaseDeadline;
+use crate::api::{OwnerKind, duration};
 use crate::cluster::cache::{DeclaredKind, MissPolicy};
+use crate::cluster::{Election, LeaseDeadline};
 use crate::operator::{self, Operator, Scope, Settings, Threads};
 
 /// With the standby's next look at the lease, a handover stays within 5 s.
@@ -33,7 +33,8 @@ pub struct Args {
     /// Handle only owners with these labels, such as shard=a
     #[arg(long, value_name = "SELECTOR", help_heading = "Scope")]
     shard_selector: Option<String>,
-    /// A name for this scope that stays when its namespaces or its selector change. Processes of one name elect one leader
+    /// A name for this scope that stays when its namespaces or its selector change. Processes of one name elect one
+    /// leader
     #[arg(long, value_name = "NAME", value_parser = shard_name, help_heading = "Scope")]
     shard_name: Option<String>,
     /// Write only while holding a Lease, and stand by otherwise
@@ -118,7 +119,7 @@ pub async fn run(mut args: Args) -> Result<()> {
     let threads = Threads::start().context("cannot start the threads for reconciles")?;
 
     info!(version = env!("CARGO_PKG_VERSION"), "starting");
-    let serve = OptionFuture::from(listener.map(|listener| tokio::spawn(operator::serve(listener, operator.clone()))));
+    let serve = OptionFuture::from(listener.map(|listener| tokio::spawn(operator.serve(listener))));
     let contend = OptionFuture::from(election.as_mut().map(|election| election.run(|| operator.blind_for())));
     tokio::select! {
         () = operator.run(&threads) => bail!("a queue is no longer served"),
@@ -154,8 +155,11 @@ async fn listen(port: u16) -> Result<TcpListener> {
 impl Args {
     fn into_settings(self, scope: Scope) -> Settings {
         Settings {
-            workers: [self.max_concurrent_workloads, self.max_concurrent_deliveries, self.max_concurrent_runnables]
-                .map(NonZeroUsize::get),
+            workers: BTreeMap::from([
+                (OwnerKind::WORKLOAD, self.max_concurrent_workloads),
+                (OwnerKind::DELIVERABLE, self.max_concurrent_deliveries),
+                (OwnerKind::RUNNABLE, self.max_concurrent_runnables),
+            ]),
             scope,
             keeps_records: self.restore_records,
             miss_policy: self.cache_miss_policy,

@@ -35,8 +35,8 @@ impl Objects for Server {
         selector: Option<&'a str>,
     ) -> Reading<'a, Vec<Value>> {
         Box::pin(async move {
-            let (query, mut objects) =
-                (ListQuery::all(kind.clone(), Detail::Content).within(namespace).labelled(selector), Vec::new());
+            let query = ListQuery::all(kind.clone(), Detail::Content).within(namespace).labelled(selector);
+            let mut objects = Vec::new();
             let parse = |json: &str| parse_content(json, kind);
             self.client.list(&query, Version::ANY, |page| objects.extend(page.items().map(parse))).await?;
             Ok(objects)

@@ -1,9 +1,11 @@
+//! The deadline that keeps a process which has lost its Lease from writing.
+
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-/// Until when this process may write. It is a deadline, not a flag, so that a process which was
+/// The time until which this process may write. It is a deadline, not a flag, so that a process which was
 /// frozen finds it past when it wakes, before it has heard from anyone.
 #[derive(Clone, Debug)]
 pub struct LeaseDeadline(watch::Sender<Instant>);

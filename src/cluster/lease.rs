@@ -53,7 +53,7 @@ impl Election {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "platen".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let lease = |name: &String| Lease {
-            // On the watches' connection, so that a process which has lost them cannot renew.
+            // The Lease shares the watches' connection, so that a process which has lost them cannot renew.
             client: client.pinged().with_timeout(REQUEST_TIMEOUT),
             kind: Kind::known("coordination.k8s.io/v1", "Lease", "leases", true, false),
             key: Key::new(namespace, name),
@@ -75,9 +75,10 @@ impl Election {
         loop {
             let began = Instant::now();
             let may_lead = blind_for().is_none_or(|time| was_leading && time < BLINDNESS_BORNE);
-            let outcome = match was_leading && !may_lead {
-                true => self.resign().await.map(|()| false),
-                false => self.contend(may_lead).await,
+            let outcome = if was_leading && !may_lead {
+                self.resign().await.map(|()| false)
+            } else {
+                self.contend(may_lead).await
             };
             match outcome {
                 Ok(true) => self.deadline.extend_to(began + TERM),

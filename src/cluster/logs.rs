@@ -1,4 +1,4 @@
-//! A container's log.
+//! Streams a container's log.
 
 use futures::{Stream, TryStreamExt};
 use http::Method;
@@ -11,22 +11,20 @@ use super::request::ApiRequest;
 use crate::api::ApiError;
 use crate::object::{Key, Kind};
 
-impl Client {
-    /// Line by line, until it ends.
-    pub async fn log(
-        &self,
-        pod: &Key,
-        params: &[(&str, String)],
-    ) -> Result<impl Stream<Item = std::io::Result<String>> + use<>, ApiError> {
-        let call = ApiRequest::to_object("get", Method::GET, &Kind::pod(), pod)?.segment("log")?;
-        let call =
-            params.iter().fold(ApiRequest { accept: "*/*", ..call }, |call, (name, value)| call.param(name, value));
-        let bytes = self.stream(call).await?.into_data_stream().map_err(std::io::Error::other);
-        Ok(futures::stream::try_unfold(StreamReader::new(bytes).split(b'\n'), async |mut lines| {
-            Ok(lines
-                .next_segment()
-                .await?
-                .map(|line| (String::from_utf8_lossy(line.trim_ascii_end()).into_owned(), lines)))
-        }))
+/// Yields the log line by line, until it ends.
+pub async fn pod_log(
+    client: &Client,
+    pod: &Key,
+    params: &[(&str, String)],
+) -> Result<impl Stream<Item = std::io::Result<String>> + use<>, ApiError> {
+    let mut request = ApiRequest::to_object("get", Method::GET, &Kind::pod(), pod)?.segment("log")?;
+    request.accept = "*/*";
+    for (name, value) in params {
+        request = request.param(name, value);
     }
+    let bytes = client.stream(request).await?.into_data_stream().map_err(std::io::Error::other);
+    Ok(futures::stream::try_unfold(StreamReader::new(bytes).split(b'\n'), async |mut lines| {
+        let line = lines.next_segment().await?;
+        Ok(line.map(|line| (String::from_utf8_lossy(line.trim_ascii_end()).into_owned(), lines)))
+    }))
 }

@@ -1,3 +1,5 @@
+//! Builds the address, headers and body of one request to the API server.
+
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

@@ -49,7 +49,8 @@ fn choose(
     from_environment: Option<String>,
     no_proxy: &str,
 ) -> Result<Option<Intercept>, SetupError> {
-    let (Some(proxy), server) = (&config.proxy_url, &config.cluster_url) else { return Ok(None) };
+    let Some(proxy) = &config.proxy_url else { return Ok(None) };
+    let server = &config.cluster_url;
     if from_environment.and_then(|it| it.parse::<Uri>().ok()).as_ref() == Some(proxy) && is_exempt(server, no_proxy) {
         return Ok(None);
     }

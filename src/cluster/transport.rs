@@ -49,7 +49,7 @@ pub type Pool = Arc<Slot>;
 #[derive(Default)]
 pub struct Slot {
     is_pinged: bool,
-    /// With the credentials that they were made with.
+    /// The open connections, with the credentials that they were made with.
     connections: Mutex<Option<(Arc<Session>, Connections)>>,
 }
 
@@ -79,8 +79,15 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(config: kube::Config) -> Result<Self, SetupError> {
-        let (session, (renewing, pool, pinged)) = (Mutex::new(Session::new(&config)?.into()), Default::default());
-        Ok(Self { config, session, renewing, pool, pinged, home: Handle::current() })
+        let session = Mutex::new(Session::new(&config)?.into());
+        Ok(Self {
+            config,
+            session,
+            renewing: Default::default(),
+            pool: Default::default(),
+            pinged: Default::default(),
+            home: Handle::current(),
+        })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -104,7 +111,7 @@ impl Transport {
         session.service.clone().oneshot(request).await
     }
 
-    /// After a request that was sent at `sent` got a 401: asks the plugin, or reads the files, again. kube renews
+    /// Asks the plugin, or reads the files, again, after a request that was sent at `sent` got a 401. kube renews
     /// only a token that says when it expires. Returns whether there are newer credentials to try.
     pub async fn renew(&self, sent: Instant) -> bool {
         let credentials = &self.config.auth_info;
@@ -137,7 +144,7 @@ impl Session {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(config.connect_timeout);
-        // For a server that does not speak HTTP/2.
+        // TCP keep-alive stands in for the ping where a server does not speak HTTP/2.
         tcp.set_keepalive(Some(PING_AFTER));
         tcp.set_keepalive_interval(Some(PING_AFTER));
         tcp.set_keepalive_retries(Some(3));
@@ -190,7 +197,9 @@ fn impersonate(mut request: Request<Full<Bytes>>) -> Request<Full<Bytes>> {
         let headers = request.headers_mut();
         let inherited: Vec<_> =
             headers.keys().filter(|name| name.as_str().starts_with("impersonate-")).cloned().collect();
-        inherited.into_iter().for_each(|name| drop(headers.remove(name)));
+        for name in inherited {
+            headers.remove(name);
+        }
         headers.insert("impersonate-user", user);
     }
     request

@@ -6,9 +6,10 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::labels::in_words;
 use super::reply::refusal;
 use super::visitor::Visitor;
-use crate::api::{API_VERSION, ApiError, OwnerKind, RolloutSpec, RolloutStatus, Status};
+use crate::api::{API_VERSION, ApiError, BlueprintStatus, OwnerKind, RolloutSpec, RolloutStatus};
 use crate::cluster::WriteMode;
 use crate::engine::program::Blueprint;
 use crate::engine::rollout::{RolloutCommand, describe_plan};
@@ -41,7 +42,8 @@ pub async fn page(
 ) -> Result<Response, ApiError> {
     let kind = owner_kind(kind)?;
     let object = visitor.get(&Kind::own(kind.blueprint_kind()), &Key::cluster_scoped(&name)).await?;
-    let (blueprint, status) = (Blueprint::compile(kind, &object), Status::read(object["status"].clone()));
+    let blueprint = Blueprint::compile(kind, &object);
+    let status = BlueprintStatus::of(&object);
     let catalog = inspect::catalog(&visitor).await?;
     let rollout = match blueprint.spec.rollout.as_ref().zip(status.rollout.as_deref()) {
         Some((spec, status)) => Some(rollout(&visitor, &blueprint, spec, status, &choice.revision).await),
@@ -49,7 +51,7 @@ pub async fn page(
     };
     Ok(visitor.show(json!({
         "selector": blueprint.selector.describe(), "params": inspect::params(&blueprint, &catalog),
-        "problem": status.condition("Ready").map(|ready| &ready.message).filter(|message| !message.is_empty()),
+        "problem": status.conditions.ready().map(|ready| &ready.message).filter(|message| !message.is_empty()),
         "resources": blueprint.spec.resources, "reads": blueprint.spec.reads, "rollout": rollout,
     })))
 }
@@ -61,10 +63,11 @@ async fn rollout(
     status: &RolloutStatus,
     chosen: &str,
 ) -> Value {
-    let (kind, key) = (Kind::own(blueprint.owner_kind.blueprint_kind()), Key::cluster_scoped(&blueprint.name));
+    let kind = Kind::own(blueprint.owner_kind.blueprint_kind());
+    let key = Key::cluster_scoped(&blueprint.name);
     let listed = revisions(visitor, blueprint.owner_kind, &blueprint.name).await;
-    let (all, chosen) =
-        (listed.as_deref().unwrap_or_default(), if chosen.is_empty() { &status.progress.target } else { chosen });
+    let all = listed.as_deref().unwrap_or_default();
+    let chosen = if chosen.is_empty() { &status.progress.target } else { chosen };
     let history = all.iter().enumerate().rev().map(|(index, it)| {
         let changes = (it.name == chosen).then(|| index.checked_sub(1).map(|before| changes(&all[before], it)).unwrap_or_default());
         json!({ "name": it.name, "created": it.created, "owners": owners_on(it, status), "role": role(it, status), "changes": changes })
@@ -73,8 +76,16 @@ async fn rollout(
         "status": status, "waves": waves(spec, &status.progress), "plan": status.progress.plan.as_ref().map(describe_plan),
         "revisions": history.collect::<Value>(), "revisionsError": listed.as_ref().err().map(ToString::to_string),
         "undoesTo": RolloutCommand::Undo(None).destination(status, &Vec::from_iter(all)),
+        "failures": failures(status), "phaseLabel": in_words(&status.phase.to_string()),
         "mayCommand": visitor.review("patch", &kind, &key).await.is_ok(),
     })
+}
+
+/// The failing owners that the status lists, each with the parts of the address of its page.
+fn failures(status: &RolloutStatus) -> Value {
+    let of_the_plan = status.progress.plan.iter().flat_map(|plan| &plan.failures);
+    let all = of_the_plan.chain(status.shards.iter().flat_map(|shard| &shard.failures));
+    all.map(|failure| json!({ "owner": failure.owner, "detail": failure.detail })).collect()
 }
 
 /// A proxy in front may turn a cookie into the token. Another site can have the browser send that, but not a
@@ -93,7 +104,8 @@ pub async fn command(
         .command
         .parse::<RolloutCommand>()
         .map_err(|cause| refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
-    let (kind, key) = (Kind::own(owner_kind(kind)?.blueprint_kind()), Key::cluster_scoped(&name));
+    let kind = Kind::own(owner_kind(kind)?.blueprint_kind());
+    let key = Key::cluster_scoped(&name);
     let blueprint = parse_content(&visitor.client.fetch(&kind, &key, &[]).await?, &kind);
     let (text, patch) = command.as_patch(&blueprint, request.serial, jiff::Timestamp::now());
     match visitor.client.patch(&kind, &key, &patch, WriteMode::Real).await {

@@ -46,7 +46,7 @@ impl LocalUser {
     }
 }
 
-/// By digest, so that the time it takes says nothing of how much was right.
+/// Compares by digest, so that the time it takes says nothing of how much was right.
 fn is_same(given: &str, secret: &str) -> bool {
     Digest::of(&given) == Digest::of(&secret)
 }

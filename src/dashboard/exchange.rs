@@ -18,7 +18,7 @@ const MAX_ID: usize = 1024;
 pub struct Exchange {
     client: Client,
     path: PathAndQuery,
-    /// By the digest of the token, which is not kept.
+    /// The key is the digest of the token, which is not kept.
     contexts: moka::future::Cache<Digest, Arc<str>>,
 }
 

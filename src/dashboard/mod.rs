@@ -7,6 +7,7 @@ mod assets;
 mod blueprint;
 mod credentials;
 mod exchange;
+mod labels;
 mod read_cache;
 mod reply;
 mod resources;
@@ -34,7 +35,7 @@ pub struct Dashboard {
     local: Option<LocalUser>,
     exchange: Option<Exchange>,
     cache: read_cache::ReadCache,
-    /// By cluster context, since each cluster has its own kinds.
+    /// The key is the cluster context, since each cluster has its own kinds.
     discoveries: moka::future::Cache<Arc<str>, Arc<Discovery>>,
 }
 

@@ -46,9 +46,9 @@ pub struct CachedRead {
     /// How long it is left before it is refreshed.
     rest: Duration,
     refresh_due: Mutex<Instant>,
-    /// Held while it is being refreshed.
+    /// This lock is held while the entry is being refreshed.
     refreshing: Arc<tokio::sync::Mutex<()>>,
-    /// Of a list of owners, once someone has asked.
+    /// The rows of a list of owners, once someone has asked.
     pub rows: OnceCell<Vec<Row>>,
 }
 
@@ -58,7 +58,7 @@ impl CachedRead {
         self.refreshing.try_lock().is_err() && timeout_at(deadline.into(), self.refreshing.lock()).await.is_ok()
     }
 
-    /// Its age, if a refresh that works would have replaced it by now.
+    /// The entry's age, if a refresh that works would have replaced it by now.
     pub fn overdue(&self) -> Option<Duration> {
         const SLACK: Duration = Duration::from_secs(4);
         Some(self.fetched.elapsed()).filter(|age| *age > self.rest + SLACK.max(self.rest / 5))
@@ -114,7 +114,8 @@ impl ReadCache {
             None => (store(entries, id, self.fetch(client, &read).await?).await, Served::Miss),
         };
         if entry.version < read.at_least {
-            (entry, served) = (store(entries, id, self.fetch(client, &read).await?).await, Served::Miss);
+            entry = store(entries, id, self.fetch(client, &read).await?).await;
+            served = Served::Miss;
         }
         match served {
             Served::Hit => self.refresh_if_due(entries, id, &entry, client, read),
@@ -133,10 +134,15 @@ impl ReadCache {
     ) {
         let is_due = *entry.refresh_due.lock() <= Instant::now();
         let Some(turn) = is_due.then(|| entry.refreshing.clone().try_lock_owned().ok()).flatten() else { return };
-        let (cache, entries, entry, client) = (self.clone(), entries.clone(), entry.clone(), client.clone());
+        let cache = self.clone();
+        let entries = entries.clone();
+        let entry = entry.clone();
+        let client = client.clone();
         tokio::spawn(async move {
             match cache.fetch(&client, &ReadKey { at_least: Version::ANY, ..read }).await {
-                Ok(fresh) => drop(store(&entries, id, fresh).await),
+                Ok(fresh) => {
+                    store(&entries, id, fresh).await;
+                }
                 Err(error) if matches!(error.code(), Some(404 | 410)) => entries.invalidate(&id).await,
                 Err(_) => {}
             }
@@ -146,11 +152,14 @@ impl ReadCache {
     }
 
     async fn fetch(&self, client: &Client, read: &ReadKey) -> Result<Arc<CachedRead>, ApiError> {
-        let (began, minimum) = (Instant::now(), read.at_least.to_string());
+        let began = Instant::now();
+        let minimum = read.at_least.to_string();
         let mut params: Vec<(&str, &str)> = read.options.iter().map(|(name, value)| (*name, value.as_str())).collect();
         if read.at_least != Version::ANY {
             params.push(("resourceVersion", &minimum));
-            params.extend(read.key.name.is_empty().then_some(("resourceVersionMatch", "NotOlderThan")));
+            if read.key.name.is_empty() {
+                params.push(("resourceVersionMatch", "NotOlderThan"));
+            }
         }
         let json = client.fetch(&read.kind, &read.key, &params).await?;
         let json = if read.kind.is_secret() { secrets::mask(&json)? } else { json };

@@ -35,7 +35,7 @@ pub fn refusal(code: StatusCode, message: impl Into<String>) -> ApiError {
     }
 }
 
-/// As a Kubernetes `Status`.
+/// An error is sent as a Kubernetes `Status`.
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let (code, reason) = match &self {

@@ -6,12 +6,14 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::labels::{in_words, state_label};
 use crate::api::{ConditionStatus, OwnerKind};
 use crate::engine::Owner;
 use crate::engine::program::{Catalog, Program};
-use crate::engine::status::ALL_HEALTHY;
-use crate::inspect::state::{is_behind, readiness};
+use crate::inspect::state::{has_reached_resources, is_behind, readiness};
 use crate::object::meta;
+
+const NOT_RECONCILED: &str = "NotReconciledYet";
 
 #[derive(Serialize)]
 pub struct Row {
@@ -20,9 +22,10 @@ pub struct Row {
     pub name: String,
     pub state: ConditionStatus,
     reason: String,
+    label: String,
     blueprint: String,
     created: String,
-    /// Its blueprint and templates, each as `Kind/name`, as far as its status says.
+    /// The owner's blueprint and templates, each as `Kind/name`, as far as its status says.
     #[serde(skip)]
     named: Vec<String>,
     /// The owner as JSON, where it was stopped before its resources, so that its status does not say.
@@ -41,23 +44,27 @@ pub struct Filter {
     kind: String,
     pub state: String,
     pub uses: String,
-    /// From 1.
+    /// Pages are counted from 1.
     pub page: usize,
 }
 
 impl Row {
     pub fn new(kind: OwnerKind, object: Value) -> Self {
         let owner = Owner::new(kind, object);
-        let (key, blueprint, ready) =
-            (&owner.id.key, owner.blueprint_name().unwrap_or_default(), owner.status.conditions.last());
+        let key = &owner.id.key;
+        let blueprint = owner.blueprint_name().unwrap_or_default();
         let templates = owner.status.resources.iter().filter_map(|resource| Some(&resource.template_ref.as_ref()?.to));
         let mut uses: Vec<_> = templates.map(|template| format!("{}/{}", template.kind, template.name)).collect();
         uses.push(format!("{}/{blueprint}", kind.blueprint_kind()));
         uses.sort();
         uses.dedup();
-        let reason = ready.filter(|_| !is_behind(&owner)).map_or("NotReconciledYet", |ready| &ready.reason).to_owned();
-        let has_reached_resources =
-            kind == OwnerKind::Runnable || (owner.status.condition(ALL_HEALTHY).is_some() && !is_behind(&owner));
+        let (reason, label) = match owner.status.conditions.ready() {
+            Some(ready) if !is_behind(&owner) => {
+                (ready.reason.to_string(), state_label(ready.status, &ready.reason, !kind.has_chain()))
+            }
+            _ => (NOT_RECONCILED.into(), in_words(NOT_RECONCILED)),
+        };
+        let names_what_it_uses = !kind.has_chain() || (has_reached_resources(&owner.status) && !is_behind(&owner));
         Self {
             kind: kind.name(),
             namespace: key.namespace.to_string(),
@@ -65,10 +72,11 @@ impl Row {
             state: readiness(&owner),
             searchable: format!("{key} {blueprint} {reason}").to_lowercase(),
             reason,
+            label,
             blueprint: blueprint.into(),
             created: meta::text(&owner.object()["metadata"]["creationTimestamp"]).into(),
             named: uses,
-            unreached: (!has_reached_resources).then(|| (kind, owner.object().to_string())),
+            unreached: (!names_what_it_uses).then(|| (kind, owner.object().to_string())),
         }
     }
 }
@@ -76,7 +84,7 @@ impl Row {
 /// Which blueprint and templates each owner uses.
 #[derive(Default)]
 pub struct BlueprintUsage<'a> {
-    /// Absent where the user may not read it.
+    /// The catalog is absent where the user may not read it.
     catalog: Option<&'a Catalog>,
     programs: HashMap<(OwnerKind, &'a str), Program>,
 }

@@ -8,11 +8,11 @@ use axum::response::Response;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
+use super::labels::state_label;
 use super::read_cache::CachedRead;
 use super::rows::{BlueprintUsage, Filter, Row};
 use super::visitor::Visitor;
-use crate::api::ApiError;
-use crate::api::{API_VERSION, ConditionStatus, OwnerKind, REVISION_KIND, TemplateKind};
+use crate::api::{API_VERSION, ApiError, ConditionStatus, OwnerKind, REVISION_KIND, Reason, TemplateKind};
 use crate::inspect::{self, Objects, Tree};
 use crate::object::{Key, Kind, OwnerKey, meta};
 
@@ -54,7 +54,8 @@ pub async fn owner(
     let kind = OwnerKind::named(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })?;
     let tree = inspect::tree(&visitor, &OwnerKey { kind, key: Key::new(&namespace, &name) }).await?;
     let wiring = wiring(&visitor, kind, &tree).await;
-    let (kind, selector) = (Kind::event(), format!("involvedObject.uid={}", tree.uid));
+    let kind = Kind::event();
+    let selector = format!("involvedObject.uid={}", tree.uid);
     let events = visitor.read_plainly(&kind, Key::new(&namespace, ""), ("fieldSelector", &selector)).await.map(|list| {
         let mut events: Vec<Value> = list.items(&kind).collect();
         events.sort_by(|a, b| meta::text(&a["lastTimestamp"]).cmp(meta::text(&b["lastTimestamp"])));
@@ -62,31 +63,53 @@ pub async fn owner(
         events.iter().rev().take(RECENT_EVENTS).map(brief).collect::<Value>()
     });
     let events_error = events.as_ref().err().map(ToString::to_string);
-    Ok(visitor.show(json!({ "tree": tree, "wiring": wiring, "events": events.ok(), "eventsError": events_error })))
+    Ok(visitor.show(
+        json!({ "tree": with_labels(&tree), "wiring": wiring, "events": events.ok(), "eventsError": events_error }),
+    ))
+}
+
+/// The tree, with the state of each resource in the page's words.
+fn with_labels(tree: &Tree) -> Value {
+    let mut shown = json!(tree);
+    for (index, resource) in tree.resources.iter().enumerate() {
+        let entry = &mut shown["resources"][index];
+        entry["label"] = state_label(resource.ready, &resource.health, !resource.runs.is_empty()).into();
+        entry["isSkipped"] = (resource.health == Reason::Skipped).into();
+    }
+    shown
 }
 
 /// What only the blueprint or its revision says, if the user may read that.
 async fn wiring(visitor: &Visitor, kind: OwnerKind, tree: &Tree) -> Option<Value> {
-    let name = tree.blueprint_name.as_ref().filter(|_| kind != OwnerKind::Runnable)?;
+    let name = tree.blueprint_name.as_ref().filter(|_| kind.has_chain())?;
     let (kind, stored, spec) = match &tree.revision {
         Some(revision) => (REVISION_KIND, revision, "/spec/blueprint/spec"),
         None => (kind.blueprint_kind(), name, "/spec"),
     };
     let object = visitor.get(&Kind::own(kind), &Key::cluster_scoped(stored)).await.ok()?;
     let spec = object.pointer(spec)?;
-    let waits = meta::items(&spec["resources"])
-        .iter()
-        .filter_map(|it| Some((meta::text(&it["name"]), it.get("dependsOn")?.clone())));
-    Some(json!({ "blueprint": name, "reads": meta::items(&spec["reads"]), "dependsOn": Value::from_iter(waits) }))
+    let by_resource = |pointer: &str| -> Value {
+        let resources = meta::items(&spec["resources"]).iter();
+        resources
+            .filter_map(|resource| Some((meta::text(&resource["name"]), resource.pointer(pointer)?.clone())))
+            .collect()
+    };
+    Some(json!({
+        "blueprint": name, "reads": meta::items(&spec["reads"]), "dependsOn": by_resource("/dependsOn"),
+        "when": by_resource("/when"), "items": by_resource("/forEach/items"),
+    }))
 }
 
 pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
     let catalog = inspect::catalog(&visitor).await?;
     // Without the right to list owners, the blueprints are still worth showing.
     let lists = owner_lists(&visitor, &filter.namespace).await.ok().map(|(lists, _)| lists);
-    let (mut users, mut usage) = (HashMap::<String, usize>::new(), BlueprintUsage::new(Some(&catalog)));
+    let mut users = HashMap::<String, usize>::new();
+    let mut usage = BlueprintUsage::new(Some(&catalog));
     for row in lists.iter().flat_map(|lists| rows(lists)) {
-        usage.of(row).iter().for_each(|used| *users.entry(used.clone()).or_default() += 1);
+        for used in usage.of(row).iter() {
+            *users.entry(used.clone()).or_default() += 1;
+        }
     }
     let entry = |kind: &str, name: &str, related: Vec<&str>, problem: Option<String>| {
         let owners = lists.as_ref().map(|_| users.get(&*format!("{kind}/{name}")).copied().unwrap_or_default());

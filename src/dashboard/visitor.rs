@@ -27,7 +27,7 @@ pub struct Visitor {
     context: Arc<str>,
     discovery: Arc<Discovery>,
     bypasses: bool,
-    /// Until when a view waits for what is being refreshed.
+    /// The time until which a view waits for what is being refreshed.
     patience: Instant,
     /// The age of the oldest overdue entry that it has been given.
     staleness: Mutex<Option<Duration>>,
@@ -46,7 +46,8 @@ impl FromRequestParts<Arc<Dashboard>> for Visitor {
             .filter_map(|value| value.to_str().ok())
             .flat_map(|value| value.split(','));
         let bypasses = directives.map(str::trim).any(|directive| directive.eq_ignore_ascii_case("no-cache"));
-        let (patience, staleness) = (Instant::now() + PATIENCE, Mutex::default());
+        let patience = Instant::now() + PATIENCE;
+        let staleness = Mutex::default();
         Ok(Self { dashboard: dashboard.clone(), client, context, discovery, bypasses, patience, staleness })
     }
 }
@@ -65,7 +66,7 @@ impl Visitor {
         self.dashboard.cache.read(&self.client, &self.context, read, bypasses).await
     }
 
-    /// For a view, which is not to show an old state where a new one is a moment away, nor to pass one off as current.
+    /// Reads for a view, which must neither show an old state where a new one is a moment away, nor call it current.
     pub async fn read_recent(&self, read: ReadKey) -> Result<Arc<CachedRead>, ApiError> {
         let (mut entry, _) = self.read(read.clone()).await?;
         if entry.is_refreshed_by(self.patience).await {

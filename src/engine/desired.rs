@@ -1,11 +1,12 @@
-//! What one evaluation has found to be wanted, and what follows for the rest of the inventory.
+//! What one evaluation has found to be desired, and what follows for the rest of the inventory.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::inventory::ObjectId;
-use crate::api::ApiError;
+use super::program::RenderContext;
+use crate::api::{ApiError, Orphan};
 use crate::engine::program::{Blueprint, Origin, Template};
 use crate::engine::runs::{is_kept, is_run};
 use crate::engine::stamp::OnDelete;
@@ -13,12 +14,12 @@ use crate::object::{LiveObject, label_value, meta};
 
 #[derive(Default)]
 pub struct DesiredSet<'a> {
-    /// A Runnable has none.
+    /// A Runnable has no blueprint.
     pub blueprint: Option<&'a Blueprint>,
-    /// What decided the names of the wanted objects, beside the owner and its blueprint.
+    /// What decided the names of the desired objects, beside the owner and its blueprint.
     pub templates: Vec<&'a Template>,
     pub origins: Vec<Origin>,
-    /// Each with the resource that renders it.
+    /// Each desired object, with the resource that renders it.
     names: HashMap<ObjectId, Option<&'a str>>,
     uids: HashSet<Box<str>>,
     failed: Vec<FailedResource<'a>>,
@@ -26,6 +27,12 @@ pub struct DesiredSet<'a> {
     lagging: Vec<&'a str>,
     /// Objects that the server would not write, each with why.
     pub refused: Vec<(Value, ApiError)>,
+    /// Objects that have to be replaced, and whose deletion waits for approval.
+    pub held_replacements: Vec<Orphan>,
+    /// How many objects the resources so far have.
+    pub object_count: usize,
+    /// Whether an object may go with its owner only by way of a finalizer.
+    pub may_need_finalizer: bool,
 }
 
 /// A resource that could not be stamped. Its objects stay.
@@ -39,7 +46,7 @@ pub struct FailedResource<'a> {
 /// What becomes of an object in the inventory that no resource stamps.
 #[derive(Debug, PartialEq)]
 pub enum PruneDecision<'a> {
-    /// It is on its way out already, is wanted under another name for its kind, or outlives its resource.
+    /// It is on its way out already, is desired under another name for its kind, or outlives its resource.
     Forget,
     Keep,
     /// It is kept until this resource has been stamped.
@@ -48,8 +55,13 @@ pub enum PruneDecision<'a> {
 }
 
 impl<'a> DesiredSet<'a> {
-    pub fn of(blueprint: &'a Blueprint) -> Self {
-        Self { blueprint: Some(blueprint), ..Self::default() }
+    /// Notes that this template and these inputs have a say in which objects are desired.
+    pub fn derive_from(&mut self, render_context: &RenderContext<'a>) {
+        // A resource that passes an input through has a blank template.
+        if !render_context.template.name.is_empty() {
+            self.templates.push(render_context.template);
+        }
+        self.origins.extend(render_context.origins.iter().cloned());
     }
 
     /// Returns the other resource that rendered this object first, if there is one.
@@ -92,7 +104,8 @@ impl<'a> DesiredSet<'a> {
 
     /// Whether it may be deleted early, should it hold what its successor needs.
     pub fn may_make_way(&self, live: &LiveObject) -> bool {
-        let (object, is_desired) = (&live.value, self.uids.contains(&live.snapshot.uid));
+        let object = &live.value;
+        let is_desired = self.uids.contains(&live.snapshot.uid);
         let stays = is_desired || is_run(object) || OnDelete::of(object) == Some(OnDelete::Keep);
         !(self.refused.is_empty() || stays || meta::is_deleting(object))
     }
@@ -104,9 +117,12 @@ impl<'a> DesiredSet<'a> {
             meta::label(object, blueprint.owner_kind.blueprint_label()) == Some(&label_value(&blueprint.name));
         let has_its_resource =
             blueprint.spec.resources.iter().any(|resource| meta::is_of_resource(object, &resource.name));
-        let may_inherit = |failed: &&FailedResource| match is_of_this_blueprint {
-            true => !has_its_resource,
-            false => failed.template.is_none_or(|template| template.may_render(meta::kind(object))),
+        let may_inherit = |failed: &&FailedResource| {
+            if is_of_this_blueprint {
+                !has_its_resource
+            } else {
+                failed.template.is_none_or(|template| template.may_render(meta::kind(object)))
+            }
         };
         self.failed.iter().filter(|failed| failed.is_new).find(may_inherit).map(|failed| failed.resource)
     }

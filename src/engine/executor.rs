@@ -26,7 +26,7 @@ pub trait Executor: Sync {
 
     fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>>;
 
-    /// Whether the server itself, and no cache, bears the premise out.
+    /// Whether the server itself, and no cache, confirms the precondition.
     fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>>;
 
     fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>>;
@@ -34,12 +34,12 @@ pub trait Executor: Sync {
     fn perform<'a>(&'a self, action: Action<'a>) -> BoxFuture<'a, Result<ActionResult, ApiError>>;
 
     /// Says how much memory the evaluation may come to take, and lets other work run. If the answer is false, the
-    /// evaluation has to end with `Interruption::Wait`, and begins again when there is room for it.
+    /// evaluation has to end with `Requeue::Wait`, and begins again when there is room for it.
     fn make_room(&self, _bytes: usize) -> BoxFuture<'_, bool> {
         Box::pin(async { true })
     }
 
-    /// The owner has to be evaluated again when this changes. It is said before the thing is read.
+    /// The owner has to be evaluated again when this changes. The engine says so before it reads the thing.
     fn watch(&self, _: WatchKey) {}
 
     /// An object was written that no status names yet.
@@ -52,29 +52,51 @@ pub trait Executor: Sync {
 }
 
 impl dyn Executor + '_ {
-    /// For a need that at most one object meets.
+    /// Reads for a request that at most one object meets.
     pub async fn observe_one(&self, request: ReadRequest<'_>) -> Result<Option<LiveObject>, ReadError> {
         Ok(self.observe(request).await?.pop().map(LiveObject::from))
     }
 }
 
-/// Where a preview has to differ from the operator. The default is that of a preview.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct EvaluationOptions {
+    pub mode: Mode,
     /// How long an owner waits for a blueprint that was deleted.
     pub blueprint_grace: Duration,
     /// Things that are applied together arrive by separate watches. What is missing gets this long to turn up.
     pub lag_allowance: Duration,
-    /// Whether the journal can do without the content of what is rendered, created and deleted. Only then
-    /// may a memo stand in for a rendering.
-    pub drops_content: bool,
-    pub ignores_pause: bool,
-    /// With no cluster, nothing ever becomes healthy.
-    pub ignores_depends_on: bool,
-    /// Whether an owner gets its finalizer before an object that needs it is written.
-    pub sets_finalizers: bool,
-    /// Whether the owners of a blueprint that has a `rollout` wait for its first revision.
-    pub awaits_revisions: bool,
+}
+
+impl EvaluationOptions {
+    /// Options under which an evaluation waits for nothing that is missing.
+    pub fn immediate(mode: Mode) -> Self {
+        Self { mode, blueprint_grace: Duration::ZERO, lag_allowance: Duration::ZERO }
+    }
+}
+
+/// What an executor has behind it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// The cluster, for the operator to read and write. Only here do owners get finalizers, and wait for revisions.
+    Reconcile,
+    /// The cluster, for a person who wants to see what would be written.
+    DryRun,
+    /// The operator's caches, and no request about any owner. A rollout is planned so.
+    CacheOnly,
+    /// Files, and no cluster.
+    Offline,
+}
+
+impl Mode {
+    /// Whether the journal keeps the content of what is rendered and written, so that the render cache is of no use.
+    pub fn keeps_content(self) -> bool {
+        matches!(self, Self::DryRun | Self::Offline)
+    }
+
+    /// Whether `dependsOn` holds a resource up. Where no server sees an object, nothing can become healthy.
+    pub fn waits_for_health(self) -> bool {
+        matches!(self, Self::Reconcile | Self::DryRun)
+    }
 }
 
 /// The time, on the clock that waits are measured by and on the one that people read.
@@ -85,7 +107,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// To the second, as Kubernetes writes it.
+    /// The time to the second, as Kubernetes writes it.
     pub fn timestamp(self) -> String {
         format!("{:.0}", self.time)
     }
@@ -95,7 +117,7 @@ impl Moment {
         self.instant + time.duration_since(self.time).try_into().unwrap_or(Duration::ZERO)
     }
 
-    /// After up to a quarter less than `delay`. The microseconds are random enough to keep owners out of step.
+    /// A time up to a quarter short of `delay` from now. The microseconds are random enough to keep owners out of step.
     pub fn after_about(self, delay: Duration) -> Instant {
         self.instant + delay.mul_f32(1.0 - self.time.subsec_microsecond().rem_euclid(1000) as f32 / 4000.0)
     }
@@ -114,7 +136,7 @@ pub enum Versions<'a> {
 pub enum ReadRequest<'a> {
     /// An object with an owner's labels.
     Stamped { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key, at_least: Version },
-    /// The same, of an object that the owner may be done with.
+    /// An object with an owner's labels, which the owner may be done with.
     Former { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
     /// All of one kind that have this owner's labels.
     Owned { kind: &'a Arc<Kind>, account: &'a Key },
@@ -124,7 +146,7 @@ pub enum ReadRequest<'a> {
     Metadata { kind: &'a Arc<Kind>, key: &'a Key },
     /// An object as the server has it now, whatever its labels.
     Fresh { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
-    /// The same, where the account may only list.
+    /// One object from the server, where the account may only list.
     Selected { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
     /// What a blueprint reads, as far as the account may. With `afresh`, the server is asked whatever the caches say.
     Read { kind: &'a Arc<Kind>, query: ObjectQuery<'a>, account: &'a Key, afresh: bool },
@@ -134,7 +156,7 @@ pub enum ReadRequest<'a> {
     Namespace(&'a Key),
     /// The metadata of another owner, from a cache if one has it.
     Owner(&'a OwnerKey),
-    /// The same, as the server has it now.
+    /// The metadata of another owner, as the server has it now.
     FreshOwner(&'a OwnerKey),
 }
 
@@ -152,7 +174,7 @@ impl ObjectQuery<'_> {
         }
     }
 
-    /// Of an object in that namespace.
+    /// Whether the query finds this object, which has to be in the query's namespace.
     pub fn includes(&self, object: &Snapshot) -> bool {
         match self {
             Self::Named(key) => key.name == object.key.name,
@@ -204,7 +226,7 @@ pub struct ActionResult {
 pub struct YttCall<'a> {
     pub program: &'a YttProgram,
     pub context: &'a Context<'a>,
-    /// Of the two. Calls with the same digest have the same result.
+    /// The digest of the program and the context. Calls with the same digest have the same result.
     pub digest: Digest,
 }
 
@@ -214,12 +236,12 @@ pub enum YttFailure {
     Pending,
     /// The same inputs would fail in the same way.
     Lasting(String),
-    /// The same, in ytt's own words, which may quote anything that the program has worked out.
+    /// A lasting failure in ytt's own words, which may quote anything that the program has worked out.
     Refused(String),
     Passing(String),
 }
 
-/// Something that an evaluation read, other than its owner and that owner's own objects.
+/// Names something that an evaluation read, other than its owner and that owner's own objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WatchKey(Digest);
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::program::{Blueprint, Catalog};
-use super::status::{Failure, Reason};
-use crate::api::{FormerBlueprint, Status};
+use super::status::Failure;
+use crate::api::{FormerBlueprint, Reason, Status};
 
 /// The blueprint that stamped what the owner has, if it has anything.
 pub fn stamped_by(status: &Status) -> Option<&str> {
@@ -17,7 +17,7 @@ pub fn stamped_by(status: &Status) -> Option<&str> {
     former.or(status.blueprint_ref().map(|current| &*current.name)).filter(|_| status.stamped_refs().next().is_some())
 }
 
-/// Until when `successor` has to wait, if it has to. The wait begins when it could first have taken the owner.
+/// The time until which `successor` has to wait, if any. The wait begins when it could first have taken the owner.
 pub fn wait(
     status: &Status,
     successor: &Blueprint,
@@ -33,10 +33,14 @@ pub fn wait(
 }
 
 pub fn explain(former: &FormerBlueprint, successor: &Blueprint, until: Timestamp) -> Failure {
-    let (noun, owner) = (successor.owner_kind.blueprint_noun(), successor.owner_kind.noun());
-    Reason::BlueprintDeleted.because(format!(
-        "{noun} [{}] was deleted: waiting until {until:.0} for it to come back, before [{}] may take this {owner} \
+    let noun = successor.owner_kind.blueprint_noun();
+    let owner = successor.owner_kind.noun();
+    Failure::new(
+        Reason::BlueprintDeleted,
+        format!(
+            "{noun} [{}] was deleted: waiting until {until:.0} for it to come back, before [{}] may take this {owner} \
          and delete what it does not stamp (--blueprint-grace)",
-        former.name, successor.name
-    ))
+            former.name, successor.name
+        ),
+    )
 }

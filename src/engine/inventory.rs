@@ -3,8 +3,11 @@
 //! It is stored in the owner's status: as each `stampedRef`, and in `inventory` for all that those do not name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use crate::api::{InventoryEntry, ResourceStatus, RunRecord, StampedRef, Status};
+use super::retry::RecentFailure;
+use super::{Executor, ReadRequest, Versions};
+use crate::api::{ApiError, InventoryEntry, ReadError, ResourceStatus, RunRecord, StampedRef, Status};
 use crate::engine::Owner;
 use crate::engine::runs::{holds_secret, is_run};
 use crate::object::{Key, Kind, LiveObject, Role, group_of, managers, meta};
@@ -41,7 +44,7 @@ impl ObjectId {
 #[derive(Debug, Default)]
 pub struct Inventory {
     entries: BTreeMap<ObjectId, InventoryEntry>,
-    /// The first release listed as an orphan whatever had an owner's labels.
+    /// Platen 0.1 listed as an orphan whatever had an owner's labels.
     doubtful: Vec<ObjectId>,
 }
 
@@ -80,13 +83,14 @@ impl Inventory {
     }
 
     /// Whether `live` is the object that an entry is about. After a restore from backup it has another UID, and the
-    /// status of Cartographer or of the first release has none: then its name and labels tell. Otherwise anyone may
+    /// status of Cartographer or of Platen 0.1 has none: then its name and labels tell. Otherwise anyone may
     /// have copied those, and an object with another UID counts only if Platen made it.
     pub fn owns(&self, id: &ObjectId, live: &LiveObject, owner: &Owner) -> bool {
         let Some(entry) = self.entries.get(id) else { return false };
-        let is_the_owners = match live.snapshot.is_shared {
-            true => crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == owner.id),
-            false => meta::owner(&live.value).as_ref() == Some(&owner.id),
+        let is_the_owners = if live.snapshot.is_shared {
+            crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == owner.id)
+        } else {
+            meta::owner(&live.value).as_ref() == Some(&owner.id)
         };
         let is_alike =
             meta::label(&live.value, owner.id.kind.watch_label()).is_some() && (!entry.run || is_run(&live.value));
@@ -105,6 +109,34 @@ impl Inventory {
         }
         rest.into_iter().take(MAX_STORED).cloned().collect()
     }
+}
+
+/// The live object of an entry, with its kind.
+///
+/// An informer may not have heard of an object yet, or of one that has lost its labels. So where it has none, the
+/// server is asked, unless `trusts_absence` is set or the executor has only its caches.
+pub async fn find_live(
+    executor: &dyn Executor,
+    owner: &Owner,
+    entry: &InventoryEntry,
+    trusts_absence: bool,
+    account: &Key,
+) -> Result<Option<(Arc<Kind>, LiveObject)>, RecentFailure> {
+    let kind = &match executor.discover(&entry.kind, Versions::Preferably(&entry.api_version)).await {
+        Err(ApiError::UnknownKind { .. }) => return Ok(None),
+        kind => kind?,
+    };
+    let key = &Key::new(kind.scope(owner.namespace()), &entry.name);
+    let mut live = executor.observe_one(ReadRequest::Former { kind, key, account }).await?;
+    if live.is_none() && !trusts_absence {
+        live = match executor.observe_one(ReadRequest::Fresh { kind, key, account }).await {
+            // What neither the informer nor the tenant can see is not Platen's to delete.
+            Err(ReadError::Api(error)) if error.code() == Some(403) => None,
+            Err(ReadError::Withheld) => None,
+            fresh => fresh?,
+        };
+    }
+    Ok(live.map(|live| (kind.clone(), live)))
 }
 
 /// The entry for an object of this name, before anything more is known of it.

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::status::Failure;
+use super::Mode;
+use super::status::{Event, EventReason, Failure};
 use crate::api::{StampedRef, TemplateKind};
 use crate::object::{Tracked, changed_paths};
 
@@ -13,18 +14,22 @@ pub struct Journal {
     pub postponed: Vec<ObjectChange>,
     /// The UIDs of the objects whose deletion got no reply. Each may have gone all the same.
     pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
-    /// Each a reason and a message.
-    pub warnings: Vec<(&'static str, String)>,
+    pub warnings: Vec<Event>,
     pub metric_events: Vec<MetricEvent>,
-    /// Empty where the executor's terms drop content.
+    /// These are kept only in a mode that keeps content.
     pub rendered_resources: Vec<RenderedResource>,
 }
 
 impl Journal {
-    pub fn warn(&mut self, reason: &'static str, message: String) {
-        if !self.warnings.iter().any(|(_, said)| *said == message) {
-            self.warnings.push((reason, message));
+    pub fn warn(&mut self, reason: EventReason, message: String) {
+        if !self.warnings.iter().any(|warning| warning.message == message) {
+            self.warnings.push(Event::warning(reason, message));
         }
+    }
+
+    /// Whether any change after the first `earlier` ones has this verb.
+    pub fn has_since(&self, earlier: usize, verb: ChangeVerb) -> bool {
+        self.changes[earlier..].iter().any(|change| change.verb == verb)
     }
 
     pub fn decided(&mut self, outcome: &'static str) {
@@ -38,17 +43,23 @@ pub struct ObjectChange {
     pub verb: ChangeVerb,
     pub object: StampedRef,
     pub cause: WriteCause,
+    /// The UID of an object that is deleted.
+    pub deleted_uid: Option<Box<str>>,
     /// The fields that a patch changed, as far as their keys are public. They hold no values.
     pub paths: Option<Vec<String>>,
-    /// The object on each side of the write. Both are absent where the executor's terms drop content.
+    /// The object on each side of the write. Both are kept only in a mode that keeps content.
     pub before: Option<Tracked>,
     pub after: Option<Tracked>,
 }
 
 impl ObjectChange {
     /// A deleted object is only named: nothing says any more whether it held Secret data.
-    pub fn deletion(object: StampedRef, cause: WriteCause) -> Self {
-        Self { verb: ChangeVerb::Deleted, object, cause, paths: None, before: None, after: None }
+    pub fn deletion(object: StampedRef, uid: &str, cause: WriteCause) -> Self {
+        Self { deleted_uid: Some(uid.into()), ..Self::without_content(ChangeVerb::Deleted, object, cause) }
+    }
+
+    pub fn without_content(verb: ChangeVerb, object: StampedRef, cause: WriteCause) -> Self {
+        Self { verb, object, cause, deleted_uid: None, paths: None, before: None, after: None }
     }
 
     pub fn new(
@@ -57,7 +68,7 @@ impl ObjectChange {
         cause: WriteCause,
         before: Option<Tracked>,
         after: Option<Tracked>,
-        drops_content: bool,
+        mode: Mode,
     ) -> Self {
         let paths = before.as_ref().zip(after.as_ref()).map(|(before, after)| {
             let shown = |path: &String| after.secrecy().shown_pointer(&before.secrecy().shown_pointer(path));
@@ -65,8 +76,8 @@ impl ObjectChange {
             paths.dedup();
             paths
         });
-        let [before, after] = [before, after].map(|side| side.filter(|_| !drops_content));
-        Self { verb, object, cause, paths, before, after }
+        let [before, after] = [before, after].map(|side| side.filter(|_| mode.keeps_content()));
+        Self { paths, before, after, ..Self::without_content(verb, object, cause) }
     }
 }
 
@@ -102,7 +113,7 @@ pub enum WriteCause {
     RerunAsked,
     #[error("the last run was deleted before it succeeded")]
     RunDeleted,
-    /// With the rule, in words.
+    /// The text is the retention rule, in words.
     #[error("{0}")]
     Pruned(String),
     #[error("no resource stamps it any more")]
@@ -133,7 +144,7 @@ impl WriteCause {
 pub enum MetricEvent {
     Decision(&'static str),
     RunCreated,
-    /// With the limit that it exceeded.
+    /// The text is the limit that the run exceeded.
     RunPruned(&'static str),
 }
 

@@ -1,12 +1,15 @@
 //! All that Platen decides. It has no client, runtime, clock or process: an [`Executor`] answers what it needs
-//! to know and carries out its actions, so the operator, every command and the simulation run the same code.
+//! to know and carries out its actions, so the operator, the commands and the simulation share this code.
 //!
-//! [`evaluate`] is the way in. It is `async` only so that it can stop at each question and go on with the answer.
+//! [`evaluate`] is the operator's way in. Plans have [`plan_with_dry_runs`] and [`plan_revision`], and the commands
+//! that read only files have [`Preview`]. All are `async` only so that they can stop at each question and go on with
+//! the answer.
 
 mod desired;
 mod evaluation;
 mod executor;
 mod grace;
+mod graph;
 mod inventory;
 mod journal;
 mod orphan;
@@ -14,6 +17,7 @@ mod owner;
 mod precondition;
 pub mod program;
 pub mod record;
+mod render;
 mod render_cache;
 mod retry;
 pub mod rollout;
@@ -24,11 +28,14 @@ pub mod status;
 #[cfg(test)]
 mod tests;
 
-pub use evaluation::{EvaluationResult, OwnerPlan, Requeue, evaluate, forecast, render};
+pub use evaluation::{
+    EvaluationResult, GivenInputs, MockChain, OwnerPlan, Preview, Requeue, evaluate, plan_revision, plan_with_dry_runs,
+};
 pub use executor::{
-    Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Moment, ObjectQuery, Operation, ReadRequest,
+    Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Mode, Moment, ObjectQuery, Operation, ReadRequest,
     Versions, WatchKey, YttCall, YttFailure,
 };
+pub use graph::ResourceGraph;
 use inventory::Inventory;
 pub use journal::{ChangeVerb, Journal, MetricEvent, ObjectChange, RenderedResource, WriteCause};
 pub use owner::Owner;

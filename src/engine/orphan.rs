@@ -1,8 +1,9 @@
 //! What becomes of one orphan, and in which order orphans go: each after all that used it.
 
+use super::ResourceGraph;
 use super::desired::PruneDecision;
 use super::inventory::ObjectId;
-use crate::api::{ResourceStatus, StampedRef, Status};
+use crate::api::{Orphan, ResourceStatus, StampedRef, Status};
 
 /// Whose an orphan was, and who used it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,8 +13,8 @@ pub struct OrphanUsers {
 }
 
 impl OrphanUsers {
-    /// From the status that last named the object. `is_of` says whether an object that it does not name, such as
-    /// an earlier run, is of a resource.
+    /// Reads them from the status that last named the object. `is_of` says whether an object that it does not name,
+    /// such as an earlier run, is of a resource.
     pub fn of(id: &ObjectId, status: &Status, is_of: impl Fn(&str) -> bool) -> Self {
         let name = id.name();
         let is_it = |it: &StampedRef| it.object.to.name == name && ObjectId::of_reference(it) == *id;
@@ -25,15 +26,14 @@ impl OrphanUsers {
         let Some(own) = resources().find(names_it).or_else(|| resources().find(|it| is_of(&it.name))) else {
             return Self::default();
         };
-        // A resource comes after all that it reads, so one pass finds those at any remove.
-        let mut reached = vec![own];
-        for later in resources() {
-            if later.inputs.iter().any(|input| reached.iter().any(|it| it.name == input.name)) {
-                reached.push(later);
-            }
-        }
-        let users = reached[1..].iter().filter(|user| user.stamped_ref.is_some());
+        let downstream = ResourceGraph::of(status).downstream_of(|resource| resource.name == own.name);
+        let users = downstream.into_iter().filter(|user| user.name != own.name && user.stamped_ref.is_some());
         Self { resource: Some(own.name.clone()), used_by: users.map(|user| user.name.clone()).collect() }
+    }
+
+    /// The orphan's entry in `status.orphans`, where `message` says why it is still there.
+    pub fn to_status(&self, stamped_ref: StampedRef, message: &str) -> Orphan {
+        Orphan { stamped_ref, message: message.into(), resource: self.resource.clone(), used_by: self.used_by.clone() }
     }
 
     /// Orphans are dealt with from the lowest rank up. Whatever uses a user of an object uses that object too, so
@@ -57,7 +57,7 @@ pub struct OrphanFacts<'a> {
 pub enum OrphanAction<'a> {
     Forget,
     Keep,
-    /// Until this resource, which may be its own under a new name, has been stamped.
+    /// The orphan stays until this resource, which may be its own under a new name, has been stamped.
     AwaitHeir(&'a str),
     AwaitApproval,
     AwaitUser(&'a str),

@@ -1,11 +1,12 @@
+//! An owner as one evaluation reads it: its spec, its params and its last status.
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::record::Record;
-use crate::api::annotation;
-use crate::api::{OwnerKind, OwnerParam, Status};
+use crate::api::{OwnerKind, OwnerParam, Status, annotation};
 use crate::language::OwnerView;
-use crate::object::{MAX_OBJECT_MEMORY, OwnerKey, Version, memory_of, meta};
+use crate::object::{Key, MAX_OBJECT_MEMORY, OwnerKey, Version, memory_of, meta};
 
 /// A Workload, Deliverable or Runnable, read for one evaluation.
 #[derive(Debug)]
@@ -15,7 +16,7 @@ pub struct Owner {
     pub view: OwnerView,
     pub params: Vec<OwnerParam>,
     pub status: Status,
-    /// Its annotation `carto.run/record`, which templates do not see.
+    /// The owner's annotation `carto.run/record`, which templates do not see.
     pub record: Option<Box<Record>>,
     /// What its spec takes in memory. Past the limit, the spec is left out.
     pub memory: usize,
@@ -42,7 +43,7 @@ impl Owner {
         }
     }
 
-    /// For an owner that has come back from a backup without its status: what its record has stands in for that.
+    /// An owner that has come back from a backup without its status gets what its record has in place of that.
     pub fn restored(mut self) -> Self {
         if let Some(record) = self.record.as_ref().filter(|_| self.status == Status::default()) {
             self.status = record.to_status(&self);
@@ -69,6 +70,11 @@ impl Owner {
 
     pub fn namespace(&self) -> &str {
         &self.id.key.namespace
+    }
+
+    /// The account as which the owner's objects are written, unless its blueprint names one.
+    pub fn own_account(&self) -> Key {
+        Key::new(self.namespace(), self.service_account_name().unwrap_or("default"))
     }
 
     pub fn service_account_name(&self) -> Option<&str> {

@@ -11,7 +11,7 @@ use super::desired::DesiredSet;
 use super::program::{Blueprint, Catalog, ObjectGeneration, Origin, RenderContext, Template};
 use super::stamp::StampError;
 use super::{Executor, Owner};
-use crate::api::{OwnerKind, Status};
+use crate::api::{Conditions, OwnerKind, Status};
 use crate::object::{Key, Kind, Version, meta};
 
 pub struct Precondition<'a> {
@@ -20,59 +20,60 @@ pub struct Precondition<'a> {
     pub key: Option<Key>,
     /// Whose rights it takes to read them, if not the operator's.
     pub account: Option<&'a Key>,
-    claim: Expectation<'a>,
+    expectation: Expectation<'a>,
 }
 
 enum Expectation<'a> {
     Version(Version),
     /// The owner is as it was read, apart from the progress that a long evaluation records.
     Owner(&'a Owner),
-    Edition(&'a ObjectGeneration),
-    /// There is no blueprint that the catalog lacks, or has in another edition.
+    Generation(&'a ObjectGeneration),
+    /// There is no blueprint that the catalog lacks, or has in another generation.
     AllKnown(&'a Catalog, OwnerKind),
 }
 
 impl<'a> Precondition<'a> {
     /// Takes what the server has of the objects that it is about.
     pub fn holds(&self, current: &[Value]) -> bool {
-        match (&self.claim, current) {
+        match (&self.expectation, current) {
             (Expectation::Version(version), [object]) => meta::version(object) == *version,
             (Expectation::Version(version), []) => *version == Version::ANY,
             (Expectation::Owner(owner), [object]) => {
                 meta::version(object) == owner.version || is_the_same(owner, object)
             }
-            (Expectation::Edition(object_generation), [object]) => ObjectGeneration::of(object) == **object_generation,
+            (Expectation::Generation(generation), [object]) => ObjectGeneration::of(object) == **generation,
             (Expectation::AllKnown(catalog, kind), all) => all.iter().all(|object| {
                 catalog
                     .blueprint(*kind, meta::name(object))
-                    .is_some_and(|known| known.object_generation == ObjectGeneration::of(object))
+                    .is_some_and(|known| known.generation == ObjectGeneration::of(object))
             }),
             _ => false,
         }
     }
 
-    fn object_generation(kind: &str, name: &str, object_generation: &'a ObjectGeneration) -> Self {
+    fn generation(kind: &str, name: &str, generation: &'a ObjectGeneration) -> Self {
         Self {
             kind: Kind::own(kind),
             key: Some(Key::cluster_scoped(name)),
             account: None,
-            claim: Expectation::Edition(object_generation),
+            expectation: Expectation::Generation(generation),
         }
     }
 
     fn template(template: &'a Template) -> Self {
-        Self::object_generation(template.kind.name(), &template.name, &template.object_generation)
+        Self::generation(template.kind.name(), &template.name, &template.generation)
     }
 
     fn origin(origin: &Origin, account: &'a Key) -> Self {
         let Origin { kind, key, version, .. } = origin.clone();
-        Self { kind, key: Some(key), account: Some(account), claim: Expectation::Version(version) }
+        Self { kind, key: Some(key), account: Some(account), expectation: Expectation::Version(version) }
     }
 }
 
 fn is_the_same(owner: &Owner, object: &Value) -> bool {
     let now = Owner::new(owner.id.kind, object.clone()).restored();
-    let decided = |owner: &Owner| Status { inventory: Vec::new(), conditions: Vec::new(), ..owner.status.clone() };
+    let decided =
+        |owner: &Owner| Status { inventory: Vec::new(), conditions: Conditions::default(), ..owner.status.clone() };
     now.object() == owner.object() && decided(&now) == decided(owner)
 }
 
@@ -82,11 +83,15 @@ fn of_origins<'a>(origins: &[Origin], account: &'a Key) -> impl Iterator<Item = 
 
 /// The owner and its blueprint. A revision cannot change, and the owner says which one it is on.
 pub fn of_owner<'a>(owner: &'a Owner, blueprint: Option<&'a Blueprint>) -> Vec<Precondition<'a>> {
-    let (kind, key) = (Kind::own(owner.id.kind.name()), Some(owner.id.key.clone()));
+    let kind = Kind::own(owner.id.kind.name());
+    let key = Some(owner.id.key.clone());
     let blueprint = blueprint
         .filter(|it| !it.is_stored)
-        .map(|it| Precondition::object_generation(it.owner_kind.blueprint_kind(), &it.name, &it.object_generation));
-    blueprint.into_iter().chain([Precondition { kind, key, account: None, claim: Expectation::Owner(owner) }]).collect()
+        .map(|it| Precondition::generation(it.owner_kind.blueprint_kind(), &it.name, &it.generation));
+    blueprint
+        .into_iter()
+        .chain([Precondition { kind, key, account: None, expectation: Expectation::Owner(owner) }])
+        .collect()
 }
 
 fn of_templates<'a>(templates: &[&'a Template], blueprint: Option<&Blueprint>) -> Vec<Precondition<'a>> {
@@ -94,8 +99,8 @@ fn of_templates<'a>(templates: &[&'a Template], blueprint: Option<&Blueprint>) -
     templates.iter().filter(|_| are_live).map(|template| Precondition::template(template)).collect()
 }
 
-/// All that a run was rendered from.
-pub fn of_run<'a>(
+/// All that an object or a run was rendered from.
+pub fn of_rendering<'a>(
     render_context: &'a RenderContext,
     blueprint: Option<&'a Blueprint>,
     account: &'a Key,
@@ -106,7 +111,7 @@ pub fn of_run<'a>(
     preconditions
 }
 
-/// All else that decided which objects are wanted, the other blueprints included.
+/// All else that decided which objects are desired, the other blueprints included.
 pub fn of_desired<'a>(desired: &'a DesiredSet, catalog: &'a Catalog, account: &'a Key) -> Vec<Precondition<'a>> {
     let mut preconditions = of_templates(&desired.templates, desired.blueprint);
     preconditions.extend(of_origins(&desired.origins, account));
@@ -114,7 +119,7 @@ pub fn of_desired<'a>(desired: &'a DesiredSet, catalog: &'a Catalog, account: &'
         kind: Kind::own(owner_kind.blueprint_kind()),
         key: None,
         account: None,
-        claim: Expectation::AllKnown(catalog, *owner_kind),
+        expectation: Expectation::AllKnown(catalog, *owner_kind),
     }));
     preconditions
 }
@@ -134,13 +139,14 @@ impl PreconditionChecker {
         preconditions: Vec<Precondition<'_>>,
     ) -> Result<(), StampError> {
         for precondition in preconditions {
-            let id = match precondition.claim {
+            let id = match precondition.expectation {
                 Expectation::Version(version) => Some((precondition.kind.clone(), precondition.key.clone(), version)),
                 _ => None,
             };
             if id.as_ref().is_some_and(|id| self.0.lock().contains(id)) {
                 continue;
-            } else if !executor.confirm(precondition).await? {
+            }
+            if !executor.confirm(precondition).await? {
                 return Err(StampError::Stale);
             }
             self.0.lock().extend(id);

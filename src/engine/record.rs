@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::Owner;
 use super::runs::{RESTORED, holds_secret};
 use crate::api::{
-    InputStatus, ObjectRef, ObjectStatus, OwnerKind, OwnerMove, ResourceStatus, RunOutcome, RunRecord, StampedRef,
-    Status, Unproven, annotation,
+    InputStatus, ObjectRef, ObjectStatus, OwnerMove, ResourceStatus, RunOutcome, RunRecord, StampedRef, Status,
+    Unproven, annotation,
 };
 use crate::object::{Digest, OwnerKey, meta};
 
@@ -60,6 +60,22 @@ struct FinishedRun {
     run: RunRecord,
 }
 
+#[derive(Debug, PartialEq)]
+pub enum RecordUpdate {
+    Set(String),
+    Remove,
+}
+
+impl RecordUpdate {
+    /// The annotation's new value, if it is to have one.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Set(text) => Some(text),
+            Self::Remove => None,
+        }
+    }
+}
+
 impl FinishedRun {
     fn slot(&self) -> (&str, Option<&str>) {
         (&self.resource, self.series.as_deref())
@@ -100,13 +116,15 @@ impl Record {
         let mut record =
             Self { of: name_of(&owner.id), moved, runs: current_runs(status).filter_map(finished).collect() };
         if !record.runs.is_empty() && record.to_text().len() > MAX_BYTES {
-            record.runs.iter_mut().for_each(|finished| finished.run.latest_success = None);
+            for finished in &mut record.runs {
+                finished.run.latest_success = None;
+            }
         }
         record
     }
 
-    /// What the annotation has to become before `status` is stored, if it has to change. Empty text removes it.
-    pub fn update(owner: &Owner, status: &Status) -> Option<String> {
+    /// What the annotation has to become before `status` is stored, if it has to change.
+    pub fn update(owner: &Owner, status: &Status) -> Option<RecordUpdate> {
         let desired = Self::of(status, owner);
         let is_empty = desired.moved.is_none() && desired.runs.is_empty();
         let is_current = match &owner.record {
@@ -119,7 +137,7 @@ impl Record {
                 is_taken_over || (!is_edited && desired.says_the_same_as(&Self::of(&owner.status, owner)))
             }
         };
-        (!is_current).then(|| if is_empty { String::new() } else { desired.to_text() })
+        (!is_current).then(|| if is_empty { RecordUpdate::Remove } else { RecordUpdate::Set(desired.to_text()) })
     }
 
     fn says_the_same_as(&self, other: &Self) -> bool {
@@ -146,7 +164,7 @@ impl Record {
         for FinishedRun { resource, series, inputs, api_version, kind, run } in self.runs.iter().cloned() {
             let object = ObjectRef::new(&api_version, &kind, owner.namespace(), &run.name);
             let stamped_ref = StampedRef { object, resource: kind.to_lowercase() };
-            if owner.id.kind == OwnerKind::Runnable {
+            if !owner.id.kind.has_chain() {
                 let outputs =
                     run.latest_success.as_ref().and_then(|it| serde_json::from_str(it.outputs.as_ref()?).ok());
                 (status.stamped_ref, status.run, status.outputs) =
@@ -161,7 +179,7 @@ impl Record {
             resource.stamped_ref.get_or_insert_with(|| stamped_ref.clone());
             match series {
                 Some(_) => {
-                    resource.objects.push(ObjectStatus { stamped_ref, series, run: Some(run), ..Default::default() })
+                    resource.objects.push(ObjectStatus { stamped_ref, series, run: Some(run), ..Default::default() });
                 }
                 None => resource.run = Some(run),
             }
@@ -202,7 +220,8 @@ fn current_runs(status: &Status) -> impl Iterator<Item = FinishedRun> {
 
 fn current_run(reference: &StampedRef, run: &RunRecord) -> FinishedRun {
     let digest = if holds_secret(run) { Some(RESTORED.into()) } else { run.digest.clone() };
-    let (api_version, kind) = (reference.object.to.api_version.clone(), reference.object.to.kind.clone());
+    let api_version = reference.object.to.api_version.clone();
+    let kind = reference.object.to.kind.clone();
     FinishedRun {
         api_version,
         kind,
@@ -216,10 +235,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::api::OwnerKind;
 
     fn owner(name: &str, record: &str, status: &Status) -> Owner {
         let metadata = json!({ "name": name, "annotations": { annotation::RECORD: record } });
-        Owner::new(OwnerKind::Workload, json!({ "metadata": metadata, "status": status })).restored()
+        Owner::new(OwnerKind::WORKLOAD, json!({ "metadata": metadata, "status": status })).restored()
     }
 
     fn status(sequence: i64, outcome: &str) -> Status {
@@ -232,23 +252,26 @@ mod tests {
 
     #[test]
     fn it_is_written_when_a_run_finishes_and_not_for_an_upgrade_or_a_start() {
-        let (running, done) = (status(1, "Unfinished"), status(1, "Succeeded"));
+        let running = status(1, "Unfinished");
+        let done = status(1, "Succeeded");
         assert_eq!(Record::update(&owner("shop", "", &done), &done), None);
-        let text = Record::update(&owner("shop", "", &running), &done).unwrap();
+        let update = Record::update(&owner("shop", "", &running), &done).unwrap();
+        let text = update.text().unwrap();
         let runs = r#"[{"resource":"migration","apiVersion":"batch/v1","kind":"Job","name":"job-1","sequence":1,"digest":"d","outcome":"Succeeded"}]"#;
         assert_eq!(text, format!(r#"{{"of":"{}","runs":{runs}}}"#, Digest::of(&["Workload", "shop"]).short()));
-        let recorded = owner("shop", &text, &done);
+        let recorded = owner("shop", text, &done);
         assert_eq!(Record::update(&recorded, &status(2, "Unfinished")), None);
-        assert_eq!(Record::update(&recorded, &Status::default()).as_deref(), Some(""));
+        assert_eq!(Record::update(&recorded, &Status::default()), Some(RecordUpdate::Remove));
         assert_eq!(recorded.object()["metadata"], json!({ "name": "shop" }));
     }
 
     #[test]
     fn it_stands_in_only_for_the_missing_status_of_the_same_owner() {
         let done = status(1, "Succeeded");
-        let text = Record::update(&owner("shop", "", &Status::default()), &done).unwrap();
-        assert_eq!(owner("shop", &text, &Status::default()).status.resources[0].run, done.resources[0].run);
-        assert_eq!(owner("copy", &text, &Status::default()).status, Status::default());
-        assert_eq!(owner("shop", &text, &status(2, "Failed")).status, status(2, "Failed"));
+        let update = Record::update(&owner("shop", "", &Status::default()), &done).unwrap();
+        let text = update.text().unwrap();
+        assert_eq!(owner("shop", text, &Status::default()).status.resources[0].run, done.resources[0].run);
+        assert_eq!(owner("copy", text, &Status::default()).status, Status::default());
+        assert_eq!(owner("shop", text, &status(2, "Failed")).status, status(2, "Failed"));
     }
 }

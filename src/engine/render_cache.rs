@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use crate::object::Digest;
 
-/// To be raised by a release that makes something else of the same output of ytt.
-const EDITION: &str = "v1";
+/// A release that makes something else of the same output of ytt has to raise this.
+const FORMAT_VERSION: &str = "v1";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RenderCacheEntry {
-    /// Of the program and all that it can read.
+    /// The digest of the program and all that it can read.
     pub inputs: Digest,
     outcome: Digest,
 }
@@ -24,13 +24,13 @@ impl RenderCacheEntry {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let [EDITION, inputs, outcome] = text.split(':').collect::<Vec<_>>()[..] else { return None };
+        let [FORMAT_VERSION, inputs, outcome] = text.split(':').collect::<Vec<_>>()[..] else { return None };
         Some(Self { inputs: inputs.parse().ok()?, outcome: outcome.parse().ok()? })
     }
 }
 
 impl fmt::Display for RenderCacheEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{EDITION}:{}:{}", self.inputs, self.outcome)
+        write!(f, "{FORMAT_VERSION}:{}:{}", self.inputs, self.outcome)
     }
 }

@@ -1,6 +1,9 @@
-//! What a process remembers of an owner between evaluations. Losing it costs requests, never correctness.
+//! What a process remembers of an owner between evaluations.
+//!
+//! All that decides what is written or deleted is in the cluster, so losing this costs requests. It also costs what
+//! only a watch event told: that a run was deleted, and that an owner is being deleted with `--cascade=orphan`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -16,60 +19,18 @@ use crate::object::{Digest, Snapshot, Version};
 pub struct OwnerState {
     /// The owner's version as Platen last read or wrote it.
     version: Version,
-    pub(super) resources: Vec<ResourceState>,
-    /// The last state of runs that were seen being deleted.
+    pub(super) resources: ResourceStates,
+    /// The last state of the runs that were seen being deleted.
     pub(super) departed: Vec<Arc<Snapshot>>,
     /// What was written and is in no status yet.
     pub unrecorded: Vec<InventoryEntry>,
-    /// What a Runnable selects, and the version of it that the cache had when it was read.
-    pub(super) selected: Option<(Arc<Snapshot>, Version)>,
-    /// For deleting orphans, by their kind.
-    pub(super) orphans: BTreeMap<String, Retry>,
-    /// For trouble that no one request is to blame for.
-    pub backoff: Backoff,
-    /// Since when something that the owner needs has been missing.
-    pub(super) missing_since: Option<Instant>,
-    /// It was seen being deleted with `--cascade=orphan`.
+    pub(super) selected: Option<SelectedObject>,
+    pub(super) orphans: OrphanState,
+    pub requeues: RequeueState,
+    /// Whether the owner was seen being deleted with `--cascade=orphan`.
     pub leaves_its_objects: bool,
-    /// The last evaluation ended because something was out of date, so the next takes its reads from the server.
-    pub(super) reads_afresh: bool,
-    /// The UIDs of the objects whose deletion got no reply. One that turns out to be gone still gets its event.
-    pub(super) doubtful_deletions: Vec<(Box<str>, WriteCause)>,
-    /// It may move to the target of its rollout.
+    /// This is present once the owner may move to the target of its rollout.
     pub admission: Option<Box<Admission>>,
-}
-
-#[derive(Default)]
-pub struct ResourceState {
-    /// A Runnable's one resource has none.
-    pub name: Option<Box<str>>,
-    pub object: ObjectState,
-    pub writes: Retry,
-    /// Of old runs, or of an object that has to be replaced.
-    pub deletions: Retry,
-    pub cache_entry: Option<RenderCacheEntry>,
-    pub ytt_failure: Option<Box<FailedYtt>>,
-    pub run: Option<Box<RunRecord>>,
-    /// Whether its object was patched since the status was stored. Of Secret data no digest would tell.
-    pub is_patched: bool,
-    /// Tells when masked outputs change, which the status cannot.
-    pub secret_outputs: Option<Digest>,
-    /// Of each object or series of runs, where it has a loop or a List.
-    pub members: BTreeMap<String, ResourceState>,
-}
-
-impl ResourceState {
-    fn visit(&mut self, act: fn(&mut Self)) {
-        act(self);
-        self.members.values_mut().for_each(act);
-    }
-}
-
-/// ytt is not run again for inputs that it has failed on, or not yet.
-pub struct FailedYtt {
-    pub inputs: Digest,
-    pub cause: String,
-    pub retry_at: Option<Instant>,
 }
 
 impl OwnerState {
@@ -79,54 +40,149 @@ impl OwnerState {
             // etcd has been restored, and what was written since its backup is undone.
             self.forget_writes();
         }
-        if std::mem::replace(&mut self.version, version) != version {
-            self.hasten();
+        if version != self.version {
+            self.orphans.hasten();
+            self.resources.hasten();
         }
+        self.version = version;
     }
 
     /// The status that an evaluation gave is now that of the owner at `version`.
     pub fn status_is_stored(&mut self, version: Version, had_setback: bool) {
-        (self.version, self.unrecorded, self.missing_since) = (version, Vec::new(), None);
-        self.reads_afresh = false;
-        for resource in &mut self.resources {
-            resource.visit(|it| it.is_patched = false);
-        }
-        if !had_setback {
-            self.backoff = Backoff::default();
-        }
+        self.version = version;
+        self.unrecorded = Vec::new();
+        let backoff = if had_setback { self.requeues.backoff } else { Backoff::default() };
+        self.requeues = RequeueState { backoff, ..RequeueState::default() };
+        self.resources.visit(|resource| resource.is_patched = false);
     }
 
     /// Forgets what was written, and keeps what was only worked out.
     pub fn forget_writes(&mut self) {
-        for resource in &mut self.resources {
-            resource.visit(|it| (it.object, it.run) = Default::default());
-        }
+        self.resources.visit(|resource| {
+            resource.object = ObjectState::default();
+            resource.run = None;
+        });
     }
 
     pub fn add_departed(&mut self, runs: Vec<Arc<Snapshot>>) {
-        // They are used up by the next evaluation, unless the owner is paused or failing.
+        // The next evaluation uses them up, unless the owner is paused or failing.
         const MAX: usize = 64;
         self.departed.extend(runs);
         self.departed.drain(..self.departed.len().saturating_sub(MAX));
     }
+}
 
+/// Trouble that no one request is to blame for.
+#[derive(Default)]
+pub struct RequeueState {
+    pub backoff: Backoff,
+    /// The time since which something that the owner needs has been missing.
+    pub(super) missing_since: Option<Instant>,
+    /// The last evaluation ended because something was out of date, so the next takes its reads from the server.
+    pub(super) reads_afresh: bool,
+}
+
+#[derive(Default)]
+pub struct OrphanState {
+    /// The last failure to delete an orphan, by kind.
+    pub retries: BTreeMap<String, Retry>,
+    /// The UIDs of the objects whose deletion got no reply. One that turns out to be gone still gets its event.
+    pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
+}
+
+impl OrphanState {
+    /// Lets the deletions that have failed be tried again at once.
+    pub fn hasten(&mut self) {
+        for retry in self.retries.values_mut() {
+            retry.hasten();
+        }
+    }
+}
+
+/// The object that a Runnable selects.
+pub struct SelectedObject {
+    pub content: Arc<Snapshot>,
+    /// The version that the informer of metadata had when the content was read.
+    pub cached_version: Version,
+}
+
+impl SelectedObject {
+    pub fn is_current(&self, cached: &Snapshot) -> bool {
+        self.content.uid == cached.uid && (self.cached_version..=self.content.version).contains(&cached.version)
+    }
+}
+
+/// This is a list without spare room, since a map would take more memory for each of 10,000 owners.
+#[derive(Default)]
+pub struct ResourceStates(Vec<ResourceState>);
+
+impl ResourceStates {
     /// Takes a resource's state out, to be given back with `restore`.
-    pub(super) fn take(&mut self, resource: Option<&str>) -> ResourceState {
-        match self.resources.iter().position(|state| state.name.as_deref() == resource) {
-            Some(index) => self.resources.swap_remove(index),
-            None => ResourceState { name: resource.map(Into::into), ..Default::default() },
+    pub fn take(&mut self, resource: Option<&str>) -> ResourceState {
+        match self.0.iter().position(|state| state.name.as_deref() == resource) {
+            Some(index) => self.0.swap_remove(index),
+            None => ResourceState { name: resource.map(Into::into), ..ResourceState::default() },
         }
     }
 
-    pub(super) fn restore(&mut self, resource: ResourceState) {
-        self.resources.reserve_exact(1);
-        self.resources.push(resource);
+    pub fn restore(&mut self, resource: ResourceState) {
+        self.0.reserve_exact(1);
+        self.0.push(resource);
     }
 
-    pub(super) fn hasten(&mut self) {
-        self.orphans.values_mut().for_each(Retry::hasten);
-        for resource in &mut self.resources {
-            resource.visit(|it| [&mut it.writes, &mut it.deletions].into_iter().for_each(Retry::hasten));
+    pub fn retain(&mut self, is_in_use: impl Fn(&str) -> bool) {
+        self.0.retain(|state| state.name.as_deref().is_some_and(&is_in_use));
+    }
+
+    /// Lets the requests that have failed be tried again at once.
+    pub fn hasten(&mut self) {
+        self.visit(|resource| {
+            resource.writes.hasten();
+            resource.deletions.hasten();
+        });
+    }
+
+    fn visit(&mut self, act: fn(&mut ResourceState)) {
+        for resource in &mut self.0 {
+            act(resource);
+            for member in resource.members.values_mut() {
+                act(member);
+            }
         }
     }
+}
+
+#[derive(Default)]
+pub struct ResourceState {
+    /// A Runnable's one resource has no name.
+    pub name: Option<Box<str>>,
+    pub object: ObjectState,
+    pub writes: Retry,
+    /// The last failure to delete an old run, or an object that has to be replaced.
+    pub deletions: Retry,
+    pub cache_entry: Option<RenderCacheEntry>,
+    pub ytt_failure: Option<Box<FailedYtt>>,
+    pub run: Option<Box<RunRecord>>,
+    /// Whether the object was patched since the status was stored. Secret data has no digest that would tell.
+    pub is_patched: bool,
+    /// This tells when masked outputs change, which the status cannot.
+    pub secret_outputs: Option<Digest>,
+    /// The state of each object or series of runs, where the resource has a loop or a List.
+    pub members: BTreeMap<String, ResourceState>,
+}
+
+impl ResourceState {
+    /// Drops the members that are gone, and what was known of the resource while it had a single object.
+    pub fn keep_only_members(&mut self, slots: &BTreeSet<&str>) {
+        let mut members = std::mem::take(&mut self.members);
+        members.retain(|slot, _| slots.contains(slot.as_str()));
+        *self = Self { name: self.name.take(), secret_outputs: self.secret_outputs, members, ..Self::default() };
+    }
+}
+
+/// ytt is not run again for inputs that it has failed on, or not yet.
+pub struct FailedYtt {
+    pub inputs: Digest,
+    pub cause: String,
+    pub retry_at: Option<Instant>,
 }

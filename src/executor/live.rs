@@ -14,8 +14,8 @@ use crate::api::{ApiError, InventoryEntry, ReadError, Status};
 use crate::cluster::cache::{Cache, CacheReader, Informer};
 use crate::cluster::{Client, Discovery, ListQuery, Reply, WriteMode};
 use crate::engine::{
-    Action, ActionResult, BoxFuture, EvaluationOptions, EvaluationResult, Executor, Moment, ObjectQuery, Operation,
-    Precondition, ReadRequest, Versions, WatchKey, YttCall, YttFailure,
+    Action, ActionResult, BoxFuture, EvaluationOptions, EvaluationResult, Executor, Mode, Moment, ObjectQuery,
+    Operation, Precondition, ReadRequest, Versions, WatchKey, YttCall, YttFailure,
 };
 use crate::language::OwnerBudget;
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, parse_content};
@@ -41,7 +41,7 @@ pub struct Services {
     pub options: EvaluationOptions,
     /// How often to look again at what has no informer.
     pub live_interval: Duration,
-    /// False only where a person makes dry runs with their own rights.
+    /// This is false only where a person makes dry runs with their own rights.
     pub impersonates: bool,
 }
 
@@ -49,8 +49,7 @@ pub struct Live<'a> {
     services: &'a Services,
     owner: &'a OwnerKey,
     worker: Option<&'a dyn Worker>,
-    /// For a plan: it makes no request about the owner, and nothing is to wake the owner because of it.
-    is_for_a_plan: bool,
+    options: EvaluationOptions,
     usage: Mutex<UsedWatches<'a>>,
 }
 
@@ -68,7 +67,7 @@ struct UsedWatches<'a> {
 /// When the owner has to be evaluated again, for reasons that the engine does not know.
 pub struct Reminders {
     pub due: Option<Instant>,
-    /// What an evaluation that ended in `Interruption::Wait` waits for.
+    /// What an evaluation that ended in `Requeue::Wait` waits for.
     pub awaited: Option<BoxFuture<'static, ()>>,
 }
 
@@ -83,14 +82,19 @@ impl<'a> Live<'a> {
         let stretch_began = Instant::now();
         let usage =
             UsedWatches { held, used, of_former, written, has_read_directly: false, stretch_began, awaited: None };
-        Self { services, owner, worker, is_for_a_plan: false, usage: Mutex::new(usage) }
+        Self { services, owner, worker, options: services.options, usage: Mutex::new(usage) }
     }
 
-    pub fn for_a_plan(services: &'a Services, owner: &'a OwnerKey, held: &'a mut WatchHandles) -> Self {
-        Self { is_for_a_plan: true, ..Self::new(services, owner, held, None) }
+    /// An executor that makes no request about the owner, and leaves nothing behind that would wake it.
+    pub fn cache_only(services: &'a Services, owner: &'a OwnerKey, held: &'a mut WatchHandles) -> Self {
+        Self { options: EvaluationOptions::immediate(Mode::CacheOnly), ..Self::new(services, owner, held, None) }
     }
 
-    /// What a plan that ended in `Interruption::Wait` waits for.
+    fn is_cache_only(&self) -> bool {
+        self.options.mode == Mode::CacheOnly
+    }
+
+    /// What a plan that ended in `Requeue::Wait` waits for.
     pub fn into_awaited(self) -> Option<BoxFuture<'static, ()>> {
         let UsedWatches { held, used, awaited, .. } = self.usage.into_inner();
         held.renew(used, false, self.owner, &self.services.watchlist);
@@ -106,7 +110,9 @@ impl<'a> Live<'a> {
         let UsedWatches { held, mut used, of_former, has_read_directly, awaited, .. } = self.usage.into_inner();
         let is_named =
             |informer: &&Arc<Informer>| evaluated.status.as_ref().map_or(true, |it| names(it, &informer.query().kind));
-        of_former.iter().filter(is_named).for_each(|informer| used.hold(informer));
+        for informer in of_former.iter().filter(is_named) {
+            used.hold(informer);
+        }
         held.renew(used, evaluated.is_complete, self.owner, &self.services.watchlist);
         Reminders { due: has_read_directly.then(|| now().after_about(self.services.live_interval)), awaited }
     }
@@ -128,7 +134,7 @@ impl<'a> Live<'a> {
         };
         let own = &*self.owner.key.namespace;
         let (query, namespace, account) = match request {
-            _ if self.is_for_a_plan && self.needs_the_server(request) => return Err(ReadError::Withheld),
+            _ if self.is_cache_only() && self.needs_the_server(request) => return Err(ReadError::Withheld),
             ReadRequest::Stamped { kind, account, .. }
             | ReadRequest::Former { kind, account, .. }
             | ReadRequest::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
@@ -153,7 +159,7 @@ impl<'a> Live<'a> {
             }
         };
         let reader = self.services.cache.reader(query, namespace, || self.client(account))?;
-        if self.is_for_a_plan && matches!(reader, CacheReader::Direct(..)) {
+        if self.is_cache_only() && matches!(reader, CacheReader::Direct(..)) {
             return Err(ReadError::Withheld);
         }
         self.note_use(&reader, request);
@@ -174,11 +180,15 @@ impl<'a> Live<'a> {
             return true;
         }
         let mut usage = self.usage.lock();
-        let turn =
-            usage.held.turn.get_or_insert_with(|| self.services.large.line_up(&self.owner.key.namespace)).clone();
+        let turn = usage
+            .held
+            .large_permit
+            .get_or_insert_with(|| self.services.large.line_up(&self.owner.key.namespace))
+            .clone();
         let has_come = tokio::task::unconstrained(turn.clone()).now_or_never().is_some();
         if !has_come {
-            (usage.used.turn, usage.awaited) = (Some(turn.clone()), Some(turn.map(drop).boxed()));
+            usage.used.large_permit = Some(turn.clone());
+            usage.awaited = Some(turn.map(drop).boxed());
         }
         has_come
     }
@@ -281,9 +291,7 @@ impl<'a> Live<'a> {
 
 impl Executor for Live<'_> {
     fn options(&self) -> EvaluationOptions {
-        let of_a_plan =
-            EvaluationOptions { drops_content: true, ignores_depends_on: true, ..EvaluationOptions::default() };
-        if self.is_for_a_plan { of_a_plan } else { self.services.options }
+        self.options
     }
 
     fn now(&self) -> Moment {
@@ -321,7 +329,9 @@ impl Executor for Live<'_> {
 
     fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>> {
         Box::pin(async move {
-            let (client, kind, mut current) = (self.client(precondition.account)?, &precondition.kind, Vec::new());
+            let client = self.client(precondition.account)?;
+            let kind = &precondition.kind;
+            let mut current = Vec::new();
             let parse = |json: &str| parse_content(json, kind);
             match &precondition.key {
                 Some(key) => current.extend(client.get_or_list(kind, key).await?.as_deref().map(parse)),
@@ -341,7 +351,8 @@ impl Executor for Live<'_> {
                 Some(job) => job,
                 None => self.start_ytt(call).await,
             };
-            let (result, mut usage) = (job.result(), self.usage.lock());
+            let result = job.result();
+            let mut usage = self.usage.lock();
             if let Err(YttFailure::Pending) = result {
                 usage.awaited = Some(job.finished().boxed());
             }
@@ -358,7 +369,7 @@ impl Executor for Live<'_> {
 
     fn watch(&self, watch_key: WatchKey) {
         let mut usage = self.usage.lock();
-        if !(self.is_for_a_plan || usage.held.watch_keys.contains(&watch_key)) {
+        if !(self.is_cache_only() || usage.held.watch_keys.contains(&watch_key)) {
             self.services.watchlist.add(watch_key, self.owner);
             usage.held.watch_keys.push(watch_key);
         }

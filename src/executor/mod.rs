@@ -1,6 +1,5 @@
-//! The three ways in which the engine's needs are met and its actions carried out.
+//! Answers the engine's reads and carries out its actions: `Live` with a cluster, and `Offline` with files alone.
 
-mod dry_run;
 mod large;
 mod live;
 mod offline;
@@ -11,7 +10,6 @@ mod worker;
 
 use std::time::Instant;
 
-pub use dry_run::DryRun;
 pub use large::LargeEvaluations;
 pub use live::{Live, Reminders, Services};
 pub use offline::Offline;

@@ -1,4 +1,5 @@
-//! The executor of `render`, `lint` and `test`: a cluster that has only the given objects, and accepts anything.
+//! The executor of `render`, `lint`, `eval` and `test`: a cluster that has only the given objects, and accepts
+//! anything.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,8 +11,8 @@ use crate::api::{ApiError, ReadError};
 use crate::engine::program::Catalog;
 use crate::engine::stamp::normalise;
 use crate::engine::{
-    Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Moment, Operation, Owner, OwnerState, Precondition,
-    ReadRequest, RenderedResource, Versions, YttCall, YttFailure, evaluate,
+    Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Mode, Moment, Operation, Owner, Precondition,
+    Preview, ReadRequest, RenderedResource, Versions, YttCall, YttFailure,
 };
 use crate::object::{Detail, Kind, LiveObject, Snapshot, group_of, meta};
 use crate::ytt::Ytt;
@@ -36,13 +37,13 @@ const CLUSTER_SCOPED: [&str; 14] = [
 
 pub struct Offline<'a> {
     ytt: Arc<Ytt>,
-    /// By kind. They are where CRDs and the objects that are read or selected are looked for.
+    /// The given objects, by kind. They are where CRDs and the objects that are read or selected are looked for.
     objects: HashMap<&'a str, Vec<&'a Value>>,
     /// By resource, what its live object would have produced.
     pub assumed: HashMap<String, Map<String, Value>>,
 }
 
-/// It serves one owner.
+/// The executor for one owner among the files.
 pub struct OfflineExecutor<'a> {
     offline: &'a Offline<'a>,
     namespace: &'a str,
@@ -51,7 +52,9 @@ pub struct OfflineExecutor<'a> {
 impl<'a> Offline<'a> {
     pub fn new(ytt: Arc<Ytt>, given: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut objects: HashMap<_, Vec<_>> = HashMap::new();
-        given.into_iter().for_each(|object| objects.entry(meta::kind(object)).or_default().push(object));
+        for object in given {
+            objects.entry(meta::kind(object)).or_default().push(object);
+        }
         Self { ytt, objects, assumed: HashMap::new() }
     }
 
@@ -69,8 +72,9 @@ impl<'a> Offline<'a> {
         const AT_ONCE: usize = 128;
         let render = move |(tag, mut owner): (T, Owner)| async move {
             owner.status = Default::default();
-            let evaluated = evaluate(&self.serving(&owner), catalog, &owner, &mut OwnerState::default()).await;
-            (tag, owner, evaluated.journal.rendered_resources)
+            let executor = &self.serving(&owner);
+            let rendered = Preview { executor, catalog, owner: &owner }.all_resources().await;
+            (tag, owner, rendered)
         };
         futures::stream::iter(owners).map(render).buffered(AT_ONCE)
     }
@@ -81,7 +85,7 @@ impl<'a> Offline<'a> {
 }
 
 impl OfflineExecutor<'_> {
-    /// One that names no namespace is in the owner's.
+    /// The given objects of a kind in a namespace. One that names no namespace is in the owner's.
     fn within(&self, namespace: &str, kind: &Kind) -> impl Iterator<Item = Arc<Snapshot>> {
         let is_here = move |object: &&Value| match meta::namespace(object) {
             "" => !kind.namespaced || namespace == self.namespace,
@@ -101,7 +105,7 @@ impl OfflineExecutor<'_> {
 
 impl Executor for OfflineExecutor<'_> {
     fn options(&self) -> EvaluationOptions {
-        EvaluationOptions { ignores_pause: true, ignores_depends_on: true, ..EvaluationOptions::default() }
+        EvaluationOptions::immediate(Mode::Offline)
     }
 
     fn now(&self) -> Moment {

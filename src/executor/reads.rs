@@ -61,7 +61,7 @@ impl SharedRead {
     }
 }
 
-/// In the order of their names, as an informer has them.
+/// Fetches the objects in the order of their names, as an informer has them.
 pub async fn fetch(tenant: Client, kind: &Arc<Kind>, query: ObjectQuery<'_>) -> Result<Found, ApiError> {
     let parse = |json: &str| LiveObject::parse(json, kind, Detail::Content).snapshot;
     let mut found = Vec::new();

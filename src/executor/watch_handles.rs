@@ -16,8 +16,8 @@ pub struct WatchHandles {
     pub(super) watch_keys: Vec<WatchKey>,
     pub(super) reads: Vec<Arc<SharedRead>>,
     pub(super) ytt: Vec<YttJob>,
-    /// Kept only while the next evaluation waits for it.
-    pub(super) turn: Option<LargePermit>,
+    /// The permit is kept only while the next evaluation waits for it.
+    pub(super) large_permit: Option<LargePermit>,
 }
 
 impl WatchHandles {
@@ -31,14 +31,18 @@ impl WatchHandles {
     pub(super) fn renew(&mut self, used: Self, is_complete: bool, owner: &OwnerKey, watchlist: &Watchlist) {
         if is_complete {
             let unused = self.watch_keys.extract_if(.., |held| !used.watch_keys.contains(held));
-            unused.for_each(|watch_key| watchlist.remove(watch_key, owner));
+            for watch_key in unused {
+                watchlist.remove(watch_key, owner);
+            }
             self.informers.clear();
         }
         if is_complete || !used.reads.is_empty() {
             self.reads = used.reads;
         }
-        used.informers.iter().for_each(|informer| self.hold(informer));
-        self.turn = used.turn;
+        for informer in &used.informers {
+            self.hold(informer);
+        }
+        self.large_permit = used.large_permit;
         // A job that is dropped before its end is cancelled.
         self.ytt = if is_complete { Vec::new() } else { used.ytt };
     }

@@ -22,7 +22,9 @@ impl Watchlist {
         }
     }
 
-    pub fn for_each(&self, watch_key: WatchKey, visit: impl FnMut(&OwnerKey)) {
-        self.0.lock().get(&watch_key).into_iter().flatten().for_each(visit);
+    pub fn for_each(&self, watch_key: WatchKey, mut visit: impl FnMut(&OwnerKey)) {
+        for owner in self.0.lock().get(&watch_key).into_iter().flatten() {
+            visit(owner);
+        }
     }
 }

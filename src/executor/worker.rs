@@ -1,3 +1,5 @@
+//! What an evaluation may ask of the queue that runs it.
+
 use crate::engine::BoxFuture;
 
 /// The place among the operator's workers that an evaluation has.

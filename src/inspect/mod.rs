@@ -2,6 +2,7 @@
 
 mod params;
 pub mod rollout;
+mod runs;
 pub mod state;
 mod tree;
 
@@ -38,7 +39,9 @@ pub async fn catalog(objects: &dyn Objects) -> Result<Catalog, ApiError> {
     let kinds: Vec<_> = Catalog::kinds().map(Kind::own).collect();
     let mut catalog = Catalog::default();
     let lists = try_join_all(kinds.iter().map(|kind| objects.list(kind, None, None)).collect::<Vec<_>>()).await?;
-    lists.iter().flatten().for_each(|object| catalog.insert(object));
+    for object in lists.iter().flatten() {
+        catalog.insert(object);
+    }
     Ok(catalog)
 }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::api::{BlueprintParam, ParamConstraints};
-use crate::engine::program::{Blueprint, Catalog};
+use crate::engine::program::{Blueprint, Catalog, param_declarations};
+use crate::language::ParamDeclaration;
 
 #[derive(Clone, Default, Serialize)]
 pub struct Param {
     pub name: String,
-    /// The schema's, or else that of the value.
+    /// The type that the schema gives, or else that of the value.
     #[serde(rename = "type")]
     pub sort: Option<String>,
     /// What it is unless the owner sets it. Absent where resources fix it differently.
@@ -24,10 +24,12 @@ pub struct Param {
 }
 
 impl Param {
-    fn set(&mut self, value: Option<&Value>, is_fixed: bool, terms: &ParamConstraints) {
-        (self.value, self.fixed, self.required) = (value.cloned(), is_fixed, terms.required);
-        self.description = terms.description.clone().or(self.description.take());
-        self.schema = terms.schema.clone().or(self.schema.take());
+    fn set(&mut self, ParamDeclaration { value, is_fixed, constraints, .. }: ParamDeclaration) {
+        self.value = value.cloned();
+        self.fixed = is_fixed;
+        self.required = constraints.required;
+        self.description = constraints.description.clone().or(self.description.take());
+        self.schema = constraints.schema.clone().or(self.schema.take());
         let of_value = value.and_then(|value| match value {
             Value::Null => None,
             Value::Bool(_) => Some("boolean"),
@@ -41,18 +43,18 @@ impl Param {
     }
 }
 
-/// By name. Where resources differ, it is the first that an owner can set.
+/// The params, sorted by name. Where resources differ, a param is shown as the first one has it that lets an owner set
+/// it.
 pub fn params(blueprint: &Blueprint, catalog: &Catalog) -> Vec<Param> {
     let mut all = BTreeMap::<&str, Param>::new();
     for resource in &blueprint.spec.resources {
         let mut own = BTreeMap::<&str, Param>::new();
         let templates = blueprint.templates().filter(|(user, ..)| user.name == resource.name);
-        for param in templates.filter_map(|(_, kind, name)| catalog.template(kind, name).ok()).flat_map(|it| &it.params)
-        {
-            own.entry(&param.name).or_default().set(param.default.as_ref(), false, &param.terms);
-        }
-        for BlueprintParam { name, value, default, terms } in blueprint.spec.params.iter().chain(&resource.params) {
-            own.entry(name).or_default().set(value.as_ref().or(default.as_ref()), value.is_some(), terms);
+        let templates = templates.filter_map(|(_, kind, name)| catalog.template(kind, name).ok());
+        // A resource with options may use any of its templates.
+        let of_templates = templates.flat_map(|template| param_declarations(None, None, Some(template)));
+        for declared in of_templates.chain(param_declarations(Some(blueprint), Some(resource), None)) {
+            own.entry(declared.name).or_default().set(declared);
         }
         for (name, param) in own {
             if all.get(name).is_none_or(|known| (known.fixed && !param.fixed) || (param.required && !known.required)) {

@@ -20,7 +20,7 @@ pub struct WaveReport {
     pub name: String,
     /// Whom it takes, and what it waits for.
     pub terms: String,
-    /// Absent for one that has not come yet.
+    /// A wave that has not come yet has no state.
     pub state: Option<ConditionStatus>,
 }
 
@@ -51,7 +51,7 @@ fn terms(wave: &Wave) -> String {
     format!("{takes}{soak}{}", if wave.approval { ", needs approval" } else { "" })
 }
 
-/// Oldest first.
+/// The blueprint's revisions, oldest first.
 pub async fn revisions(objects: &dyn Objects, kind: OwnerKind, blueprint: &str) -> Result<Vec<Revision>, ApiError> {
     let listed = objects.list(&Kind::own(REVISION_KIND), None, None).await?;
     let of_this_name = listed.iter().filter(|it| it["spec"]["blueprint"]["name"] == blueprint);

@@ -1,18 +1,17 @@
 //! The one state that an owner is in, and the one thing that blocks it.
 
-use crate::api::{Condition, ConditionStatus, ResourceStatus, Status};
+use crate::api::{ConditionStatus, ConditionType, Conditions, Reason, ResourceStatus, Status};
 use crate::engine::Owner;
-use crate::engine::status::{ALL_HEALTHY, Reason};
 use crate::object::meta;
 
-/// Whether its status is about an earlier spec. A paused owner's is so on purpose.
+/// Whether the owner's status is about an earlier spec. A paused owner's is so on purpose.
 pub fn is_behind(owner: &Owner) -> bool {
     owner.status.observed_generation != meta::generation(owner.object()) && !owner.is_paused()
 }
 
-/// `Ready`, unless that is about an earlier spec.
+/// The status of `Ready`, unless that is about an earlier spec.
 pub fn readiness(owner: &Owner) -> ConditionStatus {
-    owner.status.conditions.last().filter(|_| !is_behind(owner)).map(|ready| ready.status).unwrap_or_default()
+    if is_behind(owner) { ConditionStatus::Unknown } else { owner.status.conditions.readiness() }
 }
 
 pub fn in_a_word(readiness: ConditionStatus) -> &'static str {
@@ -23,17 +22,23 @@ pub fn in_a_word(readiness: ConditionStatus) -> &'static str {
     }
 }
 
+/// Whether the last evaluation got as far as the resources. Otherwise `status.resources` is of an earlier one.
+pub fn has_reached_resources(status: &Status) -> bool {
+    status.conditions.get(&ConditionType::ResourcesHealthy).is_some()
+}
+
 /// To the operator such a resource cannot be stamped. To a person it is waiting its turn.
 pub fn awaits_its_turn(resource: &ResourceStatus, status: &Status) -> bool {
     let is_pending = |earlier: &ResourceStatus| {
-        let is_unready = earlier.conditions.last().is_none_or(|ready| ready.status != ConditionStatus::True);
-        is_unready && (earlier.outputs.is_empty() || lacks_an_input(earlier))
+        earlier.conditions.readiness() != ConditionStatus::True
+            && (earlier.outputs.is_empty() || lacks_an_input(earlier))
     };
     lacks_an_input(resource) && resource.inputs.iter().filter_map(|input| status.resource(&input.name)).any(is_pending)
 }
 
 fn lacks_an_input(resource: &ResourceStatus) -> bool {
-    resource.conditions.first().is_some_and(|it| it.reason == Reason::TemplateStampFailure.to_string())
+    let submitted = resource.conditions.get(&ConditionType::ResourceSubmitted);
+    submitted.is_some_and(|submitted| submitted.reason == Reason::TemplateStampFailure)
 }
 
 /// The earliest thing that has failed, or else that is waited for. What comes after it is usually its consequence.
@@ -41,22 +46,27 @@ pub fn blocker(owner: &Owner) -> Option<String> {
     if is_behind(owner) {
         return Some("its latest spec has not been reconciled yet: is the operator running?".into());
     }
-    let status = &owner.status;
-    if let Some(run) = status.run.as_ref().filter(|_| status.conditions.last().is_some_and(|it| it.reason == "Unknown"))
+    if let Some(run) = &owner.status.run
+        && owner.status.conditions.ready_has_reason(&Reason::Unknown)
     {
         return Some(format!("run [{}], which has not finished", run.name));
     }
-    let problem = |conditions: &[Condition], status| {
-        let condition = conditions.iter().find(|condition| condition.status == status)?;
+    first_problem(owner, ConditionStatus::False).or_else(|| first_problem(owner, ConditionStatus::Unknown))
+}
+
+/// The first condition with this status among those of the resources, or else among the owner's own.
+fn first_problem(owner: &Owner, severity: ConditionStatus) -> Option<String> {
+    let status = &owner.status;
+    let describe = |conditions: &Conditions| {
+        let condition = conditions.iter().find(|condition| condition.status == severity)?;
         Some(format!("{}: {}", condition.reason, condition.message).trim_end_matches(": ").to_owned())
     };
-    let has_reached_resources = status.condition(ALL_HEALTHY).is_some();
-    let of_a_resource = |wanted| {
-        let mut resources = status.resources.iter().filter(|it| has_reached_resources && !awaits_its_turn(it, status));
-        resources.find_map(|resource| Some(format!("[{}] {}", resource.name, problem(&resource.conditions, wanted)?)))
-    };
-    let of_the_owner = |wanted| problem(&status.conditions, wanted).filter(|_| readiness(owner) == wanted);
-    [ConditionStatus::False, ConditionStatus::Unknown]
-        .into_iter()
-        .find_map(|status| of_a_resource(status).or_else(|| of_the_owner(status)))
+    if has_reached_resources(status) {
+        for resource in status.resources.iter().filter(|resource| !awaits_its_turn(resource, status)) {
+            if let Some(problem) = describe(&resource.conditions) {
+                return Some(format!("[{}] {problem}", resource.name));
+            }
+        }
+    }
+    describe(&status.conditions).filter(|_| readiness(owner) == severity)
 }

@@ -5,26 +5,25 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::runs::runs;
 use super::state::{awaits_its_turn, blocker, is_behind, readiness};
 use super::{Objects, Reading};
-use crate::api::ApiError;
-use crate::api::{API_VERSION, ConditionStatus, OwnerKind, ResourceStatus, RunOutcome, StampedRef};
+use crate::api::{
+    API_VERSION, ApiError, ConditionStatus, ConditionType, OwnerKind, Reason, ResourceStatus, StampedRef,
+};
 use crate::engine::Owner;
-use crate::engine::program::run_condition;
-use crate::engine::runs::sequence_of;
 use crate::language::as_text;
 use crate::object::{Key, Kind, OwnerKey, meta};
 
 /// How far to follow owners that owners stamp.
 const MAX_DEPTH: usize = 3;
 const READER_HINT: &str = "Reading blueprints takes the ClusterRole platen-chains-reader";
-const WAITING: &str = "WaitingForInput";
 
 #[derive(Serialize)]
 pub struct Tree {
     pub owner: String,
     pub uid: String,
-    /// In words.
+    /// The blueprint, in words.
     pub blueprint: Option<String>,
     #[serde(skip)]
     pub blueprint_name: Option<String>,
@@ -32,9 +31,9 @@ pub struct Tree {
     pub revision: Option<String>,
     pub ready: ConditionStatus,
     pub blocker: Option<String>,
-    /// For an owner that no one blueprint selects, how each selector fares.
+    /// How each selector fares, for an owner that no one blueprint selects.
     pub selectors: Vec<SelectorReport>,
-    /// Why they cannot be shown.
+    /// Why the selectors cannot be shown.
     #[serde(rename = "selectorsError", skip_serializing_if = "Option::is_none")]
     pub selectors_error: Option<String>,
     /// For such an owner, what the selectors go by.
@@ -44,7 +43,7 @@ pub struct Tree {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub behind: bool,
     pub resources: Vec<ResourceView>,
-    /// Those of its blueprint.
+    /// The outputs of its blueprint.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub outputs: BTreeMap<String, String>,
 }
@@ -62,17 +61,18 @@ pub struct ResourceView {
     pub name: String,
     pub object: Option<String>,
     pub reference: Option<StampedRef>,
-    /// Those of a loop or a List.
+    /// The objects of a loop or a List.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<ObjectView>,
-    /// `Kind/name`.
+    /// The template, as `Kind/name`.
     pub template: Option<String>,
     pub ready: ConditionStatus,
-    pub health: String,
+    /// The reason of the condition that says most about the resource.
+    pub health: Reason,
     pub message: String,
     pub inputs: Vec<String>,
     pub outputs: BTreeMap<String, String>,
-    /// Newest first, each with how it ended.
+    /// The runs, newest first, each with how it ended.
     pub runs: Vec<(String, ConditionStatus)>,
     /// Why only the current one is listed.
     #[serde(rename = "runsError", skip_serializing_if = "Option::is_none")]
@@ -80,8 +80,41 @@ pub struct ResourceView {
     /// The run that the outputs are from.
     #[serde(rename = "outputsFrom", skip_serializing_if = "Option::is_none")]
     pub outputs_from: Option<String>,
-    /// Where the object is itself an owner.
+    /// The object's own tree, where it is itself an owner.
     pub stamps: Option<Box<Tree>>,
+}
+
+impl ResourceView {
+    fn of(resource: &ResourceStatus) -> Self {
+        let conditions = &resource.conditions;
+        let about_health =
+            [ConditionType::Healthy, ConditionType::StampedObjectCondition, ConditionType::ResourceSubmitted];
+        let telling = conditions
+            .iter()
+            .find(|condition| condition.status != ConditionStatus::True)
+            .or_else(|| about_health.iter().find_map(|kind| conditions.get(kind)));
+        let objects = resource
+            .objects
+            .iter()
+            .map(|object| ObjectView { reference: object.stamped_ref.clone(), key: object.key.clone() });
+        let outputs = resource.outputs.iter().map(|output| (output.name.clone(), output.preview.trim_end().into()));
+        Self {
+            name: resource.name.clone(),
+            object: resource.stamped_ref.as_ref().map(ToString::to_string),
+            reference: resource.stamped_ref.clone(),
+            objects: objects.collect(),
+            template: resource
+                .template_ref
+                .as_ref()
+                .map(|template| format!("{}/{}", template.to.kind, template.to.name)),
+            ready: conditions.readiness(),
+            health: telling.map(|condition| condition.reason.clone()).unwrap_or_default(),
+            message: conditions.ready().map(|ready| ready.message.clone()).unwrap_or_default(),
+            inputs: resource.inputs.iter().map(|input| input.name.clone()).collect(),
+            outputs: outputs.collect(),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -97,7 +130,7 @@ pub async fn tree(objects: &dyn Objects, id: &OwnerKey) -> Result<Tree, ApiError
 struct TreeBuilder<'a>(&'a dyn Objects);
 
 impl TreeBuilder<'_> {
-    /// Boxed, since an owner's tree holds those of the owners that it stamps.
+    /// The future is boxed, since an owner's tree holds those of the owners that it stamps.
     fn subtree<'a>(&'a self, id: &'a OwnerKey, depth: usize) -> Reading<'a, Tree> {
         Box::pin(self.tree(id, depth))
     }
@@ -108,18 +141,17 @@ impl TreeBuilder<'_> {
         let mut resources = Vec::new();
         let mut outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
         for resource in &status.resources {
-            let mut node = self.node(&owner, resource, depth).await;
-            if awaits_its_turn(resource, status) {
-                (node.ready, node.health) = (ConditionStatus::Unknown, WAITING.into());
-            }
-            resources.push(node);
+            resources.push(self.resource(&owner, resource, depth).await);
         }
-        if id.kind == OwnerKind::Runnable && status.stamped_ref.is_some() {
-            let (stamped_ref, run, conditions) =
-                (status.stamped_ref.clone(), status.run.clone(), status.conditions.clone());
-            let node =
-                self.node(&owner, &ResourceStatus { stamped_ref, run, conditions, ..Default::default() }, depth).await;
-            resources.push(ResourceView { name: "run".into(), outputs: std::mem::take(&mut outputs), ..node });
+        if !id.kind.has_chain() && status.stamped_ref.is_some() {
+            let only = ResourceStatus {
+                stamped_ref: status.stamped_ref.clone(),
+                run: status.run.clone(),
+                conditions: status.conditions.clone(),
+                ..ResourceStatus::default()
+            };
+            let view = self.resource(&owner, &only, depth).await;
+            resources.push(ResourceView { name: "run".into(), outputs: std::mem::take(&mut outputs), ..view });
         }
         let named = owner.blueprint_name();
         let is_unselected = named.is_none() && !status.conditions.is_empty();
@@ -149,74 +181,32 @@ impl TreeBuilder<'_> {
         })
     }
 
-    async fn node(&self, owner: &Owner, resource: &ResourceStatus, depth: usize) -> ResourceView {
-        let shown = resource.conditions.iter().find(|condition| condition.status != ConditionStatus::True);
-        let shown = shown.or(resource.conditions.iter().rev().nth(1));
-        let mut node = ResourceView {
-            name: resource.name.clone(),
-            object: resource.stamped_ref.as_ref().map(ToString::to_string),
-            ready: resource.conditions.last().map(|ready| ready.status).unwrap_or_default(),
-            health: shown.map(|condition| condition.reason.clone()).unwrap_or_default(),
-            message: resource.conditions.last().map(|ready| ready.message.clone()).unwrap_or_default(),
-            reference: resource.stamped_ref.clone(),
-            objects: resource
-                .objects
-                .iter()
-                .map(|it| ObjectView { reference: it.stamped_ref.clone(), key: it.key.clone() })
-                .collect(),
-            template: resource
-                .template_ref
-                .as_ref()
-                .map(|template| format!("{}/{}", template.to.kind, template.to.name)),
-            inputs: resource.inputs.iter().map(|input| input.name.clone()).collect(),
-            outputs: resource
-                .outputs
-                .iter()
-                .map(|output| (output.name.clone(), output.preview.trim_end().into()))
-                .collect(),
-            ..ResourceView::default()
-        };
-        // Someone who may read the owner but not what it stamps still gets the rest.
-        let Some(reference) = &resource.stamped_ref else { return node };
+    /// Someone who may read the owner, but not what it stamps, still gets all that the status has.
+    async fn resource(&self, owner: &Owner, resource: &ResourceStatus, depth: usize) -> ResourceView {
+        let mut view = ResourceView::of(resource);
+        if awaits_its_turn(resource, &owner.status) {
+            view.ready = ConditionStatus::Unknown;
+            view.health = Reason::WaitingForInput;
+        }
+        let Some(reference) = &resource.stamped_ref else { return view };
         let named = &reference.object.to;
         if let Some(record) = &resource.run {
-            node.outputs_from = record.latest_success.as_ref().map(|success| success.name.clone());
-            let current = match record.outcome {
-                RunOutcome::Succeeded => ConditionStatus::True,
-                RunOutcome::Failed => ConditionStatus::False,
-                RunOutcome::Unfinished => ConditionStatus::Unknown,
-            };
-            (node.runs, node.runs_error) = match self.runs(owner, &resource.name, reference).await {
-                Ok(runs) => (runs, None),
-                Err(error) => (vec![(record.name.clone(), current)], Some(error.to_string())),
-            };
-        } else if let Some(kind) =
-            OwnerKind::named(&named.kind).filter(|_| named.api_version == API_VERSION && depth < MAX_DEPTH)
+            view.outputs_from = record.latest_success.as_ref().map(|success| success.name.clone());
+            match runs(self.0, owner, resource, reference, record).await {
+                Ok(runs) => view.runs = runs,
+                Err(error) => {
+                    view.runs = vec![(record.name.clone(), record.outcome.into())];
+                    view.runs_error = Some(error.to_string());
+                }
+            }
+        } else if let Some(kind) = OwnerKind::named(&named.kind)
+            && named.api_version == API_VERSION
+            && depth < MAX_DEPTH
         {
             let id = OwnerKey { kind, key: Key::new(&named.namespace, &named.name) };
-            node.stamps = self.subtree(&id, depth + 1).await.ok().map(Box::new);
+            view.stamps = self.subtree(&id, depth + 1).await.ok().map(Box::new);
         }
-        node
-    }
-
-    async fn runs(
-        &self,
-        owner: &Owner,
-        resource: &str,
-        current: &StampedRef,
-    ) -> Result<Vec<(String, ConditionStatus)>, ApiError> {
-        let kind = self.0.kind(&current.object.to.api_version, &current.object.to.kind).await?;
-        let mut runs = self.0.list(&kind, Some(owner.namespace()), Some(&owner.id.selector())).await?;
-        runs.retain(|run| {
-            meta::owner(run).as_ref() == Some(&owner.id) && (resource.is_empty() || meta::is_of_resource(run, resource))
-        });
-        runs.sort_by_cached_key(|run| (sequence_of(run), meta::text(&run["metadata"]["creationTimestamp"]).to_owned()));
-        let without_a_condition = if kind.has_status { ConditionStatus::Unknown } else { ConditionStatus::True };
-        Ok(runs
-            .iter()
-            .rev()
-            .map(|run| (meta::name(run).into(), run_condition(run).map_or(without_a_condition, |(status, _)| status)))
-            .collect())
+        view
     }
 
     async fn selectors(&self, owner: &Owner) -> Result<Vec<SelectorReport>, ApiError> {

@@ -12,27 +12,6 @@ use super::{CelError, Expression, OwnerBudget, Params, Path, PathError, Variable
 use crate::api::OwnerKind;
 use crate::object::{Digest, Tracked, meta};
 
-/// Every variable that a template's body can have.
-pub const VARIABLES: [&str; 17] = [
-    "workload",
-    "deliverable",
-    "runnable",
-    "params",
-    "reads",
-    "inputs",
-    "sources",
-    "source",
-    "images",
-    "image",
-    "configs",
-    "config",
-    "deployment",
-    "labels",
-    "item",
-    "key",
-    "selected",
-];
-
 /// An owner as templates and selectors see it.
 ///
 /// It has no `status`, `resourceVersion` or `managedFields`, so Platen's own status writes cannot
@@ -87,14 +66,14 @@ impl OwnerView {
 pub struct Context<'a> {
     owner: &'a OwnerView,
     values: BTreeMap<String, Arc<Tracked>>,
-    /// Those of them that have a whole number where a schema says `number`, as CEL gets them.
+    /// The params that have a whole number where a schema says `number`, as CEL gets them.
     with_doubles: BTreeMap<&'static str, Value>,
     pub budget: OwnerBudget,
 }
 
 impl<'a> Context<'a> {
     pub fn new(owner: &'a OwnerView, budget: OwnerBudget) -> Self {
-        let always_there = if owner.kind == OwnerKind::Runnable { "selected" } else { "deployment" };
+        let always_there = if owner.kind.has_chain() { "deployment" } else { "selected" };
         Self {
             owner,
             values: BTreeMap::from([(always_there.into(), Arc::default())]),
@@ -134,7 +113,7 @@ impl<'a> Context<'a> {
     pub fn variable(&self, name: &str) -> Option<Variable<'_>> {
         static EMPTY: LazyLock<Value> = LazyLock::new(|| Map::new().into());
         let value = match self.values.get(name) {
-            _ if self.owner_names().contains(&name) => Tracked::public(self.owner.written()),
+            _ if self.owner.kind.variables().contains(&name) => Tracked::public(self.owner.written()),
             None if name == "inputs" || name == "reads" => Tracked::public(&*EMPTY),
             value => value?.view(),
         };
@@ -167,7 +146,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn read(&self, path: &Path, fuel: &Fuel) -> Result<Tracked<Cow<'_, Value>>, PathError> {
         match path.field(0) {
-            Some(name) if self.owner_names().contains(&name) => {
+            Some(name) if self.owner.kind.variables().contains(&name) => {
                 Ok(Tracked::public(Cow::Borrowed(self.owner.read(1, path, fuel)?)))
             }
             Some(name) => {
@@ -185,24 +164,17 @@ impl<'a> Context<'a> {
 
     /// Everything in one map, as ytt takes it.
     pub fn to_value(&self) -> Value {
-        let of_owner = self.owner_names().iter().map(|name| (*name, self.owner.written()));
+        let of_owner = self.owner.kind.variables().iter().map(|name| (*name, self.owner.written()));
         self.exposed().into_iter().chain(of_owner).map(|(name, value)| (name, value.clone())).collect()
     }
 
-    /// Of all that can be read.
+    /// The digest of all that can be read.
     pub fn digest(&self) -> Digest {
         Digest::of(&(self.owner.digest.get_or_init(|| Digest::of(&self.owner.stored)), self.exposed()))
     }
 
     fn exposed(&self) -> BTreeMap<&str, &Value> {
         self.values.iter().map(|(name, value)| (&**name, value.expose())).collect()
-    }
-
-    fn owner_names(&self) -> &'static [&'static str] {
-        match self.owner.kind {
-            OwnerKind::Runnable => &["runnable"],
-            _ => &["workload", "deliverable"],
-        }
     }
 }
 
@@ -215,7 +187,7 @@ mod tests {
     fn read(path: &str) -> Option<Value> {
         let spec = json!({ "source": { "git": { "url": "u" } }, "env": [{ "name": "A", "value": "" }], "params": [], "resources": { "limits": { "cpu": "0.5" }, "requests": {} } });
         let owner = json!({ "metadata": { "name": "w", "resourceVersion": "1" }, "spec": spec, "status": {} });
-        let view = OwnerView::new(OwnerKind::Workload, owner);
+        let view = OwnerView::new(OwnerKind::WORKLOAD, owner);
         Context::new(&view, OwnerBudget::default()).read(&Path::parse(path), &Fuel::default()).ok().map(|it| it.shown())
     }
 

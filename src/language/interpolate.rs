@@ -6,9 +6,9 @@ use json_patch::jsonptr::Token;
 use serde_json::{Map, Value};
 
 use super::cel::list_of;
-use super::context::VARIABLES;
 use super::path::Fuel;
 use super::scan::Part;
+use super::variables::template_variables;
 use super::{Budget, CelError, Context, Expression, Fault, Path, PathError, Syntax};
 use crate::object::{MAX_OBJECT_MEMORY, Secrecy, Tracked, own_memory_of};
 
@@ -81,7 +81,7 @@ impl TemplateValue {
 #[derive(Debug)]
 enum TemplateKey {
     Plain(String),
-    /// With expressions, and the JSON pointer of its field.
+    /// Text with expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
     /// It has `${`, but what follows is no expression. Released versions took every key as it is.
     Mistaken {
@@ -94,7 +94,8 @@ enum TemplateKey {
 impl TemplateKey {
     fn new(text: &str, syntax: Syntax, field: &str) -> Self {
         let Some(parts) = syntax.scan(text).filter(|_| syntax == Syntax::Cel) else { return Self::Plain(text.into()) };
-        let diagnostic = |part: &Part| if let Part::Expression(it) = part { it.diagnostic(&VARIABLES) } else { None };
+        let variables = template_variables();
+        let diagnostic = |part: &Part| if let Part::Expression(it) = part { it.diagnostic(&variables) } else { None };
         match parts.iter().find_map(diagnostic) {
             Some(cause) => Self::Mistaken { text: text.into(), field: field.into(), cause },
             None => Self::Text(parts, field.into()),
@@ -165,7 +166,8 @@ impl Compiled {
     }
 
     fn nodes(&self) -> Vec<&TemplateValue> {
-        let (mut found, mut pending) = (Vec::new(), vec![&self.0]);
+        let mut found = Vec::new();
+        let mut pending = vec![&self.0];
         while let Some(node) = pending.pop() {
             found.push(node);
             match node {
@@ -235,7 +237,8 @@ impl Renderer<'_> {
     }
 
     fn map(&mut self, fields: &[(TemplateKey, TemplateValue)], depth: usize) -> Result<Tracked, RenderError> {
-        let (mut rendered, mut secret) = (Map::new(), Vec::new());
+        let mut rendered = Map::new();
+        let mut secret = Vec::new();
         // Plain keys come first, so that a key which occurs twice is always found at an expression.
         let is_computed = |(key, _): &&(TemplateKey, TemplateValue)| matches!(key, TemplateKey::Text(..));
         for (key, field) in fields.iter().filter(|it| !is_computed(it)).chain(fields.iter().filter(is_computed)) {
@@ -247,7 +250,7 @@ impl Renderer<'_> {
             }
             match (field, value) {
                 (TemplateValue::Text(parts, pointer), Some(Value::Null)) if matches!(parts[..], [Part::Tag(_)]) => {
-                    self.unset.push(pointer.clone())
+                    self.unset.push(pointer.clone());
                 }
                 (_, value) => rendered.extend(value.map(|value| (name, value))),
             }
@@ -277,7 +280,9 @@ impl Renderer<'_> {
     }
 
     fn interpolate(&mut self, parts: &[Part], field: &str, depth: usize) -> Result<Piece, RenderError> {
-        let (context, mut text, mut secrecy) = (self.context, String::new(), Secrecy::Public);
+        let context = self.context;
+        let mut text = String::new();
+        let mut secrecy = Secrecy::Public;
         let in_cel = |cause| RenderError::Cel { field: field.into(), cause };
         for part in parts {
             let (value, of_part) = match part {
@@ -298,7 +303,8 @@ impl Renderer<'_> {
                 // A field that is secret as a whole still has its key from the template.
                 secrecy = if parts.len() == 1 && of_part != Secrecy::Entry { of_part } else { Secrecy::Whole };
             }
-            let (Some(value), length) = (value, text.len()) else { return Ok(Tracked::new(None, secrecy)) };
+            let Some(value) = value else { return Ok(Tracked::new(None, secrecy)) };
+            let length = text.len();
             match (part, &*value) {
                 _ if parts.len() == 1 => {
                     self.room.spend_on(&value, depth)?;
@@ -377,7 +383,7 @@ mod tests {
     use crate::testing::{any_json, seeded};
 
     fn render_with(template: Value, p: Value) -> Result<Value, RenderError> {
-        let owner = OwnerView::new(OwnerKind::Workload, json!({}));
+        let owner = OwnerView::new(OwnerKind::WORKLOAD, json!({}));
         let mut context = Context::new(&owner, Default::default());
         context.set("p", Tracked::public(p));
         Compiled::new(&template, Syntax::Tags).render(&context).map(|rendering| rendering.object.shown())

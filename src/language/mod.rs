@@ -10,12 +10,14 @@ mod scan;
 mod schema;
 mod structural;
 mod typed;
+mod variables;
 
 pub use cel::{Budget, CelError, Expression, Fault, OwnerBudget, Variable, Variables};
 pub use context::{Context, OwnerView};
 pub use interpolate::{Compiled, MAX_BYTES, Rendering, as_text, check_limits};
-pub use params::Params;
+pub use params::{ParamDeclaration, Params};
 pub use path::{Path, PathError};
 pub use quantity::Quantity;
 pub use scan::Syntax;
 pub use schema::ParamRules;
+pub use variables::VariableScope;

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-/// From nano, the smallest step, up.
+/// The decimal suffixes, from nano, the smallest step, up.
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const NANO: i32 = -9;
 
@@ -35,9 +35,10 @@ impl Quantity {
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const KIBI: i128 = 1024 * 10i128.pow(NANO.unsigned_abs());
-        let text = match self.is_binary && self.nanos % KIBI == 0 {
-            true => format!("{}Ki", self.nanos / KIBI),
-            false => format!("{}n", self.nanos),
+        let text = if self.is_binary && self.nanos % KIBI == 0 {
+            format!("{}Ki", self.nanos / KIBI)
+        } else {
+            format!("{}n", self.nanos)
         };
         f.write_str(&canonical(&text).unwrap_or(text))
     }
@@ -61,7 +62,8 @@ impl<'a> QuantityText<'a> {
             unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits: u128 = [whole, fraction].concat().parse().ok()?;
-        let (binary, decimal) = (position(&BINARY, suffix).filter(|power| *power > 0), position(&DECIMAL, suffix));
+        let binary = position(&BINARY, suffix).filter(|power| *power > 0);
+        let decimal = position(&DECIMAL, suffix);
         let exponent = match (binary, decimal) {
             (Some(_), _) => 0,
             (_, Some(step)) => NANO + 3 * step,
@@ -98,7 +100,8 @@ fn canonical(text: &str) -> Option<String> {
 /// The same amount, rounded up to nanos, with the largest exponent that is a multiple of three.
 fn in_thousands(mut digits: u128, mut exponent: i32) -> Option<(u128, i32)> {
     while exponent < NANO || (digits > 0 && digits.is_multiple_of(10)) {
-        (digits, exponent) = (digits.div_ceil(10), exponent + 1);
+        digits = digits.div_ceil(10);
+        exponent += 1;
     }
     let excess = exponent.rem_euclid(3);
     Some((digits.checked_mul(10u128.pow(excess.unsigned_abs()))?, exponent - excess))

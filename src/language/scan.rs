@@ -69,7 +69,7 @@ mod tests {
     use super::*;
 
     fn render(template: Value) -> Result<Value, String> {
-        let owner = OwnerView::new(OwnerKind::Workload, json!({}));
+        let owner = OwnerView::new(OwnerKind::WORKLOAD, json!({}));
         let rendering = Compiled::new(&template, Syntax::Cel).render(&Context::new(&owner, Default::default()));
         rendering.map(|rendering| rendering.object.shown()).map_err(|error| error.to_string())
     }

@@ -6,27 +6,28 @@ use serde_json::{Map, Value, json};
 use super::as_text;
 use crate::api::ParamConstraints;
 
-/// Of one list of declarations, those that demand anything.
+/// The declarations of one list that demand anything.
 #[derive(Clone, Debug, Default)]
 pub struct ParamRules(Vec<Rule>);
 
 #[derive(Clone, Debug)]
 struct Rule {
-    /// Its place in the list.
+    /// The declaration's place in the list.
     index: usize,
     name: String,
-    terms: ParamConstraints,
+    constraints: ParamConstraints,
     schema: Option<Result<Validator, String>>,
 }
 
 impl ParamRules {
     pub fn new<'a>(declared: impl Iterator<Item = (&'a String, &'a ParamConstraints)>) -> Self {
-        let demanding = declared.enumerate().filter(|(_, (_, terms))| terms.required || terms.schema.is_some());
-        let rule = |(index, (name, terms)): (usize, (&String, &ParamConstraints))| Rule {
+        let demanding =
+            declared.enumerate().filter(|(_, (_, constraints))| constraints.required || constraints.schema.is_some());
+        let rule = |(index, (name, constraints)): (usize, (&String, &ParamConstraints))| Rule {
             index,
             name: name.clone(),
-            terms: terms.clone(),
-            schema: terms.schema.clone().map(compile),
+            constraints: constraints.clone(),
+            schema: constraints.schema.clone().map(compile),
         };
         Self(demanding.map(rule).collect())
     }
@@ -44,16 +45,17 @@ impl ParamRules {
 
     /// What is wrong with these values, in words for someone who has not read the blueprint.
     pub fn violations(&self, params: &Map<String, Value>) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(|Rule { name, terms, schema, .. }| {
+        self.0.iter().filter_map(|Rule { name, constraints, schema, .. }| {
             let problem = match params.get(name) {
-                None if terms.required => "is required: set it in spec.params".into(),
+                None if constraints.required => "is required: set it in spec.params".into(),
                 value => {
                     let error = schema.as_ref()?.as_ref().ok()?.validate(value?).err()?;
                     let place = error.instance_path().as_str();
                     format!("is invalid{}{place}: {error}", if place.is_empty() { "" } else { " at " })
                 }
             };
-            let about = terms.description.as_ref().map(|text| format!(" ({})", text.trim().trim_end_matches('.')));
+            let about =
+                constraints.description.as_ref().map(|text| format!(" ({})", text.trim().trim_end_matches('.')));
             Some(format!("param [{name}]{} {problem}", about.unwrap_or_default()))
         })
     }
@@ -77,13 +79,16 @@ fn from_openapi(schema: &mut Value) -> Result<(), String> {
         return Err(format!("a param's schema cannot have {unsupported}"));
     }
     let is_set = |keyword| keywords.get(keyword).is_some_and(|value| value == true);
-    let (is_nullable, is_int_or_string) = (is_set("nullable"), is_set("x-kubernetes-int-or-string"));
+    let is_nullable = is_set("nullable");
+    let is_int_or_string = is_set("x-kubernetes-int-or-string");
     let mut types = if is_int_or_string {
         vec![json!("integer"), json!("string")]
     } else {
         Vec::from_iter(keywords.get("type").cloned())
     };
-    types.extend((is_nullable && !types.is_empty()).then(|| json!("null")));
+    if is_nullable && !types.is_empty() {
+        types.push(json!("null"));
+    }
     if types.len() > 1 {
         keywords.insert("type".into(), types.into());
     }
@@ -102,8 +107,8 @@ mod tests {
     use super::*;
     use crate::testing::yaml;
 
-    fn check(terms: &str, params: &str) -> String {
-        let rules = ParamRules::new([(&"p".into(), &serde_json::from_value(yaml(terms)).unwrap())].into_iter());
+    fn check(constraints: &str, params: &str) -> String {
+        let rules = ParamRules::new([(&"p".into(), &serde_json::from_value(yaml(constraints)).unwrap())].into_iter());
         let params = yaml(params);
         rules
             .diagnostics()
@@ -132,8 +137,8 @@ mod tests {
             ("schema: {type: string}", "p: 1", r#"param [p] is invalid: 1 is not of type "string""#),
             ("schema: {allOf: [{$ref: '#'}]}", "p: 1", "a param's schema cannot have $ref"),
         ];
-        for (terms, params, said) in cases {
-            assert_eq!(check(terms, params), said);
+        for (constraints, params, said) in cases {
+            assert_eq!(check(constraints, params), said);
         }
         assert!(check("schema: {type: text}", "{}").starts_with("it is no valid schema"));
     }

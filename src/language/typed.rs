@@ -8,7 +8,7 @@ use crate::api::{OwnerKind, TemplateKind};
 
 /// How Go holds a field.
 enum Field {
-    /// Left out when empty. Unset, it reads as `""`.
+    /// A string is left out when empty. Unset, it reads as `""`.
     Text,
     /// Written whenever it is set. Unset, it reads as null, as do the next four.
     Pointer,
@@ -17,7 +17,7 @@ enum Field {
     Quantities,
     /// Where it is set, it has these fields.
     Optional(Fields),
-    /// Left out when empty. Each item has these fields.
+    /// A list is left out when empty. Each item has these fields.
     List(Fields),
     /// Always exists, with these fields.
     Always(Fields),
@@ -73,14 +73,18 @@ const RUNNABLE: Fields = &[
 /// How much of what is empty or unset is there to be seen.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Blanks {
-    /// None, as when Go writes the owner as JSON.
+    /// Blank fields are left out, as when Go writes the owner as JSON.
     Omitted,
     /// Every field of the schema whose parent exists, as when a path walks the struct.
     Filled,
 }
 
 pub fn typed(kind: OwnerKind, owner: &Value, blanks: Blanks) -> Value {
-    let (mut owner, spec) = (owner.clone(), Always(kind.pick(WORKLOAD, DELIVERABLE, RUNNABLE)));
+    let go_structs =
+        [(OwnerKind::WORKLOAD, WORKLOAD), (OwnerKind::DELIVERABLE, DELIVERABLE), (OwnerKind::RUNNABLE, RUNNABLE)];
+    let spec = go_structs.into_iter().find(|(known, _)| *known == kind).map(|(_, fields)| fields);
+    let spec = Always(spec.unwrap_or_default());
+    let mut owner = owner.clone();
     convert(&mut owner, &[("metadata", METADATA), ("spec", spec)], blanks);
     owner
 }
@@ -91,8 +95,16 @@ fn convert(parent: &mut Value, fields: &[(&str, Field)], blanks: Blanks) {
         let mut value = parent.remove(*name).unwrap_or_else(|| field.unset());
         match (field, &mut value) {
             (Optional(fields) | Always(fields), value) => convert(value, fields, blanks),
-            (List(fields), Value::Array(items)) => items.iter_mut().for_each(|item| convert(item, fields, blanks)),
-            (Quantities, Value::Object(amounts)) => amounts.values_mut().for_each(quantity::make_canonical),
+            (List(fields), Value::Array(items)) => {
+                for item in items.iter_mut() {
+                    convert(item, fields, blanks);
+                }
+            }
+            (Quantities, Value::Object(amounts)) => {
+                for amount in amounts.values_mut() {
+                    quantity::make_canonical(amount);
+                }
+            }
             (Quantity, amount) => quantity::make_canonical(amount),
             _ => {}
         }

@@ -1,3 +1,5 @@
+//! The digest of a JSON value, as statuses and run names store it.
+
 use std::fmt;
 use std::io;
 use std::str::FromStr;

@@ -68,7 +68,8 @@ impl<'a> FieldSet<'a> {
     /// Whether the set has the field of `value` at `pointer`, or any part of it.
     pub fn touches(self, value: &Value, pointer: &str) -> bool {
         let Ok(pointer) = Pointer::parse(pointer) else { return false };
-        let (mut set, mut value) = (self, value);
+        let mut set = self;
+        let mut value = value;
         for token in pointer.tokens() {
             if set.is_whole() {
                 break;

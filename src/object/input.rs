@@ -31,7 +31,7 @@ pub fn input_fields(mut object: Value) -> Value {
     object
 }
 
-/// Null, or an empty text, list or map.
+/// Whether the value is null, or an empty text, list or map.
 pub fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -58,7 +58,11 @@ pub fn drop_nulls(value: &mut Value) {
             drop_nulls(field);
             !field.is_null()
         }),
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                drop_nulls(item);
+            }
+        }
         _ => {}
     }
 }

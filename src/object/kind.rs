@@ -1,3 +1,5 @@
+//! What Platen knows of a kind of object.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -96,7 +98,7 @@ impl Kind {
     }
 }
 
-/// Empty for the core group.
+/// The group of an `apiVersion`, which is empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }

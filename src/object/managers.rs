@@ -15,7 +15,7 @@ pub enum Role {
     Applied,
     /// Stamped by a create or an update, where no apply reaches: by Platen or by Cartographer.
     Stamped,
-    /// Made again from a backup. That credits the tool with every field, whoever had set it.
+    /// The object was made again from a backup. That credits the tool with every field, whoever had set it.
     Restored,
     Unattributed,
     Other,
@@ -43,7 +43,9 @@ pub fn managers(entries: &[Value]) -> Vec<Manager<'_>> {
     let has_references = |entry: &&Value| FieldSet::of(entry).field("metadata").field("ownerReferences").exists();
     let referrers: Vec<&str> = entries.iter().filter(has_references).map(name).collect();
     let manager = |entry| {
-        let (name, fields, applies) = (name(entry), FieldSet::of(entry), entry["operation"] == "Apply");
+        let name = name(entry);
+        let fields = FieldSet::of(entry);
+        let applies = entry["operation"] == "Apply";
         let role = match name {
             FIELD_MANAGER if applies => Role::Applied,
             FIELD_MANAGER => Role::Stamped,

@@ -10,7 +10,7 @@ const VALUE: usize = size_of::<Value>();
 const NODE: usize = 11 * (size_of::<String>() + VALUE) + 16;
 const ENTRIES_IN_A_NODE: usize = 6;
 
-/// Of the value and all within it.
+/// The memory of the value and all within it.
 pub fn memory_of(value: &Value) -> usize {
     let within: usize = match value {
         Value::Array(items) => items.iter().map(memory_of).sum(),
@@ -20,7 +20,7 @@ pub fn memory_of(value: &Value) -> usize {
     own_memory_of(value) + within
 }
 
-/// Of the value without its fields' and items' own.
+/// The memory of the value, without that of its fields and items.
 pub fn own_memory_of(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len(),

@@ -1,3 +1,5 @@
+//! The types that name an object or an owner, and the label values that are made from names.
+
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
@@ -88,7 +90,8 @@ mod tests {
 
     #[test]
     fn long_names_fit_a_label_and_stay_distinct() {
-        let (first, second) = ("a".repeat(200) + "1", "a".repeat(200) + "2");
+        let first = "a".repeat(200) + "1";
+        let second = "a".repeat(200) + "2";
         assert_eq!(label_value(&first).len(), 63);
         assert_ne!(label_value(&first), label_value(&second));
         assert_eq!(label_value(&first[..63]), first[..63]);

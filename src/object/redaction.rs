@@ -20,7 +20,8 @@ pub fn redact<'a>(text: &str, sources: impl IntoIterator<Item = Tracked<&'a Valu
     }
     let secrets = forms_of(sources);
     let text = without_dumps(text);
-    let (mut hidden, mut reading) = (vec![false; text.len()], Unescaped::of(&text));
+    let mut hidden = vec![false; text.len()];
+    let mut reading = Unescaped::of(&text);
     for _ in 0..=MAX_QUOTINGS {
         for found in secrets.iter().flat_map(|secret| occurrences(&reading.text, secret)) {
             hidden[reading.origins[found.start]..reading.origins[found.end]].fill(true);
@@ -73,7 +74,11 @@ fn collect(source: Tracked<&Value>, secrets: &mut Vec<String>) {
                 collect(field, secrets);
             }
         }
-        Value::Array(items) => (0..items.len()).for_each(|index| collect(source.item(index), secrets)),
+        Value::Array(items) => {
+            for index in 0..items.len() {
+                collect(source.item(index), secrets);
+            }
+        }
         Value::String(text) => add(text, secrets),
         Value::Null => {}
         scalar => secrets.push(scalar.to_string()),
@@ -106,7 +111,7 @@ fn occurrences(text: &str, secret: &str) -> Vec<Range<usize>> {
 /// A text with some levels of escapes undone.
 struct Unescaped {
     text: String,
-    /// For each byte, and for the end, where it is in the original text.
+    /// Where each byte, and the end, is in the original text.
     origins: Vec<usize>,
 }
 
@@ -116,7 +121,9 @@ impl Unescaped {
     }
 
     fn unescaped(&self) -> Self {
-        let (mut text, mut origins, mut at) = (String::new(), Vec::new(), 0);
+        let mut text = String::new();
+        let mut origins = Vec::new();
+        let mut at = 0;
         while let Some(first) = self.text[at..].chars().next() {
             let (c, length) = escape(&self.text[at..]).unwrap_or((first, first.len_utf8()));
             text.push(c);

@@ -60,7 +60,7 @@ impl Secrecy {
         Self::from_iter([("data", Self::Values), ("stringData", Self::Values), ("metadata", metadata)])
     }
 
-    /// For what a program that cannot be followed has made from a Secret: only the keys that `is_known` are public.
+    /// The secrecy of what a program that cannot be followed made from a Secret: only keys that `is_known` are public.
     pub fn opaque(value: &Value, is_known: &dyn Fn(&str) -> bool) -> Self {
         match value {
             Value::Object(fields) => {
@@ -73,15 +73,14 @@ impl Secrecy {
         }
     }
 
-    /// For another version of `known`. Only what `known` has in public, in the same place, is public in `value`.
+    /// The secrecy of another version of `known`. Only what `known` has in public, in the same place, is public.
     /// `added` is the secrecy of a field that `known` lacks.
     pub fn echo(value: &Value, known: Tracked<&Value>, added: &Self) -> Self {
         match (value, known.value) {
             _ if known.secrecy.is_whole() => known.secrecy,
             (Value::Object(fields), Value::Object(others)) => {
-                let of_field = |name: &str, field| match others.contains_key(name) {
-                    true => Self::echo(field, known.field(name), added),
-                    false => added.clone(),
+                let of_field = |name: &str, field| {
+                    if others.contains_key(name) { Self::echo(field, known.field(name), added) } else { added.clone() }
                 };
                 fields.iter().map(|(name, field)| (name, of_field(name, field))).collect()
             }
@@ -121,7 +120,7 @@ impl Secrecy {
         }
     }
 
-    /// The same, with the name and the kind of `object` public.
+    /// This secrecy, with the name and the kind of `object` public.
     pub fn except_identity(self, object: &Value) -> Self {
         IDENTITY.iter().fold(self, |secrecy, path| secrecy.except(path, object))
     }
@@ -144,7 +143,8 @@ impl Secrecy {
 
     /// A JSON pointer as far as it leads through keys that are public.
     pub fn shown_pointer(&self, pointer: &str) -> String {
-        let (mut shown, mut secrecy) = (String::new(), self.clone());
+        let mut shown = String::new();
+        let mut secrecy = self.clone();
         for token in Pointer::parse(pointer).iter().flat_map(|pointer| pointer.tokens()) {
             let below = secrecy.field(&token.decoded());
             if secrecy.is_whole() || below == Self::Entry {
@@ -190,7 +190,7 @@ impl<V> Tracked<V> {
         !self.secrecy.is_public()
     }
 
-    /// For rendering and deciding, never for people.
+    /// The value is for rendering and deciding, never for people.
     pub fn into_parts(self) -> (V, Secrecy) {
         (self.value, self.secrecy)
     }
@@ -211,7 +211,7 @@ impl Tracked<&Value> {
 }
 
 impl<V: Borrow<Value>> Tracked<V> {
-    /// For rendering and deciding, never for people.
+    /// The value is for rendering and deciding, never for people.
     pub fn expose(&self) -> &Value {
         self.value.borrow()
     }
@@ -246,12 +246,11 @@ impl<V: Borrow<Value>> Tracked<V> {
         self.public_form_beside(&Value::Null, "")
     }
 
-    /// The same for one side of a diff: a mask names its `side` where `other` has something else.
+    /// The public form for one side of a diff: a mask names its `side` where `other` has something else.
     pub fn public_form_beside(&self, other: &Value, side: &str) -> Value {
         let view = self.view();
-        let mask = |value: &Value, other: &Value| match value == other || other.is_null() {
-            true => Value::from(MASKED),
-            false => format!("{MASKED} ({side})").into(),
+        let mask = |value: &Value, other: &Value| {
+            if value == other || other.is_null() { Value::from(MASKED) } else { format!("{MASKED} ({side})").into() }
         };
         match view.value {
             value if value.is_null() || self.secrecy.is_public() => value.clone(),
@@ -273,7 +272,8 @@ impl<V: Borrow<Value>> Tracked<V> {
 /// Makes a map.
 impl<K: Into<String>> FromIterator<(K, Tracked)> for Tracked {
     fn from_iter<I: IntoIterator<Item = (K, Tracked)>>(entries: I) -> Self {
-        let (mut values, mut secret) = (Map::new(), Vec::new());
+        let mut values = Map::new();
+        let mut secret = Vec::new();
         for (key, Tracked { value, secrecy }) in entries {
             let key = key.into();
             if !secrecy.is_public() {

@@ -20,7 +20,7 @@ pub fn is_shared(object: &Value) -> bool {
     meta::annotation(object, annotation::SHARED) == Some("true") && meta::controller(object).is_none()
 }
 
-/// In the order in which they came.
+/// The owners that share the object, in the order in which they came.
 pub fn sharers(object: &Value) -> Vec<Sharer> {
     let sharer = |kind, namespace, name, uid: &str| {
         Some(Sharer {

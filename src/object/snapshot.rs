@@ -16,7 +16,7 @@ use crate::api::label;
 /// How much of an object is worth keeping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Detail {
-    /// Its `metadata` alone.
+    /// The object's `metadata` alone.
     Metadata,
     /// All but `managedFields`.
     Content,
@@ -33,14 +33,14 @@ pub struct Snapshot {
     pub owner: Option<OwnerKey>,
     /// The digest of the input fields that `managedFields` gives to Platen, if it has ever applied any.
     pub stored: Option<Digest>,
-    /// False if parts were too deeply nested to parse, and were left out.
+    /// This is false if parts were too deeply nested to parse, and were left out.
     pub whole: bool,
     /// A shared object has no one owner.
     pub is_shared: bool,
     /// What its parsed value takes, in KiB.
     memory_kib: u32,
     json: Packed,
-    /// Those of its input fields, as JSON. Most objects are all Platen's, and need none kept.
+    /// The `managedFields` of the input fields, as JSON. Most objects are all Platen's, and need none kept.
     managed_fields: Option<Packed>,
 }
 
@@ -107,8 +107,11 @@ impl LiveObject {
 
     fn build(mut value: Value, kind: &Kind, detail: Detail, whole: bool) -> Self {
         let managed = tidy(&mut value, kind);
-        let (mut stored, mut managed_fields) = (None, None);
-        if let (Detail::Stamped, Some(Value::Array(mut entries))) = (detail, managed) {
+        let mut stored = None;
+        let mut managed_fields = None;
+        if detail == Detail::Stamped
+            && let Some(Value::Array(mut entries)) = managed
+        {
             entries.retain(|entry| entry["subresource"] != "status");
             let ours = FieldSet::ours(&entries);
             stored = ours.map(|ours| stored_digest(ours, &value));
@@ -120,10 +123,9 @@ impl LiveObject {
         let mut owner = if detail == Detail::Stamped && !is_shared { meta::owner(&value) } else { None };
         let key = meta::key(&value);
         // One copy of the text serves both.
-        owner
-            .iter_mut()
-            .filter(|it| it.key.namespace == key.namespace)
-            .for_each(|it| it.key.namespace = key.namespace.clone());
+        for it in owner.iter_mut().filter(|it| it.key.namespace == key.namespace) {
+            it.key.namespace = key.namespace.clone();
+        }
         let snapshot = Snapshot {
             key,
             uid: meta::uid(&value).into(),

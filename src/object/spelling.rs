@@ -1,3 +1,5 @@
+//! Suggests the name that a user probably meant.
+
 /// "Did you mean", if one of the known names is close to `typed`.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let distance = |name: &str| strsim::osa_distance(&typed.to_lowercase(), &name.to_lowercase());

@@ -1,4 +1,4 @@
-//! `/metrics`, `/healthz`, `/readyz` and `/statusz`.
+//! Serves `/metrics`, `/healthz`, `/readyz` and `/statusz`.
 
 use std::sync::Arc;
 
@@ -9,24 +9,27 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use tokio::net::TcpListener;
 
-use super::Operator;
 use super::probes::Trouble;
+use super::{Context, introspection};
 
-pub async fn serve(listener: TcpListener, operator: Arc<Operator>) -> std::io::Result<()> {
-    let metrics = async |State(operator): State<Arc<Operator>>| {
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], operator.metrics())
+pub async fn serve(listener: TcpListener, context: Arc<Context>) -> std::io::Result<()> {
+    let metrics = async |State(context): State<Arc<Context>>| {
+        (
+            [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+            introspection::metrics(&context),
+        )
     };
-    let ready = async |State(operator): State<Arc<Operator>>| answer(operator.health().readiness());
-    let alive = async |State(operator): State<Arc<Operator>>| answer(operator.health().liveness());
-    let progress = async |State(operator): State<Arc<Operator>>| {
-        ([(CONTENT_TYPE, "application/json")], format!("{:#}\n", operator.progress()))
+    let ready = async |State(context): State<Arc<Context>>| answer(introspection::probes(&context).readiness());
+    let alive = async |State(context): State<Arc<Context>>| answer(introspection::probes(&context).liveness());
+    let progress = async |State(context): State<Arc<Context>>| {
+        ([(CONTENT_TYPE, "application/json")], format!("{:#}\n", introspection::progress(&context)))
     };
     let routes = Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(alive))
         .route("/readyz", get(ready))
         .route("/statusz", get(progress));
-    axum::serve(listener, routes.with_state(operator)).await
+    axum::serve(listener, routes.with_state(context)).await
 }
 
 fn answer(probed: Result<(), Trouble>) -> (StatusCode, String) {

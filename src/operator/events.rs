@@ -1,18 +1,19 @@
 //! Events on an owner or a blueprint, and the log line that says why each write was made.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
-use super::Errands;
-use super::folding::{EventHistory, Folded, REMOVED};
+use super::folding::{EventHistory, Folded};
 use crate::api::{API_VERSION, ApiError};
 use crate::cluster::{Client, WriteMode};
-use crate::engine::status::Event;
+use crate::engine::status::{Event, EventReason};
 use crate::engine::{Backoff, ChangeVerb, Journal, MetricEvent, Owner};
 use crate::executor::now;
 use crate::metrics::METRICS;
@@ -28,7 +29,7 @@ const MAX_BACKLOG: usize = 4096;
 /// What events are about.
 #[derive(Clone, Copy)]
 pub struct InvolvedObject<'a> {
-    /// For the log.
+    /// The log names the object so.
     pub name: &'a (dyn std::fmt::Display + Sync),
     pub kind: &'a str,
     pub key: &'a Key,
@@ -37,39 +38,44 @@ pub struct InvolvedObject<'a> {
 
 /// Sends events after the status, and in the background where they are slow.
 pub struct Outbox {
-    tasks: Errands,
+    tasks: TaskTracker,
     requests: Arc<Semaphore>,
 }
 
 impl Default for Outbox {
     fn default() -> Self {
-        Self { tasks: Errands::default(), requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
+        Self { tasks: TaskTracker::new(), requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)) }
     }
 }
 
 impl Outbox {
     pub fn len(&self) -> usize {
-        self.tasks.count()
+        self.tasks.len()
     }
 
     pub async fn publish(
         &self,
         client: &Client,
-        subject: InvolvedObject<'_>,
+        involved: InvolvedObject<'_>,
         history: &mut EventHistory,
         events: Vec<Event>,
     ) {
-        let mut events: Vec<Value> = events.into_iter().filter_map(|event| manifest(subject, history, event)).collect();
+        let mut events: Vec<(EventReason, Value)> = events
+            .into_iter()
+            .filter_map(|event| Some((event.reason.clone(), manifest(involved, history, event)?)))
+            .collect();
         if self.len() >= MAX_BACKLOG && !events.is_empty() {
-            warn!(owner = %subject.name, "its events are dropped, since too many are waiting to be recorded");
-            events.retain(|event| event["reason"] == REMOVED);
+            warn!(owner = %involved.name, "its events are dropped, since too many are waiting to be recorded");
+            events.retain(|(reason, _)| *reason == EventReason::StampedObjectRemoved);
         }
         if events.is_empty() {
             return;
         }
-        let (client, key, requests) = (client.clone(), subject.key.clone(), self.requests.clone());
+        let client = client.clone();
+        let key = involved.key.clone();
+        let requests = self.requests.clone();
         let sent = self.tasks.spawn(async move {
-            for event in events {
+            for (_, event) in events {
                 // That is where kubectl looks for those of cluster-scoped objects.
                 let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
                 if let Err(error) = deliver(&client, namespace, &event, &requests).await {
@@ -83,29 +89,34 @@ impl Outbox {
 
 /// Logs and counts what an evaluation did, and returns the events for it.
 pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Event> {
-    for count in journal.metric_events {
-        match count {
+    for metric_event in journal.metric_events {
+        match metric_event {
             MetricEvent::Decision(outcome) => METRICS.write_decisions.get_or_create(&[("outcome", outcome)]).inc(),
             MetricEvent::RunCreated => METRICS.runs_created.inc(),
             MetricEvent::RunPruned(limit) => METRICS.runs_pruned.get_or_create(&[("limit", limit)]).inc(),
         };
     }
     let changes = journal.changes.into_iter().map(|change| {
-        let (message, paths) = (format!("{:?} object [{}]", change.verb, change.object), &change.paths);
+        let message = format!("{:?} object [{}]", change.verb, change.object);
+let paths = &change.paths;
         info!(owner = %owner.id, cause = change.cause.to_string(), paths = paths.as_ref().map(|paths| paths.join(" ")), "{message}");
-        Event::normal(if change.verb == ChangeVerb::Deleted { REMOVED } else { "StampedObjectApplied" }, message)
+        let reason = match change.verb {
+            ChangeVerb::Created | ChangeVerb::Patched => EventReason::StampedObjectApplied,
+            ChangeVerb::Deleted => EventReason::StampedObjectRemoved,
+        };
+        Event::normal(reason, message)
     });
-    changes.chain(journal.warnings.iter().map(|(reason, message)| Event::warning(reason, message))).collect()
+    changes.chain(journal.warnings).collect()
 }
 
-/// `None` where the subject has had too many.
+/// The Event to send. `None` where the object has had too many.
 fn manifest(
     InvolvedObject { name, kind, key, uid }: InvolvedObject,
     history: &mut EventHistory,
     event: Event,
 ) -> Option<Value> {
     if event.is_warning {
-        warn!(owner = %name, reason = event.reason, "{}", event.message);
+        warn!(owner = %name, reason = event.reason.to_string(), "{}", event.message);
     }
     let Folded { id, count, message } = history.fold(&event, Instant::now(), unique_time())?;
     let time = now().timestamp();
@@ -116,7 +127,7 @@ fn manifest(
             "apiVersion": API_VERSION, "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid,
         },
         "type": if event.is_warning { "Warning" } else { "Normal" },
-        "reason": event.reason,
+        "reason": event.reason.to_string(),
         "message": message,
         "source": { "component": kind },
         "count": count,
@@ -125,7 +136,7 @@ fn manifest(
     }))
 }
 
-/// Its name is fixed, so a retry cannot make it twice.
+/// An Event's name is fixed, so a retry cannot make it twice.
 async fn deliver(client: &Client, namespace: &str, event: &Value, requests: &Semaphore) -> Result<(), ApiError> {
     let mut backoff = Backoff::default();
     loop {
@@ -140,13 +151,14 @@ async fn deliver(client: &Client, namespace: &str, event: &Value, requests: &Sem
 }
 
 async fn send(client: &Client, namespace: &str, event: &Value) -> Result<(), ApiError> {
-    let (kind, mut event) = (Kind::event(), event.clone());
+    let kind = Kind::event();
+    let mut event = event.clone();
     if event["count"] != 1 {
         let set = |field| json!({ "op": "add", "path": format!("/{field}"), "value": event[field] });
         let patch = ["count", "message", "lastTimestamp"].map(set);
         match client.patch(&kind, &Key::new(namespace, meta::name(&event)), &patch, WriteMode::Real).await {
             Err(error) if error.is_not_found() => {}
-            // The role of the first release allows only new events.
+            // The role of Platen 0.1 allows only new events.
             Err(error) if error.code() == Some(403) => {
                 event["metadata"]["name"] =
                     format!("{}{:x}", meta::name(&event), event["count"].as_u64().unwrap_or(0)).into();

@@ -2,11 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::status::Event;
+use crate::engine::status::{Event, EventReason};
 use crate::object::Digest;
 
-/// Nothing else may be left to say that an object was deleted, so these events are neither limited nor combined.
-pub const REMOVED: &str = "StampedObjectRemoved";
 /// Events of each type that may be sent at once. After those, one more is allowed every `REFILL`.
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_secs(300);
@@ -19,7 +17,7 @@ const REMEMBERED: Duration = Duration::from_secs(3600);
 #[derive(Debug, Default)]
 pub struct EventHistory {
     sent: Vec<Sent>,
-    /// For Normal and for Warning, when the whole burst is available again.
+    /// When the whole burst is available again, for Normal and for Warning.
     refilled: [Option<Instant>; 2],
 }
 
@@ -44,7 +42,8 @@ pub struct Folded {
 impl EventHistory {
     /// `None` if the owner has had too many. `fresh_id` names the Event if it is a new one.
     pub fn fold(&mut self, event: &Event, now: Instant, fresh_id: i64) -> Option<Folded> {
-        if event.reason == REMOVED {
+        // Nothing else may be left to say that an object was deleted, so these events are neither limited nor combined.
+        if event.reason == EventReason::StampedObjectRemoved {
             return Some(Folded { id: fresh_id, count: 1, message: event.message.clone() });
         }
         let refilled = &mut self.refilled[usize::from(event.is_warning)];
@@ -55,7 +54,8 @@ impl EventHistory {
         *refilled = Some(after);
 
         self.sent.retain(|sent| now < sent.at + REMEMBERED);
-        let (reason, own) = (Digest::of(&event.reason), Some(Digest::of(&event.message)));
+        let reason = Digest::of(&event.reason.to_string());
+        let own = Some(Digest::of(&event.message));
         let similar = self
             .sent
             .iter()
@@ -77,15 +77,29 @@ mod tests {
 
     #[test]
     fn repeats_count_up_similar_ones_combine_and_a_flood_is_cut_until_tokens_return() {
-        let (mut history, now) = (EventHistory::default(), Instant::now());
-        let mut say =
-            |message: usize, now| history.fold(&Event::normal("Reason", message.to_string()), now, message as i64);
+        let mut history = EventHistory::default();
+        let now = Instant::now();
+        let mut say = |message: usize, now| {
+            history.fold(&Event::normal(EventReason::StampedObjectApplied, message.to_string()), now, message as i64)
+        };
         assert_eq!([say(0, now), say(0, now)].map(|folded| folded.unwrap().count), [1, 2]);
         let sent: Vec<_> = (1..100).filter_map(|message| say(message, now)).collect();
         assert_eq!((sent.len(), &*sent[7].message), (23, "8"));
         assert_eq!(sent[22], Folded { id: 9, count: 15, message: "(combined from similar events): 23".into() });
         assert!(say(100, now + REFILL).is_some() && say(101, now + REFILL).is_none());
-        assert!(history.fold(&Event::normal(REMOVED, "a deletion is always told".into()), now, 0).is_some());
-        assert!(history.fold(&Event::warning("Reason", "a warning has an allowance of its own"), now, 0).is_some());
+        assert!(
+            history
+                .fold(&Event::normal(EventReason::StampedObjectRemoved, "a deletion is always told"), now, 0)
+                .is_some()
+        );
+        assert!(
+            history
+                .fold(
+                    &Event::warning(EventReason::StampedObjectDrifted, "a warning has an allowance of its own"),
+                    now,
+                    0
+                )
+                .is_some()
+        );
     }
 }

@@ -11,7 +11,7 @@ pub struct Scope {
     pub name: Option<String>,
     /// A label selector on owners.
     pub selector: Option<String>,
-    /// Sorted. Empty for the whole cluster.
+    /// The namespaces are sorted. None means the whole cluster.
     pub namespaces: Vec<String>,
 }
 

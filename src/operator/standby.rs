@@ -1,55 +1,51 @@
-//! What a process does while another leads.
+//! While another process leads, this one keeps running the informers that it would need.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::Operator;
+use super::Context;
 use crate::api::{OwnerKind, Status};
 use crate::cluster::ListQuery;
 use crate::cluster::cache::CacheReader;
 use crate::executor::Services;
 use crate::object::{Detail, Kind};
 
-impl Operator {
-    /// While another process leads, keeps running the informers that this one would need.
-    pub(super) async fn stand_by(&self) {
-        const REVIEW: Duration = Duration::from_secs(30);
-        let mut warm = Vec::new();
-        loop {
-            self.deadline.passed().await;
-            // The other leader's status will know better.
-            self.records.lock().values_mut().for_each(|record| record.state.forget_writes());
-            self.rollouts.forget();
-            while !self.deadline.is_ahead() {
-                let readers = self.readers_in_use().await;
-                drop(std::mem::replace(&mut warm, readers));
-                let _ = tokio::time::timeout(REVIEW, self.deadline.extended()).await;
-            }
-            self.resync_all();
-            warm.clear();
-        }
-    }
+const REVIEW_INTERVAL: Duration = Duration::from_secs(30);
 
-    async fn readers_in_use(&self) -> Vec<CacheReader> {
-        let Services { client, discovery, cache, .. } = &self.services;
-        let mut readers: HashMap<ListQuery, CacheReader> = HashMap::new();
-        for kind in OwnerKind::ALL {
-            for owner in self.triggers.all_owners(kind) {
-                let status = Status::read(owner.value()["status"].take());
-                let mut queries = vec![ListQuery::all(Kind::service_account(), Detail::Metadata)];
-                for named in status.stamped_refs().map(|reference| &reference.object.to) {
-                    let stamped = discovery.kind(client, &named.api_version, &named.kind).await;
-                    queries.extend(
-                        stamped.map(|stamped| ListQuery::all(stamped, Detail::Stamped).labelled(kind.watch_label())),
-                    );
-                }
-                let found = queries
-                    .into_iter()
-                    .filter_map(|query| cache.reader(query, &owner.key.namespace, || Ok(client.clone())).ok());
-                readers.extend(found.map(|reader| (reader.query().clone(), reader)));
-                tokio::task::coop::consume_budget().await;
-            }
-        }
-        readers.into_values().collect()
+/// Returns when this process leads. The informers stay in use for as long as the readers that it returns are kept.
+pub async fn stand_by(context: &Context) -> Vec<CacheReader> {
+    let mut readers = Vec::new();
+    while !context.deadline.is_ahead() {
+        readers = readers_in_use(context).await;
+        let _ = tokio::time::timeout(REVIEW_INTERVAL, context.deadline.extended()).await;
     }
+    readers
+}
+
+async fn readers_in_use(context: &Context) -> Vec<CacheReader> {
+    let Services { client, cache, .. } = &context.services;
+    let mut readers: HashMap<ListQuery, CacheReader> = HashMap::new();
+    for (kind, _) in context.registry().kinds() {
+        for owner in context.registry().owners(kind) {
+            let status = Status::read(owner.value()["status"].take());
+            for query in queries(&context.services, kind, &status).await {
+                if let Ok(reader) = cache.reader(query, &owner.key.namespace, || Ok(client.clone())) {
+                    readers.insert(reader.query().clone(), reader);
+                }
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+    readers.into_values().collect()
+}
+
+/// What a reconcile of an owner with this status would read.
+async fn queries(services: &Services, owner_kind: OwnerKind, status: &Status) -> Vec<ListQuery> {
+    let mut queries = vec![ListQuery::all(Kind::service_account(), Detail::Metadata)];
+    for named in status.stamped_refs().map(|reference| &reference.object.to) {
+        if let Ok(kind) = services.discovery.kind(&services.client, &named.api_version, &named.kind).await {
+            queries.push(ListQuery::all(kind, Detail::Stamped).labelled(owner_kind.watch_label()));
+        }
+    }
+    queries
 }

@@ -15,12 +15,12 @@ use crate::object::Version;
 /// How long something that was written may stay out of the status.
 const RECORD_AFTER: Duration = Duration::from_secs(2);
 
-/// Each write is guarded by the owner's version.
+/// Writes an owner's status, finalizer and record. Each write is guarded by the owner's version.
 pub struct StatusWriter<'a> {
     client: &'a Client,
     owners: CacheReader,
     pub owner: &'a Owner,
-    /// The owner's, after the last write.
+    /// The owner's version after the last write.
     pub version: Version,
 }
 
@@ -39,16 +39,16 @@ impl<'a> StatusWriter<'a> {
     }
 
     pub async fn set_finalizer(&mut self, is_desired: bool) -> Result<(), ApiError> {
-        // Its watch event brings the next reconcile.
+        // The owner's watch event brings the next reconcile.
         self.client
             .set_finalizer(self.owners.kind(), self.owner.object(), self.version, FINALIZER, is_desired)
             .await
             .map(drop)
     }
 
-    /// Empty text removes the annotation.
-    pub async fn set_record(&mut self, text: &str) -> Result<(), ApiError> {
-        let (key, text) = (&self.owner.id.key, Some(text).filter(|text| !text.is_empty()));
+    /// With no text, the annotation is removed.
+    pub async fn set_record(&mut self, text: Option<&str>) -> Result<(), ApiError> {
+        let key = &self.owner.id.key;
         let request = self.client.annotate(self.owners.kind(), key, self.version, annotation::RECORD, text);
         self.version = self.owners.write(key, request).await?.0.snapshot.version;
         Ok(())
@@ -67,7 +67,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// To be raced against the evaluation.
+    /// Writes checkpoints for as long as the evaluation that it is raced against goes on.
     pub async fn meanwhile(
         &mut self,
         writer: &mut StatusWriter<'_>,
@@ -97,7 +97,8 @@ impl Checkpoint {
             return Some(due);
         }
         if unrecorded.is_empty() || writer.record(unrecorded).await.is_ok() {
-            (*unrecorded, self.unrecorded_since) = Default::default();
+            *unrecorded = Vec::new();
+            self.unrecorded_since = None;
         }
         None
     }

@@ -16,7 +16,7 @@ use tracing::error;
 /// A reconcile that has computed for this long gets a thread to itself, and the system shares the cores out.
 const HEAVY: Duration = Duration::from_millis(10);
 const MAX_SHARED_THREADS: usize = 8;
-/// As that of a Rust program whose main thread panics.
+/// This is the exit status of any Rust program whose main thread panics.
 const EXIT_ON_PANIC: i32 = 101;
 
 thread_local! {
@@ -59,9 +59,12 @@ impl Supervisor {
     /// Contains a panic of `work`, and keeps its computing out of the way of other tasks. `is_heavy` says whether
     /// the same work was heavy last time, so that it never gets to the shared threads, and is set to whether it is now.
     pub async fn oversee<T>(&self, is_heavy: &mut bool, work: impl Future<Output = T>) -> Result<T, Panicked> {
-        let (mut work, mut spent, was_heavy) = (pin!(work), Duration::ZERO, *is_heavy);
+        let mut work = pin!(work);
+        let mut spent = Duration::ZERO;
+        let was_heavy = *is_heavy;
         std::future::poll_fn(|context| {
-            let (thread, began) = (thread::current().id(), Instant::now());
+            let thread = thread::current().id();
+            let began = Instant::now();
             self.0.lock().insert(thread, began);
             IS_CONTAINED.set(true);
             let mut step = || catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
@@ -75,7 +78,7 @@ impl Supervisor {
         .await
     }
 
-    /// For how long a reconcile has been at it without once waiting for anything.
+    /// How long a reconcile has computed without once waiting for anything.
     pub fn longest_step(&self) -> Duration {
         self.0.lock().values().map(Instant::elapsed).max().unwrap_or_default()
     }
@@ -84,7 +87,7 @@ impl Supervisor {
 /// Outside a reconcile, a panic would leave the operator running without a watch, a queue or its probes.
 pub fn exit_on_uncontained_panic() {
     std::panic::set_hook(Box::new(|panic| {
-        // Its message may quote Secret data.
+        // A panic's message may quote Secret data.
         error!(location = panic.location().map(ToString::to_string), "a panic: please report this bug");
         if !IS_CONTAINED.get() {
             std::process::exit(EXIT_ON_PANIC);
@@ -110,10 +113,13 @@ mod tests {
 
     #[test]
     fn heavy_reconciles_hold_up_no_other_task_and_one_that_never_yields_shows() {
-        let (threads, supervisor) = (Threads::start().unwrap(), Arc::new(Supervisor::default()));
+        let threads = Threads::start().unwrap();
+        let supervisor = Arc::new(Supervisor::default());
         let (began, beginnings) = mpsc::channel();
         let stick = |_| {
-            let ((release, released), supervisor, began) = (mpsc::channel::<()>(), supervisor.clone(), began.clone());
+            let (release, released) = mpsc::channel::<()>();
+            let supervisor = supervisor.clone();
+            let began = began.clone();
             let work = async move {
                 thread::sleep(HEAVY);
                 tokio::task::yield_now().await;
@@ -124,7 +130,9 @@ mod tests {
             release
         };
         let _releases: Vec<_> = (0..=MAX_SHARED_THREADS).map(stick).collect();
-        (0..=MAX_SHARED_THREADS).for_each(|_| beginnings.recv_timeout(Duration::from_secs(90)).unwrap());
+        for _ in 0..=MAX_SHARED_THREADS {
+            beginnings.recv_timeout(Duration::from_secs(90)).unwrap();
+        }
         assert!(supervisor.longest_step() > Duration::ZERO);
     }
 }

@@ -13,7 +13,7 @@ use super::process::{Pipes, Process, YttError, feed};
 use crate::engine::program::YttProgram;
 use crate::language::MAX_BYTES;
 
-/// Its input is a mark, then a line for each job. `print` writes to standard error at once, so each answer
+/// The driver's input is a mark, then a line for each job. `print` writes to standard error at once, so each answer
 /// is in hand while later jobs run. A program can print too, but does not know the mark.
 const DRIVER: &str = r#"
 load("@ytt:assert", "assert")
@@ -45,11 +45,14 @@ impl Batch {
     /// Each job is a program and its values, as one line of JSON.
     pub fn start<'a>(binary: &Path, jobs: impl Iterator<Item = (&'a YttProgram, &'a str)>) -> Result<Self, YttError> {
         let mark = format!("{:032x}", fastrand::u128(..));
-        let (mut programs, mut input) = (Vec::<(String, &YttProgram)>::new(), mark.clone());
+        let mut programs = Vec::<(String, &YttProgram)>::new();
+        let mut input = mark.clone();
         for (program, values) in jobs {
             let known = programs.iter().position(|(_, known)| known.digest == program.digest);
             let number = known.unwrap_or(programs.len());
-            programs.extend(known.is_none().then(|| (format!("_ytt_lib/p{number}/template.yml"), program)));
+            if known.is_none() {
+                programs.push((format!("_ytt_lib/p{number}/template.yml"), program));
+            }
             input.extend([&format!("\np{number} "), values]);
         }
         let files = programs.iter().map(|(name, program)| (&**name, &*program.text));
@@ -75,6 +78,6 @@ impl Batch {
     }
 
     pub async fn end(self) {
-        self.process.kill().await
+        self.process.kill().await;
     }
 }

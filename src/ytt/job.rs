@@ -38,7 +38,8 @@ pub struct YttJob {
 
 impl YttTask {
     pub fn new(inputs: Digest, namespace: Arc<str>, program: YttProgram, values: String) -> (Self, YttJob) {
-        let (output, wanted) = (watch::Sender::new(None), watch::Sender::new(()));
+        let output = watch::Sender::new(None);
+        let wanted = watch::Sender::new(());
         let held = YttJob { inputs, output: output.subscribe(), _wanted: wanted.subscribe() };
         let runs_alone = values.len() > MAX_BATCHED_BYTES;
         (Self { inputs, namespace, program, values, arrived: Instant::now(), runs_alone, output, wanted }, held)
@@ -49,7 +50,7 @@ impl YttTask {
     }
 
     pub async fn cancelled(&self) {
-        self.wanted.closed().await
+        self.wanted.closed().await;
     }
 
     pub fn finish(self, output: Output) {

@@ -3,7 +3,7 @@
 mod batch;
 mod job;
 mod process;
-mod recent;
+
 mod schedule;
 mod single;
 #[cfg(test)]
@@ -14,38 +14,51 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{sleep_until, timeout};
 
 use batch::Batch;
-pub use job::YttJob;
 use job::YttTask;
 use process::YttError;
-use recent::Recent;
 use schedule::{Schedule, Work};
 
 use crate::engine::YttCall;
 use crate::metrics::METRICS;
-use crate::object::yaml;
+use crate::object::{Digest, yaml};
+
+pub use job::YttJob;
 
 /// A job that takes longer is a slow one. A usual program takes a hundredth of it.
 const TRY_LIMIT: Duration = Duration::from_millis(400);
 
+const MAX_RECENT_BYTES: u64 = 2 << 20;
+
 pub struct Ytt {
     binary: PathBuf,
     schedule: Mutex<Schedule>,
-    recent: Mutex<Recent>,
+    /// The latest outputs by their inputs, so that mending an object that keeps drifting, or retrying a write, runs
+    /// nothing.
+    recent: Cache<Digest, Arc<str>>,
 }
 
 impl Ytt {
     pub fn new(binary: PathBuf, processes: usize) -> Arc<Self> {
-        Arc::new(Self { binary, schedule: Mutex::new(Schedule::new(processes)), recent: Mutex::default() })
+        let recent = Cache::builder()
+            .max_capacity(MAX_RECENT_BYTES)
+            .weigher(|_, json: &Arc<str>| u32::try_from(json.len()).unwrap_or(u32::MAX))
+            // The default policy may refuse a new output, which an evaluation that has waited for it is about to ask
+            // for.
+            .eviction_policy(EvictionPolicy::lru())
+            .build();
+        Arc::new(Self { binary, schedule: Mutex::new(Schedule::new(processes)), recent })
     }
 
     /// Starts a render for an owner in `namespace`. If it `expects_company`, it waits a moment for a batch to fill.
     pub fn submit(self: &Arc<Self>, call: YttCall, namespace: &Arc<str>, expects_company: bool) -> YttJob {
-        if let Some(json) = self.recent.lock().get(call.digest) {
+        if let Some(json) = self.recent.get(&call.digest) {
             return YttJob::done(call.digest, json);
         }
         let values = yaml::to_json(&call.context.to_value());
@@ -108,7 +121,10 @@ impl Ytt {
     async fn run_together(&self, jobs: Vec<YttTask>) {
         METRICS.count_ytt_process("batch");
         let Ok(mut batch) = Batch::start(&self.binary, jobs.iter().map(|job| (&job.program, &*job.values))) else {
-            return jobs.into_iter().for_each(|job| self.requeue(job, true));
+            for job in jobs {
+                self.requeue(job, true);
+            }
+            return;
         };
         let mut jobs = jobs.into_iter();
         for job in jobs.by_ref() {
@@ -128,7 +144,9 @@ impl Ytt {
         batch.end().await;
         let mut unreached: Vec<YttTask> = jobs.collect();
         unreached.sort_by_key(|job| job.arrived);
-        unreached.into_iter().for_each(|job| self.requeue(job, false));
+        for job in unreached {
+            self.requeue(job, false);
+        }
     }
 
     fn requeue(&self, mut job: YttTask, runs_alone: bool) {
@@ -140,7 +158,9 @@ impl Ytt {
         METRICS.count_ytt_render(if result.is_ok() { "done" } else { "failed" });
         let output = result.map(|object| Arc::from(object.to_string()));
         if let Ok(json) = &output {
-            self.recent.lock().insert(job.inputs, Arc::clone(json));
+            self.recent.insert(job.inputs, Arc::clone(json));
+            // moka evicts only every so many writes, and those may be of 2 MiB each.
+            self.recent.run_pending_tasks();
         }
         job.finish(output);
     }

@@ -61,7 +61,8 @@ impl Process {
     /// Each file is a name and its text. Values go by pipe: as arguments they would be limited in size, and
     /// visible to `ps`.
     pub fn start(binary: &Path, files: &[(&str, &str)], flags: &[&str]) -> Result<(Self, Pipes), YttError> {
-        let (mut command, mut kept) = (Command::new(binary), Vec::new());
+        let mut command = Command::new(binary);
+        let mut kept = Vec::new();
         for (name, text) in files {
             let mut file = NamedTempFile::new()?;
             file.write_all(text.as_bytes())?;

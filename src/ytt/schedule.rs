@@ -17,7 +17,7 @@ pub enum Work {
     /// Two or more.
     Batch(Vec<YttTask>),
     Try(YttTask),
-    /// With the whole time limit.
+    /// One render, with the whole time limit.
     Slow(YttTask),
 }
 
@@ -70,9 +70,10 @@ impl Schedule {
         if self.running == self.processes {
             return None;
         }
-        let work = match self.was_slow_last {
-            true => self.take_quick(now).or_else(|| self.take_slow()),
-            false => self.take_slow().or_else(|| self.take_quick(now)),
+        let work = if self.was_slow_last {
+            self.take_quick(now).or_else(|| self.take_slow())
+        } else {
+            self.take_slow().or_else(|| self.take_quick(now))
         }?;
         self.was_slow_last = matches!(work, Work::Slow(_));
         self.running += 1;
@@ -108,7 +109,9 @@ impl Schedule {
     fn with_company(&mut self, first: YttTask) -> Work {
         let others = std::iter::from_fn(|| pop(&mut self.quick, Pick::Next)).take(BATCH - 1);
         let (loners, mut batch): (Vec<_>, Vec<_>) = others.partition(|job| job.runs_alone);
-        loners.into_iter().for_each(|job| self.quick.push(&job.namespace.clone(), job.arrived, job));
+        for job in loners {
+            self.quick.push(&job.namespace.clone(), job.arrived, job);
+        }
         if batch.is_empty() {
             return Work::Try(first);
         }
@@ -149,7 +152,8 @@ mod tests {
 
     #[test]
     fn only_a_job_that_expects_company_waits_for_it() {
-        let (mut schedule, held) = (Schedule::new(4), &mut Vec::new());
+        let mut schedule = Schedule::new(4);
+        let held = &mut Vec::new();
         let due = schedule.add(job("a", held), true).unwrap();
         schedule.add(job("b", held), true);
         assert!(schedule.take(due - SOON).is_none());
@@ -160,8 +164,11 @@ mod tests {
 
     #[test]
     fn an_edit_goes_first_however_many_namespaces_are_slow_or_waiting() {
-        let (mut schedule, held) = (Schedule::new(4), &mut Vec::new());
-        (0..500).for_each(|number| schedule.add_slow(job(&format!("s{number}"), held)));
+        let mut schedule = Schedule::new(4);
+        let held = &mut Vec::new();
+        for number in 0..500 {
+            schedule.add_slow(job(&format!("s{number}"), held));
+        }
         assert_eq!(taken(&mut schedule, SOON), ["slow s0", "slow s499"]);
         for number in 0..500 {
             schedule.add(job(&format!("q{number}"), held), true);

@@ -63,11 +63,13 @@ fn a_batch_yields_what_each_job_yields_alone() {
     let mut rng = Rng::with_seed(std::env::var("PROPTEST_RNG_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let mut bodies = [SOUND, DOUBTFUL].concat().repeat(8);
     rng.shuffle(&mut bodies);
-    let (binary, cases) = (tool("ytt"), Vec::from_iter(bodies.iter().map(|body| case(body, value(&mut rng, 3)))));
+    let binary = tool("ytt");
+    let cases = Vec::from_iter(bodies.iter().map(|body| case(body, value(&mut rng, 3))));
     RUNTIME.block_on(async {
         let mut batch = Batch::start(&binary, cases.iter().map(|(program, values)| (program, &**values))).unwrap();
         for (body, (program, values)) in bodies.iter().zip(&cases) {
-            let (batched, alone) = (batch.next().await.unwrap(), single::render(&binary, &program.text, values).await);
+            let batched = batch.next().await.unwrap();
+            let alone = single::render(&binary, &program.text, values).await;
             if batched.is_some() || SOUND.contains(body) {
                 assert_eq!(batched, alone.clone().ok(), "{body}\n{values}\n{alone:?}");
             }
@@ -100,7 +102,7 @@ fn a_job_that_fails_hoards_or_never_ends_costs_the_rest_of_its_batch_nothing() {
         match job.result() {
             Ok(object) => assert_eq!((number % 2, object), (1, json!({ "copy": format!("value {number}") }))),
             Err(YttFailure::Lasting(cause) | YttFailure::Refused(cause) | YttFailure::Passing(cause)) => {
-                assert!(number % 2 == 0 && (number == 0) == cause.contains("value 0"), "{number}: {cause}")
+                assert!(number % 2 == 0 && (number == 0) == cause.contains("value 0"), "{number}: {cause}");
             }
             Err(YttFailure::Pending) => panic!("{number} was lost"),
         }

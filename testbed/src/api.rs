@@ -90,7 +90,7 @@ impl Api {
         )
     }
 
-    /// Null if it does not exist.
+    /// Returns null if the object does not exist.
     pub fn get(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Value {
         self.fresh(
             &json!({ "apiVersion": api_version, "kind": kind, "metadata": { "namespace": namespace, "name": name } }),
@@ -108,7 +108,9 @@ impl Api {
     pub fn list(&self, api_version: &str, kind: &str, namespace: &str) -> Vec<Value> {
         let mut list = self.call("GET", &self.path(api_version, kind, namespace, ""), None).unwrap();
         let mut items: Vec<Value> = serde_json::from_value(list["items"].take()).unwrap();
-        items.iter_mut().for_each(|item| (item["apiVersion"], item["kind"]) = (api_version.into(), kind.into()));
+        for item in &mut items {
+            (item["apiVersion"], item["kind"]) = (api_version.into(), kind.into());
+        }
         items
     }
 
@@ -138,12 +140,16 @@ impl Api {
     pub fn delete(&self, object: &Value) {
         match self.call("DELETE", &format!("{}?propagationPolicy=Background", self.path_of(object)), None) {
             Err(Refused { code: 404, .. }) => {}
-            reply => drop(reply.unwrap()),
+            reply => {
+                reply.unwrap();
+            }
         }
     }
 
     pub fn install_crds(&self, crds: &[Value]) {
-        crds.iter().for_each(|crd| drop(self.apply(crd)));
+        for crd in crds {
+            self.apply(crd);
+        }
         for spec in crds.iter().map(|crd| &crd["spec"]) {
             let api_version = format!("{}/{}", text(&spec["group"]), text(&spec["versions"][0]["name"]));
             let path = self.path(&api_version, text(&spec["names"]["kind"]), "", "");

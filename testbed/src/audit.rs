@@ -13,7 +13,7 @@ pub struct Mark(u64);
 #[derive(Clone, Debug)]
 pub struct Request {
     pub verb: String,
-    /// With its subresource, as in `workloads/status`.
+    /// The resource with its subresource, as in `workloads/status`.
     pub resource: String,
     pub namespace: String,
     pub name: String,

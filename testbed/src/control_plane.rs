@@ -1,3 +1,5 @@
+//! Starts a private etcd and kube-apiserver on loopback.
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -49,7 +51,7 @@ impl ControlPlane {
         Self::start_with(tool("kube-apiserver"))
     }
 
-    /// Of the oldest Kubernetes that Platen supports.
+    /// A control plane of the oldest Kubernetes that Platen supports.
     pub fn oldest() -> Self {
         Self::start_with(tool("kube-apiserver-oldest"))
     }
@@ -264,7 +266,9 @@ fn write_credentials(dir: &Path, secret: u64) {
         ("tokens.csv", tokens),
         ("audit.json", audit.to_string()),
     ];
-    files.iter().for_each(|(name, text)| std::fs::write(dir.join(name), text).unwrap());
+    for (name, text) in &files {
+        std::fs::write(dir.join(name), text).unwrap();
+    }
 }
 
 pub(crate) fn authority(dir: &Path) -> String {

@@ -41,6 +41,11 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
 
+/// What a benchmark measures: the binary that was built with it, unless `PLATEN_BINARY` names another to compare.
+pub fn measured_binary(built: &str) -> PathBuf {
+    std::env::var_os("PLATEN_BINARY").unwrap_or(built.into()).into()
+}
+
 /// A program from `KUBEBUILDER_ASSETS`, from what `make tools` installed, or from PATH.
 pub fn tool(name: &str) -> PathBuf {
     let from = |variable| std::env::split_paths(&std::env::var_os(variable).unwrap_or_default()).collect::<Vec<_>>();
@@ -53,7 +58,7 @@ pub fn tool(name: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("{name} is missing: `make test` installs it, or put it on PATH"))
 }
 
-/// Never the same one twice, and below the range from which outgoing connections take theirs.
+/// No port is given twice, and each is below the range from which outgoing connections take theirs.
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(20_000..30_000).into());
     let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
@@ -104,5 +109,5 @@ pub fn becomes<T: PartialEq<E> + std::fmt::Debug, E: std::fmt::Debug>(mut probe:
     eventually(|| match probe() {
         seen if seen == expected => Ok(()),
         seen => Err(format!("expected {expected:?}, and last saw {seen:?}")),
-    })
+    });
 }

@@ -48,7 +48,7 @@ impl Process {
         self.child.wait().unwrap()
     }
 
-    /// As by `kill -9`.
+    /// Ends the process as `kill -9` does.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         self.wait();
@@ -66,7 +66,7 @@ impl Process {
         cpu_times(self.child.id())[0]
     }
 
-    /// With that of its children that have ended.
+    /// The CPU time of the process, with that of its children that have ended.
     pub fn cpu_seconds(&self) -> f64 {
         cpu_times(self.child.id()).iter().sum()
     }

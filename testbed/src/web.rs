@@ -88,7 +88,9 @@ impl Browser {
         let mut args: Vec<String> = flags.split_whitespace().map(String::from).collect();
         args.push(format!("--user-data-dir={}", folder.join(format!("profile-{port}")).display()));
         let is_root = std::os::unix::fs::MetadataExt::uid(&folder.metadata().unwrap()) == 0;
-        args.extend(is_root.then(|| "--no-sandbox".into()));
+        if is_root {
+            args.push("--no-sandbox".into());
+        }
         let options =
             json!({ "goog:chromeOptions": { "binary": tool("chromium").canonicalize().unwrap(), "args": args } });
         let web = Web::at(port);

@@ -28,7 +28,9 @@ fn generate(s: &Scene, name: &str, rng: &mut Rng) -> Vec<Value> {
             resource[inputs] = json!([{ "name": "given", "resource": format!("r{provider}") }]);
             paths.push(format!("{inputs}.given.{output}"));
         }
-        paths.extend((rng.u8(..10) == 0).then(|| "params.undeclared".into()));
+        if rng.u8(..10) == 0 {
+            paths.push("params.undeclared".into());
+        }
         if rng.bool() {
             resource["params"] = json!([{ "name": "size", ["value", "default"][rng.usize(..2)]: index }]);
         }
@@ -44,9 +46,9 @@ fn generate(s: &Scene, name: &str, rng: &mut Rng) -> Vec<Value> {
             json!({ "template": named_config_map(&part, &format!("value: 'of $({})$'", paths.join(")$ $("))) })
         };
         spec["params"] = json!([{ "name": "size", "default": "small" }]);
-        [["urlPath", "revisionPath"], ["imagePath"; 2], ["configPath"; 2]][sort]
-            .iter()
-            .for_each(|field| spec[field] = ".data.value".into());
+        for field in &[["urlPath", "revisionPath"], ["imagePath"; 2], ["configPath"; 2]][sort] {
+            spec[field] = ".data.value".into();
+        }
         files.push(own(KINDS[sort].0, &part, spec));
         resources.push(resource);
         sorts.push(sort);
@@ -93,7 +95,9 @@ fn render_diff_and_the_operator_agree() {
     assert!(by_render.len() as u64 > CHAINS && s.names("ConfigMap").is_empty(), "{rendered}");
     assert_eq!(by_render, by_diff);
 
-    files.iter().for_each(|object| drop(s.apply(object)));
+    for object in &files {
+        s.apply(object);
+    }
     let _operator = s.start(&[]);
     s.rest();
     assert_eq!(contents(s.list("v1", "ConfigMap", &s.ns)), by_render);
@@ -102,5 +106,7 @@ fn render_diff_and_the_operator_agree() {
         assert_eq!(text(&owner["failure"]), text(&submitted["message"]));
         assert_has(&rendered.stderr, text(&submitted["message"]).lines().next().unwrap_or_default());
     }
-    files.iter().for_each(|object| s.delete(object));
+    for object in &files {
+        s.delete(object);
+    }
 }

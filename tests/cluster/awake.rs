@@ -52,7 +52,9 @@ fn after_etcd_is_restored_what_was_lost_is_forgotten_and_edits_are_seen() {
     let workload = stamp_image(&s, "old");
     s.plane.restore_after(|| {
         let account = s.get("v1", "ServiceAccount", &s.ns, "default");
-        (0..300).for_each(|count| s.annotate(&account, "count", count.to_string()));
+        for count in 0..300 {
+            s.annotate(&account, "count", count.to_string());
+        }
         s.chain(&[s.template(config_map("lost: template"))]);
         s.workload("lost", "");
         s.holds("lost: template");

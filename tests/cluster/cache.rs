@@ -13,7 +13,9 @@ fn one_informer_starts_on_demand_holds_only_ours_and_outlasts_an_api_server_rest
     let (s, port) = (Scene::private(), free_port());
     let _operator = s.start_unscoped(&s.user, &[&format!("--metrics-port={port}")]);
     eventually(|| fetch(port, "/readyz"));
-    (0..100).for_each(|index| drop(s.apply(&s.here(&named_config_map(&format!("unrelated-{index}"), "a: b")))));
+    for index in 0..100 {
+        s.apply(&s.here(&named_config_map(&format!("unrelated-{index}"), "a: b")));
+    }
     let workloads = (0..8).map(|index| {
         let namespace = s.named(&index.to_string());
         s.create_tenant(&namespace);
@@ -26,7 +28,9 @@ fn one_informer_starts_on_demand_holds_only_ours_and_outlasts_an_api_server_rest
     let workloads: Vec<Value> = workloads.collect();
     assert!(fills(&s, s.began, "list").is_empty());
     s.chain(&[s.template(config_map("a: b"))]);
-    workloads.iter().for_each(|workload| s.ready(workload));
+    for workload in &workloads {
+        s.ready(workload);
+    }
     let mark = s.rest();
     assert_eq!((fills(&s, s.began, "list").len(), fills(&s, s.began, "watch").len(), metric(port, HELD)), (1, 1, 8));
 
@@ -134,7 +138,9 @@ fn a_cache_that_lags_behind_our_writes_causes_no_second_one() {
     let workload = s.stamp(&[config_map("a: b")]);
     s.template(config_map("a: c"));
     s.holds("a: c");
-    (0..3).for_each(|_| s.poke(&workload));
+    for _ in 0..3 {
+        s.poke(&workload);
+    }
     s.heal(&proxy);
     s.rest();
     assert_eq!(s.calls(s.began, "configmaps"), ["write", "write"]);

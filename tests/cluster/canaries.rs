@@ -5,7 +5,7 @@ use crate::scene::*;
 
 const SOAKING: &str = "{name: canary, selector: {matchLabels: {tier: canary}}, soak: 3s}";
 
-/// As the Deployment controller has it once a rollout has completed: `Progressing` stays True, whatever the Pods do.
+/// Reports as the Deployment controller does after a rollout: `Progressing` stays True, whatever the Pods do.
 fn report_pods(f: &Fleet, deployment: &Value, available: u32) {
     let conditions = json!([
         { "type": "Available", "status": if available > 0 { "True" } else { "False" } },
@@ -26,7 +26,9 @@ fn a_canary_that_crashes_during_its_soak_starts_again_and_runs_out_of_time() {
     };
     version("app:1");
     let _operator = f.start(&[]);
-    f.owners.iter().for_each(|owner| f.ready(owner));
+    for owner in &f.owners {
+        f.ready(owner);
+    }
     f.reaches("Complete", "");
     version("app:2");
     let canary = f.here(&with(deployment(""), "metadata: {name: w0}"));

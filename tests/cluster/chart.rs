@@ -29,14 +29,18 @@ fn rendered(values: &[&str]) -> Vec<Value> {
 fn with_its_defaults_the_chart_is_the_plain_manifest() {
     let sorted = |mut objects: Vec<Value>| {
         objects.retain(|object| object["kind"] != "Namespace");
-        objects.iter_mut().for_each(|object| *object = with(object.take(), "metadata: {annotations: null}"));
+        for object in &mut objects {
+            *object = with(object.take(), "metadata: {annotations: null}");
+        }
         objects.sort_by_key(|object| (text(&object["kind"]), text(&object["metadata"]["name"])));
         objects
     };
     let plain = sorted([manifests(&repository("crds")), manifests(&repository("deploy/platen.yaml"))].concat());
     let charted = sorted(rendered(&[]));
     assert_eq!(charted.len(), plain.len());
-    charted.iter().zip(&plain).for_each(|(one, other)| assert!(one == other, "{}", json_patch::diff(other, one)));
+    for (one, other) in charted.iter().zip(&plain) {
+        assert!(one == other, "{}", json_patch::diff(other, one));
+    }
     let chart = &manifests(&repository("charts/platen/Chart.yaml"))[0];
     assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
     succeeds(helm(None, &["lint", "--strict", "charts/platen"]));

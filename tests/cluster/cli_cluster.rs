@@ -53,7 +53,7 @@ pub fn written(s: &Scene, since: Mark) -> Vec<String> {
 fn diff_shows_what_a_webhook_would_make_of_an_edit_for_every_owner() {
     let s = Scene::new();
     let _webhook = Webhook::start(&s.plane, &s.ns, |object, _| {
-        object["data"]["knob"] = text(&object["data"]["knob"]).to_uppercase().into()
+        object["data"]["knob"] = text(&object["data"]["knob"]).to_uppercase().into();
     });
     let _operator = s.start(&[]);
     let edit = |data| [template(&s, "ClusterTemplate", "r0", named_config_map(OWN_NAME, data))];
@@ -85,7 +85,9 @@ fn diff_masks_secrets_and_predicts_deletions_and_the_reruns_of_a_stamped_runnabl
     ];
     insta::assert_snapshot!(stable(&s, diff(&s, &edits, &[])));
     let mark = s.plane.mark();
-    edits.iter().for_each(|edit| drop(s.apply(edit)));
+    for edit in &edits {
+        s.apply(edit);
+    }
     becomes(|| written(&s, mark).len(), 5);
     s.rest();
     let mut happened = written(&s, mark);

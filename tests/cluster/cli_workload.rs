@@ -2,7 +2,7 @@
 
 use crate::scene::*;
 
-/// With Kubernetes' own aggregation of roles, and its Pods.
+/// The cluster has Kubernetes' own aggregation of roles, and its Pods.
 fn as_a_developer() -> (Scene, User, Process) {
     let s = Scene::private();
     let controllers = s.plane.controller_manager();
@@ -32,9 +32,9 @@ fn a_developer_finds_a_chain_submits_a_workload_and_learns_how_it_went() {
     };
     assert_has(&run("chains"), "ClusterRoleBinding to the ClusterRole platen-chains-reader");
     let unchecked = run("workload apply blind -n team --label scene=team --wait");
-    ["its params are not checked", "Created.", "has failed: InvalidParam", "[exit 1]"]
-        .iter()
-        .for_each(|part| assert_has(&unchecked, part));
+    for part in &["its params are not checked", "Created.", "has failed: InvalidParam", "[exit 1]"] {
+        assert_has(&unchecked, part);
+    }
     assert_has(&run("workload apply shop -n default --image a"), "takes the role edit");
 
     s.kubectl(&format!(
@@ -56,13 +56,17 @@ fn a_developer_finds_a_chain_submits_a_workload_and_learns_how_it_went() {
     s.sees(&named_config_map("shop", ""), "/data", yaml("{replicas: '1', version: '2'}"));
 
     let refused = run("workload apply shop -n team --param key=a/b --wait");
-    ["has failed: [app] TemplateRejectedByAPIServer", "[exit 1]"].iter().for_each(|part| assert_has(&refused, part));
+    for part in &["has failed: [app] TemplateRejectedByAPIServer", "[exit 1]"] {
+        assert_has(&refused, part);
+    }
     let listed = run("workload list -n team");
-    ["Failing", "url=https://shop", "[app] TemplateRejected", "InvalidParam"]
-        .iter()
-        .for_each(|part| assert_has(&listed, part));
+    for part in &["Failing", "url=https://shop", "[app] TemplateRejected", "InvalidParam"] {
+        assert_has(&listed, part);
+    }
     let late = run("workload apply shop -n team --annotation carto.run/paused=true --wait --timeout 2s");
-    ["is not Ready in time", "[exit 1]"].iter().for_each(|part| assert_has(&late, part));
+    for part in &["is not Ready in time", "[exit 1]"] {
+        assert_has(&late, part);
+    }
 }
 
 #[test]

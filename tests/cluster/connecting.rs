@@ -61,7 +61,7 @@ fn a_plugins_certificate_or_token_is_renewed_when_it_is_refused() {
             &answer,
             json!({ "apiVersion": version, "kind": "ExecCredential", "status": status }).to_string(),
         )
-        .unwrap()
+        .unwrap();
     };
     let certificate = |seconds| {
         let [certificate, key] = s.plane.client_certificate(&s.user.name, Duration::from_secs(seconds));
@@ -83,7 +83,7 @@ fn a_plugins_certificate_or_token_is_renewed_when_it_is_refused() {
     });
 
     give(certificate(3600));
-    // Until the last short one has expired.
+    // The last short-lived credential has to expire first.
     std::thread::sleep(Duration::from_secs(5));
     s.edit(&workload, "spec: {params: [{name: a, value: two}]}");
     s.holds("a: two");

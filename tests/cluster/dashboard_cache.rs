@@ -66,7 +66,9 @@ fn a_right_to_one_name_opens_neither_another_nor_the_list() {
         "ClusterRole",
         &format!("{{metadata: {{name: {}}}, rules: {rules}}}", s.ns),
     ));
-    ["mine", "theirs"].iter().for_each(|name| drop(s.apply(&s.here(&named_config_map(name, "")))));
+    for name in &["mine", "theirs"] {
+        s.apply(&s.here(&named_config_map(name, "")));
+    }
     let (user, _) = member(&s, "narrow", &s.ns);
     let targets = ["configmaps/mine", "configmaps/theirs", "configmaps", "configmaps/mine%2F..%2Ftheirs"];
     assert_eq!(targets.map(|target| web.get(&path(&s, target), &s.user.token).code), [200, 200, 200, 400]);
@@ -91,9 +93,13 @@ fn misses_share_one_call_and_refreshes_wait_their_turn() {
         (serve(&s, &s.user, &["--cache-refresh-debounce=1h"]), serve(&s, &s.user, &["--cache-refresh-debounce=100ms"]));
     let (list, token) = (path(&s, "configmaps"), &s.user.token);
     std::thread::scope(|scope| {
-        (0..16).for_each(|_| {
-            drop(scope.spawn(|| (0..4).for_each(|_| assert_eq!(patient.web.get(&list, token).code, 200))))
-        })
+        for _ in 0..16 {
+            scope.spawn(|| {
+                for _ in 0..4 {
+                    assert_eq!(patient.web.get(&list, token).code, 200);
+                }
+            });
+        }
     });
     assert_eq!(count(&s, &s.user, s.began, "configmaps"), 1);
 
@@ -129,9 +135,9 @@ fn a_reader_can_ask_for_a_fresh_answer_or_a_minimum_version() {
 fn every_option_is_part_of_the_key_and_stays_text() {
     let s = Scene::new();
     let Served { web, .. } = &serve(&s, &s.user, &[]);
-    ["a", "b"].iter().for_each(|name| {
-        drop(s.apply(&with(s.here(&named_config_map(name, "")), &format!("metadata: {{labels: {{is: {name}}}}}"))))
-    });
+    for name in &["a", "b"] {
+        drop(s.apply(&with(s.here(&named_config_map(name, "")), &format!("metadata: {{labels: {{is: {name}}}}}"))));
+    }
     let list = |options: &str| web.get(&format!("{}&{options}", path(&s, "configmaps")), &s.user.token).json();
     let next = format!("limit=1&continue={}", text(&list("limit=1")["metadata"]["continue"]));
     for (options, name) in
@@ -243,7 +249,9 @@ fn the_optional_manifest_binds_no_role() {
     );
     assert_eq!(objects[2].pointer(IMAGE).unwrap(), concat!("platen:", env!("CARGO_PKG_VERSION")));
     let s = Scene::new();
-    objects.iter().for_each(|object| drop(s.create_as("test", &s.here(object)).unwrap()));
+    for object in &objects {
+        s.create_as("test", &s.here(object)).unwrap();
+    }
 }
 
 #[test]

@@ -35,7 +35,9 @@ fn a_user_signs_in_finds_a_workload_by_keyboard_and_sees_its_graph_change() {
             .success()
     );
     s.edit(&s.get(CARTO, "ClusterImageTemplate", "", "build"), "spec: {imagePath: .metadata.annotations.built}");
-    (0..60).for_each(|index| drop(s.workload(&format!("unmatched-{index:02}"), "")));
+    for index in 0..60 {
+        s.workload(&format!("unmatched-{index:02}"), "");
+    }
     let (served, browser) = (serve(&s, &s.user, &["--cache-refresh-debounce=200ms"]), Browser::start(s.plane.folder()));
     browser.open(&format!("http://127.0.0.1:{}/", served.port));
     browser.shows("h1", "Sign in");
@@ -59,6 +61,13 @@ fn a_user_signs_in_finds_a_workload_by_keyboard_and_sees_its_graph_change() {
     assert_eq!(states(), "source: Ready,image: Waiting,config: Waiting,deployment: Waiting");
     screenshot(&browser, "blocked");
     s.annotate(&s.get("v1", "ConfigMap", "payments", "shop-image"), "built", "registry.example.com/shop:v1.0.0");
+    becomes(states, "source: Ready,image: Ready,config: Ready,deployment: Waiting");
+    s.bring_up(&eventually(|| {
+        s.list("apps/v1", "Deployment", "payments")
+            .into_iter()
+            .find(|app| app["metadata"]["name"] == "shop")
+            .ok_or("no Deployment".into())
+    }));
     becomes(states, "source: Ready,image: Ready,config: Ready,deployment: Ready");
     browser.shows("main", "Created object [deployments.apps/shop]");
     assert_eq!(browser.evaluate("location.hash"), "#/owners/Workload/payments/shop");
@@ -103,7 +112,9 @@ fn hostile_text_stays_text_and_withdrawn_rights_clear_the_page() {
     open(&format!("owners/Workload/{}/absent", s.ns));
     browser.shows(".notice", "Not found");
     open(&format!("owners/Workload/{}/workload", s.ns));
-    ["#yaml", ".node", "dd pre", ".columns h2"].iter().for_each(|place| browser.shows(place, HOSTILE));
+    for place in &["#yaml", ".node", "dd pre", ".columns h2"] {
+        browser.shows(place, HOSTILE);
+    }
     assert_eq!(
         browser.evaluate("[document.querySelectorAll('main img').length, document.title]"),
         json!([0, "workload · Platen"])

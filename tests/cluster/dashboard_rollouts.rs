@@ -48,7 +48,9 @@ fn a_rollout_is_followed_and_steered_by_those_who_may_and_from_nowhere_else() {
     page.click("[data-action=approve]");
     page.shows("dialog", "wave [everyone] needs approval");
     page.looks_right("rollout-confirm");
-    ["pause", "resume"].iter().for_each(|verb| drop(f.command(verb, &[])));
+    for verb in &["pause", "resume"] {
+        f.command(verb, &[]);
+    }
     page.click("#confirm");
     page.shows("dialog [role=alert]", "has just moved on");
     page.click("dialog .plain");
@@ -73,7 +75,9 @@ fn the_web_service_shows_its_loop_conditions_reads_outputs_and_params() {
     let _operator = s.start(&[]);
     s.kubectl(&format!("apply -n {} -f examples/web-service", s.ns));
     let (workload, page) = (s.get(CARTO, "Workload", &s.ns, "checkout"), Page::signed_in(&s, &s.user));
-    ["test", "migrate"].iter().for_each(|task| finish(&s, task));
+    for task in &["test", "migrate"] {
+        finish(&s, task);
+    }
     page.visit(&format!("owners/Workload/{}/checkout", s.ns));
     page.comes_to("document.querySelector('[data-key=Outputs] a')?.href", "https://checkout.shop.example.com/");
     page.shows(".node[aria-current]", "checkout-us");
@@ -89,6 +93,8 @@ fn the_web_service_shows_its_loop_conditions_reads_outputs_and_params() {
     s.edit(&s.get(CARTO, "ClusterSupplyChain", "", "web"), "spec: {outputs: {url: \"'javascript:alert(1)'\"}}");
     page.shows("[data-key=Outputs] pre", "javascript:");
     page.click("main a[href*=ClusterSupplyChain]");
-    ["replicas", "integer", "maximum: 20"].iter().for_each(|part| page.shows("[data-key=Params]", part));
+    for part in &["replicas", "integer", "maximum: 20"] {
+        page.shows("[data-key=Params]", part);
+    }
     page.looks_right("web-chain");
 }

@@ -62,6 +62,28 @@ fn a_long_chain_can_be_followed_and_opens_at_a_refusal_that_comes_after_a_wait()
 }
 
 #[test]
+fn a_run_with_a_health_rule_has_the_outcome_that_its_rule_gives() {
+    let (s, _operator) = Scene::running();
+    let body = task("{metadata: {name: null, generateName: run-}, spec: {input: $(params.value)$}}");
+    let rule = "{lifecycle: immutable, healthRule: {singleConditionType: Passed}}";
+    s.chain(&[s.template_of("ClusterTemplate", "tests", body, rule)]);
+    let mut workload = Value::Null;
+    for (value, passed) in [("one", Some("True")), ("two", Some("False")), ("three", None)] {
+        workload = s.workload("workload", &format!("params: [{{name: value, value: {value}}}]"));
+        let run = crate::runs::unfinished(&s, value);
+        if let Some(status) = passed {
+            s.set_status(&run, json!({ "conditions": [{ "type": "Passed", "status": status }] }));
+        }
+        s.rest();
+    }
+    let page = Page::signed_in(&s, &s.user);
+    page.visit(&format!("owners/Workload/{}/{}", s.ns, text(&workload["metadata"]["name"])));
+    for (position, outcome) in [(1, "Running"), (2, "Failed"), (3, "Succeeded")] {
+        page.shows(&format!("#runs p:nth-child({position})"), outcome);
+    }
+}
+
+#[test]
 fn a_failed_run_opens_and_outputs_say_which_run_they_are_from() {
     let (s, _operator) = Scene::running();
     run_template(&s, "");
@@ -79,7 +101,9 @@ fn a_failed_run_opens_and_outputs_say_which_run_they_are_from() {
     page.comes_to("document.querySelectorAll('#runs a').length", 3);
     page.shows("#blocker", "which has not finished");
     page.click("#runs p:nth-child(2) a");
-    ["TestsFailed: 3 of 9", "Started", "Took", "input: two"].iter().for_each(|part| page.shows("#run", part));
+    for part in &["TestsFailed: 3 of 9", "Started", "Took", "input: two"] {
+        page.shows("#run", part);
+    }
     page.shows("#yaml", &text(&failed["metadata"]["name"]));
     assert_eq!(page.evaluate("document.body.innerText.includes('SucceededCondition')"), false);
     page.looks_right("runs");
@@ -102,9 +126,9 @@ fn someone_with_one_namespace_stays_in_it_and_learns_why_nothing_matches() {
     );
     let page = Page::signed_in(&s, &member(&s, "reader", "cluster-admin").0);
     page.visit(&format!("owners/Workload/{}/stray", s.ns));
-    ["type=wbe", "you may not list clustersupplychains", "platen-chains-reader"]
-        .iter()
-        .for_each(|part| page.shows("main", part));
+    for part in &["type=wbe", "you may not list clustersupplychains", "platen-chains-reader"] {
+        page.shows("main", part);
+    }
     for way in ["#nav-owners", "#nav-home", "[data-key=template]"] {
         page.visit(&format!("owners/Workload/{}/workload", s.ns));
         page.shows("#yaml", "stamped");
@@ -165,9 +189,9 @@ fn a_fleet_is_counted_whole_and_the_user_keeps_their_place_in_it() {
     };
     let option = |name, operator| json!({ "name": template(name), "selector": { "matchFields": [{ "key": "spec.image", "operator": operator, "values": ["rare"] }] } });
     s.chain(&[json!({ "name": "app", "templateRef": { "kind": "ClusterTemplate", "options": [option("usual", "NotIn"), option("rare", "In")] } })]);
-    (3..size).for_each(|index| {
-        drop(s.workload(&format!("payments-reconciliation-settlement-worker-europe-west-{index:04}"), "image: a"))
-    });
+    for index in 3..size {
+        drop(s.workload(&format!("payments-reconciliation-settlement-worker-europe-west-{index:04}"), "image: a"));
+    }
     for (name, image) in [("blocked", "a"), (&"x".repeat(120), "a"), ("odd", "rare")] {
         s.workload(name, &format!("{{serviceAccountName: missing, image: {image}}}"));
     }

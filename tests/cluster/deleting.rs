@@ -124,9 +124,10 @@ fn a_namespace_goes_with_its_cluster_scoped_objects_though_the_operators_rights_
     let mut s = Scene::private();
     let _controllers = s.plane.controller_manager();
     for object in manifests(&repository("deploy/platen.yaml")).iter().filter(|it| it["kind"] != "Deployment") {
-        match object["kind"] == "ClusterRoleBinding" && object["metadata"]["name"] == "platen-owners" {
-            true => s.apply(&with(s.here(object), "kind: RoleBinding")),
-            false => s.apply(object),
+        if object["kind"] == "ClusterRoleBinding" && object["metadata"]["name"] == "platen-owners" {
+            s.apply(&with(s.here(object), "kind: RoleBinding"))
+        } else {
+            s.apply(object)
         };
     }
     s.kubectl("create clusterrole classes --verb=* --resource=priorityclasses");

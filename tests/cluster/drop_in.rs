@@ -58,9 +58,9 @@ fn an_unknown_field_is_dropped_with_a_warning_in_an_object_and_in_a_run() {
     ]);
     let workload = s.workload("workload", "");
     s.ready(&workload);
-    ["[spec.replica]", "[stray]"]
-        .into_iter()
-        .for_each(|field| assert_has(&s.event(&workload, field), "Warning UnknownFieldDropped"));
+    for field in ["[spec.replica]", "[stray]"] {
+        assert_has(&s.event(&workload, field), "Warning UnknownFieldDropped");
+    }
     s.rest();
     let (_operator, mark) = s.restart(operator, "deployments");
     assert_eq!(s.calls(mark, ""), NOTHING);

@@ -145,7 +145,9 @@ impl Case<'_> {
 
     fn afresh(&self, s: &Scene) -> Value {
         let mut body = with(s.here(&self.template()), "metadata: {name: afresh}");
-        self.additions.iter().for_each(|(pointer, value)| set(&mut body, pointer, value.clone()));
+        for (pointer, value) in &self.additions {
+            set(&mut body, pointer, value.clone());
+        }
         let path = s.path(&text(&body["apiVersion"]), &text(&body["kind"]), &s.ns, "");
         content(s.call("POST", &format!("{path}?dryRun=All"), Some(&body)).unwrap())
     }
@@ -223,7 +225,9 @@ fn after_any_step_an_object_is_as_if_created_afresh_beside_what_others_own() {
         .collect();
     let workloads: Vec<Value> = cases.iter().map(|case| (s.workload(&case.name, ""), case.submit(&s)).1).collect();
     let mut operator = s.start(&[]);
-    workloads.iter().for_each(|workload| s.ready(workload));
+    for workload in &workloads {
+        s.ready(workload);
+    }
 
     for round in 0..ROUNDS {
         let (mark, is_watched) = (s.rest(), round % 3 != 2);

@@ -64,7 +64,7 @@ fn what_a_webhook_added_at_creation_outlasts_a_replacement() {
     let s = Scene::new();
     let _webhook = Webhook::start(&s.plane, &s.ns, |object, request| {
         if request["operation"] == "CREATE" {
-            crate::settling::mirror_and_inject(object)
+            crate::settling::mirror_and_inject(object);
         }
     });
     let _operator = s.start(&[]);

@@ -65,7 +65,9 @@ fn a_refused_write_is_not_sent_again_for_each_reconcile() {
     let workload = s.workload("workload", "");
     s.reports(&workload, "False", "TemplateRejectedByAPIServer");
     let (began, later) = (std::time::Instant::now(), s.find(&task("")));
-    (0..100).for_each(|beat| drop(s.set_status(&later, json!({ "beat": beat }))));
+    for beat in 0..100 {
+        s.set_status(&later, json!({ "beat": beat }));
+    }
     s.rest();
     // Each wait is about twice the one before, from a fifth of a second.
     let allowed = 3 + (began.elapsed().as_secs_f64() / 0.18).log2().ceil() as usize;

@@ -59,9 +59,12 @@ fn hello_stamps_its_config_map() {
 #[test]
 fn pipeline_carries_a_new_tag_through_to_the_deployment() {
     let (s, _operator, workload) = apply("pipeline");
+    let app = s.find(&with(deployment(""), "metadata: {name: shop}"));
+    assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "[deployment]");
+    s.bring_up(&app);
     s.ready(&workload);
     s.edit(&workload, "spec: {source: {git: {ref: {tag: v2}}}}");
-    s.sees(&with(deployment(""), "metadata: {name: shop}"), IMAGE, "registry.example.com/shop:v2");
+    s.sees(&app, IMAGE, "registry.example.com/shop:v2");
 }
 
 #[test]

@@ -48,7 +48,9 @@ fn named_outputs_reach_each_syntax_and_a_pending_input_changes_nothing() {
     assert_eq!((s.names("ConfigMap").len(), s.fresh(&workload)["status"].get("outputs")), (0, None));
 
     let live = s.set_status(&s.find(&task("")), json!({ "host": "here" }));
-    ["cel", "tags", "ytt"].iter().for_each(|name| s.sees(&named_config_map(name, ""), "/data/a", "here"));
+    for name in &["cel", "tags", "ytt"] {
+        s.sees(&named_config_map(name, ""), "/data/a", "here");
+    }
     s.ready(&workload);
     assert_has(&String::from_utf8_lossy(&s.plane.kubectl(&["get", "wld", "-n", &s.ns, "-o", "wide"]).stdout), "here");
     s.rest();

@@ -23,7 +23,11 @@ fn more_namespaces_than_workers_whose_requests_never_end_hold_up_no_other() {
     let s = Scene::new();
     let proxy = Proxy::start(&s.plane, &s.user);
     s.chain(&[s.template(named_config_map(OWN_NAME, "a: b"))]);
-    (0..5).for_each(|namespace| (0..3).for_each(|name| drop(neighbour(&s, namespace, name, json!({})))));
+    for namespace in 0..5 {
+        for name in 0..3 {
+            neighbour(&s, namespace, name, json!({}));
+        }
+    }
     proxy.inject(Fault::Hang, &format!("PATCH /namespaces/{}- /configmaps/", s.ns), usize::MAX);
     let _operator =
         start_with_neighbours(&s, &proxy.user, 5, &["--request-timeout=1h", "--max-concurrent-workloads=2"]);
@@ -55,7 +59,9 @@ fn endless_ytt_is_overtaken_by_another_tenant_and_cancelled_with_its_owners() {
     becomes(|| count(r#"processes_total{mode="slow"}"#) > 0, true);
     s.workload("stamped", "{image: b, params: [{name: ends, value: 1}]}");
     s.holds("a: b");
-    bad.iter().for_each(|workload| s.delete(workload));
+    for workload in &bad {
+        s.delete(workload);
+    }
     s.rest();
     assert!(count(r#"renders_total{result="failed"}"#) < 12 && count(r#"renders_total{result="cancelled"}"#) > 0);
 }

@@ -11,9 +11,9 @@ fn each_sort_of_failed_request_ends_in_one_write_and_no_warning() {
     let faults = [(Fault::Refuse(429), 2), (Fault::Refuse(500), 2), (Fault::Refuse(503), 2), (Fault::Hang, 1)];
     for (index, (fault, times)) in faults.into_iter().enumerate() {
         let mark = s.plane.mark();
-        ["PATCH /configmaps/", "PATCH /workloads/", "/events"]
-            .iter()
-            .for_each(|target| proxy.inject(fault, target, times));
+        for target in &["PATCH /configmaps/", "PATCH /workloads/", "/events"] {
+            proxy.inject(fault, target, times);
+        }
         s.template(config_map(&format!("a: v{index}")));
         s.holds(&format!("a: v{index}"));
         becomes(|| ["configmaps", "events", "workloads/status"].map(|resource| s.writes(mark, resource)), [1, 1, 1]);
@@ -27,7 +27,9 @@ fn each_sort_of_failed_request_ends_in_one_write_and_no_warning() {
 fn a_lost_reply_repeats_nothing() {
     let s = Scene::new();
     let proxy = Proxy::start(&s.plane, &s.user);
-    ["PATCH /configmaps/", "PATCH /workloads/"].iter().for_each(|target| proxy.inject(Fault::LoseReply, target, 1));
+    for target in &["PATCH /configmaps/", "PATCH /workloads/"] {
+        proxy.inject(Fault::LoseReply, target, 1);
+    }
     let _operator = s.start_as(&proxy.user, &[]);
     let workload = s.stamp(&[config_map("a: b")]);
     assert_eq!((s.writes(s.began, "configmaps"), s.writes(s.began, "workloads/status")), (1, 1));

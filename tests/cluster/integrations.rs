@@ -14,7 +14,18 @@ fn the_json_schemas_take_every_example_and_refuse_a_typo() {
         jsonschema::validator_for(&serde_json::from_str(&text).unwrap()).unwrap()
     };
     let all = validator("all.json");
-    let examples = ["delivery", "options", "pipeline", "retention", "rollout", "web-service", "ytt-service"];
+    let examples = [
+        "delivery",
+        "first-chain",
+        "flux-tekton-kpack",
+        "helm-release",
+        "options",
+        "pipeline",
+        "retention",
+        "rollout",
+        "web-service",
+        "ytt-service",
+    ];
     for object in examples.iter().flat_map(|name| manifests(&repository(&format!("examples/{name}")))) {
         all.validate(&object).unwrap();
         if object["apiVersion"] == CARTO {

@@ -29,9 +29,9 @@ fn a_kept_object_outlives_its_resource_and_its_owner_and_is_taken_back() {
 fn an_object_is_replaced_only_for_one_that_would_be_accepted() {
     let (s, _operator) = Scene::running();
     let mut body = annotated(deployment("${params.image}"), "on-immutable: replace");
-    ["/spec/selector/matchLabels/app", "/spec/template/metadata/labels/app"]
-        .iter()
-        .for_each(|at| set(&mut body, at, "${params.app}".into()));
+    for at in &["/spec/selector/matchLabels/app", "/spec/template/metadata/labels/app"] {
+        set(&mut body, at, "${params.app}".into());
+    }
     s.chain(&[s.cel("r0", body.clone(), "")]);
     let uid_after = |params| {
         s.given(params);
@@ -61,7 +61,9 @@ fn a_cluster_scoped_object_goes_with_its_owner_unless_that_is_orphaned_or_has_no
     s.chain(&[with(s.cel("r0", annotated(class, "on-delete: delete"), ""), "when: '!has(workload.spec.image)'")]);
     let [plain, orphaned, unneeded, powerless] =
         ["plain", "orphaned", "unneeded", "powerless"].map(|name| s.workload(name, ""));
-    [&plain, &orphaned, &unneeded, &powerless].iter().for_each(|workload| s.ready(workload));
+    for workload in &[&plain, &orphaned, &unneeded, &powerless] {
+        s.ready(workload);
+    }
     assert_eq!(s.fresh(&plain)["metadata"]["finalizers"], json!(["carto.run/on-delete"]));
 
     s.workload("unneeded", "image: a");
@@ -85,7 +87,9 @@ fn a_queue_skips_to_the_newest_inputs_across_a_restart_and_replace_deletes_only_
     let run = task("{metadata: {name: null, generateName: run-}, spec: {input: '${runnable.spec.inputs.value}'}}");
     s.carto("ClusterRunTemplate", "run", json!({ "cel": run, "concurrency": "Queue" }));
     let ask = |value| s.observed(&crate::runs::runnable(&s, "job", value));
-    ["a", "b", "c"].into_iter().for_each(ask);
+    for name in ["a", "b", "c"] {
+        ask(name);
+    }
     let (_operator, _) = s.restart(operator, "tasks");
     remain(&s, ["a"]);
     finish(&s, "a", "False");

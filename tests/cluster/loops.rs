@@ -77,7 +77,9 @@ fn each_key_has_runs_of_its_own_exactly_once() {
     let run = task("{metadata: {name: null, generateName: run-}, spec: {input: '${item}'}}");
     s.chain(&[each(&s, run, "lifecycle: tekton")]);
     let workload = s.given("l: {x: x1, z: z1}");
-    ["x1", "z1"].iter().for_each(|input| drop(finish(&s, input, "True")));
+    for input in &["x1", "z1"] {
+        finish(&s, input, "True");
+    }
     s.ready(&workload);
     s.given("l: {x: x2, z: z1}");
     finish(&s, "x2", "True");

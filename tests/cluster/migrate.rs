@@ -23,6 +23,7 @@ fn webhook(name: &str, namespace: &str, operation: &str) -> Value {
 }
 
 #[test]
+#[expect(clippy::too_many_lines, reason = "each step needs the cluster that the one before has left")]
 fn check_finds_what_is_missing_start_can_be_cut_off_anywhere_and_revert_hands_all_back() {
     let s = Scene::on(ControlPlane::start().into());
     s.install_crds(&old_crds());
@@ -59,7 +60,9 @@ fn check_finds_what_is_missing_start_can_be_cut_off_anywhere_and_revert_hands_al
     );
     assert_eq!(s.cli_as(&s.user, &["migrate", "start", "--image=platen:next"]).code, 1);
     assert!(s.requests(mark).iter().all(|it| !it.is_write() || it.resource == "selfsubjectaccessreviews"));
-    documents(&checked.stdout).iter().for_each(|grant| drop(s.apply(grant)));
+    for grant in &documents(&checked.stdout) {
+        s.apply(grant);
+    }
     s.delete(&empty);
     s.call("MERGE", &format!("{}?fieldManager=cartographer", s.path_of(&stamped)), Some(&yaml("data: {a: b}")))
         .unwrap();

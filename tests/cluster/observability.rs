@@ -11,7 +11,9 @@ fn the_dashboard_and_the_alerts_use_only_series_that_exist() {
     s.ready(&s.workload("workload", ""));
     crate::runs::run_template(&s, "");
     s.edit(&crate::runs::runnable(&s, "job", "a"), "spec: {retentionPolicy: {maxSuccessfulRuns: 1}}");
-    ["a", "b"].iter().for_each(|value| drop(crate::runs::run(&s, value, "True")));
+    for value in &["a", "b"] {
+        crate::runs::run(&s, value, "True");
+    }
     becomes(|| metric(port, r#"platen_runs_pruned_total{limit="count"}"#), 1);
     assert_eq!(
         [metric(port, "platen_runs_created_total"), metric(port, r#"platen_write_decisions_total{outcome="created"}"#)],

@@ -44,7 +44,9 @@ fn blueprints_at_the_limits() -> Vec<(&'static str, Value)> {
     let mut long = with_each(
         json!({ "configs": many(32, |index| json!({ "name": format!("i{index}"), "resource": format!("{:x>253}", 99) })) }),
     );
-    (0..100).for_each(|index| long["resources"][index]["name"] = format!("{index:x>253}").into());
+    for index in 0..100 {
+        long["resources"][index]["name"] = format!("{index:x>253}").into();
+    }
     let mut dense = with_each(json!({}));
     dense["resources"][0]["templateRef"] = with(reference(""), &options(32, 32).to_string());
     vec![
@@ -96,6 +98,7 @@ fn on_kubernetes_1_29_the_crds_install_refuse_and_accept_the_same_and_a_chain_ro
 
     let _operator = s.start_unscoped(&s.plane.service_account("platen-system", "platen"), &[]);
     s.kubectl(&format!("apply -n {} -f examples/pipeline", s.ns));
+    s.bring_up(&s.find(&with(deployment(""), "metadata: {name: shop}")));
     s.ready(&s.get(CARTO, "Workload", &s.ns, "shop"));
     let chain = s.chain_with(&[s.template(config_map("a: one"))], "rollout: {quietPeriod: 100ms}");
     s.ready(&s.workload("workload", ""));

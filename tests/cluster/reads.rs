@@ -19,7 +19,9 @@ fn owners_that_have_one_account_share_one_request_for_each_change() {
     crate::runs::remain(&s, ["first"; 3]);
     s.edit(&settings, "data: {a: second}");
     crate::runs::remain(&s, ["second"; 3]);
-    owners.iter().for_each(|owner| s.poke(owner));
+    for owner in &owners {
+        s.poke(owner);
+    }
     assert_eq!(gets(s.began), 2);
     let (_operator, mark) = s.restart(operator, "tasks");
     assert_eq!(s.calls(mark, ""), ["get"]);
@@ -78,7 +80,9 @@ fn only_what_is_made_from_a_secret_is_masked_and_no_name_or_key_can_be() {
     assert_eq!(status["outputs"], json!({ "hidden": "<masked>", "shown": "b" }));
     let all = status["resources"].as_array().unwrap();
     assert_eq!(Vec::from_iter(all[..3].iter().map(|it| it["lastApplied"].is_string())), [false, true, false]);
-    all[4..].iter().for_each(|it| assert_has(&it["conditions"].to_string(), "made from a Secret"));
+    for it in &all[4..] {
+        assert_has(&it["conditions"].to_string(), "made from a Secret");
+    }
     let shown = format!("{status} {:?} {}", s.events(&workload), operator.0.log());
     assert!(!shown.to_lowercase().contains("quince") && !shown.contains("cXVpbmNl"), "{shown}");
 }

@@ -11,7 +11,9 @@ fn by_count_sparing_what_is_protected_with_an_event_and_the_rule_for_each() {
     s.annotate(&finish(&s, "a", "True"), "carto.run/keep", "true");
     s.observed(&runnable(&s, "job", "unfinished"));
     let runs = ["b", "c", "d", "e", "f", "g"].into_iter().zip(["True", "False"].into_iter().cycle());
-    runs.for_each(|(value, succeeded)| drop(run(&s, value, succeeded)));
+    for (value, succeeded) in runs {
+        run(&s, value, succeeded);
+    }
     remain(&s, ["a", "d", "f", "g", "unfinished"]);
     assert_eq!(
         s.events(&owner).iter().filter(|event| event.contains("StampedObjectRemoved: Deleted object [tasks")).count(),
@@ -59,7 +61,9 @@ fn a_run_expires_when_it_is_due_with_no_request_before() {
     let (s, _operator) = Scene::running();
     run_template(&s, "metadata: {labels: {channel: $(runnable.spec.inputs.value)$}}");
     let owner = runnable(&s, "job", "release");
-    ["release", "nightly", "next"].iter().for_each(|value| drop(run(&s, value, "True")));
+    for value in &["release", "nightly", "next"] {
+        run(&s, value, "True");
+    }
     s.rest();
     let nightly =
         s.list("example.com/v1", "Task", &s.ns).into_iter().find(|task| task["spec"]["input"] == "nightly").unwrap();
@@ -79,7 +83,9 @@ fn runs_of_a_kind_without_a_status_do_not_pile_up_and_go_in_exact_order() {
     let body = with(config_map("value: $(runnable.spec.inputs.value)$"), "metadata: {name: null, generateName: run-}");
     s.template_of("ClusterRunTemplate", "run", body, "");
     let values: Vec<String> = (10..24).map(|number| format!("v{number}")).collect();
-    values.iter().for_each(|value| s.observed(&runnable(&s, "job", value)));
+    for value in &values {
+        s.observed(&runnable(&s, "job", value));
+    }
     s.rest();
     let mut left: Vec<_> = s.list("v1", "ConfigMap", &s.ns).iter().map(|run| text(&run["data"]["value"])).collect();
     left.sort();

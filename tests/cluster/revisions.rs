@@ -71,7 +71,9 @@ fn a_pin_holds_an_owner_to_a_revision_that_was_stable_and_keeps_it_from_being_pr
     f.annotate(pinned, "carto.run/revision", first);
     f.ready(pinned);
     let history = f.command("history", &["--diff"]);
-    ["1        was stable", "target, Halted", "+    version: bad"].iter().for_each(|part| assert_has(&history, part));
+    for part in &["1        was stable", "target, Halted", "+    version: bad"] {
+        assert_has(&history, part);
+    }
 
     f.version("3");
     f.edit(&f.chain, "spec: {params: [{name: registry, value: ours}]}");
@@ -100,7 +102,9 @@ fn undo_returns_to_a_named_revision_and_diff_knows_where_owners_are() {
     let template = f.get(CARTO, "ClusterTemplate", "", &f.named("app"));
     std::fs::write(file.path(), with(template, "metadata: {managedFields: null}").to_string()).unwrap();
     let diff = f.cli(&["diff", "-f", file.path().to_str().unwrap()]).to_string();
-    ["goes by waves [rest]", "4 to patch"].iter().for_each(|part| assert_has(&diff, part));
+    for part in &["goes by waves [rest]", "4 to patch"] {
+        assert_has(&diff, part);
+    }
 }
 
 #[test]

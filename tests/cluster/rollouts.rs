@@ -274,9 +274,9 @@ fn an_object_that_may_be_replaced_counts_as_deleted() {
             deployment("app:1"),
             &format!("metadata: {{name: '{OWN_NAME}', annotations: {{carto.run/on-immutable: replace}}}}"),
         );
-        ["/spec/selector/matchLabels/app", "/spec/template/metadata/labels/app"]
-            .iter()
-            .for_each(|at| set(&mut body, at, app.into()));
+        for at in &["/spec/selector/matchLabels/app", "/spec/template/metadata/labels/app"] {
+            set(&mut body, at, app.into());
+        }
         f.template_of("ClusterTemplate", "pods", body, "healthRule: {alwaysHealthy: {}}")
     };
     let selects =

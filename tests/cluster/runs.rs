@@ -76,7 +76,7 @@ pub fn immutable_chain(s: &Scene, lifecycle: &str) {
 fn a_kind_with_no_spec_or_a_filled_in_one_gets_one_copy_even_under_a_webhook() {
     let s = Scene::new();
     let _webhook = Webhook::start(&s.plane, &s.ns, |object, _| {
-        object["metadata"]["annotations"]["nonce"] = number().to_string().into()
+        object["metadata"]["annotations"]["nonce"] = number().to_string().into();
     });
     let operator = s.start(&[]);
     let owners = [("ConfigMap", "data: {a: b}".into()), ("Pod", format!("spec: {{{POD}}}"))].map(|(kind, content)| {
@@ -104,7 +104,9 @@ fn a_kind_with_no_spec_or_a_filled_in_one_gets_one_copy_even_under_a_webhook() {
 fn returning_to_old_inputs_runs_again_and_another_runnable_is_not_disturbed() {
     let (s, _operator) = Scene::running();
     run_template(&s, "");
-    ["a", "b", "a"].iter().for_each(|value| drop(run(&s, value, "True")));
+    for value in &["a", "b", "a"] {
+        run(&s, value, "True");
+    }
     runnable(&s, "other", "a");
     remain(&s, ["a", "a", "a", "b"]);
 }

@@ -47,7 +47,9 @@ impl Deref for Scene {
 
 impl Drop for Scene {
     fn drop(&mut self) {
-        self.blueprints.lock().iter().for_each(|object| drop(self.call("DELETE", &self.path_of(object), None)));
+        for object in self.blueprints.lock().iter() {
+            let _ = self.call("DELETE", &self.path_of(object), None);
+        }
     }
 }
 
@@ -58,7 +60,9 @@ impl Drop for Operator {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let log = self.0.log();
-            log.lines().rev().take(12).collect::<Vec<_>>().iter().rev().for_each(|line| eprintln!("  | {line:.600}"));
+            for line in log.lines().rev().take(12).collect::<Vec<_>>().iter().rev() {
+                eprintln!("  | {line:.600}");
+            }
         }
     }
 }
@@ -68,7 +72,7 @@ impl Scene {
         Self::on(SHARED.clone())
     }
 
-    /// For a test that disturbs the whole cluster, or watches all of it.
+    /// A control plane of its own, for a test that disturbs the whole cluster, or watches all of it.
     pub fn private() -> Self {
         Self::on(Arc::new(ControlPlane::with_crds()))
     }
@@ -170,7 +174,7 @@ impl Scene {
         self.chain_with(resources, "")
     }
 
-    /// With more of its spec as YAML.
+    /// A chain with more of its spec as YAML.
     pub fn chain_with(&self, resources: &[Value], more: &str) -> Value {
         self.carto(
             "ClusterSupplyChain",
@@ -215,7 +219,9 @@ impl Scene {
     pub fn update_as(&self, manager: &str, object: &Value, values: &[(&str, Value)]) -> Value {
         eventually(|| {
             let mut edited = self.fresh(object);
-            values.iter().for_each(|(pointer, value)| set(&mut edited, pointer, value.clone()));
+            for (pointer, value) in values {
+                set(&mut edited, pointer, value.clone());
+            }
             let reply = self.call("PUT", &format!("{}?fieldManager={manager}", self.path_of(object)), Some(&edited));
             reply.map_err(|refused| refused.message)
         })
@@ -243,6 +249,21 @@ impl Scene {
                 .filter(Value::is_object)
                 .ok_or(format!("{} does not exist", body["metadata"]))
         })
+    }
+
+    /// Reports as the Deployment controller does once every Pod of the current spec is available.
+    pub fn bring_up(&self, deployment: &Value) {
+        let live = self.fresh(deployment);
+        let pods = &live["spec"]["replicas"];
+        let conditions = json!([
+            { "type": "Available", "status": "True", "reason": "MinimumReplicasAvailable" },
+            { "type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable" },
+        ]);
+        let status = json!({
+            "observedGeneration": live["metadata"]["generation"], "conditions": conditions,
+            "replicas": pods, "updatedReplicas": pods, "readyReplicas": pods, "availableReplicas": pods,
+        });
+        self.set_status(&live, status);
     }
 
     pub fn here(&self, body: &Value) -> Value {
@@ -342,7 +363,7 @@ impl Scene {
         (operator, mark)
     }
 
-    /// Likewise, but the new operator finds the owner without a status, and so remembers nothing.
+    /// Restarts so that the new operator finds the owner without a status, and so remembers nothing.
     #[track_caller]
     pub fn restart_without_status(&self, operator: Operator, owner: &Value) -> (Operator, Mark) {
         drop(operator);

@@ -52,7 +52,7 @@ fn under_a_webhook_with_a_new_value_on_every_call() {
 fn under_a_webhook_that_acts_only_on_create() {
     settles_under(|object, request| {
         if request["operation"] == "CREATE" {
-            mirror_and_inject(object)
+            mirror_and_inject(object);
         }
     });
 }
@@ -61,7 +61,7 @@ fn under_a_webhook_that_acts_only_on_create() {
 fn under_a_webhook_that_skips_dry_runs() {
     settles_under(|object, request| {
         if request["dryRun"] != true {
-            mirror_and_inject(object)
+            mirror_and_inject(object);
         }
     });
 }
@@ -111,7 +111,9 @@ fn defaults_and_normal_forms_are_not_drift_and_a_restart_is_silent() {
     ];
     let workload = s.stamp(&bodies);
     let mark = s.plane.mark();
-    bodies.iter().for_each(|body| s.annotate(&s.find(body), "example.com/foreign", "yes"));
+    for body in &bodies {
+        s.annotate(&s.find(body), "example.com/foreign", "yes");
+    }
     s.rest();
     let (operator, _) = s.restart(operator, "secrets");
     assert_eq!(s.calls(mark, ""), NOTHING);

@@ -88,12 +88,9 @@ fn every_real_difference_is_written_and_rest_comes_in_a_bounded_number_of_steps(
     };
     let live = |index: usize| s.get("apps/v1", "Deployment", &s.ns, &format!("w{index}"));
     let mut all: Vec<Wanted> = (0..WORKLOADS).map(|_| Wanted::random(&mut rng)).collect();
-    all.iter()
-        .enumerate()
-        .map(|(index, wanted)| submit(index, wanted))
-        .collect::<Vec<_>>()
-        .iter()
-        .for_each(|workload| s.ready(workload));
+    for workload in &all.iter().enumerate().map(|(index, wanted)| submit(index, wanted)).collect::<Vec<_>>() {
+        s.ready(workload);
+    }
 
     for round in 0..ROUNDS {
         let mark = s.rest();
@@ -131,7 +128,9 @@ fn every_real_difference_is_written_and_rest_comes_in_a_bounded_number_of_steps(
         if is_down {
             operator = s.start(&[]);
         }
-        all.iter().enumerate().for_each(|(index, wanted)| becomes(|| Wanted::of(&live(index)), Some(wanted.clone())));
+        for (index, wanted) in all.iter().enumerate() {
+            becomes(|| Wanted::of(&live(index)), Some(wanted.clone()));
+        }
         s.rest();
         let requests = s.requests(mark);
         for (index, (step, differs)) in steps.into_iter().enumerate() {

@@ -41,7 +41,7 @@ fn unchanged_objects_are_not_written_and_later_edits_work() {
     let s = Scene::new();
     let _webhook = Webhook::start(&s.plane, &s.ns, |object, _| {
         if object["kind"] == "Deployment" {
-            crate::settling::add_nonce(object)
+            crate::settling::add_nonce(object);
         }
     });
     let bodies = [

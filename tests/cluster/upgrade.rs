@@ -16,10 +16,12 @@ fn restored(objects: &[Value]) -> Scene {
     s.ns = "team".into();
     s.install_crds(&[open_crd("Task")]);
     s.create_tenant("team");
-    objects.iter().for_each(|object| s.plane.put_in_etcd(object));
-    objects
-        .iter()
-        .for_each(|object| becomes(|| s.fresh(object)["metadata"]["uid"].take(), object["metadata"]["uid"].clone()));
+    for object in objects {
+        s.plane.put_in_etcd(object);
+    }
+    for object in objects {
+        becomes(|| s.fresh(object)["metadata"]["uid"].take(), object["metadata"]["uid"].clone());
+    }
     s
 }
 
@@ -51,7 +53,9 @@ fn an_upgrade_writes_no_object_and_only_adds_to_a_status() {
     s.rest();
     let calls = s.requests(s.began).into_iter().filter(|request| !request.is_upkeep());
     assert_eq!(Vec::from_iter(calls.map(|request| request.resource).filter(|it| !it.ends_with("/status"))), NOTHING);
-    objects.iter().for_each(|object| assert_eq!(within(&s.fresh(object), object), within(object, object)));
+    for object in &objects {
+        assert_eq!(within(&s.fresh(object), object), within(object, object));
+    }
     let (_operator, mark) = s.restart(operator, "configmaps");
     assert_eq!(s.calls(mark, ""), NOTHING);
 }
@@ -60,7 +64,9 @@ fn an_upgrade_writes_no_object_and_only_adds_to_a_status() {
 fn names_labels_annotations_digests_and_status_are_those_of_the_first_release() {
     let objects = stored();
     let mut given: Vec<Value> = objects.iter().filter(|object| is_own(object)).cloned().collect();
-    given.iter_mut().for_each(|object| drop(object.as_object_mut().unwrap().remove("status")));
+    for object in &mut given {
+        object.as_object_mut().unwrap().remove("status");
+    }
     let s = restored(&given);
     let _operator = s.start(&[]);
     for run in objects.iter().filter(|object| object["kind"] == "Task") {

@@ -3,6 +3,7 @@
 use crate::scene::*;
 
 /// Each mistake as a kind, a spec, and part of the message.
+#[expect(clippy::too_many_lines, reason = "it is one table")]
 pub fn mistakes() -> Vec<(&'static str, Value, &'static str)> {
     let resource = "{name: a, templateRef: {kind: ClusterTemplate, name: t}}";
     let blueprint = |more: &str| with(yaml(&format!("{{selector: {{a: b}}, resources: [{resource}]}}")), more);

@@ -52,9 +52,9 @@ fn a_release_is_tested_and_migrated_before_it_reaches_any_region() {
     }
     let kubeconfig = format!("--kubeconfig={}", s.plane.new_user().kubeconfig.display());
     let tree = platen(&repository(""), &["tree", "checkout", "-n", &s.ns, &kubeconfig]).stdout;
-    ["url: https://checkout.shop.example.com", "deployments.apps/checkout-us, for [us]"]
-        .iter()
-        .for_each(|part| assert_has(&tree, part));
+    for part in &["url: https://checkout.shop.example.com", "deployments.apps/checkout-us, for [us]"] {
+        assert_has(&tree, part);
+    }
     s.rest();
     let (_operator, mark) = s.restart(operator, "deployments");
     assert_eq!(s.calls(mark, ""), ["get"], "the settings");

@@ -6,7 +6,9 @@ use crate::scene::*;
 fn config_map_without_spec_is_written_once() {
     let (s, _operator) = Scene::running();
     let workload = s.stamp(&[named_config_map("$(workload.metadata.name)$-templated", "a: b")]);
-    (0..5).for_each(|_| s.poke(&workload));
+    for _ in 0..5 {
+        s.poke(&workload);
+    }
     s.rest();
     assert_eq!(s.calls(s.began, "configmaps"), ["write"]);
     let described = String::from_utf8(s.plane.kubectl(&["describe", "wld", "workload", "-n", &s.ns]).stdout).unwrap();

@@ -43,7 +43,9 @@ fn a_backlog_goes_in_batches_and_never_more_processes_at_once_than_allowed() {
     ytt_chain(&s, "a: #@ data.values.workload.metadata.name");
     let workloads: Vec<_> = (0..40).map(|number| s.workload(&format!("w{number}"), "")).collect();
     let _operator = s.start(&[&ytt, "--max-concurrent-ytt=1", &format!("--metrics-port={port}")]);
-    workloads.iter().for_each(|workload| s.ready(workload));
+    for workload in &workloads {
+        s.ready(workload);
+    }
     assert!(s.list("v1", "ConfigMap", &s.ns).iter().all(|object| object["data"]["a"] == object["metadata"]["name"]));
     assert!(metric(port, r#"platen_ytt_processes_total{mode="batch"}"#) > 0 && renders(port) == 40);
     assert!(!folder.path().join("overlap").exists());

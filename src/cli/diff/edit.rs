@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::api::{OwnerKind, REVISION_KIND, Status, TemplateKind};
+use crate::api::{BlueprintStatus, OwnerKind, REVISION_KIND, TemplateKind};
 use crate::cli::files::{Manifest, PLACEHOLDER_UID};
 use crate::cli::server::Server;
 use crate::cluster::Client;
@@ -42,7 +42,9 @@ pub async fn affected(
     let mut after = before.clone();
     let (owners, edits): (Vec<&Manifest>, Vec<_>) =
         files.unwrap_or_default().iter().partition(|manifest| manifest.owner_kind().is_some());
-    edits.iter().for_each(|manifest| after.insert(&manifest.value));
+    for manifest in &edits {
+        after.insert(&manifest.value);
+    }
 
     let rollouts = follow_rollouts(&server, &mut after, &edits).await?;
 
@@ -82,19 +84,23 @@ pub async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&M
             continue;
         }
         let revisions = server.list(&Kind::own(REVISION_KIND), None, None).await.context("cannot list revisions")?;
-        revisions.iter().for_each(|revision| catalog.insert(revision));
-        for mut live in server.list(&Kind::own(kind.blueprint_kind()), None, None).await? {
-            let (status, name) = (Status::read(live["status"].take()), meta::name(&live));
+        for revision in &revisions {
+            catalog.insert(revision);
+        }
+        for live in server.list(&Kind::own(kind.blueprint_kind()), None, None).await? {
+            let status = BlueprintStatus::of(&live);
+            let name = meta::name(&live);
             let Some((blueprint, status)) = catalog.blueprint(kind, name).zip(status.rollout) else { continue };
             match blueprint.spec.rollout.as_ref().filter(|_| edits.iter().any(|edit| is_part_of(edit, blueprint))) {
                 Some(spec) => {
                     let waves: Vec<_> = RolloutPolicy::new(spec).waves.into_iter().map(|wave| wave.name).collect();
-                    let (noun, waves) = (kind.blueprint_noun(), waves.join(", "));
+                    let noun = kind.blueprint_noun();
+                    let waves = waves.join(", ");
                     notes.push(format!(
                         "{noun} [{name}] has a rollout: an edit is planned first, and goes by waves [{waves}]"
                     ));
                 }
-                None => catalog.steer(kind, name, Some(RolloutTarget::of(&status.progress))),
+                None => catalog.set_rollout_target(kind, name, Some(RolloutTarget::of(&status.progress))),
             }
         }
     }
@@ -102,7 +108,8 @@ pub async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&M
 }
 
 fn is_part_of(edit: &Manifest, blueprint: &Blueprint) -> bool {
-    let (kind, name) = (edit.kind(), meta::name(&edit.value));
+    let kind = edit.kind();
+    let name = meta::name(&edit.value);
     match TemplateKind::named(kind) {
         Some(kind) => blueprint.uses(kind, name),
         None => (kind, name) == (blueprint.owner_kind.blueprint_kind(), &*blueprint.name),
@@ -110,7 +117,7 @@ fn is_part_of(edit: &Manifest, blueprint: &Blueprint) -> bool {
 }
 
 fn uses_any(owner: &Owner, catalog: &Catalog, edits: &[&Manifest]) -> bool {
-    if owner.id.kind == OwnerKind::Runnable {
+    if !owner.id.kind.has_chain() {
         let mut named = edits.iter().map(|edit| (edit.kind(), meta::name(&edit.value)));
         return named.any(|edit| edit == (TemplateKind::Run.name(), owner.run_template_name().unwrap_or_default()));
     }
@@ -118,7 +125,7 @@ fn uses_any(owner: &Owner, catalog: &Catalog, edits: &[&Manifest]) -> bool {
     edits.iter().any(|edit| blueprints.iter().any(|blueprint| is_part_of(edit, blueprint)))
 }
 
-/// As by `kubectl apply`: the file's spec, and its labels and annotations beside those that others set.
+/// Merges as `kubectl apply` does: the file's spec, and its labels and annotations beside those that others set.
 fn applied_over(mut edited: Value, live: Option<Value>) -> Value {
     let Some(mut live) = live else {
         meta::set(&mut edited, "uid", PLACEHOLDER_UID);

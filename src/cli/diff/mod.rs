@@ -1,7 +1,7 @@
 //! `platen diff`: what the operator would write.
 
+pub(super) mod differ;
 pub(super) mod edit;
-pub(super) mod forecast;
 pub(super) mod report;
 mod summary;
 
@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::json;
 
+use differ::{Differ, OwnerDiff};
 use edit::{Affected, OwnerFilter};
-use forecast::{Differ, OwnerDiff};
 use summary::Summary;
 
 use super::files::FileArgs;
@@ -65,19 +65,21 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let files = (!args.files.paths.is_empty()).then_some(&manifests[..]);
     let scope = OwnerFilter { namespace: args.namespace.as_deref(), selector: args.selector.as_deref() };
     let Affected { catalog, owners, rollouts } = edit::affected(client, files, scope).await?;
-    let (ytt, is_in_one_namespace, as_self) = (args.ytt.start(), args.namespace.is_some(), args.as_self);
-    let forecasts = Differ { client, catalog: &catalog, ytt, is_in_one_namespace, as_self }.foresee(owners).await;
+    let ytt = args.ytt.start();
+    let is_in_one_namespace = args.namespace.is_some();
+    let as_self = args.as_self;
+    let diffs = Differ { client, catalog: &catalog, ytt, is_in_one_namespace, as_self }.diff(owners).await;
 
-    let summary = || Summary::of(&forecasts, &rollouts);
-    let data = || if args.summary == Some(true) { json!(summary()) } else { report::data(&forecasts, &rollouts) };
+    let summary = || Summary::of(&diffs, &rollouts);
+    let data = || if args.summary == Some(true) { json!(summary()) } else { report::data(&diffs, &rollouts) };
     print(&match args.output {
         Some(Output::Yaml) => Format::Yaml.write(&data()),
         Some(Output::Json) => Format::Json.write(&data()),
         Some(Output::Markdown) => summary().markdown(),
         None if args.summary.unwrap_or(std::io::stdout().is_terminal()) => summary().text(),
-        None => report::text(&forecasts, &rollouts),
+        None => report::text(&diffs, &rollouts),
     })?;
-    let any = |has: fn(&OwnerDiff) -> bool| forecasts.values().any(has);
+    let any = |has: fn(&OwnerDiff) -> bool| diffs.values().any(has);
     Ok(if any(|one| one.failure.is_some()) {
         super::ERROR.into()
     } else {

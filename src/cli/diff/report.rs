@@ -1,8 +1,8 @@
-//! Forecasts as text or as data, with Secret data masked.
+//! Shows diffs as text or as data, with Secret data masked.
 
 use serde_json::{Value, json};
 
-use super::forecast::OwnerDiffs;
+use super::differ::OwnerDiffs;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
 use crate::engine::{ChangeVerb, ObjectChange};
 use crate::object::{OwnerKey, Tracked, input_fields};
@@ -18,13 +18,13 @@ pub fn action(change: &ObjectChange) -> &'static str {
     }
 }
 
-pub fn text(forecasts: &OwnerDiffs, rollouts: &[String]) -> String {
+pub fn text(diffs: &OwnerDiffs, rollouts: &[String]) -> String {
     let mut text = String::new();
-    for (owner, forecast) in
-        forecasts.iter().filter(|(_, forecast)| !forecast.changes.is_empty() || forecast.failure.is_some())
+    for (owner, owner_diff) in
+        diffs.iter().filter(|(_, owner_diff)| !owner_diff.changes.is_empty() || owner_diff.failure.is_some())
     {
         text += &format!("{}\n", Colour::Bold.paint(&owner.to_string()));
-        for change in &forecast.changes {
+        for change in &owner_diff.changes {
             text += &format!(
                 "  {} {}: {}\n",
                 Colour::Yellow.paint(action(change)),
@@ -33,33 +33,34 @@ pub fn text(forecasts: &OwnerDiffs, rollouts: &[String]) -> String {
             );
             text += &paint_diff(&content_diff(change));
         }
-        if let Some(failure) = &forecast.failure {
+        if let Some(failure) = &owner_diff.failure {
             text += &format!("  {} {}\n", Colour::Red.paint("would fail:"), printable(failure));
         }
-        if let Some(awaited) = &forecast.awaits {
+        if let Some(awaited) = &owner_diff.awaits {
             text += &format!("  more may follow: {}\n", printable(awaited));
         }
         text += "\n";
     }
     text.extend(rollouts.iter().map(|note| printable(&format!("{note}\n"))));
-    text + &totals(forecasts) + "\n"
+    text + &totals(diffs) + "\n"
 }
 
-pub fn totals(forecasts: &OwnerDiffs) -> String {
-    let changes = || forecasts.values().flat_map(|forecast| &forecast.changes);
+pub fn totals(diffs: &OwnerDiffs) -> String {
+    let changes = || diffs.values().flat_map(|owner_diff| &owner_diff.changes);
     let counts = ACTIONS.map(|name| format!("{} to {name}", changes().filter(|change| action(change) == name).count()));
-    let failing = forecasts.values().filter(|forecast| forecast.failure.is_some()).count();
-    format!("{} checked: {}, {failing} would fail", plural(forecasts.len(), "owner"), counts.join(", "))
+    let failing = diffs.values().filter(|owner_diff| owner_diff.failure.is_some()).count();
+    format!("{} checked: {}, {failing} would fail", plural(diffs.len(), "owner"), counts.join(", "))
 }
 
-pub fn data(forecasts: &OwnerDiffs, rollouts: &[String]) -> Value {
+pub fn data(diffs: &OwnerDiffs, rollouts: &[String]) -> Value {
     let change = |change: &ObjectChange| {
-        let (cause, paths) = (change.cause.to_string(), change.paths.clone().unwrap_or_default());
+        let cause = change.cause.to_string();
+        let paths = change.paths.clone().unwrap_or_default();
         json!({ "action": action(change), "object": change.object, "cause": cause, "paths": paths, "diff": content_diff(change) })
     };
-    let owners = forecasts.iter().map(|(OwnerKey { kind, key }, forecast)| {
-        let changes: Value = forecast.changes.iter().map(change).collect();
-        json!({ "kind": kind.name(), "namespace": key.namespace, "name": key.name, "changes": changes, "failure": forecast.failure })
+    let owners = diffs.iter().map(|(OwnerKey { kind, key }, owner_diff)| {
+        let changes: Value = owner_diff.changes.iter().map(change).collect();
+        json!({ "kind": kind.name(), "namespace": key.namespace, "name": key.name, "changes": changes, "failure": owner_diff.failure })
     });
     let mut data = json!({ "owners": owners.collect::<Value>() });
     if !rollouts.is_empty() {

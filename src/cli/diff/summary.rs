@@ -1,10 +1,10 @@
-//! Forecasts for a fleet: each distinct change once, with its owners.
+//! Sums up the diffs of a fleet: each distinct change once, with its owners.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::forecast::{OwnerDiff, OwnerDiffs};
+use super::differ::{OwnerDiff, OwnerDiffs};
 use super::report::{action, content_diff, totals};
 use crate::api::label;
 use crate::cli::output::{Colour, paint_diff, plural, printable};
@@ -40,11 +40,14 @@ struct Group {
 struct Occurrence(Group, [Digest; 2]);
 
 impl Summary {
-    pub fn of(forecasts: &OwnerDiffs, rollouts: &[String]) -> Self {
-        let items: Vec<Occurrence> = forecasts.iter().flat_map(|(owner, forecast)| items(owner, forecast)).collect();
+    pub fn of(diffs: &OwnerDiffs, rollouts: &[String]) -> Self {
+        let items: Vec<Occurrence> = diffs.iter().flat_map(|(owner, owner_diff)| items(owner, owner_diff)).collect();
         let mut company = HashMap::<Digest, usize>::new();
-        items.iter().flat_map(|Occurrence(_, keys)| keys).for_each(|key| *company.entry(*key).or_default() += 1);
-        let (mut groups, mut places) = (Vec::<Group>::new(), HashMap::new());
+        for key in items.iter().flat_map(|Occurrence(_, keys)| keys) {
+            *company.entry(*key).or_default() += 1;
+        }
+        let mut groups = Vec::<Group>::new();
+        let mut places = HashMap::new();
         for Occurrence(one, [literal, general]) in items {
             let key = if company[&literal] > company[&general] { literal } else { general };
             let place = *places.entry(key).or_insert(groups.len());
@@ -59,7 +62,7 @@ impl Summary {
         groups.sort_by_key(|group| {
             (group.action != "would fail", group.action != "delete", group.action == "may follow")
         });
-        Self { groups, rollouts: rollouts.to_vec(), totals: totals(forecasts) }
+        Self { groups, rollouts: rollouts.to_vec(), totals: totals(diffs) }
     }
 
     pub fn text(&self) -> String {
@@ -106,7 +109,7 @@ impl Group {
     }
 }
 
-fn items(owner: &OwnerKey, forecast: &OwnerDiff) -> Vec<Occurrence> {
+fn items(owner: &OwnerKey, owner_diff: &OwnerDiff) -> Vec<Occurrence> {
     let item = |action, subject: String, sort: &str, downstream_of: Option<&String>, diff: String| {
         let is_edited = |line: &&str| line.starts_with(['+', '-']) && !PERSONAL.iter().any(|it| line.contains(it));
         let edits = Vec::from_iter([sort].into_iter().chain(diff.lines().filter(is_edited))).join("\n");
@@ -116,12 +119,11 @@ fn items(owner: &OwnerKey, forecast: &OwnerDiff) -> Vec<Occurrence> {
         Occurrence(Group { action, subject, downstream_of: downstream_of.cloned(), diff, count: 1, owners }, keys)
     };
     let is_of = |change: &ObjectChange, resource: &str| resource_of(change) == label_value(resource);
-    let changes = forecast.changes.iter().map(|change| {
-        let origin = forecast.downstream.iter().find(|(resource, _)| is_of(change, resource)).map(|(_, origin)| origin);
-        let (name, sort) = (
-            &change.object.object.to.name,
-            format!("{} {} {}", change.object.resource, resource_of(change), change.cause),
-        );
+    let changes = owner_diff.changes.iter().map(|change| {
+        let origin =
+            owner_diff.downstream.iter().find(|(resource, _)| is_of(change, resource)).map(|(_, origin)| origin);
+        let name = &change.object.object.to.name;
+        let sort = format!("{} {} {}", change.object.resource, resource_of(change), change.cause);
         let Occurrence(group, keys) = item(
             action(change),
             format!("{}: {}", change.object, change.cause),
@@ -131,14 +133,14 @@ fn items(owner: &OwnerKey, forecast: &OwnerDiff) -> Vec<Occurrence> {
         );
         Occurrence(Group { diff: content_diff(change), ..group }, keys)
     });
-    let unchanged = forecast
+    let unchanged = owner_diff
         .downstream
         .iter()
-        .filter(|(resource, _)| !forecast.changes.iter().any(|change| is_of(change, resource)));
+        .filter(|(resource, _)| !owner_diff.changes.iter().any(|change| is_of(change, resource)));
     let later = unchanged.map(|(resource, origin)| {
         item("may follow", format!("resource [{resource}]"), resource, Some(origin), String::new())
     });
-    let said = [("would fail", &forecast.failure), ("may follow", &forecast.awaits)].into_iter();
+    let said = [("would fail", &owner_diff.failure), ("may follow", &owner_diff.awaits)].into_iter();
     let said = said
         .filter_map(|(action, text)| text.as_ref().map(|text| item(action, text.clone(), text, None, String::new())));
     changes.chain(later).chain(said).collect()
@@ -155,7 +157,8 @@ fn resource_of(change: &ObjectChange) -> &str {
 
 /// The text with each mention of a name made alike. Part of a longer word is no mention.
 fn without(text: &str, name: &str) -> String {
-    let (mut result, mut end) = (String::new(), 0);
+    let mut result = String::new();
+    let mut end = 0;
     for (at, _) in text.match_indices(name).filter(|_| !name.is_empty()) {
         if !(text[..at].ends_with(char::is_alphanumeric) || text[at + name.len()..].starts_with(char::is_alphanumeric))
         {

@@ -3,11 +3,13 @@
 use super::Finding;
 use crate::api::{BlueprintParam, OwnerKind, TemplateKind};
 use crate::cli::files::Manifest;
-use crate::engine::program::{Blueprint, Catalog, FieldExpression, Template, VariableScope};
+use crate::engine::program::{Blueprint, Catalog, FieldExpression, Template};
+use crate::language::VariableScope;
 use crate::object::meta;
 
 pub fn check(manifest: &Manifest, catalog: &Catalog) -> Vec<Finding> {
-    let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
+    let kind = manifest.kind();
+    let name = meta::name(&manifest.value);
     let exposed = match (OwnerKind::of_blueprint(kind), TemplateKind::named(kind)) {
         (Some(kind), _) => catalog.blueprint(kind, name).map(of_blueprint),
         (_, kind) => kind.and_then(|kind| catalog.template(kind, name).ok()).map(|it| of_template(it, catalog)),
@@ -66,7 +68,11 @@ fn is_the_owners(names: &[&str], is_fixed: impl Fn(&str) -> bool) -> bool {
 fn sensitive(field: &str) -> Option<&'static str> {
     let within = field.strip_prefix("/spec/cel/").or(field.strip_prefix("/spec/template/"))?;
     let steps: Vec<&str> = within.split('/').collect();
-    match if let ["items", _, within_an_item @ ..] = &steps[..] { within_an_item } else { &steps } {
+    let within_an_object = match &steps[..] {
+        ["items", _, within_an_item @ ..] => within_an_item,
+        all => all,
+    };
+    match within_an_object {
         [] | ["items"] => Some("the items of this List"),
         ["kind" | "apiVersion"] => Some("the kind of this object"),
         ["metadata"] | ["metadata", "annotations"] => Some("this object's annotations, such as carto.run/adopt"),

@@ -14,16 +14,17 @@ use futures::StreamExt;
 use serde::Serialize;
 use serde_json::json;
 
-pub use schema::Schemas;
-
 use super::files::{self, FileArgs, FileError, Manifest};
 use super::output::{Colour, Format, plural, print, printable};
 use super::{YttArgs, exit_code};
+use crate::api::Reason;
 use crate::engine::program::Catalog;
-use crate::engine::status::{FailureSource, Reason};
+use crate::engine::status::FailureSource;
 use crate::engine::{Owner, RenderedResource};
 use crate::executor::Offline;
 use crate::object::meta;
+
+pub use schema::Schemas;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,7 +84,8 @@ impl Finding {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (mut manifests, mut findings) = (Vec::new(), Vec::new());
+    let mut manifests = Vec::new();
+    let mut findings = Vec::new();
     for file in args.files.each() {
         match file {
             Ok(objects) => manifests.extend(objects),
@@ -100,7 +102,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Err(error) => return Err(error.into()),
         }
     }
-    let (schemas, catalog) = (Schemas::new()?, files::catalog(&manifests));
+    let schemas = Schemas::new()?;
+    let catalog = files::catalog(&manifests);
     findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
     // The items of a List share their document, and so its keys.
     let documents = manifests.chunk_by(Manifest::shares_document);

@@ -11,7 +11,8 @@ use crate::object::suggest;
 pub fn check(manifests: &[Manifest], catalog: &Catalog) -> Vec<Finding> {
     let mut lint = Lint { catalog, findings: Vec::new() };
     for manifest in manifests.iter().filter(|manifest| manifest.is_ours()) {
-        let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
+        let kind = manifest.kind();
+        let name = meta::name(&manifest.value);
         if let Some(blueprint) = OwnerKind::of_blueprint(kind).and_then(|kind| catalog.blueprint(kind, name)) {
             lint.blueprint(manifest, blueprint);
         } else if kind == "Runnable" {
@@ -33,7 +34,7 @@ struct Lint<'a> {
 
 impl Lint<'_> {
     fn blueprint(&mut self, manifest: &Manifest, blueprint: &Blueprint) {
-        if let Some(diagnostic) = blueprint.diagnostic().filter(|_| blueprint.diagnostic.is_none()) {
+        if let Some(diagnostic) = blueprint.diagnostic().filter(|_| blueprint.spec_error.is_none()) {
             self.findings.push(Finding::new(
                 manifest,
                 "/spec",
@@ -43,7 +44,8 @@ impl Lint<'_> {
         }
         let resources = &blueprint.spec.resources;
         for (index, resource) in resources.iter().enumerate() {
-            let (at, reference) = (format!("/spec/resources/{index}"), &resource.template_ref);
+            let at = format!("/spec/resources/{index}");
+            let reference = &resource.template_ref;
             self.template_exists(manifest, &format!("{at}/templateRef/name"), reference.kind, &reference.name);
             for (position, option) in reference.options.iter().enumerate() {
                 self.template_exists(
@@ -73,7 +75,8 @@ impl Lint<'_> {
                 ));
             }
         }
-        let (own, rivals) = (&blueprint.selector, self.catalog.blueprints(blueprint.owner_kind));
+        let own = &blueprint.selector;
+        let rivals = self.catalog.blueprints(blueprint.owner_kind);
         for rival in rivals.filter(|rival| {
             rival.name < blueprint.name
                 && own.terms() > 0

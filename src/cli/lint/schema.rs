@@ -136,7 +136,8 @@ pub fn choose<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
 
 /// The server knows these without being told.
 fn add_common_fields(fields: &mut Value) {
-    (fields["apiVersion"], fields["kind"]) = (json!({ "enum": [API_VERSION] }), json!({}));
+    fields["apiVersion"] = json!({ "enum": [API_VERSION] });
+    fields["kind"] = json!({});
     fields["metadata"]["type"] = "object".into();
     for field in METADATA {
         fields["metadata"]["properties"][field] = match field {
@@ -158,7 +159,11 @@ fn forbid_unknown_fields(schema: &mut Value) {
     }
     for (keyword, inner) in keywords {
         match (&**keyword, inner) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(forbid_unknown_fields),
+            ("properties", Value::Object(fields)) => {
+                for field in fields.values_mut() {
+                    forbid_unknown_fields(field);
+                }
+            }
             ("items" | "additionalProperties", inner) => forbid_unknown_fields(inner),
             _ => {}
         }
@@ -169,7 +174,8 @@ fn forbid_unknown_fields(schema: &mut Value) {
 type SchemaViolation = (String, String, String);
 
 fn explain(error: &ValidationError, root: &Value) -> Vec<SchemaViolation> {
-    let (pointer, value) = (error.instance_path().as_str(), &**error.instance());
+    let pointer = error.instance_path().as_str();
+    let value = &**error.instance();
     let (parent, keyword) = error.schema_path().as_str().rsplit_once('/').unwrap_or_default();
     let schema = root.pointer(parent).unwrap_or(&Value::Null);
     let not_allowed = || format!("[{}] is not allowed", as_text(value));

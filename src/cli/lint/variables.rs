@@ -6,8 +6,10 @@ use super::schema::choose;
 use super::{Finding, Schemas};
 use crate::api::{Input, OwnerKind, Resource, TemplateKind};
 use crate::cli::files::Manifest;
-use crate::engine::program::{Blueprint, Catalog, Diagnostic, FieldExpression, Template, VariableScope};
-use crate::language::Path;
+use crate::engine::program::{
+    Blueprint, Catalog, Diagnostic, ESCAPE_ADVICE, FieldExpression, Template, param_declarations,
+};
+use crate::language::{Path, VariableScope};
 use crate::object::{meta, suggest};
 
 const DIALECT: &str = "a path is kubectl's JSONPath, and a tag ends at the next )$";
@@ -17,7 +19,8 @@ pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Ve
     let params = owners.flat_map(|owner| meta::items(&owner.value["spec"]["params"]));
     let lint = Lint { owners_params: params.map(|param| meta::text(&param["name"])).collect(), catalog, schemas };
     let check = |manifest: &Manifest| {
-        let (kind, name) = (manifest.kind(), meta::name(&manifest.value));
+        let kind = manifest.kind();
+        let name = meta::name(&manifest.value);
         match OwnerKind::of_blueprint(kind) {
             Some(kind) => Some(lint.blueprint(manifest, catalog.blueprint(kind, name)?)),
             None => Some(lint.template(manifest, catalog.template(TemplateKind::named(kind)?, name).ok()?)),
@@ -32,7 +35,7 @@ struct Lint<'a> {
     schemas: &'a Schemas,
 }
 
-/// As much as is known of where a tag or an expression is evaluated.
+/// What is known of the place where a tag or an expression is evaluated.
 #[derive(Clone, Copy, Default)]
 struct KnownScope<'a> {
     blueprint: Option<&'a Blueprint>,
@@ -60,13 +63,8 @@ fn uses<'a>(FieldExpression { field, scope, expression }: FieldExpression<'a>) -
 /// `${1}` is a sound expression, but nobody writes it to mean the number.
 fn as_in_a_script(FieldExpression { field, scope, expression }: FieldExpression) -> Option<Diagnostic> {
     let is_in_a_body = matches!(scope, VariableScope::Template | VariableScope::RunTemplate);
-    (is_in_a_body && expression.is_like_a_shell_variable() && expression.diagnostic(&[]).is_none()).then(|| {
-        Diagnostic {
-            field,
-            cause: "this expression is only a number".into(),
-            advice: "for a plain ${, as in a script, write $${",
-        }
-    })
+    (is_in_a_body && expression.is_like_a_shell_variable() && expression.diagnostic(&[]).is_none())
+        .then(|| Diagnostic { field, cause: "this expression is only a number".into(), advice: ESCAPE_ADVICE })
 }
 
 impl Lint<'_> {
@@ -74,11 +72,11 @@ impl Lint<'_> {
         let diagnostics = blueprint.logic.diagnostics(&blueprint.spec).into_iter();
         let mut findings: Vec<_> =
             diagnostics.map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)).collect();
-        for (index, placed) in blueprint.logic.expressions() {
+        for (index, expression) in blueprint.logic.expressions() {
             let resource = index.map(|index| &blueprint.spec.resources[index]);
             let templates = resource.map(|resource| self.templates(resource)).unwrap_or_default();
-            let place = KnownScope { blueprint: Some(blueprint), resource, template: templates.first().copied() };
-            findings.extend(uses(placed).iter().filter_map(|it| self.finding(manifest, it, place)));
+            let known = KnownScope { blueprint: Some(blueprint), resource, template: templates.first().copied() };
+            findings.extend(uses(expression).iter().filter_map(|it| self.finding(manifest, it, known)));
         }
         findings
     }
@@ -101,13 +99,13 @@ impl Lint<'_> {
             if template.kind == TemplateKind::Run { VariableScope::RunTemplate } else { VariableScope::Template }
                 .variables();
         for (field, path) in template.tags() {
-            let (field, names) =
-                (format!("/spec/template{field}"), Vec::from_iter((0..).map_while(|at| path.field(at))));
+            let field = format!("/spec/template{field}");
+            let names = Vec::from_iter((0..).map_while(|at| path.field(at)));
             match (path.error(), names.first()) {
                 (Some(error), _) => findings.push(Finding::new(manifest, &field, error.to_string(), DIALECT)),
                 (None, Some(root)) if !roots.contains(root) => {
                     let help = choose(root, roots.iter().copied());
-                    findings.push(Finding::new(manifest, &field, format!("the context has no [{root}]"), help))
+                    findings.push(Finding::new(manifest, &field, format!("the context has no [{root}]"), help));
                 }
                 (None, _) => all.push(VariableUse { field, needed: names.len(), names }),
             }
@@ -122,51 +120,54 @@ impl Lint<'_> {
                 template: Some(template),
             })
         });
-        let mut places: Vec<KnownScope> = users.collect();
-        places.extend(places.is_empty().then_some(KnownScope { template: Some(template), ..KnownScope::default() }));
-        findings.extend(all.iter().flat_map(|it| places.iter().filter_map(|place| self.finding(manifest, it, *place))));
+        let mut known_scopes: Vec<KnownScope> = users.collect();
+        if known_scopes.is_empty() {
+            known_scopes.push(KnownScope { template: Some(template), ..KnownScope::default() });
+        }
+        findings.extend(
+            all.iter().flat_map(|it| known_scopes.iter().filter_map(|known| self.finding(manifest, it, *known))),
+        );
         findings
     }
 
-    fn finding(&self, manifest: &Manifest, usage: &VariableUse, place: KnownScope) -> Option<Finding> {
-        let (problem, help) = self.problem(usage, place)?;
+    fn finding(&self, manifest: &Manifest, used: &VariableUse, known: KnownScope) -> Option<Finding> {
+        let (problem, help) = self.problem(used, known)?;
         // A blueprint that was not given may supply the param, and what is only asked about may be absent.
-        let is_mild =
-            (place.blueprint.is_none() && usage.names[0] == "params") || usage.needed < usage.names.len().min(2);
-        Some(Finding::new(manifest, &usage.field, problem, help).mild_if(is_mild))
+        let is_mild = (known.blueprint.is_none() && used.names[0] == "params") || used.needed < used.names.len().min(2);
+        Some(Finding::new(manifest, &used.field, problem, help).mild_if(is_mild))
     }
 
-    fn problem(&self, usage: &VariableUse, place: KnownScope) -> Option<Problem> {
-        match usage.names[..] {
-            ["runnable", ..] => self.owner_field(&usage.names, OwnerKind::Runnable),
+    fn problem(&self, used: &VariableUse, known: KnownScope) -> Option<Problem> {
+        match used.names[..] {
+            ["runnable", ..] => self.owner_field(&used.names, OwnerKind::RUNNABLE),
             ["workload" | "deliverable", ..] => {
-                self.owner_field(&usage.names, place.blueprint.map_or(OwnerKind::Workload, |it| it.owner_kind))
+                self.owner_field(&used.names, known.blueprint.map_or(OwnerKind::WORKLOAD, |it| it.owner_kind))
             }
-            ["params", name, ..] => self.param(name, usage.needed > 1, place),
+            ["params", name, ..] => self.param(name, used.needed > 1, known),
             ["reads", name, ..] => {
-                unknown("the blueprint has no read", name, place.blueprint?.spec.reads.iter().map(|it| &*it.name))
+                unknown("the blueprint has no read", name, known.blueprint?.spec.reads.iter().map(|it| &*it.name))
             }
             ["resources", name, ref rest @ ..] => {
-                let all = &place.blueprint?.spec.resources;
+                let all = &known.blueprint?.spec.resources;
                 unknown("there is no resource", name, all.iter().map(|it| &*it.name))
-                    .or_else(|| self.output(name, rest, place))
+                    .or_else(|| self.output(name, rest, known))
             }
             ["inputs", name, ref rest @ ..] => {
-                let Resource { name: own, inputs, .. } = place.resource?;
+                let Resource { name: own, inputs, .. } = known.resource?;
                 match inputs.iter().find(|input| input.name == name) {
-                    Some(input) => self.output(&input.resource, rest, place),
+                    Some(input) => self.output(&input.resource, rest, known),
                     None => unknown(&format!("resource [{own}] has no input"), name, inputs.iter().map(|it| &*it.name)),
                 }
             }
             [root @ ("item" | "key"), ..] => {
-                place.resource.filter(|resource| resource.for_each.is_none()).map(|resource| {
+                known.resource.filter(|resource| resource.for_each.is_none()).map(|resource| {
                     (
                         format!("there is no [{root}] in resource [{}]", resource.name),
                         "give the resource a forEach".into(),
                     )
                 })
             }
-            [root, ref rest @ ..] => input(root, rest.first().copied(), place.resource?),
+            [root, ref rest @ ..] => input(root, rest.first().copied(), known.resource?),
             [] => None,
         }
     }
@@ -178,8 +179,8 @@ impl Lint<'_> {
     }
 
     /// `fields` follow the resource's name. A loop has its key first.
-    fn output(&self, resource: &str, fields: &[&str], place: KnownScope) -> Option<Problem> {
-        let resource = place.blueprint?.spec.resources.iter().find(|known| known.name == resource)?;
+    fn output(&self, resource: &str, fields: &[&str], known: KnownScope) -> Option<Problem> {
+        let resource = known.blueprint?.spec.resources.iter().find(|known| known.name == resource)?;
         let templates = Some(self.templates(resource)).filter(|templates| !templates.is_empty())?;
         let output = fields.get(usize::from(resource.for_each.is_some()))?;
         unknown(
@@ -214,10 +215,7 @@ impl Lint<'_> {
         is_needed: bool,
         KnownScope { blueprint, resource, template }: KnownScope,
     ) -> Option<Problem> {
-        let entries =
-            blueprint.into_iter().flat_map(|it| &it.spec.params).chain(resource.into_iter().flat_map(|it| &it.params));
-        let declared =
-            template.into_iter().flat_map(|it| &it.params).map(|it| &*it.name).chain(entries.map(|it| &*it.name));
+        let declared = param_declarations(blueprint, resource, template).map(|declared| declared.name);
         if self.owners_params.contains(name) || declared.clone().any(|known| known == name) {
             return None;
         }

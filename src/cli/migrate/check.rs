@@ -7,8 +7,8 @@ use super::cluster::describe;
 use super::rights::Rights;
 use crate::api::OwnerKind;
 use crate::cli::YttArgs;
+use crate::cli::diff::differ::Differ;
 use crate::cli::diff::edit::{self, Affected, OwnerFilter};
-use crate::cli::diff::forecast::Differ;
 use crate::cli::diff::report::{action, totals};
 use crate::cli::lint::Schemas;
 use crate::cli::output::{print, printable};
@@ -22,34 +22,34 @@ use crate::object::{Kind, meta, yaml};
 /// Whether there is nothing to find.
 pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
     let Affected { catalog, owners, .. } = edit::affected(client, None, OwnerFilter::default()).await?;
-    let forecaster =
-        |as_self| Differ { client, catalog: &catalog, ytt: ytt.start(), is_in_one_namespace: false, as_self };
-    let mut forecasts = forecaster(false).foresee(owners.clone()).await;
-    let (mut rights, mut hindered) = (Rights::new(client), Vec::new());
+    let differ = |as_self| Differ { client, catalog: &catalog, ytt: ytt.start(), is_in_one_namespace: false, as_self };
+    let mut diffs = differ(false).diff(owners.clone()).await;
+    let mut rights = Rights::new(client);
+    let mut hindered = Vec::new();
     for (kind, object) in owners {
         let owner = Owner::new(kind, object.clone());
-        let rendered = forecasts.get(&owner.id).map_or(&[][..], |forecast| &forecast.kinds);
+        let rendered = diffs.get(&owner.id).map_or(&[][..], |owner_diff| &owner_diff.kinds);
         if !rights.suffice_for(&owner, &catalog, rendered).await? {
             hindered.push((kind, object));
         }
     }
-    // Those are shown as they will be once they have their rights, and may turn out to need more.
-    forecasts.extend(forecaster(true).foresee(hindered.clone()).await);
+    // These owners are shown as they will be once they have their rights, and may turn out to need more.
+    diffs.extend(differ(true).diff(hindered.clone()).await);
     for owner in hindered.into_iter().map(|(kind, object)| Owner::new(kind, object)) {
-        rights.suffice_for(&owner, &catalog, forecasts.get(&owner.id).map_or(&[], |forecast| &forecast.kinds)).await?;
+        rights.suffice_for(&owner, &catalog, diffs.get(&owner.id).map_or(&[], |owner_diff| &owner_diff.kinds)).await?;
     }
 
     let mut findings = refused_objects(&Server::new(client)).await?;
-    for (owner, forecast) in &forecasts {
-        findings.extend(forecast.changes.iter().map(|change| {
+    for (owner, owner_diff) in &diffs {
+        findings.extend(owner_diff.changes.iter().map(|change| {
             let paths = change.paths.as_ref().map(|paths| format!(" [{}]", paths.join(", "))).unwrap_or_default();
             format!("{owner}: {} {}{paths}: {}", action(change), change.object, change.cause)
         }));
-        findings.extend(forecast.failure.iter().map(|failure| format!("{owner} would fail: {failure}")));
+        findings.extend(owner_diff.failure.iter().map(|failure| format!("{owner} would fail: {failure}")));
     }
     let grants = rights.grants();
     let is_clean = findings.is_empty() && grants.is_empty();
-    findings.push(totals(&forecasts));
+    findings.push(totals(&diffs));
     findings.push(
         if grants.is_empty() {
             "No account lacks a right."
@@ -69,7 +69,8 @@ pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
 
 /// Stored objects go on working under the new CRDs, but these could not be applied again.
 async fn refused_objects(server: &Server) -> Result<Vec<String>> {
-    let (schemas, mut findings) = (Schemas::new()?, Vec::new());
+    let schemas = Schemas::new()?;
+    let mut findings = Vec::new();
     for kind in Catalog::kinds().chain(OwnerKind::ALL.map(OwnerKind::name)) {
         for object in
             server.list(&Kind::own(kind), None, None).await.with_context(|| format!("cannot list each {kind}"))?

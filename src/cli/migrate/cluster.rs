@@ -16,7 +16,7 @@ use crate::object::{Digest, Key, Kind, input_fields, meta};
 pub const CRD: (&str, &str) = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const DEPLOYMENT: (&str, &str) = ("apps/v1", "Deployment");
 const CONFIG_MAP: (&str, &str) = ("v1", "ConfigMap");
-/// On each ConfigMap that holds a copy.
+/// This label is on each ConfigMap that holds a copy.
 const SAVED: &str = "carto.run/saved-by-migrate";
 const STOPPING: Duration = Duration::from_secs(180);
 
@@ -87,7 +87,8 @@ impl Cluster {
         }
     }
 
-    /// Its whole spec, so that nothing of the other's schema stays. Deleting it would delete all its objects.
+    /// Replaces the CRD's whole spec, so that nothing of the other's schema stays. Deleting it would delete its
+    /// objects.
     pub async fn put_crd(&self, crd: &Value) -> Result<()> {
         match self.find(CRD, &meta::key(crd)).await? {
             Some(live) => self.patch(&live, json!([{ "op": "replace", "path": "/spec", "value": crd["spec"] }])).await,
@@ -105,7 +106,8 @@ impl Cluster {
         self.scale(deployment, &json!(0)).await?;
         let labels = deployment["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
         let selector = Vec::from_iter(labels.map(|(key, value)| format!("{key}={}", meta::text(value)))).join(",");
-        let (began, prefix) = (Instant::now(), format!("{}-", meta::name(deployment)));
+        let began = Instant::now();
+        let prefix = format!("{}-", meta::name(deployment));
         let runs = |pod: &Value| {
             meta::name(pod).starts_with(&prefix)
                 && !["Succeeded", "Failed"].contains(&meta::text(&pod["status"]["phase"]))
@@ -134,7 +136,8 @@ impl Cluster {
         Ok(())
     }
 
-    /// Each copy with the ConfigMap that holds it, the Deployment's first. Empty unless a `start` has saved all of them.
+    /// Each copy with the ConfigMap that holds it, the Deployment's first. Empty unless a `start` has saved all of
+    /// them.
     pub async fn saved(&self) -> Result<Vec<(Value, Value)>> {
         let mut all = Vec::new();
         for holder in self.list(CONFIG_MAP, Some(&self.cartographer.namespace), Some(SAVED)).await? {

@@ -58,16 +58,17 @@ pub async fn run(cluster: &Cluster, is_forced: bool) -> Result<bool> {
 async fn losses(cluster: &Cluster, crds: &[&Value]) -> Result<Vec<String>> {
     let mut losses = Vec::new();
     for crd in crds {
-        let (kind, versions) = (meta::text(&crd["spec"]["names"]["kind"]), meta::items(&crd["spec"]["versions"]));
+        let kind = meta::text(&crd["spec"]["names"]["kind"]);
+        let versions = meta::items(&crd["spec"]["versions"]);
         let version = versions.iter().find(|version| API_VERSION.ends_with(meta::text(&version["name"])));
         let is_ours = Catalog::kinds().any(|own| own == kind) || OwnerKind::named(kind).is_some();
         let Some(version) = version.filter(|_| is_ours) else { continue };
         for object in cluster.list((API_VERSION, kind), None, None).await? {
             let fields =
                 unknown_fields(&object["spec"], &version["schema"]["openAPIV3Schema"]["properties"]["spec"], "spec");
-            losses.extend(
-                (!fields.is_empty()).then(|| format!("{} would lose [{}]", describe(&object), fields.join(", "))),
-            );
+            if !fields.is_empty() {
+                losses.push(format!("{} would lose [{}]", describe(&object), fields.join(", ")));
+            }
         }
     }
     Ok(losses)

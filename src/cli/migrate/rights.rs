@@ -91,13 +91,15 @@ impl<'a> Rights<'a> {
                 continue;
             }
             let name = format!("platen-{:.200}-{}", account.name, Digest::of(&(account.to_string(), &rules)).short());
-            let (mut metadata, mut kind) =
-                (json!({ "name": name, "labels": { format!("{GROUP}/made-by"): "platen-migrate" } }), "ClusterRole");
+            let mut metadata = json!({ "name": name, "labels": { format!("{GROUP}/made-by"): "platen-migrate" } });
+            let mut kind = "ClusterRole";
             if !namespace.is_empty() {
-                (metadata["namespace"], kind) = (json!(namespace), "Role");
+                metadata["namespace"] = json!(namespace);
+                kind = "Role";
             }
             let subjects = [json!({ "kind": "ServiceAccount", "namespace": account.namespace, "name": account.name })];
-            let (api_version, role) = (format!("{RBAC}/v1"), json!({ "apiGroup": RBAC, "kind": kind, "name": name }));
+            let api_version = format!("{RBAC}/v1");
+            let role = json!({ "apiGroup": RBAC, "kind": kind, "name": name });
             grants.push(json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules }));
             grants.push(json!({ "apiVersion": api_version, "kind": format!("{kind}Binding"), "metadata": metadata, "roleRef": role, "subjects": subjects }));
         }

@@ -47,7 +47,7 @@ pub async fn run(cluster: &Cluster, image: Option<&str>, is_forced: bool, ytt: &
     say("Platen is installed in [platen-system]. `platen migrate revert` goes back.").map(|()| true)
 }
 
-/// Those that Cartographer serves. A policy engine's may have rules for the same kinds, and has to stay.
+/// The webhooks that Cartographer serves. A policy engine's may have rules for the same kinds, and has to stay.
 async fn webhooks(cluster: &Cluster) -> Result<Vec<Value>> {
     let is_cartographers = |hook: &Value| {
         let mut groups = meta::items(&hook["rules"]).iter().flat_map(|rule| meta::items(&rule["apiGroups"]));

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::ClusterArgs;
 use super::output::{Format, print, printable};
 use super::server::Server;
-use crate::api::{OwnerKind, RolloutStatus, RolloutStep, Status};
+use crate::api::{BlueprintStatus, OwnerKind, RolloutStatus, RolloutStep};
 use crate::cluster::{Client, WriteMode};
 use crate::engine::program::Revision;
 use crate::engine::rollout::RolloutCommand;
@@ -62,7 +62,7 @@ pub enum Verb {
     Forget {
         #[command(flatten)]
         target: BlueprintArgs,
-        /// Its name, as `status` shows it
+        /// The shard's name, as `status` shows it
         shard: String,
     },
 }
@@ -97,12 +97,12 @@ pub async fn run(verb: Verb) -> Result<ExitCode> {
 }
 
 async fn give(target: BlueprintArgs, command: impl FnOnce(&RolloutStatus) -> RolloutCommand) -> Result<()> {
-    let mut subject = RolloutBlueprint::find(target).await?;
-    let mut status = subject.rollout()?;
+    let mut rollout_blueprint = RolloutBlueprint::find(target).await?;
+    let mut status = rollout_blueprint.rollout()?;
     let command = command(&status);
     if command == RolloutCommand::Undo(None) {
         // The operator may not have seen the latest edit yet, and that is the one to undo.
-        match status::pending_edit(&subject, &status).await {
+        match status::pending_edit(&rollout_blueprint, &status).await {
             Some(Ok(revision)) => status.pending = Some(revision),
             Some(Err(cause)) if status.progress.step == RolloutStep::Done => {
                 bail!(
@@ -112,15 +112,18 @@ async fn give(target: BlueprintArgs, command: impl FnOnce(&RolloutStatus) -> Rol
             _ => {}
         }
     }
-    let revisions = if matches!(command, RolloutCommand::Undo(_)) { subject.revisions().await? } else { Vec::new() };
+    let revisions =
+        if matches!(command, RolloutCommand::Undo(_)) { rollout_blueprint.revisions().await? } else { Vec::new() };
     command.check(&status, &Vec::from_iter(&revisions)).with_context(|| format!("cannot {command}"))?;
-    let (text, patch) = command.as_patch(&subject.object, status.progress.serial, jiff::Timestamp::now());
-    subject.annotate(&patch).await?;
+    let (text, patch) = command.as_patch(&rollout_blueprint.object, status.progress.serial, jiff::Timestamp::now());
+    rollout_blueprint.annotate(&patch).await?;
     let began = Instant::now();
     while began.elapsed() < ACKNOWLEDGEMENT {
         tokio::time::sleep(POLL).await;
-        subject.refresh().await?;
-        if let Some(now) = subject.rollout().ok().filter(|it| it.progress.last_command.as_ref() == Some(&text)) {
+        rollout_blueprint.refresh().await?;
+        if let Some(now) =
+            rollout_blueprint.rollout().ok().filter(|it| it.progress.last_command.as_ref() == Some(&text))
+        {
             return print(&printable(&format!("{}: {}\n", now.phase, now.message)));
         }
     }
@@ -136,9 +139,10 @@ impl RolloutBlueprint {
             let own = Kind::own(kind.blueprint_kind());
             given
                 .as_ref()
-                .is_none_or(|it| [&*own.name.to_lowercase(), &own.plural, kind.pick("csc", "cd", "")].contains(&&**it))
+                .is_none_or(|it| [&*own.name.to_lowercase(), &own.plural, kind.blueprint_short_name()].contains(&&**it))
         };
-        let (mut found, mut refusal) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut refusal = None;
         for kind in OwnerKind::CHAINED.into_iter().filter(is_meant) {
             let own = Kind::own(kind.blueprint_kind());
             match client.get(&own, &Key::cluster_scoped(name), Version::ANY).await {
@@ -169,15 +173,16 @@ impl RolloutBlueprint {
     }
 
     async fn refresh(&mut self) -> Result<()> {
-        let (kind, key) = (Kind::own(self.kind.blueprint_kind()), meta::key(&self.object));
+        let kind = Kind::own(self.kind.blueprint_kind());
+        let key = meta::key(&self.object);
         self.object =
             Server::new(&self.client).get(&kind, &key).await.with_context(|| format!("cannot read [{key}]"))?;
         Ok(())
     }
 
     fn rollout(&self) -> Result<RolloutStatus> {
-        let status = Status::read(self.object["status"].clone());
-        let cause = status.condition("Ready").map_or("", |ready| &ready.message);
+        let status = BlueprintStatus::of(&self.object);
+        let cause = status.conditions.ready().map_or("", |ready| &ready.message);
         let cause = if cause.is_empty() { "is the operator running?" } else { cause };
         status.rollout.as_deref().cloned().with_context(|| format!("[{}] has no revision yet: {cause}", self.name()))
     }

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{POLL, RolloutBlueprint};
-use crate::api::{ConditionStatus, OwnerCounts, Phase, ROLLED_OUT, RolloutStatus, Status};
+use crate::api::{BlueprintStatus, ConditionStatus, ConditionType, OwnerCounts, Phase, RolloutStatus};
 use crate::cli::exit_code;
 use crate::cli::output::{Colour, Format, print, printable};
 use crate::cli::server::Server;
@@ -18,35 +18,36 @@ use crate::inspect::Objects;
 use crate::inspect::rollout::{WaveReport, waves};
 use crate::object::{Key, Kind};
 
-pub async fn show(subject: &RolloutBlueprint, output: Option<Format>) -> Result<()> {
-    let status = subject.rollout()?;
+pub async fn show(blueprint: &RolloutBlueprint, output: Option<Format>) -> Result<()> {
+    let status = blueprint.rollout()?;
     print(&match output {
         Some(format) => format.write(&json!(status)),
-        None => text(subject, &status, pending_edit(subject, &status).await),
+        None => text(blueprint, &status, pending_edit(blueprint, &status).await),
     })
 }
 
-pub async fn watch(mut subject: RolloutBlueprint) -> Result<ExitCode> {
+pub async fn watch(mut blueprint: RolloutBlueprint) -> Result<ExitCode> {
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
     let mut said = String::new();
     loop {
-        let status = subject.rollout().unwrap_or_default();
+        let status = blueprint.rollout().unwrap_or_default();
         let mut line = format!("{}: {}", status.phase, status.message);
         if matches!(status.phase, Phase::Complete | Phase::Halted | Phase::RolledBack) {
             // Straight after an apply, the status is still that of the edit before.
-            match pending_edit(&subject, &status).await {
+            match pending_edit(&blueprint, &status).await {
                 Some(Ok(revision)) => line = format!("waiting for [{revision}] to become the target"),
-                None if status.pending.is_some() || !subject.is_observed() => {
-                    line = "waiting for the latest edit".into()
+                None if status.pending.is_some() || !blueprint.is_observed() => {
+                    line = "waiting for the latest edit".into();
                 }
                 edit => {
                     // Someone who may not read the templates has only the operator's word for them.
-                    let is_rolled_out = Status::read(subject.object["status"].clone())
-                        .condition(ROLLED_OUT)
+                    let is_rolled_out = BlueprintStatus::of(&blueprint.object)
+                        .conditions
+                        .get(&ConditionType::RolledOut)
                         .is_some_and(|it| it.status == ConditionStatus::True);
                     let has_reached_everyone = is_rolled_out && edit.is_none();
                     bar.finish_and_clear();
-                    print(&text(&subject, &status, edit))?;
+                    print(&text(&blueprint, &status, edit))?;
                     return Ok(exit_code(has_reached_everyone));
                 }
             }
@@ -61,34 +62,39 @@ pub async fn watch(mut subject: RolloutBlueprint) -> Result<ExitCode> {
             said = line;
         }
         tokio::time::sleep(POLL * 2).await;
-        subject.refresh().await?;
+        blueprint.refresh().await?;
     }
 }
 
 /// The revision that the blueprint is on its way to, or why it cannot have one. `None` where that is the target,
 /// or the user may not read the templates.
-pub async fn pending_edit(subject: &RolloutBlueprint, status: &RolloutStatus) -> Option<Result<String, String>> {
-    let (server, mut templates) = (Server::new(&subject.client), HashMap::new());
-    for (_, kind, name) in Blueprint::compile(subject.kind, &subject.object).templates() {
+pub async fn pending_edit(blueprint: &RolloutBlueprint, status: &RolloutStatus) -> Option<Result<String, String>> {
+    let server = Server::new(&blueprint.client);
+    let mut templates = HashMap::new();
+    for (_, kind, name) in Blueprint::compile(blueprint.kind, &blueprint.object).templates() {
         match server.get(&Kind::own(kind.name()), &Key::cluster_scoped(name)).await {
-            Ok(template) => drop(templates.insert((kind, name.to_owned()), template)),
+            Ok(template) => {
+                templates.insert((kind, name.to_owned()), template);
+            }
             Err(error) if error.is_not_found() => {}
             Err(_) => return None,
         }
     }
-    match Revision::draft(subject.kind, &subject.object, |kind, name| templates.get(&(kind, name.into())).cloned()) {
+    match Revision::draft(blueprint.kind, &blueprint.object, |kind, name| templates.get(&(kind, name.into())).cloned())
+    {
         Ok(draft) => (draft.name != status.progress.target).then_some(Ok(draft.name)),
         Err(failure) => Some(Err(failure.message)),
     }
 }
 
-fn text(subject: &RolloutBlueprint, status: &RolloutStatus, edit: Option<Result<String, String>>) -> String {
+fn text(blueprint: &RolloutBlueprint, status: &RolloutStatus, edit: Option<Result<String, String>>) -> String {
     let colour = match status.phase {
         Phase::Complete => Colour::Green,
         Phase::Halted | Phase::RolledBack => Colour::Red,
         _ => Colour::Yellow,
     };
-    let (progress, OwnerCounts { total, updated, passed, failing, excused }) = (&status.progress, status.owners);
+    let progress = &status.progress;
+    let OwnerCounts { total, updated, passed, failing, excused } = status.owners;
     let mut rows = vec![("stable", progress.stable.clone()), ("target", progress.target.clone())];
     rows.extend(edit.map(|edit| match edit {
         Ok(revision) => ("next", format!("{revision}, once the quiet period is over")),
@@ -99,7 +105,7 @@ fn text(subject: &RolloutBlueprint, status: &RolloutStatus, edit: Option<Result<
         "owners",
         format!("{updated} of {total} updated: {passed} passed, {failing} failing, {excused} excused"),
     ));
-    let spec = Blueprint::compile(subject.kind, &subject.object).spec.rollout.unwrap_or_default();
+    let spec = Blueprint::compile(blueprint.kind, &blueprint.object).spec.rollout.unwrap_or_default();
     for WaveReport { name, terms, state } in waves(&spec, progress) {
         let mark = state.map_or("·", |state| match state {
             ConditionStatus::True => "✓",
@@ -113,10 +119,12 @@ fn text(subject: &RolloutBlueprint, status: &RolloutStatus, edit: Option<Result<
         shards.map(|it| ("shards", format!("{}: {} of {} updated", it.name, it.owners.updated, it.owners.total))),
     );
     let of_the_plan = progress.plan.iter().flat_map(|plan| &plan.failures);
-    rows.extend(of_the_plan.chain(status.shards.iter().flat_map(|it| &it.failures)).map(|it| ("failing", it.clone())));
+    rows.extend(
+        of_the_plan.chain(status.shards.iter().flat_map(|it| &it.failures)).map(|it| ("failing", it.to_string())),
+    );
     rows.extend(progress.plan.iter().flat_map(|plan| &plan.deletions).map(|it| ("deletes", it.clone())));
 
-    let title = Colour::Bold.paint(&format!("{}/{}", subject.kind.blueprint_kind(), subject.name()));
+    let title = Colour::Bold.paint(&format!("{}/{}", blueprint.kind.blueprint_kind(), blueprint.name()));
     let mut text =
         format!("{title} is {}\n{}\n\n", colour.paint(&status.phase.to_string()), printable(&status.message));
     for (index, (label, value)) in rows.iter().enumerate() {

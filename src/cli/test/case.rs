@@ -23,7 +23,7 @@ pub struct Case {
     /// Whether `expected` is this folder's own, and so can be rewritten without harm to other cases.
     pub owns_expected: bool,
     pub mock: Mock,
-    /// Never inherited.
+    /// A case never inherits this from its parent.
     pub chain: RealChain,
     pub focus: bool,
     pub compare: CompareOptions,
@@ -169,8 +169,12 @@ fn read_info(path: &Path) -> Result<Info> {
 
 /// A key with nothing after it is as good as absent.
 fn drop_empty_settings(settings: &mut Value, levels: usize) {
-    if let (Value::Object(fields), 1..) = (settings, levels) {
+    if levels > 0
+        && let Value::Object(fields) = settings
+    {
         fields.retain(|_, field| !field.is_null());
-        fields.values_mut().for_each(|field| drop_empty_settings(field, levels - 1));
+        for field in fields.values_mut() {
+            drop_empty_settings(field, levels - 1);
+        }
     }
 }

@@ -46,7 +46,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         args.folders.iter().map(|folder| case::find(folder, &Case::default())).collect::<Result<Vec<_>>>()?.concat();
     let is_focused = cases.iter().any(|case| case.focus);
     cases.retain(|case| case.focus || !is_focused);
-    let (ytt, mut results) = (args.ytt.start(), Vec::new());
+    let ytt = args.ytt.start();
+    let mut results = Vec::new();
     for case in &cases {
         let outcome =
             check(case, &ytt, args.update).await.unwrap_or_else(|error| CaseResult::Broken(format!("{error:#}")));
@@ -94,7 +95,9 @@ fn comparable(mut object: Value, options: &CompareOptions) -> Value {
     if object["kind"] == "List"
         && let Some(Value::Array(items)) = object.get_mut("items")
     {
-        items.iter_mut().for_each(|item| *item = comparable(item.take(), options));
+        for item in items.iter_mut() {
+            *item = comparable(item.take(), options);
+        }
         return object;
     }
     normalise(&mut object);

@@ -35,7 +35,7 @@ fn lines(tree: &Tree) -> Vec<String> {
             .chain(terms.map(|term| format!("  {term}")))
             .collect()
     });
-    let branches: Vec<Vec<String>> = selectors.chain(tree.resources.iter().map(node_lines)).collect();
+    let branches: Vec<Vec<String>> = selectors.chain(tree.resources.iter().map(resource_lines)).collect();
     let mut lines = vec![format!("{} {}{}", mark(tree.ready), Colour::Bold.paint(&tree.owner), printable(&blueprint))];
     lines.extend(tree.outputs.iter().map(|(name, value)| printable(&format!("│  {name}: {value:.MAX_PREVIEW$}"))));
     lines.extend(tree.selectors_error.iter().map(|cause| printable(&format!("   Selectors cannot be shown: {cause}"))));
@@ -51,33 +51,33 @@ fn lines(tree: &Tree) -> Vec<String> {
     lines
 }
 
-fn node_lines(node: &ResourceView) -> Vec<String> {
-    let object = match node.objects.len() {
-        0 => printable(node.object.as_deref().unwrap_or("(no object)")),
+fn resource_lines(resource: &ResourceView) -> Vec<String> {
+    let object = match resource.objects.len() {
+        0 => printable(resource.object.as_deref().unwrap_or("(no object)")),
         count => plural(count, "object"),
     };
-    let objects = node.objects.iter().map(|ObjectView { reference, key }| {
+    let objects = resource.objects.iter().map(|ObjectView { reference, key }| {
         printable(&key.as_ref().map_or(reference.to_string(), |key| format!("{reference}, for [{key}]")))
     });
     let head = format!(
         "{} {}  {object}  {}",
-        mark(node.ready),
-        Colour::Bold.paint(&node.name),
-        Colour::Dim.paint(&node.health)
+        mark(resource.ready),
+        Colour::Bold.paint(&resource.name),
+        Colour::Dim.paint(&resource.health.to_string())
     );
-    let inputs = (!node.inputs.is_empty()).then(|| printable(&format!("reads {}", node.inputs.join(", "))));
-    let outputs = node.outputs.iter().map(|(name, preview)| {
+    let inputs = (!resource.inputs.is_empty()).then(|| printable(&format!("reads {}", resource.inputs.join(", "))));
+    let outputs = resource.outputs.iter().map(|(name, preview)| {
         let line = preview.lines().map(str::trim).collect::<Vec<_>>().join(" · ");
         let cut = if line.chars().count() > MAX_PREVIEW { "…" } else { "" };
         printable(&format!("{name}: {line:.MAX_PREVIEW$}{cut}"))
     });
-    let runs = node.runs.iter().map(|(name, state)| format!("{} run {}", mark(*state), printable(name)));
+    let runs = resource.runs.iter().map(|(name, state)| format!("{} run {}", mark(*state), printable(name)));
     let details = inputs
         .into_iter()
         .chain(objects)
         .chain(outputs)
         .chain(runs)
-        .chain(node.stamps.iter().flat_map(|tree| lines(tree)));
+        .chain(resource.stamps.iter().flat_map(|tree| lines(tree)));
     [head].into_iter().chain(details.map(|line| format!("  {line}"))).collect()
 }
 
@@ -90,13 +90,15 @@ pub fn mermaid(tree: &Tree) -> String {
     };
     let class = |state: ConditionStatus| state.to_string().to_lowercase();
     let mut lines = vec![format!("owner([\"{}\"]):::is_{}", label(&tree.owner), class(tree.ready))];
-    for (index, node) in tree.resources.iter().enumerate() {
-        let object = label(node.object.as_deref().unwrap_or("no object"));
-        lines.push(format!("r{index}[\"{}<br/>{object}\"]:::is_{}", label(&node.name), class(node.ready)));
+    for (index, resource) in tree.resources.iter().enumerate() {
+        let object = label(resource.object.as_deref().unwrap_or("no object"));
+        lines.push(format!("r{index}[\"{}<br/>{object}\"]:::is_{}", label(&resource.name), class(resource.ready)));
         let sources =
-            node.inputs.iter().filter_map(|input| tree.resources.iter().position(|other| other.name == *input));
+            resource.inputs.iter().filter_map(|input| tree.resources.iter().position(|other| other.name == *input));
         lines.extend(sources.map(|reader| format!("r{reader} --> r{index}")));
-        lines.extend(node.inputs.is_empty().then(|| format!("owner --> r{index}")));
+        if resource.inputs.is_empty() {
+            lines.push(format!("owner --> r{index}"));
+        }
     }
     let colours = [("true", "#d3f2dc"), ("false", "#fbd5d5"), ("unknown", "#fdf0c8")];
     lines.extend(colours.map(|(state, colour)| format!("classDef is_{state} fill:{colour},color:#222")));

@@ -68,13 +68,11 @@ async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<S
     let changed = std::sync::Arc::new(tokio::sync::Notify::new());
     let mut informers = Vec::new();
     for kind in OwnerKind::ALL {
-        let (reader, changed) = (
-            CacheReader::Direct(
-                Box::new(client.clone()),
-                ListQuery::all(Kind::own(kind.name()), Detail::Metadata).within(&*id.key.namespace),
-            ),
-            changed.clone(),
+        let reader = CacheReader::Direct(
+            Box::new(client.clone()),
+            ListQuery::all(Kind::own(kind.name()), Detail::Metadata).within(&*id.key.namespace),
         );
+        let changed = changed.clone();
         match reader.watch(Version::ANY, Box::new(move |_: StoreEvent| changed.notify_one())).await {
             Err(error) if kind == id.kind => return Err(error).context("cannot follow it"),
             other => informers.extend(other),
@@ -99,7 +97,7 @@ async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<S
 }
 
 fn parse_target(target: &str) -> Result<(OwnerKind, &str)> {
-    let Some((typed, name)) = target.split_once('/') else { return Ok((OwnerKind::Workload, target)) };
+    let Some((typed, name)) = target.split_once('/') else { return Ok((OwnerKind::WORKLOAD, target)) };
     let lower = typed.to_lowercase();
     let word = lower.trim_end_matches(".carto.run");
     match OwnerKind::ALL.into_iter().find(|kind| word.trim_end_matches('s') == kind.noun() || word == kind.short_name())

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::edits::Edits;
 use super::{WorkloadArgs, explain, wait};
 use crate::api::{API_VERSION, ApiError, duration};
+use crate::cli::diff::differ::Differ;
 use crate::cli::diff::edit::follow_rollouts;
-use crate::cli::diff::forecast::Differ;
 use crate::cli::diff::report::action;
 use crate::cli::output::{Colour, diff, paint_diff, print, printable};
 use crate::cli::server::Server;
@@ -64,7 +64,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let selected =
         catalog.as_ref().and_then(|it| Some(inspect::params(it.select(&Owner::new(id.kind, edit(&[]))).ok()?, it)));
     let after = edit(selected.as_deref().unwrap_or_default());
-    selected.iter().for_each(|params| warn_of_idle_params(&args.edits, params));
+    if let Some(params) = &selected {
+        warn_of_idle_params(&args.edits, params);
+    }
     if let Some(problem) = catalog.as_ref().and_then(|catalog| problem(&Owner::new(id.kind, after.clone()), catalog)) {
         eprintln!("error: {}", printable(&problem));
         return Ok(exit_code(false));
@@ -78,9 +80,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let lines = diff(&live.clone().map(input_fields).unwrap_or_default(), &input_fields(stored.clone()));
         print(&format!("{}\n{}", Colour::Bold.paint(&id.to_string()), paint_diff(&lines)))?;
         if let Some(catalog) = &catalog {
-            let forecaster =
-                Differ { client, catalog, ytt: args.ytt.start(), is_in_one_namespace: true, as_self: true };
-            print(&consequences(&forecaster, id, stored).await)?;
+            let differ = Differ { client, catalog, ytt: args.ytt.start(), is_in_one_namespace: true, as_self: true };
+            print(&consequences(&differ, id, stored).await)?;
         }
         if !args.dry_run {
             write(WriteMode::Real).await?;
@@ -112,7 +113,7 @@ fn warn_of_idle_params(edits: &Edits, declared: &[Param]) {
         };
         match declared.iter().find(|param| param.name == name) {
             Some(param) if param.fixed => {
-                warn(&format!("the chain fixes the param [{name}], so this value is ignored"))
+                warn(&format!("the chain fixes the param [{name}], so this value is ignored"));
             }
             Some(_) => {}
             None => warn(&format!("the param [{name}] is not declared: {}", hint())),
@@ -161,17 +162,17 @@ async fn write(client: &Client, id: &OwnerKey, live: Option<&Value>, after: &Val
     Ok(parse_content(&reply?.body, kind))
 }
 
-/// As far as the user's own rights, and their own ytt, can tell.
-async fn consequences(forecaster: &Differ<'_>, id: &OwnerKey, workload: Value) -> String {
+/// What the change would cause, as far as the user's own rights, and their own ytt, can tell.
+async fn consequences(differ: &Differ<'_>, id: &OwnerKey, workload: Value) -> String {
     let mut text = String::new();
-    for forecast in forecaster.foresee(vec![(id.kind, workload)]).await.values() {
-        let changes = forecast.changes.iter().map(|change| {
+    for owner_diff in differ.diff(vec![(id.kind, workload)]).await.values() {
+        let changes = owner_diff.changes.iter().map(|change| {
             format!("  {} {}\n", Colour::Yellow.paint(action(change)), printable(&change.object.to_string()))
         });
         text.extend(changes);
-        text.extend(forecast.awaits.iter().map(|awaited| printable(&format!("  more may follow: {awaited}\n"))));
+        text.extend(owner_diff.awaits.iter().map(|awaited| printable(&format!("  more may follow: {awaited}\n"))));
         text.extend(
-            forecast
+            owner_diff
                 .failure
                 .iter()
                 .map(|cause| printable(&format!("  a dry run with your own rights fails: {cause}\n"))),

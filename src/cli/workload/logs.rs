@@ -13,7 +13,7 @@ use super::{WorkloadArgs, read};
 use crate::api::{duration, label};
 use crate::cli::output::{Colour, print, printable};
 use crate::cli::server::Server;
-use crate::cluster::Client;
+use crate::cluster::{Client, pod_log};
 use crate::engine::Owner;
 use crate::inspect::Objects;
 use crate::object::{Key, Kind, label_value, meta};
@@ -27,7 +27,7 @@ pub struct Args {
     /// Print what there is, and end
     #[arg(long)]
     no_follow: bool,
-    /// Only lines that are newer than this
+    /// Show only lines that are newer than this
     #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
     since: Option<Duration>,
     #[command(flatten)]
@@ -36,8 +36,10 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let (client, id) = args.target.connect().await?;
-    let (server, mut controllers, mut opened, mut tails) =
-        (Server::new(&client), HashMap::new(), HashSet::new(), JoinSet::new());
+    let server = Server::new(&client);
+    let mut controllers = HashMap::new();
+    let mut opened = HashSet::new();
+    let mut tails = JoinSet::new();
     let since = args.since.map(|since| since.as_secs().max(1).to_string()).unwrap_or_default();
     loop {
         let owner = read(&client, &id).await?;
@@ -112,7 +114,7 @@ async fn tail(client: Client, pod: Key, params: [(&str, String); 3]) -> Result<(
     let name = format!("{}/{}", pod.name, params[0].1);
     let warn =
         |cause: &dyn std::fmt::Display| eprintln!("{}", printable(&format!("warning: the log of {name}: {cause}")));
-    let Ok(lines) = client.log(&pod, &params).await.inspect_err(|error| warn(error)) else { return Ok(()) };
+    let Ok(lines) = pod_log(&client, &pod, &params).await.inspect_err(|error| warn(error)) else { return Ok(()) };
     let mut lines = pin!(lines);
     while let Ok(Some(line)) = lines.try_next().await.inspect_err(|error| warn(error)) {
         print(&format!("{} {}\n", Colour::Dim.paint(&name), printable(&line)))?;

@@ -40,7 +40,7 @@ pub struct ListArgs {
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
-    /// Only those with these labels
+    /// List only the Workloads with these labels
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<String>,
     /// Print them as data
@@ -54,7 +54,7 @@ pub struct ListArgs {
 struct WorkloadArgs {
     /// The Workload's name
     name: String,
-    /// Its namespace [default: that of the context]
+    /// The Workload's namespace [default: that of the context]
     #[arg(short, long)]
     namespace: Option<String>,
     #[command(flatten)]
@@ -65,7 +65,7 @@ impl WorkloadArgs {
     async fn connect(&self) -> Result<(Client, OwnerKey)> {
         let client = self.cluster.connect().await?;
         let key = Key::new(self.namespace.as_deref().unwrap_or(client.default_namespace()), &self.name);
-        Ok((client, OwnerKey { kind: OwnerKind::Workload, key }))
+        Ok((client, OwnerKey { kind: OwnerKind::WORKLOAD, key }))
     }
 }
 
@@ -94,7 +94,8 @@ async fn read(client: &Client, id: &OwnerKey) -> Result<Owner> {
 }
 
 async fn list(args: ListArgs) -> Result<()> {
-    let (client, kind) = (args.cluster.connect().await?, OwnerKind::Workload);
+    let client = args.cluster.connect().await?;
+    let kind = OwnerKind::WORKLOAD;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
     let listed = Server::new(&client).list(&Kind::own(kind.name()), namespace, args.selector.as_deref()).await;
     let owners =
@@ -111,8 +112,8 @@ async fn list(args: ListArgs) -> Result<()> {
             Vec::from_iter(owner.status.outputs.iter().map(|(name, value)| format!("{name}={:.80}", as_text(value))));
         let name = if args.all_namespaces { owner.id.key.to_string() } else { owner.id.key.name.to_string() };
         let created = meta::text(&owner.object()["metadata"]["creationTimestamp"]).parse().ok();
-        let (chain, blocker) =
-            (owner.blueprint_name().unwrap_or_default().into(), state::blocker(&owner).unwrap_or_default());
+        let chain = owner.blueprint_name().unwrap_or_default().into();
+        let blocker = state::blocker(&owner).unwrap_or_default();
         [name, chain, state(&owner).into(), age(created), outputs.join(" "), format!("{blocker:.160}")]
     };
     print(&match args.output {

@@ -20,7 +20,9 @@ const POLL: Duration = Duration::from_millis(500);
 const SETTLING: Duration = Duration::from_secs(3);
 
 pub async fn until_ready(client: &Client, id: &OwnerKey, timeout: Duration, is_unannounced: bool) -> Result<bool> {
-    let (began, mut said, mut last_good) = (Instant::now(), HashMap::new(), Instant::now());
+    let began = Instant::now();
+    let mut said = HashMap::new();
+    let mut last_good = Instant::now();
     loop {
         let is_late = began.elapsed() >= timeout;
         let owner = match read(client, id).await {
@@ -53,7 +55,7 @@ pub async fn until_ready(client: &Client, id: &OwnerKey, timeout: Duration, is_u
 fn news(owner: &Owner, said: &mut HashMap<String, String>) -> String {
     let resources = owner.status.resources.iter().filter(|it| !is_behind(owner) && !awaits_its_turn(it, &owner.status));
     let lines = resources.filter_map(|resource| {
-        let ready = resource.conditions.last()?;
+        let ready = resource.conditions.ready()?;
         let line = format!(
             "{} {}\n",
             mark(ready.status),

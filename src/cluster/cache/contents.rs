@@ -28,9 +28,9 @@ pub(super) struct Contents {
     pub client: Client,
     pub query: ListQuery,
     pub inner: Mutex<Inner>,
-    /// Also signals each advance of the store's version.
+    /// This also signals each advance of the store's version.
     pub state: watch::Sender<InformerState>,
-    /// Held while the store is fed, so that a backfill and the watch do not interleave.
+    /// This lock is held while the store is fed, so that a backfill and the watch do not interleave.
     pub intake: tokio::sync::Mutex<()>,
     pub keep: Option<Keep>,
     /// `None` while a watch is open.
@@ -49,7 +49,9 @@ pub(super) struct Inner {
 
 impl Inner {
     pub fn tell(&self, change: StoreEvent) {
-        self.listeners.iter().for_each(|listener| listener(change));
+        for listener in &self.listeners {
+            listener(change);
+        }
     }
 }
 

@@ -72,8 +72,10 @@ impl Informer {
     ) -> Arc<Self> {
         let inner = Mutex::new(Inner { listeners: listener.into_iter().collect(), ..Inner::default() });
         let state = watch::Sender::new(InformerState::Filling);
-        let (client, started) = (client.pinged(), Instant::now());
-        let (intake, blind_since) = (Default::default(), Mutex::new(Some(started)));
+        let client = client.pinged();
+        let started = Instant::now();
+        let intake = Default::default();
+        let blind_since = Mutex::new(Some(started));
         let contents = Arc::new(Contents { client, query, inner, state, intake, keep, blind_since });
         Arc::new(Self {
             reflector: contents.client.spawn(reflector::run(contents.clone(), at_least)),
@@ -112,7 +114,9 @@ impl Informer {
     pub async fn watch(&self, at_least: Version, listener: Listener) -> Result<(), ReadError> {
         self.reach(at_least, |_| false).await?;
         let mut inner = self.contents.inner.lock();
-        inner.store.within(None).for_each(|new| listener(StoreEvent::Put { old: None, new }));
+        for new in inner.store.within(None) {
+            listener(StoreEvent::Put { old: None, new });
+        }
         inner.listeners.push(listener);
         Ok(())
     }
@@ -132,7 +136,7 @@ impl Informer {
         self.contents.inner.lock().store.within(namespace).cloned().collect()
     }
 
-    /// To be called before a write is sent.
+    /// A writer calls this before it sends the write.
     pub fn writing(&self, key: &Key) -> PendingWrite<'_> {
         let writing = &mut self.contents.inner.lock().writing;
         let key = (!writing.contains_key(key)).then(|| key.clone());
@@ -153,7 +157,9 @@ impl Informer {
         let mut inner = self.contents.inner.lock();
         let keys: Vec<Key> = inner.store.owned_by(owner).map(|object| object.key.clone()).collect();
         if self.contents.keep.is_some() && !keys.is_empty() {
-            keys.iter().for_each(|key| drop(inner.store.remove(key)));
+            for key in &keys {
+                inner.store.remove(key);
+            }
             inner.skipped.insert(skip_mark(owner));
         }
     }
@@ -188,7 +194,7 @@ impl Informer {
         }
     }
 
-    /// For how long it has had no watch, if it has none.
+    /// How long the informer has had no watch, if it has none.
     pub fn blind_for(&self) -> Option<Duration> {
         self.contents.blind_since.lock().map(|since| since.elapsed())
     }
@@ -206,7 +212,7 @@ impl Informer {
         self.contents.inner.lock().store.version
     }
 
-    /// False where it keeps only the objects of one shard.
+    /// Whether the informer keeps every object, and not only those of one shard.
     pub fn holds_all(&self) -> bool {
         self.contents.keep.is_none()
     }

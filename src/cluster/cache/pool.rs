@@ -120,7 +120,8 @@ impl Cache {
         let (informer, last_used) = informers.entry(query).or_insert_with_key(|query| {
             info!(resource = query.kind.resource(), selector = query.labels.join(","), "starting an informer");
             let keep = self.settings.keep.clone().filter(|_| query.detail == Detail::Stamped);
-            let (on_change, about) = (self.settings.on_change.clone(), query.clone());
+            let on_change = self.settings.on_change.clone();
+            let about = query.clone();
             let listener = Box::new(move |change: StoreEvent| on_change(&about, change));
             (Informer::start(self.client.clone(), query.clone(), Version::ANY, keep, Some(listener)), Instant::now())
         });

@@ -85,7 +85,8 @@ impl CacheReader {
             Self::Cached(informer) => Some(informer.writing(key)),
             Self::Direct(..) => None,
         };
-        let (reply, query) = (request.await?, self.query());
+        let reply = request.await?;
+        let query = self.query();
         let mut object = LiveObject::parse(&reply.body, &query.kind, query.detail);
         // An object that has lost the label is one that the watch will never tell of.
         let is_watched =
@@ -106,7 +107,7 @@ impl CacheReader {
 async fn list(client: &Client, query: &ListQuery, at_least: Version) -> Result<Vec<Arc<Snapshot>>, ReadError> {
     let mut objects = Vec::new();
     let listed = client.list(query, at_least, |page| {
-        objects.extend(page.items().map(|json| LiveObject::parse(json, &query.kind, query.detail).snapshot))
+        objects.extend(page.items().map(|json| LiveObject::parse(json, &query.kind, query.detail).snapshot));
     });
     listed.await.map_err(|error| of_server(error, at_least))?;
     Ok(objects)

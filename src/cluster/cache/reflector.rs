@@ -16,14 +16,15 @@ use super::StoreEvent;
 use super::contents::{Contents, InformerState, Inner, skip_mark};
 use crate::api::ApiError;
 use crate::cluster::WatchEvent;
-use crate::cluster::read::{Paging, Watch};
+use crate::cluster::list::Paging;
+use crate::cluster::watch::Watch;
 use crate::object::{Identity, Key, LiveObject, Snapshot, Version};
 
 /// A server that is starting refuses requests for a moment. That must not fail every reader.
 const REFUSALS_TOLERATED: u32 = 2;
 /// A watch that lasted this long was healthy, so its end is no reason to wait.
 const HEALTHY_WATCH: Duration = Duration::from_secs(5);
-/// So that the end of an outage is noticed soon.
+/// The backoff is capped, so that the end of an outage is noticed soon.
 const MAX_WAIT_IN_AN_OUTAGE: Duration = Duration::from_secs(8);
 /// A watch that has been quiet for this long has told what it missed.
 const CAUGHT_UP: Duration = Duration::from_secs(1);
@@ -41,9 +42,11 @@ enum NextStep {
 
 pub async fn run(contents: Arc<Contents>, at_least: Version) {
     let mut reflector = Reflector { contents: &contents, at_least, refusals: 0 };
-    let (mut backoff, mut next) = (DefaultBackoff::default(), NextStep::List(Paging::Pages));
+    let mut backoff = DefaultBackoff::default();
+    let mut next = NextStep::List(Paging::Pages);
     loop {
-        let (began, was_watching) = (Instant::now(), matches!(next, NextStep::Watch(_)));
+        let began = Instant::now();
+        let was_watching = matches!(next, NextStep::Watch(_));
         let error = reflector.advance(&mut next).await.err();
         if was_watching {
             contents.blind_since.lock().get_or_insert_with(Instant::now);
@@ -83,12 +86,13 @@ impl Reflector<'_> {
             }
             NextStep::Watch(version) => {
                 let watch = client.watch(query, version).await?;
-                (self.refusals, *blind_since.lock()) = (0, None);
+                self.refusals = 0;
+                *blind_since.lock() = None;
                 self.contents.set_state(InformerState::Ready);
                 self.contents.follow(watch, version, Duration::MAX).await?;
             }
             NextStep::Check(version) => {
-                let current = client.list_by(Paging::Glimpse, query, Version::ANY, |_| {}).await?;
+                let current = client.list_by(Paging::VersionOnly, query, Version::ANY, |_| {}).await?;
                 let has_gone_back = Version::parse(&current) < Version::parse(version);
                 *next = if has_gone_back { NextStep::List(Paging::Pages) } else { NextStep::Watch(version.clone()) };
             }
@@ -127,7 +131,8 @@ impl Contents {
         let version = self.client.list_by(paging, &self.query, at_least, |page| {
             for json in page.items() {
                 let identity = Identity::of(json);
-                let (mut inner, mut key) = (self.inner.lock(), identity.key());
+                let mut inner = self.inner.lock();
+                let mut key = identity.key();
                 if inner.store.accept_listed(&key, identity.version()) {
                     self.put(&mut inner, json, is_news);
                 }
@@ -181,7 +186,7 @@ impl Contents {
         match inner.writing.get_mut(&new.key) {
             Some(is_withheld) if has_same_owner => *is_withheld = true,
             _ if is_news && (is_wanted || old.is_some()) => {
-                inner.tell(StoreEvent::Put { old: old.as_ref(), new: &new })
+                inner.tell(StoreEvent::Put { old: old.as_ref(), new: &new });
             }
             _ => {}
         }
@@ -213,7 +218,9 @@ impl Contents {
         // Reads of every object now have another answer.
         if old != InformerState::Filling && is_ready != (old == InformerState::Ready) {
             let inner = self.inner.lock();
-            inner.store.within(None).for_each(|new| inner.tell(StoreEvent::Put { old: None, new }));
+            for new in inner.store.within(None) {
+                inner.tell(StoreEvent::Put { old: None, new });
+            }
         }
     }
 }

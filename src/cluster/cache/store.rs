@@ -106,7 +106,9 @@ impl Store {
         let old = self.objects.insert(object.key.clone(), object.clone());
         self.bytes -= old.as_ref().map_or(0, |old| old.bytes());
         if old.as_ref().map(|old| &old.owner) != Some(&object.owner) {
-            old.iter().for_each(|old| self.unindex(old));
+            if let Some(old) = &old {
+                self.unindex(old);
+            }
             if let Some(owner) = &object.owner {
                 self.by_owner.entry(owner.clone()).or_default().push(object.key.clone());
             }
@@ -150,7 +152,8 @@ mod tests {
 
     #[test]
     fn a_lagging_watch_never_replaces_our_own_write() {
-        let (mut store, key) = (Store::default(), Key::cluster_scoped("a"));
+        let mut store = Store::default();
+        let key = Key::cluster_scoped("a");
         store.record(object("a", 7));
         assert!(!store.accept_event(&key, version(6)) && !store.accept_event(&key, version(7)));
         assert!(store.accept_event(&key, version(8)));

@@ -39,7 +39,8 @@ fn a_minimum_version_means_the_same_from_the_cache_and_from_the_server() {
             .apply(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "a": value } }));
         Version::parse(meta::text(&written["metadata"]["resourceVersion"]))
     };
-    let (old, user) = (write("old"), plane.new_user());
+    let old = write("old");
+    let user = plane.new_user();
     let proxy = Proxy::start(&plane, &user);
     let query =
         ListQuery::all(Kind::known("v1", "ConfigMap", "configmaps", true, false), Detail::Content).within("default");

@@ -1,59 +1,77 @@
-//! One evaluation of one owner, and what its steps share.
+//! One evaluation of one owner.
 //!
 //! ```text
-//! chain | runnable → for each resource: recall, or render (many, for a loop or a List) → object | runs → orphans → status
+//! chain or runnable → for each resource: render → apply → read outputs and health → prune orphans → status
 //! ```
+//!
+//! `chain`, `revision` and `runnable` put the steps in order. Each step is a part of its own, which borrows what it
+//! needs. Only an [`Applier`] changes objects, so a plan takes the same steps with another applier.
 
+mod apply;
+mod cache_hit;
 mod chain;
+mod context;
 mod error;
-mod forecast;
-mod life;
+mod finalize;
 mod lineage;
-mod many;
+mod members;
 mod object;
+mod observation;
 mod orphans;
-mod recall;
+mod plan;
+mod prepare;
+mod preview;
+mod progress;
 mod recorded;
 mod render;
 mod resource;
-mod revised;
+mod revision;
+mod run;
+mod run_finder;
+mod run_record;
 mod runnable;
-mod runs;
+mod scheduler;
 mod task;
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Instant;
 
 pub use error::Requeue;
+pub use plan::{OwnerPlan, plan_revision, plan_with_dry_runs};
+pub use preview::{GivenInputs, MockChain, Preview};
+
+use apply::{Applier, ClusterApplier};
+use context::EvaluationContext;
 use error::StepError;
-pub use forecast::{OwnerPlan, forecast};
-pub use render::render;
+use orphans::OrphanPruner;
+use progress::Progress;
+use resource::ResourceEvaluator;
+use run_finder::RunFinder;
+use scheduler::Scheduler;
 
-use super::precondition::PreconditionChecker;
 use super::program::Catalog;
-use super::rollout::HealthAnalysis;
-use super::status::{Event, Failure, Reason, Report, too_large};
-use super::{Executor, Inventory, Journal, Owner, OwnerState, ReadRequest, RenderedResource, WatchKey};
-use crate::api::{FINALIZER, InventoryEntry, Orphan, OwnerKind, ReadError, Status};
+use super::rollout::Admission;
+use super::state::{OrphanState, ResourceStates, SelectedObject};
+use super::status::{Event, Failure, Report, too_large};
+use super::{Executor, Journal, Mode, Owner, OwnerState};
+use crate::api::{FINALIZER, Orphan, Status};
 use crate::language::OwnerBudget;
-use crate::object::{Key, Kind, Snapshot, meta};
+use crate::object::{Key, meta};
 
-/// What an evaluation came to. Its actions have been carried out; storing the status is left to the caller.
+/// What an evaluation came to. Its actions have been carried out, and storing the status is left to the caller.
 pub struct EvaluationResult {
     pub status: Result<Status, Requeue>,
     pub journal: Journal,
-    /// To be sent once the status is written, since the status is what keeps them from being sent twice.
+    /// These are sent once the status is written, since the status is what keeps them from being sent twice.
     pub events: Vec<Event>,
-    /// When to come again, though nothing changes.
+    /// When to evaluate the owner again, though nothing changes.
     pub due: Option<Instant>,
-    /// Whether it got to every resource, so that whatever it did not read no longer matters.
+    /// Whether the evaluation got to every resource, so that whatever it did not read no longer matters.
     pub is_complete: bool,
     /// Whether there was trouble that calls for backing off.
     pub had_setback: bool,
     /// Whether the owner has a finalizer that is to be removed, once the status is stored.
     pub drops_finalizer: bool,
-    /// Whether the status only records a move to another revision. The next evaluation renders that.
+    /// Whether the status only records a move to another revision. The next evaluation renders that revision.
     pub has_moved: bool,
 }
 
@@ -64,139 +82,131 @@ pub async fn evaluate(
     owner: &Owner,
     state: &mut OwnerState,
 ) -> EvaluationResult {
-    state.begin(owner.version);
-    let mut evaluation = Evaluation::new(executor, catalog, owner, state);
-    let is_deleting = meta::is_deleting(owner.object()) && executor.options().sets_finalizers;
-    let status = match owner.id.kind {
-        _ if is_deleting => evaluation.finalize().await,
-        _ if owner.is_paused() && !executor.options().ignores_pause => Ok(evaluation.report.paused()),
-        _ if owner.is_too_large() => Ok(too_large(owner, executor.now())),
-        OwnerKind::Runnable => evaluation.runnable().await,
-        _ => evaluation.chain().await,
-    };
-    let Evaluation { report, inventory, mut journal, due, setback, may_need_finalizer, has_moved, state, .. } =
-        evaluation;
-    state.doubtful_deletions.append(&mut journal.doubtful_deletions);
-    let is_complete = status.is_ok() && report.has_stamped_all() && (is_deleting || !owner.is_too_large());
-    // Every UID in the status is now that of an object of this very owner.
-    let has_own_uids =
-        is_complete || (owner.status.stamped_refs().next().is_none() && owner.status.inventory.is_empty());
-    let owner_uid = if has_own_uids { Some(owner.uid().into()) } else { owner.status.owner_uid.clone() };
-    let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
-    EvaluationResult {
-        is_complete,
-        drops_finalizer: is_complete
-            && meta::has_finalizer(owner.object(), FINALIZER)
-            && (is_deleting || !(may_need_finalizer || has_orphans)),
-        status: status.map(|status| Status { inventory: inventory.beyond(&status), owner_uid, ..status }),
-        journal,
-        events: report.events,
-        due,
-        had_setback: setback.is_some(),
-        has_moved,
-    }
+    let context = EvaluationContext { executor, catalog, owner, budget: &OwnerBudget::default() };
+    let mut applier = ClusterApplier::default();
+    let mut evaluation = Evaluation::new(context, &mut applier, state);
+    let status = evaluation.run().await;
+    evaluation.finish(status)
 }
 
+/// Holds the parts of one evaluation, and lends them to its steps.
 struct Evaluation<'a> {
-    executor: &'a dyn Executor,
-    catalog: &'a Catalog,
-    owner: &'a Owner,
-    state: &'a mut OwnerState,
+    context: EvaluationContext<'a>,
+    applier: &'a mut dyn Applier,
+    progress: Progress<'a>,
     report: Report<'a>,
-    inventory: Inventory,
-    journal: Journal,
-    budget: OwnerBudget,
-    preconditions: PreconditionChecker,
-    due: Option<Instant>,
-    /// The wait after trouble that no one request is to blame for. It is drawn once for each evaluation.
-    setback: Option<Instant>,
-    may_need_finalizer: bool,
-    runs_by_series: HashMap<Arc<Kind>, HashMap<String, Vec<Arc<Snapshot>>>>,
+    remembered: Remembered<'a>,
     has_moved: bool,
-    /// While the owner's move to its revision is being judged.
-    analysis: Option<HealthAnalysis>,
-    held_replacements: Vec<Orphan>,
-    /// Where the evaluation only counts what it would do.
-    forecast: Option<OwnerPlan>,
+}
+
+/// The parts of an `OwnerState` that single steps use.
+struct Remembered<'a> {
+    resources: &'a mut ResourceStates,
+    runs: RunFinder<'a>,
+    orphans: &'a mut OrphanState,
+    selected: &'a mut Option<SelectedObject>,
+    admission: Option<&'a Admission>,
+    leaves_its_objects: bool,
 }
 
 impl<'a> Evaluation<'a> {
-    fn new(executor: &'a dyn Executor, catalog: &'a Catalog, owner: &'a Owner, state: &'a mut OwnerState) -> Self {
+    fn new(context: EvaluationContext<'a>, applier: &'a mut dyn Applier, state: &'a mut OwnerState) -> Self {
+        state.begin(context.owner.version);
+        let scheduler = Scheduler::new(context.executor, &mut state.requeues);
         Self {
-            executor,
-            catalog,
-            owner,
-            report: Report::new(owner, executor.now().timestamp()),
-            inventory: Inventory::new(&owner.status, &state.unrecorded),
-            state,
-            journal: Journal::default(),
-            budget: OwnerBudget::default(),
-            preconditions: PreconditionChecker::default(),
-            due: None,
-            setback: None,
-            may_need_finalizer: false,
-            runs_by_series: HashMap::new(),
+            context,
+            applier,
+            progress: Progress::new(context, scheduler, &mut state.unrecorded),
+            report: Report::new(context.owner, context.now().timestamp()),
+            remembered: Remembered {
+                resources: &mut state.resources,
+                runs: RunFinder::new(&mut state.departed),
+                orphans: &mut state.orphans,
+                selected: &mut state.selected,
+                admission: state.admission.as_deref(),
+                leaves_its_objects: state.leaves_its_objects,
+            },
             has_moved: false,
-            analysis: None,
-            held_replacements: Vec::new(),
-            forecast: None,
         }
     }
 
-    fn record(&mut self, entry: InventoryEntry) {
-        if self.inventory.record(entry.clone()) {
-            self.executor.wrote(&entry);
-            self.state.unrecorded.push(entry);
+    async fn run(&mut self) -> Result<Status, Requeue> {
+        let owner = self.context.owner;
+        if self.is_finalizing() {
+            let warning = finalize::finalize(self.context, &mut self.progress, self.remembered.leaves_its_objects);
+            self.report.events.extend(warning.await?);
+            Ok(owner.status.clone())
+        } else if owner.is_paused() && self.context.mode() != Mode::Offline {
+            Ok(self.report.paused())
+        } else if owner.is_too_large() {
+            Ok(too_large(owner, self.context.now()))
+        } else if owner.id.kind.has_chain() {
+            chain::evaluate(self).await
+        } else {
+            runnable::evaluate(self).await
         }
     }
 
-    fn come_again(&mut self, at: impl Into<Option<Instant>>) {
-        self.due = self.due.into_iter().chain(at.into()).min();
-    }
+    fn finish(self, status: Result<Status, Requeue>) -> EvaluationResult {
+        let owner = self.context.owner;
+        let is_finalizing = self.is_finalizing();
+        let Progress { scheduler, mut journal, inventory, desired, .. } = self.progress;
+        self.remembered.orphans.doubtful_deletions.append(&mut journal.doubtful_deletions);
 
-    fn back_off(&mut self) -> Instant {
-        let at = *self.setback.get_or_insert_with(|| self.state.backoff.fail(self.executor.now()));
-        self.come_again(at);
-        at
-    }
-
-    /// An earlier setback is not over until then.
-    fn keep_backing_off(&mut self, until: Instant) {
-        self.setback.get_or_insert(until);
-        self.come_again(until);
-    }
-
-    /// Lets other work run, and ends the evaluation where it has grown large and has to wait for its turn.
-    async fn make_room(&self) -> Result<(), Requeue> {
-        let bytes = self.budget.footprint() + OwnerBudget::footprint_of(self.owner.memory);
-        if self.executor.make_room(bytes).await { Ok(()) } else { Err(Requeue::Wait) }
-    }
-
-    /// For a failure that no template is to blame for.
-    fn note_unrendered(&mut self, failure: &Failure) {
-        if !self.executor.options().drops_content {
-            self.journal.rendered_resources.push(RenderedResource {
-                template: None,
-                object: Err(failure.clone()),
-                awaited: Vec::new(),
-            });
+        let is_complete = status.is_ok() && self.report.has_stamped_all() && (is_finalizing || !owner.is_too_large());
+        let had_no_objects = owner.status.stamped_refs().next().is_none() && owner.status.inventory.is_empty();
+        // In either case, every UID in the status is now that of an object of this very owner.
+        let owner_uid =
+            if is_complete || had_no_objects { Some(owner.uid().into()) } else { owner.status.owner_uid.clone() };
+        let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
+        let needs_finalizer = !is_finalizing && (desired.may_need_finalizer || has_orphans);
+        EvaluationResult {
+            status: status.map(|status| Status { inventory: inventory.beyond(&status), owner_uid, ..status }),
+            journal,
+            events: self.report.events,
+            due: scheduler.due(),
+            is_complete,
+            had_setback: scheduler.had_setback(),
+            drops_finalizer: is_complete && !needs_finalizer && meta::has_finalizer(owner.object(), FINALIZER),
+            has_moved: self.has_moved,
         }
     }
 
-    /// The metadata of a service account or a namespace.
-    async fn look_up(&self, kind: &Arc<Kind>, key: &Key) -> Result<Option<Arc<Snapshot>>, ReadError> {
-        self.executor.watch(WatchKey::object(kind, key));
-        Ok(self.executor.observe(ReadRequest::Metadata { kind, key }).await?.pop())
+    fn is_finalizing(&self) -> bool {
+        meta::is_deleting(self.context.owner.object()) && self.context.mode() == Mode::Reconcile
     }
 
-    async fn check_account(&mut self, account: &Key) -> Result<(), StepError> {
-        let failure = |cause: &dyn std::fmt::Display| {
-            Reason::ServiceAccountError.because(format!("failed to get service account [{account}]: {cause}"))
+    fn resource_evaluator<'e>(&'e mut self, account: &'e Key) -> ResourceEvaluator<'e, 'a> {
+        ResourceEvaluator {
+            context: self.context,
+            account,
+            applier: &mut *self.applier,
+            progress: &mut self.progress,
+            runs: &mut self.remembered.runs,
+        }
+    }
+
+    /// Returns the orphans that are still there.
+    async fn prune_orphans(&mut self, account: &Key) -> Result<Vec<Orphan>, Requeue> {
+        let pruner = OrphanPruner {
+            context: self.context,
+            account,
+            applier: &mut *self.applier,
+            progress: &mut self.progress,
+            state: self.remembered.orphans,
+            resources: self.remembered.resources,
+            report: &mut self.report,
         };
-        match self.look_up(&Kind::service_account(), account).await {
-            Ok(Some(_)) => Ok(()),
-            Ok(None) => Err(failure(&"it does not exist").into()),
-            Err(error) => Err(self.error(error.into(), |error| failure(error))),
+        pruner.prune().await
+    }
+
+    /// The failure that stops an owner before its first resource. What is missing gets a moment to turn up.
+    fn stopped_by(&mut self, error: impl Into<StepError>) -> Result<Failure, Requeue> {
+        let failure = error.into().into_failure()?;
+        if failure.may_be_lag() && !self.context.owner.status.conditions.any_has_reason(&failure.reason) {
+            self.progress.scheduler.allow_for_lag(&failure)?;
         }
+        self.progress.renderer().note_failure(&failure);
+        Ok(failure)
     }
 }

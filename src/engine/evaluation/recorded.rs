@@ -9,11 +9,16 @@ pub struct Recorded<'a> {
     pub reference: Option<&'a StampedRef>,
     pub last_applied: Option<&'a str>,
     pub run: Option<&'a RunRecord>,
-    /// Where it is one of many.
+    /// The entry in `objects`, where the resource has a loop or a List.
     pub entry: Option<&'a ObjectStatus>,
 }
 
 impl<'a> Recorded<'a> {
+    /// Whether the status is Cartographer's, Platen 0.1's or none, so that the inventory does not have the runs.
+    pub fn is_first_sight(&self) -> bool {
+        self.reference.is_none_or(|reference| reference.object.uid.is_none())
+    }
+
     pub fn find(render_context: &RenderContext<'a>, kind: &Kind, key: &Key, series: Option<&str>) -> Self {
         let status = &render_context.owner.status;
         let Some(resource) = render_context.location.resource else {
@@ -21,12 +26,16 @@ impl<'a> Recorded<'a> {
         };
         let Some(previous) = status.resource(resource) else { return Self::default() };
         if previous.objects.is_empty() && series.is_none() {
-            let (reference, last_applied) = (previous.stamped_ref.as_ref(), previous.last_applied.as_deref());
+            let reference = previous.stamped_ref.as_ref();
+            let last_applied = previous.last_applied.as_deref();
             return Self { reference, last_applied, run: previous.run.as_ref(), entry: None };
         }
-        let is_it = |entry: &&ObjectStatus| match render_context.template.makes_runs() {
-            true => entry.series.as_deref() == series,
-            false => *entry.stamped_ref.object.to.name == *key.name && entry.stamped_ref.object.to.kind == kind.name,
+        let is_it = |entry: &&ObjectStatus| {
+            if render_context.template.makes_runs() {
+                entry.series.as_deref() == series
+            } else {
+                *entry.stamped_ref.object.to.name == *key.name && entry.stamped_ref.object.to.kind == kind.name
+            }
         };
         previous.objects.iter().find(is_it).map_or_else(Self::default, |entry| Self {
             reference: Some(&entry.stamped_ref),

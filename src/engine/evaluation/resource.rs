@@ -1,134 +1,222 @@
-//! One resource: its template is rendered, and becomes an object or a run.
+//! Evaluates one resource: renders its template, applies each object or run, and reads outputs and health.
 
+use std::sync::Arc;
+
+use super::members::{self, EntryResult};
+use super::recorded::Recorded;
+use super::render::RenderedEntry;
 use super::task::ObjectTask;
-use super::{Evaluation, Requeue, StepError};
-use crate::api::ReadError;
-use crate::engine::desired::DesiredSet;
+use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError, cache_hit, lineage, object, run};
+use crate::api::FINALIZER;
 use crate::engine::program::{LoopItem, RenderContext};
-use crate::engine::retry::RecentFailure;
-use crate::engine::stamp::{Rendered, StampError};
+use crate::engine::retry::Retry;
+use crate::engine::runs::DesiredRun;
+use crate::engine::stamp::{Rendered, needs_finalizer};
 use crate::engine::state::ResourceState;
-use crate::engine::status::{Reason, ResourceResult};
-use crate::engine::{ChangeVerb, WatchKey};
-use crate::object::Key;
+use crate::engine::status::ResourceResult;
+use crate::engine::{ChangeVerb, Mode};
+use crate::object::{Digest, Key, Kind, meta};
 
-/// What all the resources of an owner share.
-pub struct Scope<'a> {
-    pub account: Key,
-    pub desired: DesiredSet<'a>,
-    /// How many objects the resources so far have.
-    pub objects: usize,
+pub struct ResourceEvaluator<'e, 'a> {
+    pub context: EvaluationContext<'a>,
+    pub account: &'e Key,
+    pub applier: &'e mut dyn Applier,
+    pub progress: &'e mut Progress<'a>,
+    pub runs: &'e mut RunFinder<'a>,
 }
 
-impl<'a> Evaluation<'a> {
-    /// `items` are those of its loop, if it has one.
-    pub(super) async fn realize(
-        &mut self,
+impl<'e, 'a> ResourceEvaluator<'e, 'a> {
+    /// `items` are the entries of the resource's loop, if it has one. A failure concerns this resource alone.
+    pub async fn evaluate(
+        mut self,
         render_context: &mut RenderContext<'a>,
         items: Option<Vec<LoopItem>>,
         state: &mut ResourceState,
-        scope: &mut Scope<'a>,
     ) -> Result<ResourceResult<'a>, Requeue> {
-        let template = render_context.template;
-        scope.desired.templates.push(template);
-        scope.desired.origins.extend(render_context.origins.iter().cloned());
-        let work = async {
-            let Some(items) = items else { return self.realize_once(render_context, state, scope).await };
-            let turns = self.render_each(render_context, items, state).await?;
-            self.realize_many(render_context, turns, state, scope).await
+        self.progress.desired.derive_from(render_context);
+        let result = match items {
+            Some(items) => self.evaluate_loop(render_context, items, state).await,
+            None => self.evaluate_single(render_context, state).await,
         };
-        work.await.or_else(|error: StepError| Ok(ResourceResult::failed(Some(template), error.failure()?)))
+        result.or_else(|error| Ok(ResourceResult::failed(Some(render_context.template), error.into_failure()?)))
     }
 
-    async fn realize_once(
+    async fn evaluate_single(
         &mut self,
         render_context: &mut RenderContext<'a>,
         state: &mut ResourceState,
-        scope: &mut Scope<'a>,
     ) -> Result<ResourceResult<'a>, StepError> {
-        let ytt_inputs = render_context.template.ytt().map(|program| render_context.ytt_inputs(program));
-        if let Some(result) = self.recall(render_context, ytt_inputs, state, scope).await? {
-            scope.objects += 1;
+        let ytt_inputs = render_context.ytt_inputs();
+        if let Some(result) = self.reuse_cached(render_context, ytt_inputs, state).await? {
             return Ok(result);
         }
-        let yielded = self.render(render_context, ytt_inputs, state).await?;
-        let (false, [(rendered, kind)]) = (yielded.is_list, &yielded.objects[..]) else {
-            render_context
-                .location
-                .resource
-                .ok_or_else(|| render_context.cannot_render("a Runnable's run cannot be a List"))?;
-            render_context.await_inputs(|_| true)?;
-            return self.realize_many(render_context, vec![(None, yielded)], state, scope).await;
+        let output = self.progress.renderer().render(render_context, ytt_inputs, state).await?;
+        let Some((rendered, kind)) = output.only_object() else {
+            render_context.check_list()?;
+            return self.evaluate_members(render_context, &[RenderedEntry { item: None, output }], state).await;
         };
         render_context.check_inputs()?;
-        (state.ytt_failure, state.members) = Default::default();
-        scope.objects += 1;
-        let task = ObjectTask::new(render_context, kind, &rendered.key, &scope.account, None);
-        self.realize_one(
-            &ObjectTask { rendered: Some(rendered), ytt_inputs, ..task },
-            rendered,
-            state,
-            &mut scope.desired,
-        )
-        .await
+        state.ytt_failure = None;
+        state.members.clear();
+        self.progress.desired.object_count += 1;
+        let task = self.task(render_context, kind, &rendered.key, None);
+        self.evaluate_object(&ObjectTask { rendered: Some(rendered), ytt_inputs, ..task }, rendered, state).await
     }
 
-    pub(super) async fn realize_one(
+    /// All entries are rendered before any is written, so that one which fails deletes nothing.
+    async fn evaluate_loop(
+        &mut self,
+        render_context: &mut RenderContext<'a>,
+        items: Vec<LoopItem>,
+        state: &mut ResourceState,
+    ) -> Result<ResourceResult<'a>, StepError> {
+        let entries = self.progress.renderer().render_loop(render_context, items, state).await?;
+        self.evaluate_members(render_context, &entries, state).await
+    }
+
+    async fn evaluate_object(
         &mut self,
         task: &ObjectTask<'a, '_>,
         rendered: &Rendered,
         state: &mut ResourceState,
-        desired: &mut DesiredSet<'a>,
     ) -> Result<ResourceResult<'a>, StepError> {
         if rendered.name().is_some() {
-            task.claim(&rendered.key, desired)?;
+            task.claim(&rendered.key, &mut self.progress.desired)?;
         }
-        self.check_depth(task, &rendered.key).await?;
+        lineage::check_depth(task, &rendered.key, &mut self.progress.scheduler).await?;
         self.check_finalizer(rendered)?;
-        let warnings = self.journal.warnings.len();
-        let result = match task.render_context.template.makes_runs() {
-            true => self.run(task, rendered, state, desired).await,
-            false if self.forecast.is_some() => self.foresee_object(task, rendered, state, desired).await,
-            false => self.stamp(task, rendered, state, desired).await,
+
+        let earlier_warnings = self.progress.journal.warnings.len();
+        let result = if task.render_context.template.makes_runs() {
+            self.apply_run(task, rendered, state).await
+        } else {
+            self.apply_object(task, rendered, state).await
         };
-        // They quote the names of fields, as the server does.
-        for (_, message) in &mut self.journal.warnings[warnings..] {
-            *message = task.redact(message);
+        // A warning quotes the names of fields, as the server does.
+        for warning in &mut self.progress.journal.warnings[earlier_warnings..] {
+            warning.message = task.redact(&warning.message);
         }
         result
     }
 
-    pub(super) fn has_created_since(&self, changes: usize) -> bool {
-        self.journal.changes[changes..].iter().any(|change| change.verb == ChangeVerb::Created)
-    }
-
-    pub(super) fn refuse_job(&mut self, refusal: RecentFailure, task: &ObjectTask, key: &Key) -> StepError {
-        if let StampError::Conflict(_) = &refusal.error {
-            self.executor.watch(WatchKey::object(task.kind, key));
-        }
-        self.refuse(refusal, task.render_context, key, &|text| task.redact(text))
-    }
-
-    pub(super) fn refuse(
+    async fn apply_object(
         &mut self,
-        refusal: RecentFailure,
-        render_context: &RenderContext,
-        key: &Key,
-        redact: &dyn Fn(&str) -> String,
-    ) -> StepError {
-        let location = render_context.location;
-        self.error(refusal, |error| {
-            // The server's errors quote values.
-            let cause = redact(&error.to_string());
-            match error {
-                StampError::Read(ReadError::Api(_)) => location.rejected(key, cause),
-                StampError::Read(_) => location.cannot_read(cause),
-                StampError::Conflict(_) | StampError::Disagrees(_) => {
-                    location.cannot_apply(Reason::StampedObjectConflict, key, error)
-                }
-                StampError::Contested(_) => location.cannot_apply(Reason::StampedObjectContested, key, error),
-                _ => location.rejected(key, cause),
+        task: &ObjectTask<'a, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+    ) -> Result<ResourceResult<'a>, StepError> {
+        let applied = self.applier.apply_object(task, rendered, state, self.progress).await?;
+        Ok(object::read(task, applied, state, self.progress).await?)
+    }
+
+    async fn apply_run(
+        &mut self,
+        task: &ObjectTask<'a, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+    ) -> Result<ResourceResult<'a>, StepError> {
+        let desired = DesiredRun::new(task.render_context, rendered, task.kind, task.series);
+        let mut history = self.runs.history(task, &desired, state, self.progress).await?;
+        let earlier_changes = self.progress.journal.changes.len();
+        self.applier.start_run(task, rendered, &mut history, state, self.progress).await?;
+        let is_new = self.progress.journal.has_since(earlier_changes, ChangeVerb::Created);
+
+        self.runs.forget_departed(&history);
+        let mut result = run::read(task, history, state, self.applier, self.progress).await?;
+        state.cache_entry = cache_hit::entry_of_run(task, &desired);
+        if let Some(applied) = &mut result.applied {
+            applied.is_new = is_new;
+            applied.cache_entry = task.publishable(state.cache_entry);
+        }
+        Ok(result)
+    }
+
+    /// Evaluates each object of a loop or a List. One that fails does not stop the others.
+    async fn evaluate_members(
+        &mut self,
+        render_context: &mut RenderContext<'a>,
+        entries: &[RenderedEntry],
+        state: &mut ResourceState,
+    ) -> Result<ResourceResult<'a>, StepError> {
+        let members = members::list(render_context, entries, self.progress.desired.object_count)
+            .inspect_err(|failure| self.progress.renderer().note(render_context, Err(failure)))?;
+        self.progress.desired.object_count += members.len();
+
+        let mut results = Vec::new();
+        for member in &members {
+            if let Some(item) = member.item.filter(|_| member.is_main) {
+                render_context.enter(item);
             }
-        })
+            let series = render_context.template.makes_runs().then_some(&*member.slot);
+            let task = self.task(render_context, member.kind, &member.rendered.key, series);
+            let task = ObjectTask { rendered: Some(member.rendered), is_main: member.is_main, ..task };
+            self.context.make_room().await?;
+            let member_state = state.members.entry(member.slot.clone()).or_default();
+            let result = match self.evaluate_object(&task, member.rendered, member_state).await {
+                Ok(result) => result,
+                Err(error) => ResourceResult::failed(Some(render_context.template), error.into_failure()?),
+            };
+            results.push(EntryResult::new(member, &task, result));
+        }
+        state.keep_only_members(&members.iter().map(|member| &*member.slot).collect());
+        Ok(members::combine(render_context.template, results))
+    }
+
+    /// The result of a ytt resource that is as the render cache says. `None` if its program has to be run.
+    async fn reuse_cached(
+        &mut self,
+        render_context: &RenderContext<'a>,
+        ytt_inputs: Option<Digest>,
+        state: &mut ResourceState,
+    ) -> Result<Option<ResourceResult<'a>>, StepError> {
+        let Some(hit) = cache_hit::find(self.context, render_context, ytt_inputs, state).await else { return Ok(None) };
+        let task = ObjectTask { ytt_inputs, ..self.task(render_context, &hit.kind, &hit.key, None) };
+        let result = if render_context.template.makes_runs() {
+            hit.reuse_run(&task, state, self.runs, self.applier, self.progress).await?
+        } else {
+            hit.reuse_object(&task, state, self.progress).await?
+        };
+        if result.is_some() {
+            state.writes = Retry::default();
+            state.ytt_failure = None;
+            self.progress.desired.may_need_finalizer |= !hit.kind.namespaced;
+            self.progress.desired.object_count += 1;
+        }
+        Ok(result)
+    }
+
+    /// An owner gets its finalizer before an object that needs it is written.
+    fn check_finalizer(&mut self, rendered: &Rendered) -> Result<(), Requeue> {
+        if needs_finalizer(&rendered.body) {
+            self.progress.desired.may_need_finalizer = true;
+            if self.context.mode() == Mode::Reconcile && !meta::has_finalizer(self.context.owner.object(), FINALIZER) {
+                return Err(Requeue::NeedsFinalizer);
+            }
+        }
+        Ok(())
+    }
+
+    fn task<'t>(
+        &self,
+        render_context: &'t RenderContext<'a>,
+        kind: &'t Arc<Kind>,
+        key: &Key,
+        series: Option<&'t str>,
+    ) -> ObjectTask<'a, 't>
+    where
+        'e: 't,
+    {
+        ObjectTask {
+            context: self.context,
+            blueprint: self.progress.desired.blueprint,
+            account: self.account,
+            render_context,
+            kind,
+            series,
+            recorded: Recorded::find(render_context, kind, key, series),
+            rendered: None,
+            ytt_inputs: None,
+            is_main: true,
+        }
     }
 }

@@ -4,52 +4,64 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::StepError;
 use super::recorded::Recorded;
-use crate::api::StampedRef;
+use super::{EvaluationContext, Scheduler, StepError};
+use crate::api::{ConditionStatus, ReadError, Reason, StampedRef};
 use crate::engine::desired::DesiredSet;
 use crate::engine::inventory::ObjectId;
-use crate::engine::program::{ObservedObject, Origin, OutputValues, Outputs, RenderContext};
+use crate::engine::program::{Blueprint, ObservedObject, Origin, OutputValues, Outputs, RenderContext};
 use crate::engine::render_cache::RenderCacheEntry;
-use crate::engine::stamp::{Rendered, Writer};
-use crate::engine::state::ResourceState;
-use crate::engine::status::{ConditionState, Failure, Reason, ResourceResult};
-use crate::engine::{Executor, Journal};
+use crate::engine::retry::RecentFailure;
+use crate::engine::stamp::{Rendered, StampError, Writer};
+use crate::engine::status::{ConditionState, Failure};
+use crate::engine::{Journal, Precondition, WatchKey, precondition};
 use crate::object::{Digest, Key, Kind, LiveObject, Secrecy, Tracked, redact};
 
-pub struct ObjectTask<'a, 'j> {
-    pub render_context: &'j RenderContext<'a>,
-    pub kind: &'j Arc<Kind>,
-    pub account: &'j Key,
-    /// Absent where a memo stands in for running ytt.
-    pub rendered: Option<&'j Rendered>,
-    /// Where the template is a ytt program that yields one object.
-    pub ytt_inputs: Option<Digest>,
+pub struct ObjectTask<'a, 't> {
+    pub context: EvaluationContext<'a>,
+    /// A Runnable has no blueprint.
+    pub blueprint: Option<&'a Blueprint>,
+    pub account: &'t Key,
+    pub render_context: &'t RenderContext<'a>,
+    pub kind: &'t Arc<Kind>,
+    /// In a loop or a List, this tells one series of runs from the others.
+    pub series: Option<&'t str>,
     pub recorded: Recorded<'a>,
-    pub series: Option<&'j str>,
-    /// False for all but the first item of a List.
+    /// There is no rendering where the render cache stands in for running ytt.
+    pub rendered: Option<&'t Rendered>,
+    /// This is present where the template is a ytt program that yields one object.
+    pub ytt_inputs: Option<Digest>,
+    /// Only the first item of a List is the main one, which has the outputs and the template's health rule.
     pub is_main: bool,
 }
 
-impl<'a, 'j> ObjectTask<'a, 'j> {
-    pub fn new(
-        render_context: &'j RenderContext<'a>,
-        kind: &'j Arc<Kind>,
-        key: &Key,
-        account: &'j Key,
-        series: Option<&'j str>,
-    ) -> Self {
-        let recorded = Recorded::find(render_context, kind, key, series);
-        Self { render_context, kind, account, rendered: None, ytt_inputs: None, recorded, series, is_main: true }
-    }
+/// An object's health by two rules, which differ only where its template has none.
+pub struct Health {
+    /// The status reports this.
+    pub reported: ConditionState,
+    /// `dependsOn` and rollouts go by this, which falls back on the built-in rule.
+    pub strict: ConditionState,
+}
 
-    /// Whether the object is a Secret, or is made from one. No digest of it may be shown.
+impl Health {
+    pub fn is_healthy(&self) -> bool {
+        self.reported.status == ConditionStatus::True && self.strict.status == ConditionStatus::True
+    }
+}
+
+impl<'a> ObjectTask<'a, '_> {
+    /// Whether the object is a Secret, or is made from one. No digest of such an object may be shown.
     pub fn is_secret(&self) -> bool {
         self.kind.is_secret()
             || self.rendered.map_or_else(|| self.render_context.gives_ytt_a_secret(), Rendered::is_secret)
     }
 
-    /// A live object that was made from what is rendered now.
+    /// The entry, unless it is a digest of Secret data.
+    pub fn publishable(&self, entry: Option<RenderCacheEntry>) -> Option<RenderCacheEntry> {
+        entry.filter(|_| !self.is_secret())
+    }
+
+    /// Marks the secret fields of a live object that was made from what is rendered now.
     pub fn track<'o>(&self, object: &'o Value) -> Tracked<&'o Value> {
         let of_inputs = match (self.render_context.template.ytt(), self.rendered) {
             (None, Some(rendered)) if rendered.is_from_a_secret => rendered.echo(object).into_parts().1,
@@ -58,7 +70,7 @@ impl<'a, 'j> ObjectTask<'a, 'j> {
         Tracked::new(object, of_inputs.union(&Secrecy::of_kind(self.kind)))
     }
 
-    /// For text from the server or from a controller, which may quote what the object holds or was made from.
+    /// Masks text from the server or from a controller, which may quote what the object holds or was made from.
     pub fn redact(&self, text: &str) -> String {
         if !self.is_secret() {
             return text.into();
@@ -66,58 +78,12 @@ impl<'a, 'j> ObjectTask<'a, 'j> {
         redact(text, self.render_context.context.secrets().chain(self.rendered.map(Rendered::tracked)))
     }
 
-    pub fn subject<'s>(&'s self, object: &'s Value) -> ObservedObject<'s> {
-        self.render_context.subject(self.track(object), self.kind)
+    pub fn observed<'s>(&'s self, object: &'s Value) -> ObservedObject<'s> {
+        self.render_context.observed(self.track(object), self.kind)
     }
 
-    pub fn read_outputs(&self, subject: &ObservedObject, reference: &StampedRef) -> Result<OutputValues, Failure> {
-        if self.is_main { self.render_context.outputs(subject, reference) } else { Ok(OutputValues::new()) }
-    }
-
-    pub fn health(&self, subject: &ObservedObject) -> ConditionState {
-        self.redacted(self.render_context.health(subject, self.is_main), subject)
-    }
-
-    /// The object's health as those who wait for it see it: by the built-in rule where its template has none.
-    pub fn strict_health(&self, subject: &ObservedObject, health: &ConditionState) -> ConditionState {
-        let stricter = self.render_context.stricter_health(subject, self.is_main);
-        stricter.map_or_else(|| health.clone(), |condition_state| self.redacted(condition_state, subject))
-    }
-
-    fn redacted(&self, condition_state: ConditionState, subject: &ObservedObject) -> ConditionState {
-        // A memo leaves no rendering to tell the values of a Secret, but the live one has them.
-        let own = self.kind.is_secret().then(|| subject.object.clone());
-        ConditionState::new(
-            condition_state.status,
-            condition_state.reason,
-            &redact(&self.redact(&condition_state.message), own),
-        )
-    }
-
-    pub fn writer<'w>(&'w self, executor: &'w dyn Executor, journal: &'w mut Journal) -> Writer<'w> {
-        Writer { executor, kind: self.kind, account: self.account, journal }
-    }
-
-    /// Two resources would take one object from each other for ever.
-    pub fn claim(&self, key: &Key, desired: &mut DesiredSet<'a>) -> Result<(), StepError> {
-        let location = self.render_context.location;
-        let Some(first) = desired.name(ObjectId::new(self.kind, key), location.resource) else { return Ok(()) };
-        let cause = format!("resource [{first}] renders the same object");
-        Err(location.cannot_apply(Reason::StampedObjectConflict, key, cause).into())
-    }
-
-    /// Keeps the memo, and reports it unless it is a digest of Secret data.
-    pub fn with_cache_entry(
-        &self,
-        mut result: ResourceResult<'a>,
-        cache_entry: Option<RenderCacheEntry>,
-        state: &mut ResourceState,
-    ) -> ResourceResult<'a> {
-        state.cache_entry = cache_entry;
-        if let Some(applied) = &mut result.stamped {
-            applied.cache_entry = cache_entry.filter(|_| !self.is_secret());
-        }
-        result
+    pub fn read_outputs(&self, observed: &ObservedObject, reference: &StampedRef) -> Result<OutputValues, Failure> {
+        if self.is_main { self.render_context.outputs(observed, reference) } else { Ok(OutputValues::new()) }
     }
 
     /// `origin` is the object whose next change could change these values.
@@ -129,5 +95,61 @@ impl<'a, 'j> ObjectTask<'a, 'j> {
             is_fresh: false,
         });
         Outputs { values, origins: origin.into_iter().collect() }
+    }
+
+    pub fn health(&self, observed: &ObservedObject) -> Health {
+        self.with_strict_health(self.redacted(self.render_context.health(observed, self.is_main), observed), observed)
+    }
+
+    pub fn with_strict_health(&self, reported: ConditionState, observed: &ObservedObject) -> Health {
+        let strict = match self.render_context.stricter_health(observed, self.is_main) {
+            Some(stricter) => self.redacted(stricter, observed),
+            None => reported.clone(),
+        };
+        Health { reported, strict }
+    }
+
+    fn redacted(&self, health: ConditionState, observed: &ObservedObject) -> ConditionState {
+        // After a hit in the render cache, only the live Secret can tell its values.
+        let live_secret = self.kind.is_secret().then(|| observed.object.clone());
+        ConditionState::new(health.status, health.reason, &redact(&self.redact(&health.message), live_secret))
+    }
+
+    pub fn writer<'w>(&'w self, journal: &'w mut Journal) -> Writer<'w> {
+        Writer { executor: self.context.executor, kind: self.kind, account: self.account, journal }
+    }
+
+    /// All that the object was rendered from.
+    pub fn preconditions(&self) -> Vec<Precondition<'_>> {
+        precondition::of_rendering(self.render_context, self.blueprint, self.account)
+    }
+
+    /// Refuses an object that another resource renders too, since the two would take it from each other for ever.
+    pub fn claim(&self, key: &Key, desired: &mut DesiredSet<'a>) -> Result<(), Failure> {
+        let location = self.render_context.location;
+        let Some(first) = desired.name(ObjectId::new(self.kind, key), location.resource) else { return Ok(()) };
+        let cause = format!("resource [{first}] renders the same object");
+        Err(location.cannot_apply(Reason::StampedObjectConflict, key, cause))
+    }
+
+    /// Words a failed request about the object `key`, and has the scheduler decide whether it is reported.
+    pub fn step_error(&self, failed: impl Into<RecentFailure>, key: &Key, scheduler: &mut Scheduler) -> StepError {
+        let failed = failed.into();
+        if let StampError::Conflict(_) = &failed.error {
+            self.context.executor.watch(WatchKey::object(self.kind, key));
+        }
+        let location = self.render_context.location;
+        scheduler.classify(failed, |error| {
+            // The server's errors quote values.
+            let cause = self.redact(&error.to_string());
+            match error {
+                StampError::Conflict(_) | StampError::Disagrees(_) => {
+                    location.cannot_apply(Reason::StampedObjectConflict, key, error)
+                }
+                StampError::Contested(_) => location.cannot_apply(Reason::StampedObjectContested, key, error),
+                StampError::Read(read) if !matches!(read, ReadError::Api(_)) => location.cannot_read(cause),
+                _ => location.rejected(key, cause),
+            }
+        })
     }
 }

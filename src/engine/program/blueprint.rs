@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Selector;
 use super::logic::Logic;
-use crate::api::{BlueprintSpec, LabelSelector, MAX_RESOURCES, OwnerKind, Resource, TemplateKind};
+use super::{Reads, Selector, Template, param_declarations};
+use crate::api::{BlueprintSpec, LabelSelector, MAX_RESOURCES, OwnerKind, Reason, Resource, TemplateKind};
 use crate::engine::Owner;
-use crate::engine::status::{Failure, Reason};
+use crate::engine::status::{Failure, ResourceLocation};
+use crate::language::{Context, OwnerBudget, Params};
 use crate::object::{Key, meta};
 
 /// Tells one state of an object's `spec` from another.
@@ -29,7 +30,7 @@ impl ObjectGeneration {
 pub struct Blueprint {
     pub owner_kind: OwnerKind,
     pub name: String,
-    pub object_generation: ObjectGeneration,
+    pub generation: ObjectGeneration,
     /// Whether it is a revision's copy, which no edit can put out of date.
     pub is_stored: bool,
     pub selector: Selector,
@@ -37,19 +38,19 @@ pub struct Blueprint {
     /// For each resource, the selector of each of its options.
     pub option_selectors: Vec<Vec<Selector>>,
     pub logic: Arc<Logic>,
-    /// Why it cannot be used at all. Older CRDs may have let it be stored.
-    pub diagnostic: Option<String>,
+    /// Why the blueprint cannot be used at all. Older CRDs may have let it be stored.
+    pub spec_error: Option<String>,
 }
 
 impl Blueprint {
     pub fn compile(owner_kind: OwnerKind, object: &Value) -> Self {
-        let (spec, diagnostic) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
+        let (spec, spec_error) = match serde_path_to_error::deserialize::<_, BlueprintSpec>(&object["spec"]) {
             Ok(spec) if spec.resources.len() > MAX_RESOURCES => {
                 (spec, Some(format!("it has more than the limit of {MAX_RESOURCES} resources")))
             }
             Ok(spec) => (spec, None),
             Err(error) => {
-                // Its labels still say whose blueprint it was meant to be.
+                // The selector's labels still say whose blueprint it was meant to be.
                 let selector = Deserialize::deserialize(&object["spec"]["selector"]).unwrap_or_default();
                 (BlueprintSpec { selector, ..Default::default() }, Some(format!("its spec cannot be read: {error}")))
             }
@@ -65,13 +66,13 @@ impl Blueprint {
         Self {
             owner_kind,
             name: meta::name(object).into(),
-            object_generation: ObjectGeneration::of(object),
+            generation: ObjectGeneration::of(object),
             is_stored: false,
             selector: Selector::new(&labels, &spec.selector_match_fields),
             option_selectors: spec.resources.iter().map(options).collect(),
             logic: Arc::new(Logic::new(&spec)),
             spec,
-            diagnostic,
+            spec_error,
         }
     }
 
@@ -80,8 +81,21 @@ impl Blueprint {
         match (owner.service_account_name(), &self.spec.service_account_ref) {
             (None, Some(account)) if !account.namespace.is_empty() => Key::new(&account.namespace, &account.name),
             (None, Some(account)) if !account.name.is_empty() => Key::new(owner.namespace(), &account.name),
-            (name, _) => Key::new(owner.namespace(), name.unwrap_or("default")),
+            _ => owner.own_account(),
         }
+    }
+
+    /// The params that a resource gives its template, or with neither given, those of the blueprint's own expressions.
+    pub fn params(&self, resource: Option<&Resource>, template: Option<&Template>, owner: &Owner) -> Params {
+        Params::new(param_declarations(Some(self), resource, template), &owner.params)
+    }
+
+    /// What the blueprint's own expressions see.
+    pub fn context<'o>(&self, owner: &'o Owner, reads: &Reads, budget: OwnerBudget) -> Context<'o> {
+        let mut context = Context::new(&owner.view, budget);
+        context.set_params(self.params(None, None, owner));
+        reads.put_into(&mut context, |_| true);
+        context
     }
 
     /// Every template that some resource may use.
@@ -93,23 +107,26 @@ impl Blueprint {
         })
     }
 
+    pub(super) fn location<'a>(&'a self, resource: &'a Resource) -> ResourceLocation<'a> {
+        ResourceLocation { owner_kind: self.owner_kind, blueprint: &self.name, resource: Some(&resource.name) }
+    }
+
     pub fn uses(&self, kind: TemplateKind, name: &str) -> bool {
         self.templates().any(|(_, used_kind, used_name)| (used_kind, used_name) == (kind, name))
     }
 
-    /// The first mistake that the CRD's rules cannot see.
+    /// The first error that the CRD's rules cannot see.
     pub fn diagnostic(&self) -> Option<Failure> {
         let mut selectors = self.option_selectors.iter().flatten().chain([&self.selector]);
         let cause =
-            self.diagnostic.clone().or_else(|| selectors.find_map(Selector::path_error).map(ToString::to_string));
+            self.spec_error.clone().or_else(|| selectors.find_map(Selector::path_error).map(ToString::to_string));
         cause.map(|cause| self.invalid(cause))
     }
 
     pub(super) fn invalid(&self, cause: impl std::fmt::Display) -> Failure {
-        Reason::InvalidBlueprint.because(format!(
-            "{} [{}] is invalid: {cause}",
-            self.owner_kind.blueprint_noun(),
-            self.name
-        ))
+        Failure::new(
+            Reason::InvalidBlueprint,
+            format!("{} [{}] is invalid: {cause}", self.owner_kind.blueprint_noun(), self.name),
+        )
     }
 }

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::selector::best_matches;
 use super::{Blueprint, Program, Revision, Template};
-use crate::api::{OwnerKind, REVISION_KIND, TemplateKind};
+use crate::api::{OwnerKind, REVISION_KIND, Reason, TemplateKind};
 use crate::engine::Owner;
 use crate::engine::rollout::RolloutTarget;
-use crate::engine::status::{Failure, Reason};
-use crate::language::as_text;
+use crate::engine::status::Failure;
+use crate::language::{PathError, as_text};
 use crate::object::meta;
 
 /// A blueprint, and its program once that has been asked for.
@@ -55,14 +55,16 @@ impl Catalog {
             self.unlink();
         } else if meta::kind(object) == REVISION_KIND {
             self.revisions.remove(&name);
-            self.revisions.extend(Revision::read(object).map(|revision| (name, Arc::new(revision))));
+            if let Some(revision) = Revision::read(object) {
+                self.revisions.insert(name, Arc::new(revision));
+            }
         }
     }
 
     pub fn remove(&mut self, kind: &str, name: &str) {
         if let Some(kind) = OwnerKind::of_blueprint(kind) {
             self.blueprints.entry(kind).or_default().remove(name);
-            self.steer(kind, name, None);
+            self.set_rollout_target(kind, name, None);
         } else if let Some(kind) = TemplateKind::named(kind) {
             self.templates.entry(kind).or_default().remove(name);
             self.unlink();
@@ -72,10 +74,12 @@ impl Catalog {
     }
 
     /// Says where a blueprint's rollout is taking its owners.
-    pub fn steer(&mut self, kind: OwnerKind, blueprint: &str, rollout_target: Option<RolloutTarget>) {
+    pub fn set_rollout_target(&mut self, kind: OwnerKind, blueprint: &str, rollout_target: Option<RolloutTarget>) {
         let rollout_targets = self.rollout_targets.entry(kind).or_default();
-        rollout_targets.remove(blueprint);
-        rollout_targets.extend(rollout_target.map(|rollout_target| (blueprint.into(), rollout_target)));
+        match rollout_target {
+            Some(target) => rollout_targets.insert(blueprint.into(), target),
+            None => rollout_targets.remove(blueprint),
+        };
     }
 
     pub fn with_rollouts(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
@@ -95,10 +99,9 @@ impl Catalog {
     }
 
     fn unlink(&mut self) {
-        self.blueprints
-            .values_mut()
-            .flat_map(BTreeMap::values_mut)
-            .for_each(|CatalogEntry(_, program)| drop(program.take()));
+        for CatalogEntry(_, program) in self.blueprints.values_mut().flat_map(BTreeMap::values_mut) {
+            program.take();
+        }
     }
 
     pub fn blueprints(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
@@ -120,7 +123,7 @@ impl Catalog {
         };
         let found = self.templates.get(&kind).and_then(|named| named.get(name));
         let found = found.map_or(Err("it does not exist"), |compiled| compiled.as_ref().map_err(String::as_str));
-        found.map_err(|cause| reason.because(format!("unable to get template [{kind}/{name}]: {cause}")))
+        found.map_err(|cause| Failure::new(reason, format!("unable to get template [{kind}/{name}]: {cause}")))
     }
 
     pub fn has_template(&self, kind: TemplateKind, name: &str) -> bool {
@@ -140,7 +143,7 @@ impl Catalog {
         lacking.dedup();
         if !lacking.is_empty() {
             let message = format!("did not find the template of the resource(s) [{}]", lacking.join(", "));
-            return Err(Reason::TemplatesNotFound.because(message));
+            return Err(Failure::new(Reason::TemplatesNotFound, message));
         }
         if let Some(diagnostic) = blueprint.logic.diagnostics(&blueprint.spec).first() {
             return Err(blueprint.invalid(diagnostic));
@@ -154,45 +157,51 @@ impl Catalog {
 
     pub fn select(&self, owner: &Owner) -> Result<&Blueprint, SelectionFailure<'_>> {
         let kind = owner.id.kind;
-        let (noun, blueprint_noun) = (kind.noun(), kind.blueprint_noun());
-        let (unlabelled, not_found, tied) = match kind {
-            OwnerKind::Workload => {
-                (Reason::WorkloadLabelsMissing, Reason::SupplyChainNotFound, Reason::MultipleSupplyChainMatches)
-            }
-            _ => (Reason::DeliverableLabelsMissing, Reason::DeliveryNotFound, Reason::MultipleDeliveryMatches),
-        };
+        let noun = kind.noun();
+        let blueprint_noun = kind.blueprint_noun();
         let unselected = |failure, involved| Err(SelectionFailure { failure, involved });
-        let Some(labels) = meta::labels(owner.object()).as_object().filter(|labels| !labels.is_empty()) else {
+        let Some(reasons) = kind.selection_reasons() else {
             return unselected(
-                unlabelled.because(format!("{noun} has no labels to match to {blueprint_noun}")),
+                Failure::new(Reason::InvalidBlueprint, format!("no blueprint selects a {noun}")),
                 vec![],
             );
         };
-        // Moving on from a blueprint that merely cannot be read would delete what it stamped.
-        let current = owner.status.blueprint_ref().and_then(|current| self.blueprint(kind, &current.name));
-        let best = match current.filter(|blueprint| blueprint.diagnostic.is_some() && blueprint.selector.terms() == 0) {
-            Some(unreadable) => Ok(vec![unreadable]),
-            None => best_matches(self.blueprints(kind).map(|blueprint| (blueprint, &blueprint.selector)), &owner.view),
+        let Some(labels) = meta::labels(owner.object()).as_object().filter(|labels| !labels.is_empty()) else {
+            let message = format!("{noun} has no labels to match to {blueprint_noun}");
+            return unselected(Failure::new(reasons.no_labels.clone(), message), vec![]);
         };
-        match best {
-            Err((blueprint, error)) => unselected(blueprint.invalid(error), vec![blueprint]),
-            Ok(best) => match best[..] {
-                [only] => {
-                    only.diagnostic.as_ref().map_or(Ok(only), |diagnostic| unselected(only.invalid(diagnostic), best))
-                }
-                [] => {
-                    let labels: Vec<_> =
-                        labels.iter().map(|(key, value)| format!("{key}:{}", as_text(value))).collect();
-                    let labels = labels.join(" ");
-                    let message =
-                        format!("no {blueprint_noun} found where full selector is satisfied by labels: map[{labels}]");
-                    unselected(not_found.because(message), best)
-                }
-                _ => unselected(
-                    tied.because(format!("{noun} may only match a single {blueprint_noun}'s selector")),
-                    best,
-                ),
+        let best = match self.best_matches(owner) {
+            Ok(best) => best,
+            Err((blueprint, error)) => return unselected(blueprint.invalid(error), vec![blueprint]),
+        };
+        match best[..] {
+            [only] => match &only.spec_error {
+                Some(error) => unselected(only.invalid(error), best),
+                None => Ok(only),
             },
+            [] => {
+                let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}:{}", as_text(value))).collect();
+                let labels = labels.join(" ");
+                let message =
+                    format!("no {blueprint_noun} found where full selector is satisfied by labels: map[{labels}]");
+                unselected(Failure::new(reasons.no_match.clone(), message), best)
+            }
+            _ => {
+                let message = format!("{noun} may only match a single {blueprint_noun}'s selector");
+                unselected(Failure::new(reasons.several_matches.clone(), message), best)
+            }
         }
+    }
+
+    fn best_matches(&self, owner: &Owner) -> Result<Vec<&Blueprint>, (&Blueprint, PathError)> {
+        let kind = owner.id.kind;
+        // Moving on from a blueprint that merely cannot be read would delete what it stamped.
+        if let Some(current) = owner.status.blueprint_ref().and_then(|current| self.blueprint(kind, &current.name))
+            && current.spec_error.is_some()
+            && current.selector.terms() == 0
+        {
+            return Ok(vec![current]);
+        }
+        best_matches(self.blueprints(kind).map(|blueprint| (blueprint, &blueprint.selector)), &owner.view)
     }
 }

@@ -8,19 +8,22 @@ use serde_json::Value;
 use super::for_each::{self, LoopItem};
 use super::node::NodeAction;
 use super::{Blueprint, Body, Node, Outputs, Program, Reads, RenderContext, Template};
-use crate::api::{Input, Resource, TemplateKind, label};
+use crate::api::{Input, Reason, Resource, TemplateKind, label};
 use crate::engine::Owner;
-use crate::engine::status::{Failure, Reason, ResourceLocation};
-use crate::language::{Context, OwnerBudget, Params};
+use crate::engine::status::Failure;
+use crate::language::OwnerBudget;
 use crate::object::{Tracked, label_value};
 
 /// Stands for the output that is awaited where any or all of them are.
 pub const ANY_OUTPUT: &str = "OUTPUT";
 
+/// A resource that has no template still has a context, for its `when`.
+static BLANK: LazyLock<Template> = LazyLock::new(Template::blank);
+
 pub struct Chain<'a> {
     owner: &'a Owner,
     blueprint: &'a Blueprint,
-    pub reads: Reads,
+    reads: Reads,
     budget: OwnerBudget,
     /// `None` for a resource that is skipped. One that is not here is pending.
     outputs: HashMap<&'a str, Option<Outputs>>,
@@ -29,18 +32,17 @@ pub struct Chain<'a> {
 }
 
 pub enum TemplateChoice<'a> {
-    /// With the entries of its loop, if it has one.
+    /// The template is rendered, once or for each entry of the loop.
     Stamp(Box<RenderContext<'a>>, Option<Vec<LoopItem>>),
-    /// It waits, or it is not known whether and how often it applies.
+    /// The resource waits, or it is not known whether and how often it applies.
     Hold(Box<RenderContext<'a>>, Failure),
     Skip(Box<RenderContext<'a>>),
     PassThrough(Result<Outputs, Failure>),
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(owner: &'a Owner, program: &'a Program, budget: OwnerBudget) -> Self {
-        let (reads, outputs, done) = Default::default();
-        Self { owner, blueprint: &program.blueprint, reads, budget, outputs, done }
+    pub fn new(owner: &'a Owner, program: &'a Program, reads: Reads, budget: OwnerBudget) -> Self {
+        Self { owner, blueprint: &program.blueprint, reads, budget, outputs: HashMap::new(), done: HashSet::new() }
     }
 
     /// Makes a resource's outputs available to later ones.
@@ -56,72 +58,56 @@ impl<'a> Chain<'a> {
         self.done.insert(resource);
     }
 
-    /// What the blueprint's own expressions see.
-    pub fn context(&self) -> Context<'a> {
-        let mut context = Context::new(&self.owner.view, self.budget.clone());
-        context.set_params(Params::new(&[], self.blueprint.spec.params.iter(), &self.owner.params));
-        self.reads.put_into(&mut context, |_| true);
-        context
-    }
-
     /// What to do for a node, given what earlier ones came to.
     pub fn choose(&self, node: &'a Node) -> Result<TemplateChoice<'a>, Failure> {
-        static BLANK: LazyLock<Template> = LazyLock::new(Template::blank);
-        let resource = &node.resource;
-        let location = ResourceLocation {
-            owner_kind: self.owner.id.kind,
-            blueprint: &self.blueprint.name,
-            resource: Some(&resource.name),
-        };
-        let target = node.target(&self.owner.view, location);
-        if target.is_err() && node.logic.when.is_some() {
-            // An owner that a resource is not for need not match any of its options.
-            let render_context = Box::new(self.assign(resource, location, &BLANK));
-            if self.applies(node, &render_context) == Ok(false) {
-                return Ok(TemplateChoice::Skip(render_context));
+        match node.action(&self.owner.view, self.blueprint.location(&node.resource)) {
+            Ok(NodeAction::Stamp { template, .. }) => Ok(self.stamp(node, template.as_ref().map_err(Failure::clone)?)),
+            Ok(NodeAction::PassThrough { input }) => Ok(self.pass_through(node, input)),
+            Err(failure) if node.logic.when.is_some() => {
+                // An owner that a resource is not for need not match any of its options.
+                let render_context = self.render_context(&node.resource, &BLANK);
+                let is_skipped = self.applies(node, &render_context) == Ok(false);
+                if is_skipped { Ok(TemplateChoice::Skip(render_context)) } else { Err(failure) }
             }
-        }
-        let template = match target? {
-            NodeAction::Stamp { template, .. } => template.as_ref().map_err(Failure::clone)?,
-            NodeAction::PassThrough { input } => {
-                let render_context = Box::new(self.assign(resource, location, &BLANK));
-                return Ok(match self.applies(node, &render_context) {
-                    Ok(true) => self
-                        .pass_through(resource, input)
-                        .map_or(TemplateChoice::Skip(render_context), TemplateChoice::PassThrough),
-                    Ok(false) => TemplateChoice::Skip(render_context),
-                    Err(failure) => TemplateChoice::PassThrough(Err(failure)),
-                });
-            }
-        };
-        let mut render_context = Box::new(self.assign(resource, location, template));
-        let items = match self.applies(node, &render_context) {
-            Ok(true) => node
-                .logic
-                .items
-                .as_ref()
-                .map(|it| for_each::items(&mut render_context, it, node.logic.key.as_ref()))
-                .transpose(),
-            Ok(false) => return Ok(TemplateChoice::Skip(render_context)),
             Err(failure) => Err(failure),
+        }
+    }
+
+    fn stamp(&self, node: &'a Node, template: &'a Template) -> TemplateChoice<'a> {
+        let mut render_context = self.render_context(&node.resource, template);
+        let items = match (self.applies(node, &render_context), &node.logic.items) {
+            (Ok(true), Some(items)) => for_each::items(&mut render_context, items, node.logic.key.as_ref()).map(Some),
+            (Ok(true), None) => Ok(None),
+            (Ok(false), _) => return TemplateChoice::Skip(render_context),
+            (Err(failure), _) => Err(failure),
         };
         if template.ytt().is_some() {
             // What ytt makes of a value cannot be followed, so it gets no Secret that it does not name.
             self.put_reads(&mut render_context, |name| template.may_name_read(name));
         }
-        Ok(match items {
+        match items {
             Ok(items) => TemplateChoice::Stamp(render_context, items),
             Err(failure) => TemplateChoice::Hold(render_context, failure),
-        })
+        }
+    }
+
+    fn pass_through(&self, node: &'a Node, input: &str) -> TemplateChoice<'a> {
+        let render_context = self.render_context(&node.resource, &BLANK);
+        let outputs = match self.applies(node, &render_context) {
+            Ok(true) => self.outputs_of_input(&node.resource, input),
+            Ok(false) => None,
+            Err(failure) => Some(Err(failure)),
+        };
+        outputs.map_or(TemplateChoice::Skip(render_context), TemplateChoice::PassThrough)
     }
 
     /// The owner's `status.outputs`, and why one that is not merely pending is missing.
     pub fn blueprint_outputs(&self) -> (BTreeMap<String, Value>, Option<Failure>) {
-        let (expressions, mut failure) = (&self.blueprint.logic.outputs, None);
+        let expressions = &self.blueprint.logic.outputs;
         if expressions.is_empty() {
             return (BTreeMap::new(), None);
         }
-        let mut context = self.context();
+        let mut context = self.blueprint.context(self.owner, &self.reads, self.budget.clone());
         let there = self.outputs.iter().filter_map(|(name, outputs)| Some((*name, outputs.as_ref()?.to_map())));
         context.set("resources", Tracked::from_iter(there));
         let is_pending = |names: &[&str]| match names {
@@ -129,6 +115,7 @@ impl<'a> Chain<'a> {
             other => other == ["resources"] && self.outputs.len() < self.blueprint.spec.resources.len(),
         };
         let mut shown = BTreeMap::new();
+        let mut failure = None;
         for (name, expression) in
             expressions.iter().filter(|(_, it)| !it.references().iter().any(|it| is_pending(&it.names)))
         {
@@ -140,7 +127,7 @@ impl<'a> Chain<'a> {
                 Err(error) if !error.is_missing() => {
                     let message =
                         format!("unable to work out the output [{name}] of [{}]: {error}", self.blueprint.name);
-                    failure.get_or_insert(Reason::OutputPathNotSatisfied.because(message));
+                    failure.get_or_insert(Failure::new(Reason::OutputPathNotSatisfied, message));
                 }
                 _ => {}
             }
@@ -163,7 +150,7 @@ impl<'a> Chain<'a> {
     }
 
     /// `None` if the input is skipped.
-    fn pass_through(&self, resource: &Resource, input_name: &str) -> Option<Result<Outputs, Failure>> {
+    fn outputs_of_input(&self, resource: &Resource, input_name: &str) -> Option<Result<Outputs, Failure>> {
         let (inputs, output): (&[Input], _) = match resource.template_ref.kind {
             TemplateKind::Image => (&resource.images, "image"),
             TemplateKind::Config => (&resource.configs, "config"),
@@ -175,7 +162,7 @@ impl<'a> Chain<'a> {
         }
         Some(provider.and_then(|provider| self.output_of(provider, output)).cloned().ok_or_else(|| {
             let message = format!("waiting for input [{input_name}] to pass through resource [{}]", resource.name);
-            Reason::MissingValueAtPath.because(message)
+            Failure::new(Reason::MissingValueAtPath, message)
         }))
     }
 
@@ -187,25 +174,21 @@ impl<'a> Chain<'a> {
         self.outputs.get(resource)?.as_ref().filter(|outputs| outputs.values.contains_key(output))
     }
 
-    fn assign(
-        &self,
-        resource: &'a Resource,
-        location: ResourceLocation<'a>,
-        template: &'a Template,
-    ) -> RenderContext<'a> {
-        let mut render_context = RenderContext::new(self.owner, location, template, self.budget.clone());
+    fn render_context(&self, resource: &'a Resource, template: &'a Template) -> Box<RenderContext<'a>> {
+        let location = self.blueprint.location(resource);
+        let mut render_context = Box::new(RenderContext::new(self.owner, location, template, self.budget.clone()));
         let kind = self.owner.id.kind;
         let labels = [
             (kind.namespace_label(), self.owner.namespace()),
             (label::RESOURCE_NAME, &resource.name),
             (label::TEMPLATE_KIND, template.kind.name()),
-            // Empty where options are used, as Cartographer left it, so that a takeover changes nothing.
+            // Cartographer left this empty where options are used, and so does Platen, so that a takeover changes
+            // nothing.
             (label::TEMPLATE_NAME, &resource.template_ref.name),
             (label::TEMPLATE_LIFECYCLE, template.lifecycle.name()),
         ];
         render_context.labels.extend(labels.map(|(key, value)| (key.into(), label_value(value).into())));
-        let entries = self.blueprint.spec.params.iter().chain(&resource.params);
-        render_context.context.set_params(Params::new(&template.params, entries, &self.owner.params));
+        render_context.context.set_params(self.blueprint.params(Some(resource), Some(template), self.owner));
         render_context.set("labels", render_context.labels.clone().into());
         render_context.origins.extend(self.reads.origins.iter().cloned());
         render_context.guards_names = matches!(template.body, Body::Cel(_))
@@ -251,19 +234,20 @@ impl<'a> Chain<'a> {
     }
 
     fn put_named_inputs(&self, render_context: &mut RenderContext<'a>, resource: &'a Resource) {
-        let mut there = Vec::new();
+        let mut available = Vec::new();
         for input in &resource.inputs {
             match self.outputs.get(&*input.resource) {
-                Some(outputs) => there.extend(outputs.as_ref().map(|outputs| (&*input.name, outputs))),
+                Some(Some(outputs)) => available.push((&*input.name, outputs)),
+                Some(None) => {}
                 None => render_context.awaited.push((&input.resource, ANY_OUTPUT)),
             }
         }
         if !resource.inputs.is_empty() {
-            let used = there.iter().filter(|(_, outputs)| !outputs.values.is_empty());
+            let used = available.iter().filter(|(_, outputs)| !outputs.values.is_empty());
             render_context.origins.extend(used.flat_map(|(_, outputs)| outputs.origins.iter().cloned()));
             render_context
                 .context
-                .set("inputs", Tracked::from_iter(there.iter().map(|(name, outputs)| (*name, outputs.to_map()))));
+                .set("inputs", Tracked::from_iter(available.iter().map(|(name, outputs)| (*name, outputs.to_map()))));
         }
     }
 }

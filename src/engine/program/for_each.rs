@@ -22,7 +22,7 @@ impl LoopItem {
     }
 }
 
-/// In the order of their keys, so that nothing depends on the order in which they were given.
+/// The items in the order of their keys, so that nothing depends on the order in which they were given.
 pub fn items(
     render_context: &mut RenderContext,
     items: &Expression,

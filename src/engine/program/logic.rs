@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::variables::{Diagnostic, FieldExpression, VariableScope, output_field};
+use super::diagnostic::{Diagnostic, FieldExpression, output_field};
 use crate::api::{BlueprintParam, BlueprintSpec, Resource};
+use crate::language::VariableScope;
 use crate::language::{Compiled, Expression, ParamRules, Syntax};
 use crate::object::suggest;
 
 #[derive(Debug, Default)]
 pub struct Logic {
     pub params: ParamRules,
-    /// For each read, its `objectName`.
+    /// The `objectName` of each read.
     pub object_names: Vec<Option<Compiled>>,
     pub resources: Vec<ResourceLogic>,
     pub outputs: Vec<(String, Expression)>,
@@ -25,7 +26,7 @@ pub struct ResourceLogic {
 }
 
 fn rules(params: &[BlueprintParam]) -> ParamRules {
-    ParamRules::new(params.iter().map(|param| (&param.name, &param.terms)))
+    ParamRules::new(params.iter().map(|param| (&param.name, &param.constraints)))
 }
 
 impl Logic {
@@ -67,7 +68,9 @@ impl Logic {
                 add(Some(index), format!("/spec/resources/{index}/{field}"), scope, expression);
             }
         }
-        self.outputs.iter().for_each(|(name, it)| add(None, output_field(name), VariableScope::BlueprintOutput, it));
+        for (name, it) in &self.outputs {
+            add(None, output_field(name), VariableScope::BlueprintOutput, it);
+        }
         all
     }
 

@@ -1,17 +1,19 @@
-//! A blueprint linked with its templates. It is immutable and needs no catalog, so any edition can be evaluated.
+//! A blueprint linked with its templates. It is immutable and needs no catalog, so any revision can be evaluated.
 
 use std::sync::Arc;
 
 use super::logic::ResourceLogic;
 use super::selector::best_matches;
-use super::{Blueprint, Catalog, Selector, Template};
-use crate::api::{Resource, TemplateOption};
-use crate::engine::status::{Failure, Reason, ResourceLocation};
+use super::{Blueprint, Catalog, Selector, Template, params};
+use crate::api::{Input, Reason, Resource, TemplateOption};
+use crate::engine::Owner;
+use crate::engine::status::{Failure, ResourceLocation};
 use crate::language::OwnerView;
 
 #[derive(Debug)]
 pub struct Program {
     pub blueprint: Arc<Blueprint>,
+    /// These are in the order of evaluation, which is that of the blueprint's list.
     pub nodes: Vec<Node>,
 }
 
@@ -19,8 +21,11 @@ pub struct Program {
 #[derive(Debug)]
 pub struct Node {
     pub resource: Resource,
+    /// The resources whose outputs it reads, and then those that it only waits for. They are stored in its status,
+    /// where pruning, deletion and the graph on the page read them.
+    pub dependencies: Vec<String>,
     pub(super) logic: ResourceLogic,
-    targets: NodeActions,
+    actions: NodeActions,
 }
 
 #[derive(Debug)]
@@ -51,13 +56,18 @@ impl Program {
         Self { blueprint, nodes }
     }
 
+    /// Holds an owner's params to all that the blueprint and its templates declare.
+    pub fn check_params(&self, owner: &Owner) -> Result<(), Failure> {
+        params::check(self, owner)
+    }
+
     /// The template that each resource has for this owner, as `Kind/name`, whether or not it exists.
     pub fn templates_for(&self, owner: &OwnerView) -> impl Iterator<Item = String> {
-        let location =
-            ResourceLocation { owner_kind: self.blueprint.owner_kind, blueprint: &self.blueprint.name, resource: None };
-        self.nodes.iter().filter_map(move |node| match node.target(owner, location).ok()? {
-            NodeAction::Stamp { name, .. } => Some(format!("{}/{name}", node.resource.template_ref.kind)),
-            NodeAction::PassThrough { .. } => None,
+        self.nodes.iter().filter_map(move |node| {
+            match node.action(owner, self.blueprint.location(&node.resource)).ok()? {
+                NodeAction::Stamp { name, .. } => Some(format!("{}/{name}", node.resource.template_ref.kind)),
+                NodeAction::PassThrough { .. } => None,
+            }
         })
     }
 }
@@ -73,41 +83,56 @@ impl Node {
             "" => NodeAction::PassThrough { input: option.pass_through.clone() },
             name => stamp(name),
         };
-        let targets = match &reference.options[..] {
+        let actions = match &reference.options[..] {
             [] => NodeActions::Always(stamp(&reference.name)),
             options => NodeActions::Options(options.iter().map(of_option).zip(selectors.iter().cloned()).collect()),
         };
-        Self { resource: resource.clone(), logic: logic.clone(), targets }
+        Self { resource: resource.clone(), dependencies: dependencies(resource), logic: logic.clone(), actions }
     }
 
     /// Each template that it may use.
     pub(super) fn templates(&self) -> Vec<&Template> {
-        let targets = match &self.targets {
-            NodeActions::Always(target) => vec![target],
-            NodeActions::Options(options) => options.iter().map(|(target, _)| target).collect(),
+        let actions = match &self.actions {
+            NodeActions::Always(action) => vec![action],
+            NodeActions::Options(options) => options.iter().map(|(action, _)| action).collect(),
         };
-        targets.into_iter().filter_map(NodeAction::template).collect()
+        actions.into_iter().filter_map(NodeAction::template).collect()
     }
 
-    pub(super) fn target(&self, owner: &OwnerView, location: ResourceLocation) -> Result<&NodeAction, Failure> {
-        let options = match &self.targets {
-            NodeActions::Always(target) => return Ok(target),
-            NodeActions::Options(options) => options.iter().map(|(target, selector)| (target, selector)),
+    pub(super) fn action(&self, owner: &OwnerView, location: ResourceLocation) -> Result<&NodeAction, Failure> {
+        let options = match &self.actions {
+            NodeActions::Always(action) => return Ok(action),
+            NodeActions::Options(options) => options.iter().map(|(action, selector)| (action, selector)),
         };
         let best = best_matches(options, owner).map_err(|(option, cause)| {
-            Reason::ResolveTemplateOptionsError
-                .because(format!("error matching against template option [{}] for {location}: {cause}", option.name()))
+            Failure::new(
+                Reason::ResolveTemplateOptionsError,
+                format!("error matching against template option [{}] for {location}: {cause}", option.name()),
+            )
         })?;
         if let [only] = best[..] {
             return Ok(only);
         }
         let names: Vec<&str> = best.iter().map(|option| option.name()).collect();
         let listed = if names.is_empty() { String::new() } else { format!(" [{}]", names.join(", ")) };
-        Err(Reason::TemplateOptionsMatchError.because(format!(
-            "expected exactly 1 option to match, found [{}] matching options{listed} for {location}",
-            names.len()
-        )))
+        Err(Failure::new(
+            Reason::TemplateOptionsMatchError,
+            format!(
+                "expected exactly 1 option to match, found [{}] matching options{listed} for {location}",
+                names.len()
+            ),
+        ))
     }
+}
+
+/// A resource that is read twice is listed twice, as it is in a stored status.
+fn dependencies(resource: &Resource) -> Vec<String> {
+    let names = |inputs: &[Input]| Vec::from_iter(inputs.iter().map(|input| input.resource.clone()));
+    let mut all = [names(&resource.sources), names(&resource.images)].concat();
+    all.extend(resource.deployment.iter().map(|input| input.resource.clone()));
+    all.extend([names(&resource.configs), names(&resource.inputs)].concat());
+    let only_awaited: Vec<String> = resource.depends_on.iter().filter(|name| !all.contains(name)).cloned().collect();
+    [all, only_awaited].concat()
 }
 
 impl NodeAction {

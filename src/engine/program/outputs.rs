@@ -78,9 +78,15 @@ pub fn without_masks(object: &Value) -> Cow<'_, Value> {
         match value {
             Value::Object(fields) => {
                 fields.retain(|_, field| field != MASKED);
-                fields.values_mut().for_each(remove);
+                for field in fields.values_mut() {
+                    remove(field);
+                }
             }
-            Value::Array(items) => items.iter_mut().for_each(remove),
+            Value::Array(items) => {
+                for item in items.iter_mut() {
+                    remove(item);
+                }
+            }
             _ => {}
         }
     }
@@ -183,11 +189,13 @@ impl DeploymentGate {
         };
         match self {
             Self::Matches(pairs) => pairs.iter().try_for_each(|(input, output)| {
-                let (asked, achieved) = (read("input", input)?, read("output", output)?);
+                let asked = read("input", input)?;
+                let achieved = read("output", output)?;
                 if asked.expose() == achieved.expose() {
                     return Ok(());
                 }
-                let (asked, achieved) = (shown(asked), shown(achieved));
+                let asked = shown(asked);
+                let achieved = shown(achieved);
                 Err(NoOutput::NotMet(format!(
                     "input [{input}] and output [{output}] do not match: {asked} != {achieved}"
                 )))
@@ -235,7 +243,8 @@ mod tests {
             preview(&json!("7")),
             ("\"7\"\n".into(), "sha256:1e4fd7a79f27ea3b21bcff6c387dc892a0463b20fbfefeeb9dd7051125773de2".into())
         );
-        let (first, second) = (preview(&json!("é".repeat(2000) + "a")), preview(&json!("é".repeat(2000) + "b")));
+        let first = preview(&json!("é".repeat(2000) + "a"));
+        let second = preview(&json!("é".repeat(2000) + "b"));
         assert!(first.0 == second.0 && first.0.chars().count() == 1024 && first.1 != second.1);
     }
 

@@ -1,66 +1,77 @@
-//! Holds an owner's params to all that its blueprint and templates declare.
+//! Which params are declared where, and the check of an owner's params against those declarations.
 
-use super::Program;
+use std::collections::BTreeSet;
+
+use super::{Blueprint, Node, Program, Template};
+use crate::api::{Reason, Resource};
 use crate::engine::Owner;
-use crate::engine::status::{Failure, Reason, ResourceLocation};
-use crate::language::Params;
+use crate::engine::status::Failure;
+use crate::language::ParamDeclaration;
 use crate::object::suggest;
 
 const MAX_LISTED: usize = 5;
 
-impl Program {
-    pub fn check_params(&self, owner: &Owner) -> Result<(), Failure> {
-        let mut problems: Vec<String> = Vec::new();
-        for problem in self.undeclared(owner).into_iter().chain(self.violations(owner)) {
-            if problems.len() < MAX_LISTED && !problems.contains(&problem) {
-                problems.push(problem);
-            }
-        }
-        if problems.is_empty() { Ok(()) } else { Err(Reason::InvalidParam.because(problems.join("; "))) }
-    }
+/// The declarations that hold where these three meet, in order of precedence. `lint` may know only some of the three.
+pub fn param_declarations<'a>(
+    blueprint: Option<&'a Blueprint>,
+    resource: Option<&'a Resource>,
+    template: Option<&'a Template>,
+) -> impl Iterator<Item = ParamDeclaration<'a>> + Clone {
+    ParamDeclaration::in_order(
+        template.map_or(&[], |template| &template.params),
+        blueprint.map_or(&[], |blueprint| &blueprint.spec.params),
+        resource.map_or(&[], |resource| &resource.params),
+    )
+}
 
-    fn violations(&self, owner: &Owner) -> Vec<String> {
-        let (blueprint, mut found) = (&self.blueprint, Vec::new());
-        let shared = &blueprint.logic.params;
-        if !shared.is_empty() {
-            found.extend(shared.violations(&Params::new(&[], blueprint.spec.params.iter(), &owner.params).values));
+pub(super) fn check(program: &Program, owner: &Owner) -> Result<(), Failure> {
+    let mut problems: Vec<String> = Vec::new();
+    for problem in undeclared(program, owner).into_iter().chain(violations(program, owner)) {
+        if problems.len() < MAX_LISTED && !problems.contains(&problem) {
+            problems.push(problem);
         }
-        for node in &self.nodes {
-            let has_rules = node.templates().iter().any(|template| !template.param_rules.is_empty());
-            if !has_rules && node.logic.params.is_empty() && (shared.is_empty() || node.resource.params.is_empty()) {
-                continue;
-            }
-            let location = ResourceLocation {
-                owner_kind: owner.id.kind,
-                blueprint: &blueprint.name,
-                resource: Some(&node.resource.name),
-            };
-            let Some(template) = node.target(&owner.view, location).ok().and_then(|target| target.template()) else {
-                continue;
-            };
-            let Params { values: params, .. } =
-                Params::new(&template.params, blueprint.spec.params.iter().chain(&node.resource.params), &owner.params);
-            found.extend(
-                [&template.param_rules, shared, &node.logic.params].into_iter().flat_map(|it| it.violations(&params)),
-            );
-        }
-        found
     }
+    if problems.is_empty() { Ok(()) } else { Err(Failure::new(Reason::InvalidParam, problems.join("; "))) }
+}
 
-    fn undeclared(&self, owner: &Owner) -> Vec<String> {
-        let spec = &self.blueprint.spec;
-        if !spec.strict_params {
-            return Vec::new();
-        }
-        let entries = spec.params.iter().chain(spec.resources.iter().flat_map(|resource| &resource.params));
-        let of_templates = self.nodes.iter().flat_map(|node| node.templates()).flat_map(|template| &template.params);
-        let declared: std::collections::BTreeSet<&str> =
-            entries.map(|param| &*param.name).chain(of_templates.map(|param| &*param.name)).collect();
-        let problem = |name: &str| {
-            let all = || format!("there are [{}]", Vec::from_iter(declared.iter().copied()).join(", "));
-            format!("param [{name}] is not declared: {}", suggest(name, declared.iter().copied()).unwrap_or_else(all))
-        };
-        let unknown = owner.params.iter().map(|param| &*param.name).filter(|name| !declared.contains(name));
-        unknown.take(MAX_LISTED).map(problem).collect()
+fn violations(program: &Program, owner: &Owner) -> Vec<String> {
+    let blueprint = &program.blueprint;
+    let shared_rules = &blueprint.logic.params;
+    let mut found = Vec::new();
+    if !shared_rules.is_empty() {
+        found.extend(shared_rules.violations(&blueprint.params(None, None, owner).values));
     }
+    for node in program.nodes.iter().filter(|node| may_add_violations(blueprint, node)) {
+        let action = node.action(&owner.view, blueprint.location(&node.resource));
+        let Some(template) = action.ok().and_then(|action| action.template()) else { continue };
+        let params = blueprint.params(Some(&node.resource), Some(template), owner);
+        for rules in [&template.param_rules, shared_rules, &node.logic.params] {
+            found.extend(rules.violations(&params.values));
+        }
+    }
+    found
+}
+
+/// Whether the resource has rules of its own, or values of its own for the blueprint's rules to judge.
+fn may_add_violations(blueprint: &Blueprint, node: &Node) -> bool {
+    node.templates().iter().any(|template| !template.param_rules.is_empty())
+        || !node.logic.params.is_empty()
+        || !(blueprint.logic.params.is_empty() || node.resource.params.is_empty())
+}
+
+fn undeclared(program: &Program, owner: &Owner) -> Vec<String> {
+    let spec = &program.blueprint.spec;
+    if !spec.strict_params {
+        return Vec::new();
+    }
+    let entries = spec.params.iter().chain(spec.resources.iter().flat_map(|resource| &resource.params));
+    let of_templates = program.nodes.iter().flat_map(Node::templates).flat_map(|template| &template.params);
+    let declared: BTreeSet<&str> =
+        entries.map(|param| &*param.name).chain(of_templates.map(|param| &*param.name)).collect();
+    let problem = |name: &str| {
+        let all = || format!("there are [{}]", Vec::from_iter(declared.iter().copied()).join(", "));
+        format!("param [{name}] is not declared: {}", suggest(name, declared.iter().copied()).unwrap_or_else(all))
+    };
+    let unknown = owner.params.iter().map(|param| &*param.name).filter(|name| !declared.contains(name));
+    unknown.take(MAX_LISTED).map(problem).collect()
 }

@@ -54,7 +54,8 @@ impl Reads {
         reader: ReadContext<'_>,
         blueprint: &'b Blueprint,
     ) -> Result<Self, (&'b ReadSpec, ReadFailure)> {
-        let (mut reads, mut values) = (Self::default(), Vec::new());
+        let mut reads = Self::default();
+        let mut values = Vec::new();
         for (read, name) in blueprint.spec.reads.iter().zip(&blueprint.logic.object_names) {
             let value = reads.fetch_one(reader, read, name.as_ref()).await.map_err(|cause| (read, cause))?;
             values.extend(value.map(|value| (&read.name, value)));
@@ -130,7 +131,7 @@ fn object_name(name: &Compiled, context: &Context) -> Result<String, ReadFailure
     name.map(String::from).ok_or_else(|| ReadFailure::Name("it has to give text".into()))
 }
 
-/// Without its version, so that a write which changes nothing else changes nothing that is rendered.
+/// The object without its version, so that a write which changes nothing else changes nothing that is rendered.
 fn content(object: &Arc<Snapshot>) -> Value {
     let mut value = object.value();
     meta::take(&mut value, "resourceVersion");

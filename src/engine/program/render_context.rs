@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 
 use super::health::{HealthCheck, ObservedObject};
 use super::outputs::NoOutput;
-use super::{Body, LoopItem, Origin, OutputValues, Outputs, Template, YttProgram, without_masks};
-use crate::api::{Concurrency, ConditionStatus, OwnerKind, StampedRef};
+use super::{Body, LoopItem, Origin, OutputValues, Outputs, Template, without_masks};
+use crate::api::{Concurrency, ConditionStatus, OwnerKind, Reason, StampedRef};
 use crate::engine::Owner;
-use crate::engine::status::{ConditionState, Failure, Reason, ResourceLocation};
+use crate::engine::status::{ConditionState, Failure, ResourceLocation};
 use crate::language::{Context, OwnerBudget, PathError};
 use crate::object::{Digest, Kind, Secrecy, Tracked, label_value, memory_of};
 
@@ -26,19 +26,19 @@ pub struct RenderContext<'a> {
     pub labels: Map<String, Value>,
     /// The inputs that have no value yet, as the resource and the output that is awaited.
     pub awaited: Vec<(&'a str, &'static str)>,
-    /// Those of the awaited resources whose values the object was stamped with.
+    /// The awaited resources whose values the object was stamped with.
     pub lost: Vec<&'a str>,
     /// The objects that the inputs were read from.
     pub origins: Vec<Origin>,
-
-    /// Whether a name that is made from a Secret is refused. Templates in the first release's terms may have one.
+    /// Whether a name that is made from a Secret is refused. A template that uses only what Cartographer has may have
+    /// one.
     pub guards_names: bool,
     pub(super) deployment: Option<OutputValues>,
     pub context: Context<'a>,
 }
 
 impl<'a> RenderContext<'a> {
-    /// An assignment whose context holds the owner alone.
+    /// A context that holds the owner alone.
     pub fn new(owner: &'a Owner, location: ResourceLocation<'a>, template: &'a Template, budget: OwnerBudget) -> Self {
         let kind = owner.id.kind;
         let labels = [(kind.name_label(), &*owner.id.key.name), (kind.blueprint_label(), location.blueprint)];
@@ -50,7 +50,6 @@ impl<'a> RenderContext<'a> {
             awaited: Vec::new(),
             lost: Vec::new(),
             origins: Vec::new(),
-
             guards_names: matches!(template.body, Body::Cel(_)),
             deployment: None,
             context: Context::new(&owner.view, budget),
@@ -60,7 +59,7 @@ impl<'a> RenderContext<'a> {
     pub fn of_runnable(owner: &'a Owner, template: &'a Template, budget: OwnerBudget) -> Self {
         Self::new(
             owner,
-            ResourceLocation { owner_kind: OwnerKind::Runnable, blueprint: &template.name, resource: None },
+            ResourceLocation { owner_kind: OwnerKind::RUNNABLE, blueprint: &template.name, resource: None },
             template,
             budget,
         )
@@ -72,13 +71,15 @@ impl<'a> RenderContext<'a> {
 
     /// Sets `sources`, `images` or `configs`, and the singular too where there is exactly one.
     pub fn set_inputs(&mut self, sort: &str, entries: BTreeMap<String, Tracked>) {
-        if let (Some(only), 1) = (entries.values().next(), entries.len()) {
+        if entries.len() == 1
+            && let Some(only) = entries.values().next()
+        {
             self.context.set(sort, if sort == "source" { only.clone() } else { only.view().field(sort).owned() });
         }
         self.context.set(&format!("{sort}s"), Tracked::from_iter(entries));
     }
 
-    /// Makes it that of one entry of its loop.
+    /// Sets `item` and `key` to one entry of the loop.
     pub fn enter(&mut self, item: &LoopItem) {
         self.context.set("item", item.value.clone());
         self.context.set_doubles("item", item.with_doubles.clone());
@@ -119,9 +120,9 @@ impl<'a> RenderContext<'a> {
         Some(values.clone())
     }
 
-    /// The digest of all that decides what the template's program yields.
-    pub fn ytt_inputs(&self, program: &YttProgram) -> Digest {
-        Digest::of(&(program.digest, self.context.digest()))
+    /// The digest of all that decides what the template yields, if it is a ytt program.
+    pub fn ytt_inputs(&self) -> Option<Digest> {
+        self.template.ytt().map(|program| program.inputs(&self.context))
     }
 
     pub fn cannot_render(&self, cause: impl std::fmt::Display) -> Failure {
@@ -133,12 +134,22 @@ impl<'a> RenderContext<'a> {
     pub fn check_inputs(&self) -> Result<(), Failure> {
         let Some(input) = self.lost.first() else { return Ok(()) };
         let resource = self.location.subject();
-        Err(Reason::MissingValueAtPath
-            .because(format!("{resource} keeps its content until resource [{input}] has its output again")))
+        Err(Failure::new(
+            Reason::MissingValueAtPath,
+            format!("{resource} keeps its content until resource [{input}] has its output again"),
+        ))
+    }
+
+    /// Checks that the resource may yield a List, and has every input. Without one, the List could lack objects.
+    pub fn check_list(&self) -> Result<(), Failure> {
+        if self.location.resource.is_none() {
+            return Err(self.cannot_render("a Runnable's run cannot be a List"));
+        }
+        self.await_inputs(|_| true)
     }
 
     pub(super) fn cannot_evaluate(&self, field: &str, cause: impl std::fmt::Display) -> Failure {
-        Reason::TemplateStampFailure.because(format!("unable to evaluate {field} for {}: {cause}", self.location))
+        Failure::new(Reason::TemplateStampFailure, format!("unable to evaluate {field} for {}: {cause}", self.location))
     }
 
     /// Tags and ytt are tried without an input, unless they yield a List.
@@ -156,16 +167,16 @@ impl<'a> RenderContext<'a> {
     }
 
     /// Fails while any output that `counts` is awaited.
-    pub fn await_inputs(&self, counts: impl Fn(&str) -> bool) -> Result<(), Failure> {
+    pub(super) fn await_inputs(&self, counts: impl Fn(&str) -> bool) -> Result<(), Failure> {
         let awaited = self.awaited.iter().find(|(_, output)| counts(output));
         awaited.map_or(Ok(()), |(resource, _)| Err(self.waits(&format!("the outputs of resource [{resource}]"))))
     }
 
     pub(super) fn waits(&self, what: &str) -> Failure {
-        Reason::WaitingForInput.because(format!("{} is waiting for {what}", self.location.subject()))
+        Failure::new(Reason::WaitingForInput, format!("{} is waiting for {what}", self.location.subject()))
     }
 
-    pub fn subject<'s>(&'s self, object: Tracked<&'s Value>, kind: &'s Kind) -> ObservedObject<'s> {
+    pub fn observed<'s>(&'s self, object: Tracked<&'s Value>, kind: &'s Kind) -> ObservedObject<'s> {
         ObservedObject::new(object, kind, &self.context.budget)
     }
 
@@ -183,34 +194,32 @@ impl<'a> RenderContext<'a> {
         self.rule(is_main && self.template.has_health_rule)
     }
 
-    pub fn health(&self, subject: &ObservedObject, is_main: bool) -> ConditionState {
-        self.rule(is_main).judge_current(subject)
+    pub fn health(&self, observed: &ObservedObject, is_main: bool) -> ConditionState {
+        self.rule(is_main).judge_current(observed)
     }
 
-    /// The same by the built-in rule, where that is not the rule already and the template has no other.
-    pub fn stricter_health(&self, subject: &ObservedObject, is_main: bool) -> Option<ConditionState> {
-        (is_main && !self.template.has_health_rule).then(|| HealthCheck::Builtin.judge_current(subject))
+    /// The health by the built-in rule, where that is not the rule already and the template has no other.
+    pub fn stricter_health(&self, observed: &ObservedObject, is_main: bool) -> Option<ConditionState> {
+        (is_main && !self.template.has_health_rule).then(|| HealthCheck::Builtin.judge_current(observed))
     }
 
     /// Whether the object is judged by a status that does not say which generation it describes.
-    pub fn reads_an_undated_status(&self, subject: &ObservedObject, is_main: bool) -> bool {
-        self.strict_rule(is_main).reads_an_undated_status(subject, is_main && self.template.has_outputs())
+    pub fn reads_an_undated_status(&self, observed: &ObservedObject, is_main: bool) -> bool {
+        self.strict_rule(is_main).reads_an_undated_status(observed, is_main && self.template.has_outputs())
     }
 
-    pub fn outputs(&self, subject: &ObservedObject, reference: &StampedRef) -> Result<OutputValues, Failure> {
+    pub fn outputs(&self, observed: &ObservedObject, reference: &StampedRef) -> Result<OutputValues, Failure> {
         if !self.template.has_outputs() {
             return Ok(OutputValues::new());
         }
-        let unmasked = without_masks(subject.object.expose());
-        let object = Tracked::new(&*unmasked, subject.object.secrecy().clone());
-        let values = self.read_outputs(subject, object, reference).map_err(|failure| {
-            match *unmasked == *subject.object.expose() {
-                true => failure,
-                false => {
-                    let note = "an owner's status does not have the outputs that are made from a Secret";
-                    Failure { message: format!("{failure}; {note}"), ..failure }
-                }
+        let unmasked = without_masks(observed.object.expose());
+        let object = Tracked::new(&*unmasked, observed.object.secrecy().clone());
+        let values = self.read_outputs(observed, object, reference).map_err(|failure| {
+            if *unmasked == *observed.object.expose() {
+                return failure;
             }
+            let note = "an owner's status does not have the outputs that are made from a Secret";
+            Failure { message: format!("{failure}; {note}"), ..failure }
         })?;
         let held = self.context.budget.hold(values.values().map(|value| memory_of(value.expose())).sum());
         held.map(|()| values).map_err(|fault| self.cannot_evaluate("outputs", fault))
@@ -218,21 +227,21 @@ impl<'a> RenderContext<'a> {
 
     fn read_outputs(
         &self,
-        subject: &ObservedObject,
+        observed: &ObservedObject,
         object: Tracked<&Value>,
         reference: &StampedRef,
     ) -> Result<OutputValues, Failure> {
-        let mut values = self.outputs_of_kind(subject, object.clone(), reference)?;
+        let mut values = self.outputs_of_kind(observed, object.clone(), reference)?;
         for (name, expression) in &self.template.named_outputs {
             match self.context.evaluate(expression, Some(object.clone())) {
                 Ok(value) => values.extend(value.map(|value| (name.clone(), value))),
                 Err(error) if error.is_missing() => {
                     let message = format!("waiting to read the output [{name}] from object [{reference}]: {error}");
-                    return Err(Reason::MissingValueAtPath.because(message));
+                    return Err(Failure::new(Reason::MissingValueAtPath, message));
                 }
                 Err(error) => {
                     let message = format!("unable to read the output [{name}] from object [{reference}]: {error}");
-                    return Err(Reason::OutputPathNotSatisfied.because(message));
+                    return Err(Failure::new(Reason::OutputPathNotSatisfied, message));
                 }
             }
         }
@@ -241,33 +250,36 @@ impl<'a> RenderContext<'a> {
 
     fn outputs_of_kind(
         &self,
-        subject: &ObservedObject,
+        observed: &ObservedObject,
         object: Tracked<&Value>,
         reference: &StampedRef,
     ) -> Result<OutputValues, Failure> {
         let health = || {
-            let mut subject = subject.clone();
-            subject.has_outputs = false;
-            self.template.health.judge_current(&subject).status
+            let mut observed = observed.clone();
+            observed.has_outputs = false;
+            self.template.health.judge_current(&observed).status
         };
         self.template.outputs.read(object, self.deployment.as_ref()).map_err(|absence| match absence {
             NoOutput::Missing { path, cause } => self.missing_value(&path, &cause, health(), reference),
             NoOutput::NotMet(cause) => self.not_met(&cause),
-            NoOutput::Failed(cause) => {
-                Reason::FailedConditionMet.because(format!("{} failed condition met: {cause}", self.location.subject()))
-            }
-            NoOutput::NoObservedGeneration => Reason::TemplateStampFailure
-                .because(format!(
+            NoOutput::Failed(cause) => Failure::new(
+                Reason::FailedConditionMet,
+                format!("{} failed condition met: {cause}", self.location.subject()),
+            ),
+            NoOutput::NoObservedGeneration => Failure::new(
+                Reason::TemplateStampFailure,
+                format!(
                     "{} cannot satisfy observedCompletion without observedGeneration in object status",
                     self.location.subject()
-                ))
-                // Every new object starts out so.
-                .warning_if(false),
+                ),
+            )
+            // Every new object starts out so.
+            .warning_if(false),
         })
     }
 
     pub fn not_met(&self, cause: &str) -> Failure {
-        Reason::ConditionNotMet.because(format!("{} condition not met: {cause}", self.location.subject()))
+        Failure::new(Reason::ConditionNotMet, format!("{} condition not met: {cause}", self.location.subject()))
     }
 
     fn missing_value(&self, path: &str, cause: &PathError, health: ConditionStatus, reference: &StampedRef) -> Failure {
@@ -275,9 +287,11 @@ impl<'a> RenderContext<'a> {
             "" => format!("object [{reference}]"),
             namespace => format!("object [{reference}] in namespace [{namespace}]"),
         };
-        if self.location.owner_kind == OwnerKind::Runnable {
-            return Reason::OutputPathNotSatisfied
-                .because(format!("unable to read value [{path}] from {place}: {cause}"));
+        if !self.location.owner_kind.has_chain() {
+            return Failure::new(
+                Reason::OutputPathNotSatisfied,
+                format!("unable to read value [{path}] from {place}: {cause}"),
+            );
         }
         let message = match (cause, health) {
             (PathError::Empty(_), ConditionStatus::Unknown) => format!("waiting to read value [{path}] from {place}"),
@@ -288,9 +302,9 @@ impl<'a> RenderContext<'a> {
             (PathError::Empty(_), ConditionStatus::False) => {
                 format!("cannot read value [{path}] from unhealthy {place}: look at that object's status for the cause")
             }
-            (diagnostic, _) => format!("cannot read value [{path}] from {place}: {diagnostic}"),
+            _ => format!("cannot read value [{path}] from {place}: {cause}"),
         };
-        Reason::MissingValueAtPath.because(message).warning_if(!matches!(cause, PathError::Empty(_)))
+        Failure::new(Reason::MissingValueAtPath, message).warning_if(!matches!(cause, PathError::Empty(_)))
     }
 }
 

@@ -36,7 +36,8 @@ impl Revision {
         object: &Value,
         template: impl Fn(TemplateKind, &str) -> Option<Value>,
     ) -> Result<Self, Failure> {
-        let (live, mut blueprint) = (Blueprint::compile(owner_kind, object), copy(object));
+        let live = Blueprint::compile(owner_kind, object);
+        let mut blueprint = copy(object);
         live.diagnostic().map_or(Ok(()), Err)?;
         if let Value::Object(fields) = &mut blueprint.spec {
             fields.retain(|field, _| !NOT_REVISED.contains(&&**field));
@@ -82,6 +83,11 @@ impl Revision {
         name.rsplit_once('-').is_some_and(|(start, _)| start == prefix(blueprint))
     }
 
+    /// One of the copied templates, as an object.
+    pub fn template(&self, kind: TemplateKind, name: &str) -> Option<Value> {
+        self.spec.templates.iter().find(|copied| copied.kind == kind.name() && copied.name == name).map(restore)
+    }
+
     pub fn time(&self, annotation: &str) -> Option<Timestamp> {
         self.annotations.get(annotation)?.parse().ok()
     }
@@ -92,7 +98,9 @@ impl Revision {
 
     fn link(&self) -> Result<Arc<Program>, Failure> {
         let mut catalog = Catalog::default();
-        self.spec.templates.iter().for_each(|template| catalog.insert(&restore(template)));
+        for template in &self.spec.templates {
+            catalog.insert(&restore(template));
+        }
         let blueprint = Blueprint::compile(self.owner_kind, &restore(&self.spec.blueprint));
         let blueprint = Arc::new(Blueprint { is_stored: true, ..blueprint });
         let program = catalog.link(&blueprint)?;
@@ -130,7 +138,7 @@ mod tests {
         json_patch::merge(&mut object, &blueprint);
         let template =
             json!({ "kind": "ClusterTemplate", "metadata": { "name": "app" }, "spec": { "cel": { "data": value } } });
-        Revision::draft(OwnerKind::Workload, &object, |_, _| (!value.is_empty()).then(|| template.clone()))
+        Revision::draft(OwnerKind::WORKLOAD, &object, |_, _| (!value.is_empty()).then(|| template.clone()))
     }
 
     #[test]

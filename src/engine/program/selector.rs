@@ -125,7 +125,8 @@ pub fn best_matches<'a, T>(
     candidates: impl Iterator<Item = (T, &'a Selector)>,
     owner: &OwnerView,
 ) -> Result<Vec<T>, (T, PathError)> {
-    let (mut best, mut most_terms) = (Vec::new(), 0);
+    let mut best = Vec::new();
+    let mut most_terms = 0;
     for (candidate, selector) in candidates {
         match selector.matches(owner) {
             Err(error) => return Err((candidate, error)),
@@ -186,7 +187,7 @@ mod tests {
 
     fn owner() -> OwnerView {
         let object = yaml("{metadata: {labels: {a: '1'}}, spec: {params: [{name: port, value: 80}, {name: b}]}}");
-        OwnerView::new(OwnerKind::Workload, object)
+        OwnerView::new(OwnerKind::WORKLOAD, object)
     }
 
     #[test]

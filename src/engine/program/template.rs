@@ -5,20 +5,21 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
-use super::health::{HealthCheck, ObservedObject};
+use super::ObjectGeneration;
+use super::diagnostic::{Diagnostic, FieldExpression, output_field};
+use super::health::HealthCheck;
 use super::outputs::{DeploymentGate, OutputRule};
-use super::variables::{Diagnostic, FieldExpression, VariableScope, output_field};
-use super::{ObjectGeneration, run_condition};
 use crate::api::*;
 use crate::engine::status::ConditionState;
-use crate::language::{Compiled, Expression, OwnerBudget, ParamRules, Path, Syntax};
-use crate::object::{Digest, Kind, Tracked, meta};
+use crate::language::VariableScope;
+use crate::language::{Compiled, Context, Expression, OwnerBudget, ParamRules, Path, Syntax};
+use crate::object::{Digest, Kind, meta};
 
 #[derive(Debug)]
 pub struct Template {
     pub kind: TemplateKind,
     pub name: String,
-    pub object_generation: ObjectGeneration,
+    pub generation: ObjectGeneration,
     pub params: Vec<TemplateParam>,
     pub(super) param_rules: ParamRules,
     pub lifecycle: Lifecycle,
@@ -26,7 +27,7 @@ pub struct Template {
     pub retention: Option<RetentionPolicy>,
     pub body: Body,
     pub(super) health: HealthCheck,
-    /// Without one, `dependsOn` goes by the built-in rule.
+    /// Without a health rule, `dependsOn` goes by the built-in one.
     pub(super) has_health_rule: bool,
     pub(super) outputs: OutputRule,
     pub(super) named_outputs: Vec<(String, Expression)>,
@@ -49,6 +50,11 @@ impl YttProgram {
     pub fn new(text: &str) -> Self {
         Self { text: text.into(), digest: Digest::of(&text) }
     }
+
+    /// The digest of all that decides what the program yields in this context.
+    pub fn inputs(&self, context: &Context) -> Digest {
+        Digest::of(&(self.digest, context.digest()))
+    }
 }
 
 impl Template {
@@ -63,7 +69,7 @@ impl Template {
         Ok(Self::new(kind, object, spec, body, outputs))
     }
 
-    /// For a resource that passes an input through, and has a context all the same.
+    /// The template of a resource that passes an input through, and has a context all the same.
     pub(super) fn blank() -> Self {
         let body = Body::Tags(Compiled::new(&Value::Null, Syntax::Tags));
         Self::new(TemplateKind::Plain, &Value::Null, TemplateSpec::default(), body, OutputRule::Paths(Vec::new()))
@@ -73,10 +79,10 @@ impl Template {
         Self {
             kind,
             name: meta::name(object).into(),
-            object_generation: ObjectGeneration::of(object),
+            generation: ObjectGeneration::of(object),
             health: HealthCheck::new(kind, spec.lifecycle, spec.health_rule.as_ref()),
             has_health_rule: spec.health_rule.is_some() || spec.lifecycle == Lifecycle::Tekton,
-            param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.terms))),
+            param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.constraints))),
             params: spec.params,
             lifecycle: spec.lifecycle,
             concurrency: spec.concurrency.unwrap_or_default(),
@@ -104,7 +110,7 @@ impl Template {
         }
     }
 
-    /// False only where the template spells out another kind.
+    /// This is false only where the template spells out another kind.
     pub fn may_render(&self, kind: &str) -> bool {
         self.constant_kind().is_none_or(|own| own == kind || own == "List")
     }
@@ -134,15 +140,7 @@ impl Template {
 
     /// How one of this template's runs ended.
     pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> RunOutcome {
-        // Nothing can ever report success on a kind without a status.
-        if matches!(self.health, HealthCheck::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
-            return RunOutcome::Succeeded;
-        }
-        match self.health.judge(&ObservedObject::new(Tracked::public(run), kind, budget)).status {
-            ConditionStatus::True => RunOutcome::Succeeded,
-            ConditionStatus::False => RunOutcome::Failed,
-            ConditionStatus::Unknown => RunOutcome::Unfinished,
-        }
+        self.health.outcome(run, kind, budget)
     }
 
     /// Each tag with the JSON pointer of its field in `spec.template`. A ytt program has none.

@@ -20,7 +20,7 @@ pub struct Admission {
 pub struct Admissions(HashMap<Key, Admission>);
 
 impl Admissions {
-    /// Those that follow from the stored status, where `next` and `wait` are what this look has made of it.
+    /// The admissions that follow from the stored status. `next` and `wait` are what this reconcile has made of it.
     pub(super) fn new(
         input: &RolloutInput,
         next: &RolloutProgress,
@@ -43,7 +43,7 @@ impl Admissions {
             (limit + busy.len().saturating_sub(turn + 1)) / busy.len().max(1)
         };
         let room = input.policy.spec.max_in_flight.map_or(usize::MAX, share).saturating_sub(summary.in_flight);
-        // Those that were admitted last time may be moving at this moment, so they keep their places.
+        // Owners that were admitted last time may be moving at this moment, so they keep their places.
         let (again, anew): (Vec<&Key>, Vec<_>) =
             summary.ready_to_move.iter().partition(|owner| input.admissions.get(owner).is_some());
         let admission = Admission { target: stored.target.clone(), attempt: stored.attempt, wave: stored.wave.clone() };

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::owner_health::{ChangedObject, HealthFacts, decide_health};
 use super::{RolloutPolicy, RolloutTarget, deletion_id, later, timestamp};
-use crate::api::{Changed, ConditionStatus, MoveState, OwnerMove, Status, Unproven};
+use crate::api::{Changed, ConditionStatus, MoveState, OwnerMove, Reason, Status, Unproven};
 use crate::engine::Owner;
-use crate::engine::status::{ALL_HEALTHY, ConditionState, Reason};
+use crate::engine::status::{ConditionState, shorten};
 use crate::object::meta;
 
-/// However short the soak, a controller gets this long to notice an edit before its old verdict is believed.
+/// However short the soak, a controller gets this long to notice an edit before its old status is believed.
 const LEAST_DOUBT: Duration = Duration::from_secs(5);
 
 /// What an evaluation saw of one object or current run.
@@ -20,12 +21,12 @@ pub struct Observation {
     pub uid: String,
     /// The UID that the status had in its place, if that is another: an earlier run's, or its own before a restore.
     pub former_uid: Option<String>,
-    /// The object, in words.
+    /// The object, as a message names it.
     pub name: String,
     pub rewrite: Rewrite,
     /// Digests of what was rendered for it before, and now. Secret data has none.
     pub digests: [Option<String>; 2],
-    /// By the template's rule, or else by the built-in one.
+    /// The health by the template's rule, or else by the built-in one.
     pub health: ConditionState,
     /// Whether its controller is only checking again what it has found to be in order.
     pub is_resyncing: bool,
@@ -56,7 +57,7 @@ pub struct HealthAnalysis {
     was_let_through: Vec<String>,
     holds_a_replacement: bool,
     has_a_queued_run: bool,
-    observation: Vec<Observation>,
+    observations: Vec<Observation>,
 }
 
 impl HealthAnalysis {
@@ -71,9 +72,10 @@ impl HealthAnalysis {
         if record.state == MoveState::Passed && record.to == rollout_target.stable && record.held.is_empty() {
             return None;
         }
-        let (was_held, was_let_through) = (std::mem::take(&mut record.held), std::mem::take(&mut record.may_delete));
+        let was_held = std::mem::take(&mut record.held);
+        let was_let_through = std::mem::take(&mut record.may_delete);
         let is_approved = was_held.iter().any(|uid| rollout_target.approved_deletions.contains(&deletion_id(uid)));
-        if is_approved || owner.status.condition("Ready").is_some_and(|it| it.reason == Reason::Paused.to_string()) {
+        if is_approved || owner.status.conditions.ready_has_reason(&Reason::Paused) {
             // The time that it waited for a person is not held against it.
             record.since = timestamp(now);
         }
@@ -92,7 +94,7 @@ impl HealthAnalysis {
             was_let_through,
             holds_a_replacement: false,
             has_a_queued_run: false,
-            observation: Vec::new(),
+            observations: Vec::new(),
         })
     }
 
@@ -112,7 +114,7 @@ impl HealthAnalysis {
     }
 
     pub fn see(&mut self, observation: Observation) {
-        self.observation.push(observation);
+        self.observations.push(observation);
     }
 
     pub fn see_a_queued_run(&mut self) {
@@ -131,7 +133,11 @@ impl HealthAnalysis {
         let is_approved = self.approved.contains(&deletion_id(&uid));
         self.record.deletes = true;
         self.holds_a_replacement |= is_a_replacement && !is_approved;
-        if is_approved { &mut self.record.may_delete } else { &mut self.record.held }.push(uid);
+        if is_approved {
+            self.record.may_delete.push(uid);
+        } else {
+            self.record.held.push(uid);
+        }
         !is_approved
     }
 
@@ -168,7 +174,7 @@ impl HealthAnalysis {
     /// An owner that stops being healthy starts again, and has `timeout` to recover.
     fn note_finding(&mut self, finding: ConditionStatus, now: Timestamp) {
         let mut unhealthy =
-            self.observation.iter().filter(|seen| seen.health.status != ConditionStatus::True).peekable();
+            self.observations.iter().filter(|seen| seen.health.status != ConditionStatus::True).peekable();
         let only_resyncs =
             unhealthy.peek().is_some() && unhealthy.all(|seen| seen.is_resyncing && seen.rewrite == Rewrite::No);
         let record = &mut self.record;
@@ -200,9 +206,8 @@ impl HealthAnalysis {
         let record = &mut self.record;
         if !is_complete {
             let is_unseen = |uid: &String| !(record.held.contains(uid) || record.may_delete.contains(uid));
-            let unseen = [&self.was_held, &self.was_let_through]
-                .map(|all| Vec::from_iter(all.iter().filter(|it| is_unseen(it)).cloned()));
-            let [held, let_through] = unseen;
+            let held: Vec<String> = self.was_held.iter().filter(|uid| is_unseen(uid)).cloned().collect();
+            let let_through: Vec<String> = self.was_let_through.iter().filter(|uid| is_unseen(uid)).cloned().collect();
             record.held.extend(held);
             record.may_delete.extend(let_through);
         }
@@ -219,7 +224,7 @@ impl HealthAnalysis {
         // After a restore every object is new, and only the record says whether the move had changed any.
         let was_untouched = self.record.restored && self.record.unproven == Some(Unproven::Untouched);
         let mut known: HashMap<_, _> = self.record.changed.drain(..).map(|it| (it.uid.clone(), it)).collect();
-        for seen in &self.observation {
+        for seen in &self.observations {
             let earlier = known.remove(&seen.uid).or_else(|| known.remove(seen.former_uid.as_ref()?));
             let [before, content] = &seen.digests;
             let mut entry = match earlier {
@@ -241,7 +246,8 @@ impl HealthAnalysis {
             let is_in_time =
                 entry.doubted_until.as_ref().and_then(|it| it.parse().ok()).is_some_and(|it: Timestamp| now < it);
             if !(is_in_time && entry.old_status.is_some() && entry.old_status == seen.undated_status) {
-                (entry.old_status, entry.doubted_until) = (None, None);
+                entry.old_status = None;
+                entry.doubted_until = None;
             }
             self.record.changed.push(entry);
         }
@@ -251,39 +257,16 @@ impl HealthAnalysis {
     }
 
     fn judge(&self, status: &Status) -> (ConditionStatus, String) {
-        let entry = |seen: &Observation| {
-            self.record.changed.binary_search_by(|it| it.uid.cmp(&seen.uid)).ok().map(|at| &self.record.changed[at])
-        };
-        let changed = || self.observation.iter().filter_map(|seen| Some((seen, entry(seen)?.old_status.is_some())));
-        let believed = |status| changed().find(|(seen, is_doubted)| !is_doubted && seen.health.status == status);
-        let of_object = |seen: &Observation| format!("object [{}]: {}", seen.name, seen.health.message);
-        let refused = status
-            .conditions
-            .iter()
-            .find(|it| it.status == ConditionStatus::False && ![ALL_HEALTHY, "Ready"].contains(&&*it.kind));
-        let ready = status.condition("Ready").cloned().unwrap_or_default();
-        let (status, message) = if self.holds_a_replacement {
-            (ConditionStatus::Unknown, "an object has to be replaced, and that waits for approval".into())
-        } else if let Some(refused) = refused {
-            (ConditionStatus::False, refused.message.clone())
-        } else if let Some((seen, _)) =
-            believed(ConditionStatus::False).filter(|_| ready.status != ConditionStatus::False)
-        {
-            (ConditionStatus::False, of_object(seen))
-        } else if let Some((seen, _)) =
-            changed().find(|(_, is_doubted)| *is_doubted).filter(|_| believed(ConditionStatus::False).is_none())
-        {
-            (
-                ConditionStatus::Unknown,
-                format!("the status of object [{}] has not changed since it was written", seen.name),
-            )
-        } else if let Some((seen, _)) =
-            believed(ConditionStatus::Unknown).filter(|_| ready.status == ConditionStatus::True)
-        {
-            (ConditionStatus::Unknown, of_object(seen))
-        } else {
-            (ready.status, ready.message)
-        };
-        (status, ConditionState::new(status, "", message.trim_end_matches(": ")).message)
+        let mut changed = Vec::new();
+        for seen in &self.observations {
+            if let Ok(index) = self.record.changed.binary_search_by(|entry| entry.uid.cmp(&seen.uid)) {
+                let is_doubted = self.record.changed[index].old_status.is_some();
+                changed.push(ChangedObject { name: &seen.name, health: &seen.health, is_doubted });
+            }
+        }
+        let holds_a_replacement = self.holds_a_replacement;
+        let (health, message) =
+            decide_health(&HealthFacts { conditions: &status.conditions, changed: &changed, holds_a_replacement });
+        (health, shorten(message.trim_end_matches(": ")))
     }
 }

@@ -15,7 +15,7 @@ use crate::engine::program::Revision;
 pub enum RolloutCommand {
     Pause,
     Resume,
-    /// With the target that it is meant for.
+    /// The text names the target that the approval is meant for.
     Approve(String),
     Undo(Option<String>),
     /// A shard that is no longer run.

@@ -27,7 +27,9 @@ pub enum RevisionAction {
 pub(super) fn recover(revisions: &[&Revision]) -> Option<RolloutStatus> {
     let mut last = revisions.iter().filter_map(|revision| recorded(revision)).max_by_key(|it| it.progress.serial)?;
     // Each shard has to be heard again.
-    last.shards.iter_mut().for_each(|shard| shard.attempt = -1);
+    for shard in &mut last.shards {
+        shard.attempt = -1;
+    }
     if last.progress.step == RolloutStep::Planning && last.progress.stop.is_none() {
         // The record does not say which objects the plan would delete.
         last.progress.plan = None;
@@ -105,8 +107,10 @@ fn record(status: &RolloutStatus) -> String {
 fn retire(revision: &Revision, has_blueprint: bool, now: Timestamp) -> RevisionAction {
     let since = revision.time(UNUSED_SINCE).unwrap_or(now);
     let mut desired = BTreeMap::from([(UNUSED_SINCE, Some(timestamp(since)))]);
-    // Its owners have all left, so a `rollout` that is set again begins anew.
-    desired.extend(has_blueprint.then_some((PROGRESS, None)));
+    // The blueprint's owners have all left, so a `rollout` that is set again begins anew.
+    if has_blueprint {
+        desired.insert(PROGRESS, None);
+    }
     let end = later(since, AFTERLIFE);
     annotate(revision, desired).unwrap_or(if now < end { RevisionAction::Keep(end) } else { RevisionAction::Delete })
 }

@@ -9,13 +9,14 @@ use jiff::Timestamp;
 use super::command::CommandEffect;
 use super::messages::{failing_owners, failing_plan};
 use super::summary::Totals;
-use super::{RolloutPolicy, later, timestamp};
+use super::wave::{WaveAction, WaveFacts, decide_wave};
+use super::{RolloutPolicy, timestamp};
 use crate::api::{ApprovalGate, OnFailure, RolloutProgress, RolloutStep, RolloutStop};
 
 /// Why the rollout goes no further for now.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wait {
-    /// It is done, stopped or paused.
+    /// The rollout is done, stopped or paused.
     Idle,
     Shard,
     Owners,
@@ -32,26 +33,23 @@ pub struct RolloutMachine<'a> {
 impl RolloutMachine<'_> {
     /// Begins a new attempt, at whatever the target is.
     pub fn aim_at(&mut self, target: &str) {
-        let RolloutProgress { stable, attempt, serial, paused, deletion_round, last_command, .. } =
-            self.progress.clone();
-        let step = if stable == target { RolloutStep::Done } else { RolloutStep::Planning };
-        let (target, attempt) = (target.into(), attempt + 1);
+        let last = std::mem::take(&mut self.progress);
         self.progress = RolloutProgress {
-            stable,
-            target,
-            attempt,
-            serial,
-            step,
-            paused,
-            deletion_round,
-            last_command,
+            step: if last.stable == target { RolloutStep::Done } else { RolloutStep::Planning },
+            stable: last.stable,
+            target: target.into(),
+            attempt: last.attempt + 1,
+            serial: last.serial,
+            paused: last.paused,
+            deletion_round: last.deletion_round,
+            last_command: last.last_command,
             ..RolloutProgress::default()
         };
     }
 
-    pub fn obey(&mut self, order: CommandEffect) {
+    pub fn obey(&mut self, effect: CommandEffect) {
         let progress = &mut self.progress;
-        match order {
+        match effect {
             CommandEffect::Pause => progress.paused = true,
             CommandEffect::Resume => {
                 progress.paused = false;
@@ -73,7 +71,8 @@ impl RolloutMachine<'_> {
             CommandEffect::ReturnTo(revision) => {
                 progress.assumed = false;
                 // A new attempt, so that no shard's report of where its owners were is taken for where they are.
-                (progress.stable, progress.attempt) = (revision, progress.attempt + 1);
+                progress.stable = revision;
+                progress.attempt += 1;
                 progress.step = if progress.step == RolloutStep::Done { RolloutStep::Planning } else { progress.step };
                 self.stop(true, "a person undid it".into());
             }
@@ -83,7 +82,8 @@ impl RolloutMachine<'_> {
 
     /// Takes one step, or says what it waits for.
     pub fn advance(&mut self, totals: &Totals, now: Timestamp) -> Option<Wait> {
-        let (spec, progress) = (self.policy.spec, &mut self.progress);
+        let spec = self.policy.spec;
+        let progress = &mut self.progress;
         let is_under_way = progress.stop.is_none() && progress.step != RolloutStep::Done;
         if is_under_way && progress.step == RolloutStep::Planning {
             return self.weigh_plan(totals);
@@ -139,39 +139,34 @@ impl RolloutMachine<'_> {
         self.enter(0);
     }
 
-    fn follow_wave(&mut self, Totals { sum, silent, unconfirmed }: &Totals, now: Timestamp) -> Option<Wait> {
+    fn follow_wave(&mut self, totals: &Totals, now: Timestamp) -> Option<Wait> {
         let name = self.progress.wave.as_deref();
-        let Some(wave) = self.policy.index(name).map(|index| &self.policy.waves[index]) else {
+        let Some(index) = self.policy.index(name) else {
             // The wave was taken out of the blueprint.
             self.enter(0);
             return None;
         };
-        let soak = self.policy.soak(name);
-        let proves_nothing = match sum.accountable {
-            0 => sum.taken > 0 || wave.selector.is_some(),
-            accountable => accountable == sum.unproven && sum.to_change > 0,
+        // An owner may have failed and recovered between two looks, and then its own time says so.
+        let since = self.progress.soaking_since.clone().max(totals.sum.passed_at.clone());
+        let since = since.unwrap_or_else(|| timestamp(now));
+        let facts = WaveFacts {
+            wave: &self.policy.waves[index],
+            soak: self.policy.soak(name),
+            step: self.progress.step,
+            totals,
+            healthy_since: since.parse().unwrap_or(Timestamp::MIN),
+            now,
         };
-        match self.progress.step {
-            RolloutStep::Starting if wave.approval => return Some(Wait::Approval(ApprovalGate::WaveStart)),
-            RolloutStep::Starting => self.progress.step = RolloutStep::Moving,
-            _ if sum.unfinished > 0 => {
-                self.progress.soaking_since = None;
-                return Some(Wait::Owners);
-            }
-            _ if silent.is_some() => return Some(Wait::Shard),
-            _ if proves_nothing => return Some(Wait::Approval(ApprovalGate::WaveEnd)),
-            _ => {
-                // An owner may have failed and recovered between two looks, and then its own time says so.
-                let since =
-                    self.progress.soaking_since.take().max(sum.passed_at.clone()).unwrap_or_else(|| timestamp(now));
-                let since = self.progress.soaking_since.insert(since);
-                let until = later(since.parse().unwrap_or(Timestamp::MIN), soak);
-                if now < until {
-                    return Some(Wait::Soak(until));
-                } else if unconfirmed.is_some() {
-                    return Some(Wait::RollCall);
+        match decide_wave(&facts) {
+            WaveAction::Start => self.progress.step = RolloutStep::Moving,
+            WaveAction::End => self.leave_wave(),
+            WaveAction::Wait(wait) => {
+                match wait {
+                    Wait::Owners => self.progress.soaking_since = None,
+                    Wait::Soak(_) | Wait::RollCall => self.progress.soaking_since = Some(since),
+                    Wait::Idle | Wait::Shard | Wait::Approval(_) => {}
                 }
-                self.leave_wave();
+                return Some(wait);
             }
         }
         None
@@ -183,7 +178,8 @@ impl RolloutMachine<'_> {
 
     fn enter(&mut self, index: usize) {
         let progress = &mut self.progress;
-        (progress.wave, progress.soaking_since) = (self.policy.waves.get(index).map(|wave| wave.name.clone()), None);
+        progress.wave = self.policy.waves.get(index).map(|wave| wave.name.clone());
+        progress.soaking_since = None;
         progress.roll_call = None;
         progress.step = if progress.wave.is_some() { RolloutStep::Starting } else { RolloutStep::Done };
         if progress.step == RolloutStep::Done {
@@ -192,7 +188,8 @@ impl RolloutMachine<'_> {
     }
 
     fn stop(&mut self, returns: bool, cause: String) {
-        (self.progress.stop, self.progress.soaking_since) = (Some(RolloutStop { returns, cause }), None);
+        self.progress.stop = Some(RolloutStop { returns, cause });
+        self.progress.soaking_since = None;
         self.progress.proposed_deletions.clear();
     }
 

@@ -3,19 +3,18 @@
 use super::machine::Wait;
 use super::summary::{Totals, UNSHARDED};
 use crate::api::{
-    ApprovalGate, ConditionStatus, Phase, RolloutPlan, RolloutProgress, RolloutStatus, RolloutStep, ShardReport,
+    ApprovalGate, ConditionStatus, Phase, Reason, RolloutPlan, RolloutProgress, RolloutStatus, RolloutStep, ShardReport,
 };
-use crate::engine::status::{ConditionState, Event, Failure};
+use crate::engine::status::{ConditionState, Event, EventReason, Failure};
 
 const QUOTED: usize = 3;
-const EDIT_PENDING: &str = "EditPending";
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn examples(all: &[String]) -> String {
-    all[..all.len().min(QUOTED)].join("; ")
+fn examples(all: &[impl ToString]) -> String {
+    Vec::from_iter(all.iter().take(QUOTED).map(ToString::to_string)).join("; ")
 }
 
 pub fn describe_plan(RolloutPlan { changed, created, deleted, reruns, failing, unknown, .. }: &RolloutPlan) -> String {
@@ -45,7 +44,8 @@ pub(super) fn message(
     wait: Wait,
     Totals { sum, silent, unconfirmed }: &Totals,
 ) -> String {
-    let (RolloutProgress { stable, target, .. }, wave) = (progress, progress.wave.as_deref().unwrap_or_default());
+    let RolloutProgress { stable, target, .. } = progress;
+    let wave = progress.wave.as_deref().unwrap_or_default();
     let silence =
         silent.as_ref().filter(|it| *it != UNSHARDED).map(|it| format!("shard [{it}] has not reported on [{target}]"));
     let returning = (sum.away > 0).then(|| format!("{} not on [{stable}] yet", counted(sum.away, "owner")));
@@ -101,13 +101,13 @@ pub fn condition_state(status: &RolloutStatus, failure: Option<&Failure>) -> Con
     if let Some(failure) = failure.filter(|_| status.phase == Phase::Complete) {
         return ConditionState::new(
             ConditionStatus::Unknown,
-            EDIT_PENDING,
+            Reason::EditPending,
             &format!("the latest edit has reached no owner: {failure}"),
         );
     } else if let Some(pending) = &status.pending {
         return ConditionState::new(
             ConditionStatus::Unknown,
-            EDIT_PENDING,
+            Reason::EditPending,
             &format!("[{pending}] becomes the target once the quiet period is over"),
         );
     }
@@ -116,35 +116,38 @@ pub fn condition_state(status: &RolloutStatus, failure: Option<&Failure>) -> Con
         Phase::Halted | Phase::RolledBack => ConditionStatus::False,
         Phase::Progressing | Phase::AwaitingApproval | Phase::Paused => ConditionStatus::Unknown,
     };
-    ConditionState::new(is_rolled_out, status.phase.to_string(), &status.message)
+    ConditionState::new(is_rolled_out, status.phase.reason(), &status.message)
 }
 
 /// The events that the difference between two statuses deserves.
 pub fn events(old: &RolloutStatus, new: &RolloutStatus) -> Vec<Event> {
-    let (was, is, mut events) = (&old.progress, &new.progress, Vec::new());
+    let was = &old.progress;
+    let is = &new.progress;
+    let mut events = Vec::new();
     let is_same_attempt = was.attempt == is.attempt;
     if was.target != is.target && is.step != RolloutStep::Done {
-        events.push(Event::normal("RolloutStarted", format!("[{}] is to replace [{}]", is.target, is.stable)));
+        events
+            .push(Event::normal(EventReason::RolloutStarted, format!("[{}] is to replace [{}]", is.target, is.stable)));
     }
     if let Some(plan) = is.plan.as_ref().filter(|_| was.plan.is_none()) {
-        events.push(Event::normal("RolloutPlanned", format!("[{}]: {}", is.target, describe_plan(plan))));
+        events.push(Event::normal(EventReason::RolloutPlanned, format!("[{}]: {}", is.target, describe_plan(plan))));
     }
     let was_moving = is_same_attempt && was.step == RolloutStep::Moving;
     if let Some(wave) = was.wave.as_ref().filter(|_| was_moving && was.wave != is.wave) {
-        events.push(Event::normal("WaveEnded", format!("wave [{wave}] of [{}] has ended", is.target)));
+        events.push(Event::normal(EventReason::WaveEnded, format!("wave [{wave}] of [{}] has ended", is.target)));
     }
     let has_started = is.step == RolloutStep::Moving && is.stop.is_none() && !(was_moving && was.wave == is.wave);
     if let Some(wave) = is.wave.as_ref().filter(|_| has_started) {
-        events.push(Event::normal("WaveStarted", format!("wave [{wave}] of [{}] has started", is.target)));
+        events.push(Event::normal(EventReason::WaveStarted, format!("wave [{wave}] of [{}] has started", is.target)));
     }
     let is_news = (old.phase, old.gate) != (new.phase, new.gate) || (was.wave != is.wave && new.gate.is_some());
-    let reason = format!("Rollout{}", new.phase);
+    let reason = EventReason::RolloutPhase(new.phase);
     match new.phase {
         Phase::Halted | Phase::RolledBack if is_news || !is_same_attempt => {
-            events.push(Event::warning(&reason, &new.message))
+            events.push(Event::warning(reason, &new.message));
         }
         Phase::AwaitingApproval | Phase::Paused | Phase::Complete if is_news || was.stable != is.stable => {
-            events.push(Event::normal(&reason, new.message.clone()))
+            events.push(Event::normal(reason, new.message.clone()));
         }
         _ => {}
     }

@@ -1,8 +1,8 @@
 //! Revisions reach owners in waves.
 //!
 //! ```text
-//! for each blueprint:  standings → survey → course → status.rollout, and who is admitted
-//! for each owner:      place → status.move → evaluation → trial → status.move
+//! for each blueprint:  owners' states → shard summary → state machine → status.rollout, and who is admitted
+//! for each owner:      placement → status.move → evaluation → health analysis → status.move
 //! ```
 //!
 //! Each side stores what it has decided before it acts on it, so either can be killed at any point.
@@ -13,6 +13,7 @@ mod command;
 mod history;
 mod machine;
 mod messages;
+mod owner_health;
 mod owner_state;
 mod plan;
 mod policy;
@@ -22,6 +23,7 @@ mod summary;
 mod target;
 #[cfg(test)]
 mod tests;
+mod wave;
 
 pub use admissions::{Admission, Admissions};
 pub use analysis::{HealthAnalysis, Observation, Rewrite};
@@ -29,7 +31,7 @@ pub use command::RolloutCommand;
 pub use history::{RevisionAction, revision_actions};
 pub use messages::{condition_state, describe_plan, events};
 pub use owner_state::OwnerRolloutState;
-pub use plan::ShardPlan;
+pub use plan::{OwnerImpact, ShardPlan};
 pub use policy::RolloutPolicy;
 pub use reconcile::{Edit, RolloutInput, RolloutOutput, Shard, reconcile_rollout, starting_point};
 pub use roll_call::{Roster, RosterRequest};

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 
 use super::target::position;
 use super::{RolloutPolicy, deletion_id, later};
-use crate::api::{ConditionStatus, MoveState, RolloutProgress, annotation};
+use crate::api::{ConditionStatus, MoveState, OwnerFailure, Reason, RolloutProgress, annotation};
 use crate::engine::Owner;
-use crate::engine::status::Reason;
 use crate::object::{Digest, Key, meta};
 
 const MAX_REASON: usize = 300;
@@ -34,7 +33,7 @@ pub struct OwnerRolloutState {
 struct LastMove {
     attempt: i64,
     state: MoveState,
-    /// Absent while it waits for a person.
+    /// There is no deadline while the move waits for a person.
     deadline: Option<Timestamp>,
     excused: bool,
     edited: bool,
@@ -49,7 +48,7 @@ struct LastMove {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum OwnerOutcome {
     Unmoved,
-    /// With the time at which it has taken too long.
+    /// The owner has moved, and has until this time to pass.
     InFlight(Option<Timestamp>),
     Passed,
     Failed,
@@ -58,7 +57,8 @@ pub(super) enum OwnerOutcome {
 
 impl OwnerRolloutState {
     pub fn of(owner: &Owner, blueprint: &str, policy: &RolloutPolicy) -> Self {
-        let (key, status) = (&owner.id.key, &owner.status);
+        let key = &owner.id.key;
+        let status = &owner.status;
         let position = position(status, blueprint);
         let last_move = status.last_move.as_ref().filter(|_| position.is_some()).map(|it| {
             let doubts = it.changed.iter().filter_map(|changed| changed.doubted_until.as_ref()?.parse().ok());
@@ -77,7 +77,7 @@ impl OwnerRolloutState {
                 message: message[..message.floor_char_boundary(MAX_REASON)].into(),
             }
         });
-        let says_paused = status.condition("Ready").is_some_and(|ready| ready.reason == Reason::Paused.to_string());
+        let says_paused = status.conditions.ready_has_reason(&Reason::Paused);
         Self {
             key: key.clone(),
             rank: Digest::of(&(&key.namespace, &key.name)),
@@ -87,8 +87,7 @@ impl OwnerRolloutState {
             position: position.map(Into::into),
             has_arrived: status.blueprint_ref().is_none()
                 || (position.is_some() && position == status.revision.as_deref()),
-            is_stranded: position.is_none()
-                && status.condition("Ready").is_some_and(|it| it.status == ConditionStatus::False),
+            is_stranded: position.is_none() && status.conditions.readiness() == ConditionStatus::False,
             last_move,
         }
     }
@@ -158,10 +157,13 @@ impl OwnerRolloutState {
         self.last_move.as_ref().map_or(&[], |last| &last.held)
     }
 
-    /// For one that has failed.
-    pub(super) fn failure(&self) -> String {
-        let Some(LastMove { state, message, .. }) = &self.last_move else { return self.key.to_string() };
-        let late = if *state == MoveState::Failed { "" } else { " has not passed in time" };
-        format!("[{}]{late}: {message}", self.key).trim_end_matches(": ").into()
+    /// Says why the owner has failed.
+    pub(super) fn failure(&self) -> OwnerFailure {
+        let detail = match &self.last_move {
+            Some(LastMove { state: MoveState::Failed, message, .. }) => format!(": {message}"),
+            Some(LastMove { message, .. }) => format!(" has not passed in time: {message}"),
+            None => String::new(),
+        };
+        OwnerFailure::new(&self.key.namespace, &self.key.name, detail.trim_end_matches(": ").into())
     }
 }

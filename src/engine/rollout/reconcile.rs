@@ -55,7 +55,7 @@ pub struct RolloutInput<'a> {
     pub accounted_for: Option<Version>,
     /// This shard's part of the plan for the stored attempt.
     pub plan: Option<&'a ShardPlan>,
-    /// Those of the last look.
+    /// The admissions of the last reconcile.
     pub admissions: &'a Admissions,
     pub now: Timestamp,
 }
@@ -83,17 +83,6 @@ pub fn starting_point(status: Option<&RolloutStatus>, revisions: &[&Revision]) -
     }
 }
 
-impl RolloutStatus {
-    /// Of a blueprint that has just been given a `rollout`. A command from before that is not carried out.
-    pub fn first(revision: &str, command: Option<&str>) -> Self {
-        let (stable, target, last_command) = (revision.into(), revision.into(), command.map(Into::into));
-        Self {
-            progress: RolloutProgress { stable, target, last_command, assumed: true, ..RolloutProgress::default() },
-            ..Self::default()
-        }
-    }
-}
-
 pub fn reconcile_rollout(input: &RolloutInput) -> RolloutOutput {
     let RolloutInput { policy, stored, shard, now, .. } = *input;
     let wave_assignment = WaveAssignment::new(input.rollout_states, policy);
@@ -113,7 +102,7 @@ pub fn reconcile_rollout(input: &RolloutInput) -> RolloutOutput {
     {
         machine.aim_at(latest);
     }
-    if RolloutTarget::of(&machine.progress).gathers {
+    if machine.progress.all_belong_on_stable() {
         // Owners may remember the attempts of a rollout whose every record is gone.
         machine.progress.attempt = machine.progress.attempt.max(last_attempt(input));
     }
@@ -121,9 +110,13 @@ pub fn reconcile_rollout(input: &RolloutInput) -> RolloutOutput {
         let summary = own_summary(input, &wave_assignment, &machine.progress, peers.len() + 1);
         let mut shards = [&peers[..], std::slice::from_ref(&summary.report)].concat();
         shards.sort_by(|a, b| a.name.cmp(&b.name));
-        let (totals, before) = (Totals::of(&shards, &machine.progress), machine.progress.clone());
+        let totals = Totals::of(&shards, &machine.progress);
+        let before = machine.progress.clone();
         let wait = machine.advance(&totals, now);
-        if let (Some(Wait::RollCall), None, Some(version)) = (wait, &summary.report.answers, input.accounted_for) {
+        if matches!(wait, Some(Wait::RollCall))
+            && summary.report.answers.is_none()
+            && let Some(version) = input.accounted_for
+        {
             machine.progress.roll_call =
                 Some(RollCall { resource_version: version.to_string(), since: timestamp(now) });
         }
@@ -157,7 +150,8 @@ fn last_attempt(input: &RolloutInput) -> i64 {
 /// A blueprint that was deleted with all its revisions looks new. If most owners are still on one of those, then
 /// that one is stable, and what is there now has yet to be rolled out.
 fn check_what_was_assumed(input: &RolloutInput, machine: &mut RolloutMachine) {
-    let (mut on_lost_revisions, mut on_stable) = (BTreeMap::<&str, usize>::new(), 0);
+    let mut on_lost_revisions = BTreeMap::<&str, usize>::new();
+    let mut on_stable = 0;
     for owner in
         input.rollout_states.iter().filter(|it| machine.progress.assumed && it.pin.is_none() && !it.is_set_aside())
     {
@@ -236,7 +230,8 @@ fn own_summary<'a>(
         let reported = earlier.and_then(|it| Some((it.plan.clone()?, it.deletions.clone())));
         let own = reported.or_else(|| plan.map(|plan| (plan.counts.clone(), plan.deletions.clone())));
         let (counts, deletions) = own.filter(|_| progress.plan.is_none()).unzip();
-        (report.plan, report.deletions) = (counts, deletions.unwrap_or_default());
+        report.plan = counts;
+        report.deletions = deletions.unwrap_or_default();
     }
     let (approved, unapproved): (Vec<_>, Vec<_>) =
         std::mem::take(&mut report.deletions).into_iter().partition(|it| progress.approved_deletions.contains(it));
@@ -249,7 +244,7 @@ fn own_summary<'a>(
 }
 
 fn phase(progress: &RolloutProgress, wait: Wait, totals: &Totals) -> Phase {
-    let have_all_arrived = RolloutTarget::of(progress).gathers && totals.sum.away == 0 && totals.silent.is_none();
+    let have_all_arrived = progress.all_belong_on_stable() && totals.sum.away == 0 && totals.silent.is_none();
     match (&progress.stop, wait) {
         (Some(stop), _) if stop.returns => Phase::RolledBack,
         (Some(_), _) => Phase::Halted,

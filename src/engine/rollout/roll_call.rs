@@ -14,7 +14,7 @@ use crate::object::{Key, Version};
 /// The list of its owners that a shard needs in order to answer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RosterRequest {
-    /// As they are now. That begins a new roll call.
+    /// The owners as they are now, which begins a new roll call.
     Latest,
     At(Version),
 }

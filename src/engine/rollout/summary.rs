@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::owner_state::OwnerOutcome;
-use super::{OwnerRolloutState, RolloutPolicy, RolloutTarget, ShardPlan, timestamp};
-use crate::api::{OwnerCounts, RolloutPlan, RolloutProgress, RolloutStep, ShardReport};
+use super::{OwnerRolloutState, RolloutPolicy, ShardPlan, timestamp};
+use crate::api::{RolloutPlan, RolloutProgress, RolloutStep, ShardReport};
 use crate::object::Key;
 
 /// The name of the one shard of an operator that serves every owner.
@@ -22,7 +22,7 @@ pub struct WaveAssignment<'a> {
 pub struct ShardSummary<'a> {
     pub report: ShardReport,
     pub in_flight: usize,
-    /// Those of the waves that have started that have yet to move, in their order.
+    /// The owners in started waves that have yet to move, in their order.
     pub ready_to_move: Vec<&'a Key>,
     /// When the first of those in flight will have taken too long.
     pub deadline: Option<Timestamp>,
@@ -46,14 +46,20 @@ impl<'a> WaveAssignment<'a> {
         now: Timestamp,
     ) -> ShardSummary<'a> {
         let RolloutProgress { attempt, deletion_round, .. } = *progress;
-        let (name, wave, returning) = (shard.into(), progress.wave.clone(), progress.is_returning());
+        let name = shard.into();
+        let wave = progress.wave.clone();
+        let returning = progress.is_returning();
         let mut report = ShardReport { name, attempt, wave, deletion_round, returning, ..ShardReport::default() };
-        let (mut in_flight, mut ready_to_move, mut deadline, mut passed_at) = (0, Vec::new(), None, None);
+        let mut in_flight = 0;
+        let mut ready_to_move = Vec::new();
+        let mut deadline = None;
+        let mut passed_at = None;
         let current = policy.index(progress.wave.as_deref());
-        let goal = if RolloutTarget::of(progress).gathers { &progress.stable } else { &progress.target };
+        let goal = if progress.all_belong_on_stable() { &progress.stable } else { &progress.target };
         for &(owner, assigned) in &self.owners {
             let wave = policy.index(owner.wave(progress)).unwrap_or(assigned);
-            let (outcome, counts) = (owner.outcome(progress, now), &mut report.owners);
+            let outcome = owner.outcome(progress, now);
+            let counts = &mut report.owners;
             let position = owner.position.as_deref().unwrap_or(&progress.stable);
             let is_stuck = returning && position == goal && owner.has_failed_to_go_back();
             counts.total += 1;
@@ -99,7 +105,9 @@ impl<'a> WaveAssignment<'a> {
         for revision in places.chain(self.pinned.iter().filter_map(|owner| owner.position.as_deref())) {
             match report.revisions.get_mut(revision) {
                 Some(count) => *count += 1,
-                None => drop(report.revisions.insert(revision.into(), 1)),
+                None => {
+                    report.revisions.insert(revision.into(), 1);
+                }
             }
         }
         ShardSummary { report, in_flight, ready_to_move, deadline }
@@ -138,7 +146,9 @@ impl Totals {
             sum.owners.total += report.owners.total;
             if is_current {
                 add_report(&mut sum, report, progress);
-                report.plan.iter().for_each(|part| add_to_plan(&mut plan, part));
+                if let Some(part) = &report.plan {
+                    add_to_plan(&mut plan, part);
+                }
             }
         }
         sum.plan = silent.is_none().then_some(plan);
@@ -152,11 +162,10 @@ impl Totals {
 }
 
 fn add_report(sum: &mut ShardReport, report: &ShardReport, progress: &RolloutProgress) {
-    let (all, OwnerCounts { updated, passed, failing, excused, .. }) = (&mut sum.owners, report.owners);
-    all.updated += updated;
-    all.passed += passed;
-    all.failing += failing;
-    all.excused += excused;
+    sum.owners.updated += report.owners.updated;
+    sum.owners.passed += report.owners.passed;
+    sum.owners.failing += report.owners.failing;
+    sum.owners.excused += report.owners.excused;
     sum.taken += report.taken;
     sum.accountable += report.accountable;
     sum.unfinished += report.unfinished;
@@ -181,9 +190,9 @@ pub(super) fn add_to_plan(plan: &mut RolloutPlan, part: &RolloutPlan) {
     add_examples(&mut plan.failures, &part.failures);
 }
 
-/// The same few, in whatever order they come.
-fn add_examples(examples: &mut Vec<String>, more: &[String]) {
+/// Keeps the same few examples, in whatever order they come.
+fn add_examples<T: Clone + ToString>(examples: &mut Vec<T>, more: &[T]) {
     examples.extend_from_slice(more);
-    examples.sort();
+    examples.sort_by_cached_key(T::to_string);
     examples.truncate(EXAMPLES);
 }

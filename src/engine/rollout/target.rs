@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::history::has_reached_owners;
 use super::{Admission, timestamp};
 use crate::api::{
-    BlueprintParam, BlueprintSpec, Changed, ConditionStatus, MoveState, OwnerMove, RolloutProgress, Status, annotation,
+    BlueprintParam, BlueprintSpec, Changed, ConditionStatus, MoveState, OwnerMove, Reason, RolloutProgress, Status,
+    annotation,
 };
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog, Revision};
-use crate::engine::status::{Failure, Reason};
+use crate::engine::status::Failure;
 use crate::object::meta;
 
 /// All that owners need to know of their blueprint's rollout.
@@ -22,7 +23,7 @@ pub struct RolloutTarget {
     pub stable: String,
     target: String,
     /// Whether every owner belongs on `stable`.
-    pub gathers: bool,
+    pub all_belong_on_stable: bool,
     pub attempt: i64,
     pub approved_deletions: Arc<BTreeSet<String>>,
     is_assumed: bool,
@@ -32,7 +33,7 @@ impl RolloutTarget {
     pub fn of(progress: &RolloutProgress) -> Self {
         Self {
             stable: progress.stable.clone(),
-            gathers: progress.stable == progress.target || progress.is_returning(),
+            all_belong_on_stable: progress.all_belong_on_stable(),
             attempt: progress.attempt,
             target: progress.target.clone(),
             approved_deletions: progress.approved_deletions.clone().into(),
@@ -44,8 +45,9 @@ impl RolloutTarget {
     pub fn is_news_after(&self, earlier: &Self) -> bool {
         self.stable != earlier.stable
             || !self.approved_deletions.is_subset(&earlier.approved_deletions)
-            || (self.gathers
-                && (earlier.gathers, earlier.attempt, earlier.is_assumed) != (true, self.attempt, self.is_assumed))
+            || (self.all_belong_on_stable
+                && (earlier.all_belong_on_stable, earlier.attempt, earlier.is_assumed)
+                    != (true, self.attempt, self.is_assumed))
     }
 }
 
@@ -66,7 +68,7 @@ pub(super) fn position<'a>(status: &'a Status, blueprint: &str) -> Option<&'a st
 
 /// Whether the status says how the owner does under this blueprint, and not that it has been without one.
 pub fn is_served_by(status: &Status, blueprint: &Blueprint) -> bool {
-    let is_waiting = status.condition("Ready").is_some_and(|it| it.reason == Reason::WaitingForRevision.to_string());
+    let is_waiting = status.conditions.ready_has_reason(&Reason::WaitingForRevision);
     !is_waiting && status.blueprint_ref().is_some_and(|it| it.name == blueprint.name)
 }
 
@@ -101,17 +103,18 @@ pub fn place<'a>(
     };
     let is_open = |it: &&Admission| {
         let is_current = it.attempt == rollout_target.attempt && Revision::is_named_after(&it.target, &blueprint.name);
-        is_current && !rollout_target.gathers && is_served_by(&owner.status, blueprint)
+        is_current && !rollout_target.all_belong_on_stable && is_served_by(&owner.status, blueprint)
     };
     Ok(match admission.filter(is_open) {
         Some(it) if last.is_none_or(|last| (&last.to, last.attempt) != (&it.target, it.attempt)) => {
             Placement::Moves(OwnerMove { wave: it.wave.clone(), ..begin(&it.target) }.into())
         }
-        // Its revisions were deleted, so what is taken for stable may be an edit that was halted.
+        // The blueprint's revisions were deleted, so what is taken for stable may be an edit that was halted.
         _ if rollout_target.is_assumed && catalog.revision(position).is_none() => Placement::On(position),
         // One that no move brought to where it is has lost its pin. One that a later attempt moved knows better.
         _ if !is_on_stable
-            && last.is_none_or(|last| rollout_target.gathers && last.attempt <= rollout_target.attempt) =>
+            && last
+                .is_none_or(|last| rollout_target.all_belong_on_stable && last.attempt <= rollout_target.attempt) =>
         {
             Placement::Moves(begin(&rollout_target.stable).into())
         }
@@ -133,7 +136,7 @@ fn still_in_question(last: &OwnerMove, is_on_stable: bool) -> Vec<Changed> {
 
 /// Whether it was not Ready when it left `stable`, and no earlier move is to blame for that.
 fn has_an_excuse(status: &Status, is_on_stable: bool) -> bool {
-    let is_ready = status.condition("Ready").is_some_and(|ready| ready.status == ConditionStatus::True);
+    let is_ready = status.conditions.readiness() == ConditionStatus::True;
     match &status.last_move {
         Some(last) if !is_on_stable || last.state != MoveState::Passed => last.excused || (last.edited && !is_ready),
         _ => !is_ready,
@@ -148,7 +151,10 @@ fn check_pin(
     catalog: &Catalog,
 ) -> Result<(), Failure> {
     let refuse = |cause: &str| {
-        Reason::InvalidRevision.because(format!("the annotation {} names [{pin}], which {cause}", annotation::REVISION))
+        Failure::new(
+            Reason::InvalidRevision,
+            format!("the annotation {} names [{pin}], which {cause}", annotation::REVISION),
+        )
     };
     if pin == rollout_target.stable {
         return Ok(());

@@ -1,3 +1,5 @@
+//! Tests of a rollout's steps, from an edit to its end.
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -24,7 +26,7 @@ fn rollout_states(policy: &RolloutPolicy, moves: &[Value]) -> Vec<OwnerRolloutSt
         }
         let metadata = json!({ "namespace": "team", "name": format!("w{index}"), "labels": { "canary": (index == 0).to_string() } });
         OwnerRolloutState::of(
-            &Owner::new(OwnerKind::Workload, json!({ "metadata": metadata, "status": status })),
+            &Owner::new(OwnerKind::WORKLOAD, json!({ "metadata": metadata, "status": status })),
             "web",
             policy,
         )
@@ -33,7 +35,9 @@ fn rollout_states(policy: &RolloutPolicy, moves: &[Value]) -> Vec<OwnerRolloutSt
 }
 
 fn moving(wave: &str, shards: Vec<ShardReport>) -> RolloutStatus {
-    let (stable, target, wave) = ("web-old".into(), "web-new".into(), Some(wave.into()));
+    let stable = "web-old".into();
+    let target = "web-new".into();
+    let wave = Some(wave.into());
     let progress = RolloutProgress {
         stable,
         target,
@@ -50,7 +54,8 @@ fn look(rollout: Value, stored: &RolloutStatus, moves: &[Value], minutes: i64) -
     let spec = spec(rollout);
     let policy = &RolloutPolicy::new(&spec);
     let all = rollout_states(policy, moves);
-    let (rollout_states, now) = (&Vec::from_iter(&all), EPOCH + SignedDuration::from_mins(minutes));
+    let rollout_states = &Vec::from_iter(&all);
+    let now = EPOCH + SignedDuration::from_mins(minutes);
     reconcile_rollout(&RolloutInput {
         policy,
         stored,
@@ -169,7 +174,7 @@ fn a_command_reads_as_it_is_written_and_an_approval_is_for_one_target() {
 fn revisions_in_use_are_never_pruned_and_the_others_outlive_their_blueprint_by_a_day() {
     let revision = |index: i64| {
         let blueprint = json!({ "kind": "ClusterSupplyChain", "metadata": { "name": "web" }, "spec": { "resources": [], "index": index } });
-        let mut revision = Revision::draft(OwnerKind::Workload, &blueprint, |_, _| None).unwrap();
+        let mut revision = Revision::draft(OwnerKind::WORKLOAD, &blueprint, |_, _| None).unwrap();
         revision.created = Some(EPOCH + SignedDuration::from_secs(index));
         revision
     };

@@ -11,7 +11,7 @@ use crate::object::{Key, LiveObject, Secrecy, Tracked, meta};
 
 pub struct RunHistory<'a> {
     pub desired: &'a DesiredRun<'a>,
-    /// Oldest first.
+    /// The runs, oldest first.
     pub runs: Vec<Run>,
     /// The current run, which may be gone.
     pub record: Option<RunRecord>,
@@ -34,7 +34,7 @@ pub enum NextRun {
 }
 
 impl<'a> RunHistory<'a> {
-    /// From the owner's objects, those that were seen being deleted, and what was remembered.
+    /// Builds the history from the owner's objects, those that were seen being deleted, and what was remembered.
     pub fn new(
         desired: &'a DesiredRun<'a>,
         objects: Vec<LiveObject>,
@@ -129,7 +129,8 @@ impl<'a> RunHistory<'a> {
             let record = self
                 .record
                 .get_or_insert_with(|| RunRecord { rerun: self.desired.rerun().map(Into::into), ..Default::default() });
-            (record.name, record.digest) = (name, Some(self.desired.digest.to_string()));
+            record.name = name;
+            record.digest = Some(self.desired.digest.to_string());
             self.catch_up();
         }
     }
@@ -185,11 +186,14 @@ impl<'a> RunHistory<'a> {
         if let Some(run) = current {
             let said = |key| meta::annotation(&run.live.value, key).map(String::from);
             if run.sequence > 0 {
-                (record.digest, record.rerun) = (said(annotation::RUN_DIGEST), said(annotation::RUN_RERUN));
+                record.digest = said(annotation::RUN_DIGEST);
+                record.rerun = said(annotation::RUN_RERUN);
             }
             record.gone &= !run.exists && newest.is_none();
             record.expires = !run.live.value["spec"]["ttlSecondsAfterFinished"].is_null();
-            (record.name, record.sequence, record.outcome) = (run.name().into(), run.sequence, run.outcome);
+            record.name = run.name().into();
+            record.sequence = run.sequence;
+            record.outcome = run.outcome;
         }
         record.latest_success = self.find_success(&record);
         self.record = Some(record);
@@ -229,7 +233,7 @@ impl<'a> RunHistory<'a> {
     }
 }
 
-/// Of this process's record and the status's, which another replica may have written, the one that knows more.
+/// The record that knows more: this process's, or the status's, which another replica may have written.
 pub fn later_record(remembered: Option<RunRecord>, reported: Option<&RunRecord>) -> Option<RunRecord> {
     let progress = |record: &RunRecord| {
         (

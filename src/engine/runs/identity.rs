@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::{ConditionStatus, OwnerKind, RunOutcome, RunRecord};
-use crate::api::{annotation, label};
+use crate::api::{ConditionStatus, RunOutcome, RunRecord, annotation, label};
 use crate::engine::program::{RenderContext, run_condition};
 use crate::engine::stamp::{Rendered, is_ours};
 use crate::object::{Digest, Key, Kind, LiveObject, drop_nulls, label_value, meta};
@@ -13,18 +12,18 @@ const MAX_NAME: usize = 63;
 
 /// Starts what a record has in place of the digest of Secret data.
 pub const PROVENANCE: &str = "from:";
-/// The same after a restore, which changes every version.
+/// Stands in for that digest after a restore, which changes every version.
 pub const RESTORED: &str = "from:backup";
 
 /// The run that one resource of one owner should have, and how that resource's runs are told from others.
 pub struct DesiredRun<'a> {
     pub render_context: &'a RenderContext<'a>,
-    /// Its name is the template's own, where that has one.
+    /// The run's name is the template's own, where that has one.
     pub key: Key,
     pub kind: &'a Kind,
     /// Where the resource has a loop or a List, what tells these runs from its others.
     pub series: Option<&'a str>,
-    /// Of what is rendered, and from which template. It leaves out the owner's UID, so that a
+    /// The digest of what is rendered, and from which template. It leaves out the owner's UID, so that a
     /// restore from backup runs nothing again.
     pub digest: Digest,
 }
@@ -34,10 +33,10 @@ pub struct Run {
     pub live: LiveObject,
     /// 0 for a run that Cartographer made.
     pub sequence: i64,
-    /// In seconds since 1970.
+    /// The creation time, in seconds since 1970.
     pub created: i64,
     pub outcome: RunOutcome,
-    /// False for the last state of a run that was seen being deleted.
+    /// This is false for the last state of a run that was seen being deleted.
     pub exists: bool,
 }
 
@@ -80,7 +79,7 @@ pub fn is_run(object: &Value) -> bool {
     meta::annotation(object, annotation::RUN_SEQUENCE).is_some()
         || match meta::label(object, label::TEMPLATE_LIFECYCLE) {
             Some(lifecycle) if lifecycle != "mutable" => true,
-            _ => meta::owner(object).is_some_and(|owner| owner.kind == OwnerKind::Runnable),
+            _ => meta::owner(object).is_some_and(|owner| !owner.kind.has_chain()),
         }
 }
 
@@ -136,7 +135,8 @@ impl<'a> DesiredRun<'a> {
     /// Whether a run's name may have come from its `generateName`: by the server, or by Platen for an
     /// owner that has since been restored under another UID.
     pub fn has_a_generated_name(run: &Value) -> bool {
-        let (name, prefix) = (meta::name(run), meta::text(&run["metadata"]["generateName"]));
+        let name = meta::name(run);
+        let prefix = meta::text(&run["metadata"]["generateName"]);
         let suffix = if sequence_of(run) > 0 { Digest::default().short().len() } else { 5 };
         let prefix = &prefix[..prefix.floor_char_boundary(MAX_NAME - suffix)];
         !prefix.is_empty() && name.strip_prefix(prefix).is_some_and(|rest| rest.len() == suffix && !rest.contains('-'))
@@ -148,7 +148,9 @@ impl<'a> DesiredRun<'a> {
         meta::annotate(&mut body, annotation::RUN_SEQUENCE, sequence.to_string());
         meta::annotate(&mut body, annotation::RUN_DIGEST, self.digest.to_string());
         meta::annotate(&mut body, annotation::RUN_TEMPLATE, self.render_context.template.id());
-        self.series.into_iter().for_each(|series| meta::annotate(&mut body, annotation::RUN_SERIES, series));
+        if let Some(series) = self.series {
+            meta::annotate(&mut body, annotation::RUN_SERIES, series);
+        }
         if let Some(rerun) = rerun {
             meta::annotate(&mut body, annotation::RUN_RERUN, rerun);
         }

@@ -9,7 +9,7 @@ mod retention;
 mod runner;
 
 pub use history::{NextRun, RunHistory, later_record};
-pub use identity::{DesiredRun, PROVENANCE, RESTORED, holds_secret, is_kept, is_run, sequence_of};
+pub use identity::{DesiredRun, PROVENANCE, RESTORED, Run, holds_secret, is_kept, is_run, sequence_of};
 
 pub use retention::{Retention, RetentionSources};
 pub use runner::{advance, prune, take_back};

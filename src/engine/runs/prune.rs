@@ -22,7 +22,7 @@ pub struct RunFacts<'a> {
 
 #[derive(Debug, Default)]
 pub struct RunsToPrune {
-    /// Oldest first.
+    /// The runs to delete, oldest first.
     pub expired: Vec<ExpiredRun>,
     /// When the next of the remaining runs expires.
     pub next_expiry: Option<Timestamp>,
@@ -55,41 +55,40 @@ pub fn prunable(run: &RunFacts) -> bool {
 
 /// `runs` are oldest first.
 pub fn plan(runs: &[RunFacts], policy: &Retention, now: Timestamp) -> RunsToPrune {
-    let (mut plan, mut counts) = (RunsToPrune::default(), HashMap::new());
+    let mut plan = RunsToPrune::default();
+    let mut counts = HashMap::new();
     for (index, run) in runs.iter().enumerate().rev().filter(|(_, run)| !run.is_kept) {
         let (group, limits) = policy.limits(run.labels);
         let newer: &mut usize = counts.entry((group, run.outcome)).or_default();
-        let rollout_state = Rank { run, limits, newer: *newer, now };
+        let rank = Rank { run, limits, newer: *newer, now };
         *newer += 1;
         if !prunable(run) {
             continue;
         }
-        match STRATEGIES.iter().find_map(|(limit, strategy)| Some((*limit, strategy(&rollout_state)?))) {
+        match STRATEGIES.iter().find_map(|(limit, strategy)| Some((*limit, strategy(&rank)?))) {
             Some((limit, cause)) => plan.expired.push(ExpiredRun { index, limit, cause }),
-            None => plan.next_expiry = plan.next_expiry.into_iter().chain(expiry(&rollout_state)).min(),
+            None => plan.next_expiry = plan.next_expiry.into_iter().chain(expiry(&rank)).min(),
         }
     }
     plan.expired.reverse();
     plan
 }
 
-fn by_count(rollout_state: &Rank) -> Option<String> {
-    let (sort, limit) = match rollout_state.run.outcome {
-        RunOutcome::Failed => ("failed", &rollout_state.limits.failed),
-        _ => ("successful", &rollout_state.limits.successful),
+fn by_count(rank: &Rank) -> Option<String> {
+    let (sort, limit) = match rank.run.outcome {
+        RunOutcome::Failed => ("failed", &rank.limits.failed),
+        _ => ("successful", &rank.limits.successful),
     };
-    (rollout_state.newer >= limit.value)
-        .then(|| format!("at most {} {sort} runs are kept, by {}", limit.value, limit.origin))
+    (rank.newer >= limit.value).then(|| format!("at most {} {sort} runs are kept, by {}", limit.value, limit.origin))
 }
 
-fn by_age(rollout_state: &Rank) -> Option<String> {
-    let limit = rollout_state.limits.age.as_ref()?;
-    (expiry(rollout_state)? <= rollout_state.now)
-        .then(|| format!("runs are kept for {} s, by {}", limit.value.as_secs(), limit.origin))
+fn by_age(rank: &Rank) -> Option<String> {
+    let limit = rank.limits.age.as_ref()?;
+    (expiry(rank)? <= rank.now).then(|| format!("runs are kept for {} s, by {}", limit.value.as_secs(), limit.origin))
 }
 
-fn expiry(rollout_state: &Rank) -> Option<Timestamp> {
-    rollout_state.run.created.checked_add(rollout_state.limits.age.as_ref()?.value).ok()
+fn expiry(rank: &Rank) -> Option<Timestamp> {
+    rank.run.created.checked_add(rank.limits.age.as_ref()?.value).ok()
 }
 
 #[cfg(test)]

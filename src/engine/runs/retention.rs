@@ -131,7 +131,8 @@ mod tests {
         let rule = json!({ "selector": { "matchLabels": { "a": "b" } }, "maxFailedRuns": at(1) });
         let runnable = serde_json::from_value(json!({ "maxFailedRuns": at(3), "rules": [rule] })).unwrap();
         let template = serde_json::from_value(json!({ "maxFailedRuns": at(5) })).unwrap();
-        let (owner, namespace) = (&annotated(2), &annotated(4));
+        let owner = &annotated(2);
+        let namespace = &annotated(4);
         let settings =
             RetentionSources { owner, runnable_policy: Some(&runnable), namespace, template_policy: Some(&template) };
         Retention::new(&settings).unwrap().limits(&json!({ "a": "b" })).1.failed.value

@@ -73,8 +73,8 @@ pub async fn take_back(
 ) -> Result<(), StampError> {
     let Some(references) = rendered.body["metadata"].get("ownerReferences") else { return Ok(()) };
     for run in history.runs.iter_mut().filter(|run| run.exists && !meta::is_deleting(&run.live.value)) {
-        let (has_one, is_kept) =
-            (meta::controller(&run.live.value).is_some(), OnDelete::of(&run.live.value) == Some(OnDelete::Keep));
+        let has_one = meta::controller(&run.live.value).is_some();
+        let is_kept = OnDelete::of(&run.live.value) == Some(OnDelete::Keep);
         if !has_one && !is_kept {
             run.live = writer.set_references(&run.live, Some(references.clone())).await?;
         } else if has_one && is_kept_by_hand(&run.live) {
@@ -108,7 +108,13 @@ async fn recognise(
     Ok(find(&expected))
 }
 
-/// Deletes the runs that are past their limits or superseded, and tells `forget` of each. Returns when the next one expires.
+/// Whether a user has asked, by either annotation, that the run never be deleted.
+fn must_stay(run: &Run) -> bool {
+    is_kept(&run.live.value) || is_kept_by_hand(&run.live)
+}
+
+/// Deletes the runs that are past their limits or superseded, and tells `forget` of each. Returns when the next one
+/// expires.
 pub async fn prune(
     history: &RunHistory<'_>,
     writer: &mut Writer<'_>,
@@ -128,13 +134,13 @@ pub async fn prune(
             created: Timestamp::from_second(run.created).unwrap_or_default(),
             is_current: current == Some(&run.live.snapshot.uid),
             is_latest_success: latest_success == Some(&run.live.snapshot.uid),
-            is_kept: is_kept(&run.live.value) || is_kept_by_hand(&run.live),
+            is_kept: must_stay(run),
         })
         .collect();
     let plan = plan(&candidates, policy, writer.executor.now().time);
     let is_superseded = |run: &&Run| {
         history.record.as_ref().is_some_and(|record| run.sequence < record.sequence)
-            && !(is_kept(&run.live.value) || is_kept_by_hand(&run.live) || meta::is_deleting(&run.live.value))
+            && !(must_stay(run) || meta::is_deleting(&run.live.value))
     };
     if desired.render_context.concurrency() == Concurrency::Replace {
         for run in history.unfinished().filter(is_superseded) {

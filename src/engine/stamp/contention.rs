@@ -27,7 +27,7 @@ impl Contention {
         Box::new(Self { reverts: reverts + 1, last_revert: now, has_held, cause })
     }
 
-    /// Until when the next revert has to wait, if it has to.
+    /// The time until which the next revert has to wait, if it has to.
     pub fn hold(&mut self, now: Instant) -> Option<Instant> {
         let doublings = self.reverts.checked_sub(FREE_REVERTS)?;
         let until = self.last_revert + Duration::from_secs(1 << doublings.min(16)).min(MAX_HOLD);
@@ -35,7 +35,7 @@ impl Contention {
         (now < until).then_some(until)
     }
 
-    /// Until when the fight is still worth reporting, though the object is as it should be.
+    /// The time until which the fight is still worth reporting, though the object is as it should be.
     pub fn reported_until(&self, now: Instant) -> Option<Instant> {
         Some(self.last_revert + CALM).filter(|until| self.has_held && now < *until)
     }
@@ -55,12 +55,15 @@ mod tests {
 
     #[test]
     fn reverts_slow_down_to_a_ceiling_and_a_long_peace_forgets_them() {
-        let (mut now, mut contention, mut waits) = (Instant::now(), None, Vec::new());
+        let mut now = Instant::now();
+        let mut contention = None;
+        let mut waits = Vec::new();
         for _ in 0..13 {
             let mut next = Contention::after_revert(contention, String::new(), now);
             let until = next.hold(now).unwrap_or(now);
             waits.push((until - now).as_secs());
-            (now, contention) = (until, Some(next));
+            now = until;
+            contention = Some(next);
         }
         assert_eq!(waits, [0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
         now += FORGOTTEN;

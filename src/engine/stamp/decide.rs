@@ -78,7 +78,9 @@ impl DryRunResult {
         let compared = |object: &LiveObject| rendered.ignored.leave_out(object.value.clone());
         let mut paths = changed_paths(&compared(live), &compared(&self.result));
         // A first apply removes nothing, so only the fields that it sets can matter.
-        if let (Some(entries), None) = (&self.applied, live.snapshot.stored) {
+        if let Some(entries) = &self.applied
+            && live.snapshot.stored.is_none()
+        {
             let ours = FieldSet::ours(meta::items(entries)).unwrap_or(FieldSet::EMPTY);
             paths.retain(|path| ours.touches(&self.result.value, path));
         }
@@ -137,7 +139,8 @@ pub fn describe_additions(rendered: &Rendered, live: &LiveObject) -> Option<Stri
     if !may_have_additions(live) {
         return None;
     }
-    let (mut names, mut paths) = (BTreeSet::new(), Vec::new());
+    let mut names = BTreeSet::new();
+    let mut paths = Vec::new();
     for extra in Layout::new(rendered.over(&live.value), live, None).extras {
         if let Holder::Other { manager, applies } = extra.holder
             && is_by_hand(&manager, applies)

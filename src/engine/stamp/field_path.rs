@@ -24,7 +24,7 @@ impl FieldPath {
         })
     }
 
-    /// Also removes the maps and lists that held nothing else.
+    /// Removes the field, and the maps and lists that held nothing else.
     pub fn remove(&self, object: &mut Value) {
         fn remove(segments: &[Segment], parent: &mut Value) -> Option<bool> {
             let Some((segment, rest)) = segments.split_first() else { return Some(true) };

@@ -10,9 +10,9 @@ use crate::object::{Digest, LiveObject, input_fields, meta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LastApplied {
-    /// Of what was submitted.
+    /// The digest of what was submitted.
     pub rendered: Digest,
-    /// Of what the server made of it.
+    /// The digest of what the server made of it.
     stored: Digest,
     basis: Basis,
 }
@@ -20,9 +20,9 @@ pub struct LastApplied {
 /// Which fields of the live object the stored digest covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Basis {
-    /// Those that `managedFields` gives to Platen.
+    /// The fields that `managedFields` gives to Platen.
     Owned,
-    /// Those that the template renders. Some of them are not Platen's by an apply, so a
+    /// The fields that the template renders. Some of them are not Platen's by an apply, so a
     /// further edit would not show in what it owns.
     Rendered,
 }
@@ -36,7 +36,8 @@ impl LastApplied {
         }
     }
 
-    /// An entry for Secret data, which has none in the status: possible if our live fields are exactly the rendered ones.
+    /// An entry for Secret data, which has none in the status: possible if our live fields are exactly the rendered
+    /// ones.
     pub fn by_comparison(rendered: &Rendered, live: &LiveObject) -> Option<Self> {
         let mut submitted = input_fields(rendered.body.clone());
         let has_all = rendered_part(rendered, live) == Digest::of(&rendered.ignored.leave_out(submitted.clone()));

@@ -2,7 +2,8 @@
 
 use super::decide::is_all_drift;
 use super::{LastApplied, Rendered};
-use crate::api::Status;
+use crate::api::{ResourceStatus, Status};
+use crate::engine::ResourceGraph;
 use crate::object::LiveObject;
 
 /// What the owner's status says of the last write to an object.
@@ -43,19 +44,19 @@ impl LastWrite {
 /// Whether a resource that has no digests in the status may have been rendered from a Secret. Platen leaves
 /// them out for that reason alone, and Cartographer's status tells by the resource's inputs.
 fn is_tainted(status: &Status, resource: &str) -> bool {
-    let mut tainted: Vec<&str> = Vec::new();
-    for earlier in &status.resources {
-        let lacks_digests = match &earlier.objects[..] {
-            [] => earlier.last_applied.is_none() && earlier.run.is_none(),
-            objects => objects.iter().any(|object| object.last_applied.is_none() && object.run.is_none()),
-        };
-        let is_secret = earlier
-            .stamped_objects()
-            .any(|(it, _)| it.resource == "secrets" || (it.object.uid.is_some() && lacks_digests));
-        if is_secret || earlier.inputs.iter().any(|input| tainted.contains(&&*input.name)) {
-            tainted.push(&earlier.name);
-        }
+    let tainted = ResourceGraph::of(status).downstream_of(may_hold_a_secret);
+    match status.resource(resource) {
+        Some(_) => tainted.iter().any(|other| other.name == resource),
+        // A resource that the status does not have may be any of them under a new name.
+        None => !tainted.is_empty(),
     }
-    // A resource that the status does not have may be any of them under a new name.
-    tainted.contains(&resource) || (status.resource(resource).is_none() && !tainted.is_empty())
+}
+
+fn may_hold_a_secret(resource: &ResourceStatus) -> bool {
+    let lacks_digests = match &resource.objects[..] {
+        [] => resource.last_applied.is_none() && resource.run.is_none(),
+        objects => objects.iter().any(|object| object.last_applied.is_none() && object.run.is_none()),
+    };
+    let mut references = resource.stamped_objects().map(|(reference, _)| reference);
+    references.any(|reference| reference.resource == "secrets" || (reference.object.uid.is_some() && lacks_digests))
 }

@@ -15,7 +15,7 @@ use crate::object::{LiveObject, Manager, Role, input_fields, is_blank, managers,
 #[derive(Clone, Debug)]
 pub struct Extra {
     pub place: FieldPath,
-    /// Its JSON pointer in the live object.
+    /// The field's JSON pointer in the live object.
     pub pointer: String,
     pub value: Value,
     pub holder: Holder,
@@ -37,7 +37,7 @@ pub enum Holder {
 
 pub struct Layout {
     rendered: Value,
-    /// In the order in which they can be put back: within an item before beside it.
+    /// The extras are in the order in which they can be put back: within an item before beside it.
     pub extras: Vec<Extra>,
     /// Fields that were nobody's, and are rendered now.
     claimed: Vec<FieldPath>,
@@ -53,8 +53,11 @@ pub struct Layout {
 impl Layout {
     /// `previous` is what was rendered before, for an object whose `managedFields` cannot tell.
     pub fn new(rendered: Value, live: &LiveObject, previous: Option<&Value>) -> Self {
-        let (entries, mut content) = (live.snapshot.managed_fields(), input_fields(live.value.clone()));
-        if let (Some(_), Some(status)) = (rendered.get("status"), live.value.get("status")) {
+        let entries = live.snapshot.managed_fields();
+        let mut content = input_fields(live.value.clone());
+        if rendered.get("status").is_some()
+            && let Some(status) = live.value.get("status")
+        {
             content["status"] = status.clone();
         }
         let managers = managers(&entries);
@@ -85,7 +88,8 @@ impl Layout {
 
     /// What is rendered, with these extras.
     pub fn with(&self, kept: impl IntoIterator<Item = usize>) -> Value {
-        let (mut object, mut kept): (_, Vec<usize>) = (self.rendered.clone(), kept.into_iter().collect());
+        let mut object = self.rendered.clone();
+        let mut kept: Vec<usize> = kept.into_iter().collect();
         kept.sort_unstable();
         for extra in kept.into_iter().map(|index| &self.extras[index]) {
             extra.place.insert(&mut object, extra.value.clone());
@@ -95,18 +99,22 @@ impl Layout {
 
     /// A server's version of the object, without these extras.
     pub fn without(&self, mut object: Value, dropped: &[usize]) -> Value {
-        dropped.iter().for_each(|index| self.extras[*index].place.remove(&mut object));
+        for index in dropped {
+            self.extras[*index].place.remove(&mut object);
+        }
         object
     }
 
     /// The live object as it was sent, before the server filled anything in.
     pub fn as_sent(&self, live: Value, unowned: &[usize]) -> Value {
         let mut object = self.without(live, unowned);
-        self.claimed.iter().for_each(|place| place.remove(&mut object));
+        for place in &self.claimed {
+            place.remove(&mut object);
+        }
         object
     }
 
-    /// Those of these extras that a server's version of the object does not have as they are now.
+    /// The extras, among these, that a server's version of the object does not have as they are now.
     pub fn changed_in(&self, object: &Value, among: &[usize]) -> Vec<usize> {
         let differs = |extra: &Extra| extra.place.find(object) != Some(&extra.value);
         among.iter().copied().filter(|index| differs(&self.extras[*index])).collect()
@@ -122,7 +130,7 @@ fn strip_identity(object: &mut Value) {
     meta::take(object, "namespace");
 }
 
-/// For an object in which every field is ours, and lists need no keys since nothing in them has to stay.
+/// This is for an object in which every field is ours. Its lists need no keys, since nothing in them has to stay.
 fn empties(rendered: &Value, live: &Value) -> bool {
     match (rendered, live) {
         (Value::Object(_) | Value::Array(_), _) if is_blank(rendered) => !is_blank(live),
@@ -179,7 +187,9 @@ impl Walk {
             }
             (Value::Array(items), Value::Array(held)) if !is_atomic && self.items(items, held, holders, previous) => {}
             _ => {
-                self.claimed.extend(holders.is_empty().then(|| self.place.clone()));
+                if holders.is_empty() {
+                    self.claimed.push(self.place.clone());
+                }
                 return self.is_applied &= holders.iter().any(|holder| holder.role == Role::Applied);
             }
         }
@@ -227,7 +237,8 @@ impl Walk {
             let holders = narrow(holders.iter().map(|holder| Manager { fields: holder.fields.field(name), ..*holder }));
             let previous = previous.and_then(|previous| previous.get(name));
             self.within(Segment::Field(name.clone()), name.into(), |walk| match rendered.get(name) {
-                // A null is a value where the server stores it, and otherwise says nothing. Only the server knows which.
+                // A null is a value where the server stores it, and otherwise says nothing. Only the server knows
+                // which.
                 Some(Value::Null) if !is_blank(held) && holders.iter().all(|holder| holder.role == Role::Other) => {
                     walk.push(held, Holder::Nobody);
                 }
@@ -238,12 +249,13 @@ impl Walk {
         }
     }
 
-    /// False if the items have no keys, so that the list is one value.
+    /// Returns false if the items have no keys, so that the list is one value.
     fn items(&mut self, rendered: &[Value], live: &[Value], holders: &[Manager], previous: Option<&Value>) -> bool {
         let Some(keys) = Keys::of(live, holders, &self.pointer) else { return false };
         let sets: Vec<_> = holders.iter().map(|holder| holder.fields.items(live)).collect();
         let previous = previous.map_or(&[][..], meta::items);
-        let (now, before) = (keys.pair(live, rendered), keys.pair(live, previous));
+        let now = keys.pair(live, rendered);
+        let before = keys.pair(live, previous);
         let (paired, unpaired): (Vec<usize>, _) = (0..live.len()).partition(|index| now[*index].is_some());
         for index in paired.into_iter().chain(unpaired) {
             let holders =
@@ -293,7 +305,7 @@ impl Keys {
             _ if !holders.is_empty() => holders.iter().find_map(|holder| holder.fields.key_names()).map(Self),
             "/metadata/finalizers" => Some(Self(Vec::new())),
             "/metadata/ownerReferences" => named("uid"),
-            // With nothing on record, go by Kubernetes' convention.
+            // With nothing on record, Kubernetes' convention decides.
             _ => named("name"),
         }
     }
@@ -312,10 +324,9 @@ impl Keys {
     /// fills in, as a port lacks its protocol, and items with one key pair up in order.
     fn pair(&self, live: &[Value], others: &[Value]) -> Vec<Option<usize>> {
         let mut waiting: HashMap<Value, VecDeque<usize>> = HashMap::new();
-        others
-            .iter()
-            .enumerate()
-            .for_each(|(index, item)| waiting.entry(self.of_item(item)).or_default().push_back(index));
+        for (index, item) in others.iter().enumerate() {
+            waiting.entry(self.of_item(item)).or_default().push_back(index);
+        }
         let mut take = |key: Value| waiting.get_mut(&key)?.pop_front();
         let mut twins: Vec<_> = live.iter().map(|item| take(self.of_item(item))).collect();
         for (twin, item) in twins.iter_mut().zip(live).filter(|(twin, _)| twin.is_none()) {

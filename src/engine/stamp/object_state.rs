@@ -38,10 +38,11 @@ impl ObjectState {
         !meta::is_deleting(&live.value) && decide(rendered, Some(live), self.last.as_ref()) == Decision::Keep
     }
 
-    /// Of all but the rendering that the write decision rests on. It does not move with the object's status, nor
-    /// as a rule with what others add. `None` for an object that is fought over, shared, untracked or kept by hand.
+    /// A digest of all but the rendering that the write decision rests on. It does not move with the object's status,
+    /// nor as a rule with what others add. `None` for an object that is fought over, shared, untracked or kept by hand.
     pub fn fingerprint(&self, live: &LiveObject) -> Option<Digest> {
-        let (snapshot, value) = (&live.snapshot, &live.value);
+        let snapshot = &live.snapshot;
+        let value = &live.value;
         let is_plain = !snapshot.is_shared && Previous::is_tracked(live) && !is_kept_by_hand(live);
         let last = self.last.filter(|_| self.due.is_none() && is_plain)?;
         let content = (!last.is_of_owned_fields() || may_have_additions(live)).then(|| input_fields(value.clone()));
@@ -49,7 +50,7 @@ impl ObjectState {
         Some(Digest::of(&(last.to_string(), &snapshot.uid, snapshot.stored, claim, content)))
     }
 
-    /// For an object that has a witness.
+    /// Notes that the object is settled. The caller has checked its fingerprint.
     pub fn saw_settled(&mut self, live: &LiveObject) {
         self.previous = Some(Previous::Tracked(live.snapshot.clone()));
     }

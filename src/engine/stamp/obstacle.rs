@@ -85,8 +85,8 @@ fn exceeded_quota(message: &str) -> Option<[Vec<(&str, i128)>; 3]> {
 /// How much of a quota's resource goes with `old`, where that can be told.
 fn held(kind: &Kind, old: &Value, new: &Value, resource: &str, requested: i128) -> Option<i128> {
     let count = |count: usize| Quantity::parse(&count.to_string()).map(|quantity| quantity.nanos);
-    let (spec, is_alike) =
-        (&old["spec"], |field: &str| new["spec"].get(field).is_none_or(|it| *it == old["spec"][field]));
+    let spec = &old["spec"];
+    let is_alike = |field: &str| new["spec"].get(field).is_none_or(|it| *it == spec[field]);
     let resources =
         |pod: &Value| Vec::from_iter(meta::items(&pod["spec"]["containers"]).iter().map(|it| it["resources"].clone()));
     // A quota may be for one class of storage or of priority alone, and a Pod that has ended counts for none.

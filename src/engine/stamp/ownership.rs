@@ -9,7 +9,7 @@ use crate::object::{OwnerKey, is_shared, meta, sharers};
 #[derive(Debug, PartialEq)]
 pub enum Ownership {
     Ours,
-    /// Ours to have, but it lacks our reference or our label: restored from a backup, left by an
+    /// The object is ours to have, but it lacks our reference or our label: restored from a backup, left by an
     /// earlier owner of the same name, stripped, or to be adopted.
     Unclaimed,
     /// Shared, and another owner came first.
@@ -39,7 +39,8 @@ pub fn ownership(rendered: &Rendered, live: &Value) -> Ownership {
         (Some(_), None) if rendered.adopts() && !rendered.key.namespace.is_empty() => Ownership::Unclaimed,
         (Some(owner), _) => Ownership::Theirs(format!("belongs to {owner}")),
         (None, Some(controller)) => {
-            let (kind, name) = (meta::text(&controller["kind"]), meta::text(&controller["name"]));
+            let kind = meta::text(&controller["kind"]);
+            let name = meta::text(&controller["name"]);
             Ownership::Theirs(format!("is controlled by {kind} [{name}]"))
         }
         (None, None) if rendered.adopts() => Ownership::Unclaimed,

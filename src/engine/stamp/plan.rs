@@ -65,10 +65,8 @@ impl UpdatePlanner<'_, '_> {
         let is_spared = |index: &usize| self.rendered.spares(&layout.extras[*index]);
         let (spared, leftovers): (Vec<_>, Vec<_>) =
             layout.held_by(|holder| *holder == Holder::Stamped).into_iter().partition(is_spared);
-        let (others, unowned) = (
-            layout.held_by(|holder| matches!(holder, Holder::Other { .. })),
-            layout.held_by(|holder| *holder == Holder::Nobody),
-        );
+        let others = layout.held_by(|holder| matches!(holder, Holder::Other { .. }));
+        let unowned = layout.held_by(|holder| *holder == Holder::Nobody);
 
         let bare = self.fit(&spared, &others, &unowned).await?;
         let left_out: Vec<usize> = unowned.into_iter().filter(|index| !bare.has(*index)).collect();
@@ -91,9 +89,10 @@ impl UpdatePlanner<'_, '_> {
         let changes_nothing = changed_paths(&before, &after).is_empty()
             && (self.rendered.body.get("status").is_none() || before["status"] == after["status"]);
 
-        let replacement = match is_beyond_apply {
-            true => Some(layout.with(self.add_what_fits(bare, vec![lasting]).await?.ok_or(StampError::Stale)?.kept)),
-            false => None,
+        let replacement = if is_beyond_apply {
+            Some(layout.with(self.add_what_fits(bare, vec![lasting]).await?.ok_or(StampError::Stale)?.kept))
+        } else {
+            None
         };
         Ok(UpdatePlan { replacement, drops_leftovers, changes_nothing })
     }
@@ -136,7 +135,8 @@ impl UpdatePlanner<'_, '_> {
     ) -> Result<Option<Accepted>, StampError> {
         pending.retain(|group| !group.is_empty());
         // One field may need another, as a mount needs its volume, so a refusal counts only once nothing more fits.
-        let (mut refused, mut refused_too_soon) = (Vec::new(), Vec::new());
+        let mut refused = Vec::new();
+        let mut refused_too_soon = Vec::new();
         for _ in 0..MAX_PROBES {
             let Some(mut group) = pending.pop().or_else(|| refused_too_soon.pop()) else { return Ok(Some(best)) };
             match self.probe([&best.kept[..], &group].concat()).await? {
@@ -151,7 +151,7 @@ impl UpdatePlanner<'_, '_> {
         Ok(None)
     }
 
-    /// Of the unowned fields that the edited object would not get, those that are no defaults of the old one
+    /// Picks, from the unowned fields that the edited object would not get, those that are no defaults of the old one
     /// either. They were allocated, or added at creation, and stay.
     async fn lasting(
         &mut self,

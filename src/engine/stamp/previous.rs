@@ -42,7 +42,9 @@ impl Previous {
         if managers(&live.snapshot.managed_fields()).iter().any(Manager::is_ours) {
             return None;
         }
-        let (object, entries, mut ours) = (snapshot.value(), snapshot.managed_fields(), Value::Null);
+        let object = snapshot.value();
+        let entries = snapshot.managed_fields();
+        let mut ours = Value::Null;
         for manager in managers(&entries).iter().filter(|manager| manager.is_ours()) {
             json_patch::merge(&mut ours, &manager.fields.project(&object));
         }

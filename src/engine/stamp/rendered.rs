@@ -5,13 +5,12 @@ use serde_json::{Map, Value, json};
 
 use super::layout::Extra;
 use super::lifecycle::{self, OnDelete};
-use crate::api::{API_VERSION, StampedRef};
-use crate::api::{annotation, label};
+use crate::api::{API_VERSION, StampedRef, annotation, label};
 use crate::engine::program::RenderContext;
 use crate::language::Rendering;
 use crate::object::{
-    Digest, IgnoreError, IgnoredPaths, Key, Kind, OwnerKey, Secrecy, Sharer, Tracked, drop_nulls, has_nulls,
-    input_fields, is_blank, is_shared, label_value, meta, set_sharers, sharers,
+    Digest, IgnoreError, IgnoredPaths, Key, Kind, LiveObject, OwnerKey, Secrecy, Sharer, Tracked, drop_nulls,
+    has_nulls, input_fields, is_blank, is_shared, label_value, meta, set_sharers, sharers,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -29,7 +28,7 @@ pub enum ShapeError {
     #[error("{name}: a run cannot be shared", name = annotation::SHARED)]
     SharedRun,
     #[error("{0}")]
-    Life(String),
+    Lifecycle(String),
     #[error(transparent)]
     Ignore(#[from] IgnoreError),
 }
@@ -38,7 +37,7 @@ pub enum ShapeError {
 pub struct Rendered {
     pub key: Key,
     pub body: Value,
-    /// Of every field that is submitted, but for the ignored ones.
+    /// The digest of every field that is submitted, but for the ignored ones.
     pub digest: Digest,
     pub ignored: IgnoredPaths,
     /// An apply cannot send a null as a create or an update does.
@@ -47,7 +46,7 @@ pub struct Rendered {
     unset: Vec<String>,
     pub owner: OwnerKey,
     pub owner_uid: String,
-    /// Of `body`.
+    /// Which parts of `body` are made from a Secret.
     secrecy: Secrecy,
     /// Whether Secret data went into it. A Secret that is made of public values is secret only in its data.
     pub is_from_a_secret: bool,
@@ -112,7 +111,7 @@ impl Rendered {
         Tracked::new(&self.body, self.secrecy.clone())
     }
 
-    /// For the object as a server has it, now or before. Whoever has read Secret data in it may have copied that
+    /// Tracks the object as a server has it, now or before. Whoever has read Secret data in it may have copied that
     /// anywhere, so only what is rendered in public is public.
     pub fn echo<'o>(&self, object: &'o Value) -> Tracked<&'o Value> {
         let added = if self.tracked().has_secret_keys() { Secrecy::Entry } else { Secrecy::Values };
@@ -125,7 +124,12 @@ impl Rendered {
         paths.iter().map(|path| secrecy.shown_pointer(path)).collect()
     }
 
-    /// The same as if its template had said `on-delete: keep`.
+    /// Whether a person has set `on-delete: keep` on the live object, though the template does not.
+    pub fn is_overruled_by_keep(&self, live: &LiveObject) -> bool {
+        OnDelete::of(&self.body) != Some(OnDelete::Keep) && lifecycle::is_kept_by_hand(live)
+    }
+
+    /// The rendering as it would be if its template had said `on-delete: keep`.
     pub fn kept(&self) -> Self {
         let mut body = self.body.clone();
         meta::take(&mut body, "ownerReferences");
@@ -156,7 +160,8 @@ impl Rendered {
         let mut body = self.body.clone();
         self.ignored.keep_live_values(&mut body, live);
         if self.is_shared() {
-            let (us, mut all) = (Sharer { owner: self.owner.clone(), uid: self.owner_uid.clone() }, sharers(live));
+            let us = Sharer { owner: self.owner.clone(), uid: self.owner_uid.clone() };
+            let mut all = sharers(live);
             match all.iter_mut().find(|sharer| sharer.owner == us.owner) {
                 Some(earlier) => *earlier = us,
                 None => all.push(us),
@@ -183,7 +188,7 @@ impl Rendered {
 
     /// Whether Cartographer stored this for the same template, so that it is no leftover of an earlier one.
     pub fn spares(&self, extra: &Extra) -> bool {
-        // Its CRD filled this in, and the server counts it among the fields of whoever sent the Runnable.
+        // Cartographer's CRD filled this in, and the server counts it among the fields of whoever sent the Runnable.
         let is_old_default = self.body["apiVersion"] == API_VERSION
             && extra.pointer.starts_with("/spec/retentionPolicy/")
             && self.body["spec"].get("retentionPolicy").is_none()
@@ -217,7 +222,7 @@ fn check(body: &Value, render_context: &RenderContext) -> Result<(), ShapeError>
         return Err(ShapeError::SharedRun);
     }
     if let Some(diagnostic) = lifecycle::diagnostic(body) {
-        return Err(ShapeError::Life(diagnostic));
+        return Err(ShapeError::Lifecycle(diagnostic));
     }
     let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
     match (meta::name(body), has_prefix, render_context.template.makes_runs()) {

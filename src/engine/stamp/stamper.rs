@@ -3,12 +3,12 @@
 use super::contention::Contention;
 use super::decide::{Decision, DryRunResult, decide, describe_drift, is_all_drift};
 use super::layout::{Holder, Layout};
-use super::lifecycle::{OnDelete, is_kept_by_hand};
 use super::plan::{UpdatePlan, UpdatePlanner, suits_apply};
 use super::previous::Previous;
 use super::writer::Write;
 use super::{LastApplied, LastWrite, ObjectState, Rendered, StampError, Writer};
 use crate::engine::retry::{RecentFailure, Retry};
+use crate::engine::status::EventReason;
 use crate::engine::{BoxFuture, WriteCause};
 use crate::object::{Digest, LiveObject, Tracked, changed_paths, meta, sharers};
 
@@ -33,7 +33,7 @@ pub struct Stamper<'a, 'w> {
 /// What dry runs have shown.
 enum Review {
     Settled,
-    /// With the plan, if one was made. Otherwise an apply has been seen to work.
+    /// The object has to be updated: by the plan, if one was made. Otherwise an apply has been seen to work.
     Differs(Option<UpdatePlan>),
 }
 
@@ -41,7 +41,7 @@ impl Stamper<'_, '_> {
     pub async fn stamp(self, retry: &mut Retry) -> Result<Stamped, RecentFailure> {
         self.state.due = None;
         let live = self.state.read(&self.writer, &self.rendered.key).await?;
-        if OnDelete::of(&self.rendered.body) != Some(OnDelete::Keep) && live.as_ref().is_some_and(is_kept_by_hand) {
+        if live.as_ref().is_some_and(|live| self.rendered.is_overruled_by_keep(live)) {
             let Self { writer, rendered, state, last_write, before_claiming } = self;
             return Stamper { writer, rendered: &rendered.kept(), state, last_write, before_claiming }
                 .stamp_over(live, retry)
@@ -52,11 +52,15 @@ impl Stamper<'_, '_> {
 
     async fn stamp_over(mut self, live: Option<LiveObject>, retry: &mut Retry) -> Result<Stamped, RecentFailure> {
         let rendered = self.rendered;
-        if let (None, Some(live), true) = (self.state.last, &live, rendered.is_secret()) {
+        if self.state.last.is_none()
+            && rendered.is_secret()
+            && let Some(live) = &live
+        {
             self.state.last = LastApplied::by_comparison(rendered, live);
         }
         let state = live.as_ref().map(|live| live.snapshot.clone());
-        let (executor, account) = (self.writer.executor, self.writer.account);
+        let executor = self.writer.executor;
+        let account = self.writer.account;
         let subject = || {
             let state =
                 state.as_ref().map(|live| (&live.uid, live.stored, live.is_shared.then_some(live.version.to_string())));
@@ -82,8 +86,8 @@ impl Stamper<'_, '_> {
         let mut decision = decide(rendered, live.as_ref(), self.state.last.as_ref());
         if !is_revert {
             self.state.contention = None;
-        } else if let (Some(contention), Decision::Create | Decision::Edit(_) | Decision::DryRun) =
-            (&mut self.state.contention, &decision)
+        } else if matches!(decision, Decision::Create | Decision::Edit(_) | Decision::DryRun)
+            && let Some(contention) = &mut self.state.contention
             && let Some(until) = contention.hold(self.writer.executor.now().instant)
         {
             self.writer.journal.decided("held");
@@ -100,15 +104,18 @@ impl Stamper<'_, '_> {
             decision = decide(rendered, live.as_ref(), self.state.last.as_ref());
         }
         let live = live.ok_or(StampError::Stale)?;
-        if let (Decision::Edit(WriteCause::Unclaimed), Some(confirmation)) = (&decision, self.before_claiming.take()) {
+        if let Some(confirmation) = self.before_claiming.take()
+            && matches!(decision, Decision::Edit(WriteCause::Unclaimed))
+        {
             confirmation.await?;
         }
         let former = live.snapshot.clone();
         self.change(live, decision, is_revert).await.map_err(|error| {
             let former = LiveObject::from(former);
-            match self.touches_a_secret(&former, &changed_paths(&former.value, &rendered.body)) {
-                true => error.without_values_of(&former.value, rendered),
-                false => error,
+            if self.touches_a_secret(&former, &changed_paths(&former.value, &rendered.body)) {
+                error.without_values_of(&former.value, rendered)
+            } else {
+                error
             }
         })
     }
@@ -197,10 +204,12 @@ impl Stamper<'_, '_> {
             && (self.state.last.is_some_and(|last| last.rendered == rendered.digest) || is_all_drift(live, &paths))
         {
             self.writer.journal.decided("drift_reported");
-            let (object, drift) = (rendered.stamped_ref(self.writer.kind), describe_drift(rendered, live, &paths));
-            self.writer
-                .journal
-                .warn("StampedObjectDrifted", format!("Object [{object}] has drifted and is left so: {drift}"));
+            let object = rendered.stamped_ref(self.writer.kind);
+            let drift = describe_drift(rendered, live, &paths);
+            self.writer.journal.warn(
+                EventReason::StampedObjectDrifted,
+                format!("Object [{object}] has drifted and is left so: {drift}"),
+            );
         } else {
             return Ok(Review::Differs(plan));
         }

@@ -8,7 +8,7 @@ use super::decide::DryRunResult;
 use super::obstacle::{Obstacle, asks_for_an_address, without_allocations_of};
 use super::{Rendered, StampError};
 use crate::api::{ApiError, ReadError, annotation};
-
+use crate::engine::status::EventReason;
 use crate::engine::{
     Action, ActionResult, ChangeVerb, Executor, Journal, ObjectChange, Operation, ReadRequest, WriteCause,
 };
@@ -41,12 +41,12 @@ pub enum Deletion {
 }
 
 impl Writer<'_> {
-    /// From a cache, if there is one.
+    /// Reads the object from a cache, if there is one.
     pub async fn read(&self, key: &Key, at_least: Version) -> Result<Option<LiveObject>, ReadError> {
         self.executor.observe_one(ReadRequest::Stamped { kind: self.kind, key, account: self.account, at_least }).await
     }
 
-    /// From the server itself.
+    /// Reads the object from the server itself.
     pub async fn get(&self, key: &Key) -> Result<Option<LiveObject>, ReadError> {
         self.executor.observe_one(ReadRequest::Fresh { kind: self.kind, key, account: self.account }).await
     }
@@ -159,7 +159,8 @@ impl Writer<'_> {
             Ok(reply) => reply,
         };
         self.journal.decided("deleted");
-        self.journal.changes.push(ObjectChange::deletion(self.kind.stamped_ref(&live.snapshot.key), cause));
+        let object = self.kind.stamped_ref(&live.snapshot.key);
+        self.journal.changes.push(ObjectChange::deletion(object, &live.snapshot.uid, cause));
         let lingers = !meta::items(&reply.value["metadata"]["finalizers"]).is_empty()
             || reply.value["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
         Ok(if lingers { Deletion::Terminating } else { Deletion::Gone })
@@ -204,7 +205,7 @@ impl Writer<'_> {
     pub fn note_creation(&mut self, cause: WriteCause, rendered: &Rendered, created: &LiveObject) {
         let track =
             || if rendered.is_secret() { rendered.echo(&created.value) } else { Tracked::public(&created.value) };
-        let after = (!self.executor.options().drops_content).then(|| track().owned());
+        let after = self.executor.options().mode.keeps_content().then(|| track().owned());
         self.note(ChangeVerb::Created, cause, &created.snapshot.key, None, after);
     }
 
@@ -216,9 +217,10 @@ impl Writer<'_> {
         after: Tracked,
         may_have_had_a_secret: bool,
     ) {
-        let secrecy = match may_have_had_a_secret {
-            true => Secrecy::echo(&before.value, after.view(), &Secrecy::Entry).except_identity(&before.value),
-            false => Secrecy::Public,
+        let secrecy = if may_have_had_a_secret {
+            Secrecy::echo(&before.value, after.view(), &Secrecy::Entry).except_identity(&before.value)
+        } else {
+            Secrecy::Public
         };
         self.note(
             ChangeVerb::Patched,
@@ -232,8 +234,8 @@ impl Writer<'_> {
     /// Nothing is rendered here that would tell which of the object's other fields are public, so they are left out.
     fn note_change_of_metadata(&mut self, cause: WriteCause, before: &LiveObject, after: &LiveObject) {
         let claim = |live: &LiveObject| {
-            let (references, sharers) =
-                (&live.value["metadata"]["ownerReferences"], meta::annotation(&live.value, annotation::SHARED_BY));
+            let references = &live.value["metadata"]["ownerReferences"];
+            let sharers = meta::annotation(&live.value, annotation::SHARED_BY);
             let mut object = json!({ "metadata": { "name": meta::name(&live.value), "ownerReferences": references } });
             if let Some(sharers) = sharers {
                 meta::annotate(&mut object, annotation::SHARED_BY, sharers);
@@ -257,7 +259,7 @@ impl Writer<'_> {
             cause,
             before,
             after,
-            self.executor.options().drops_content,
+            self.executor.options().mode,
         ));
     }
 
@@ -284,9 +286,10 @@ impl Writer<'_> {
 
     fn note_dropped_fields(&mut self, key: &Key, fields: &[String]) {
         if !fields.is_empty() {
-            let (object, fields) = (self.kind.stamped_ref(key), fields.join(", "));
+            let object = self.kind.stamped_ref(key);
+            let fields = fields.join(", ");
             self.journal.warn(
-                "UnknownFieldDropped",
+                EventReason::UnknownFieldDropped,
                 format!("Object [{object}] is stamped without what its kind does not have: [{fields}]"),
             );
         }
@@ -300,7 +303,8 @@ fn patch<'a>(operations: &'a [Value], live: &'a LiveObject) -> Operation<'a> {
 /// A JSON patch, since a tenant need not have the right to update. It has an operation for each top-level
 /// field only, since the server limits their number.
 fn replacement(live: &LiveObject, object: &Value) -> Vec<Value> {
-    let (old, mut new) = (input_fields(live.value.clone()), input_fields(object.clone()));
+    let old = input_fields(live.value.clone());
+    let mut new = input_fields(object.clone());
     if let Some(status) = object.get("status").filter(|status| **status != live.value["status"]) {
         new["status"] = status.clone();
     }

@@ -1,80 +1,120 @@
-//! The events that the difference between two statuses deserves.
+//! Kubernetes events, and those that the difference between two statuses deserves.
 
-use super::report::HEALTHY;
-use super::{AppliedObject, ConditionState, Report, ResourceResult};
-use crate::api::{ResourceStatus, RunRecord};
+use std::fmt;
 
-#[derive(Debug)]
+use super::{AppliedObject, Failure, ResourceResult};
+use crate::api::{ConditionType, Conditions, Phase, Reason, ResourceStatus, RunRecord};
+
+#[derive(Debug, PartialEq)]
 pub struct Event {
     pub is_warning: bool,
-    pub reason: String,
+    pub reason: EventReason,
     pub message: String,
 }
 
-impl Event {
-    pub fn normal(reason: &str, message: String) -> Self {
-        Self { is_warning: false, reason: reason.into(), message }
-    }
+/// Each reason is sent under its own name, unless its comment says otherwise.
+#[derive(Clone, Debug, PartialEq)]
+pub enum EventReason {
+    StampedObjectApplied,
+    StampedObjectRemoved,
+    StampedObjectDrifted,
+    ResourceOutputChanged,
+    ResourceHealthyStatusChanged,
+    UnknownFieldDropped,
+    OrphanNotDeleted,
+    RunsNotPruned,
+    RecordNotStored,
+    RolloutStarted,
+    RolloutPlanned,
+    WaveStarted,
+    WaveEnded,
+    CommandRefused,
+    /// This is sent as the reason of the condition that reports the same.
+    Condition(Reason),
+    /// This is sent as `Rollout` and the phase, such as `RolloutHalted`.
+    RolloutPhase(Phase),
+}
 
-    pub fn warning(reason: &str, message: &str) -> Self {
-        Self { is_warning: true, reason: reason.into(), message: message.into() }
+impl fmt::Display for EventReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Condition(reason) => write!(f, "{reason}"),
+            Self::RolloutPhase(phase) => write!(f, "Rollout{phase}"),
+            other => write!(f, "{other:?}"),
+        }
     }
 }
 
-impl Report<'_> {
-    pub fn warn(&mut self, reason: &str, message: &str) {
-        self.events.push(Event::warning(reason, message));
+impl Event {
+    pub fn normal(reason: EventReason, message: impl Into<String>) -> Self {
+        Self { is_warning: false, reason, message: message.into() }
     }
 
-    pub(super) fn notice_changes(
-        &mut self,
-        status: &ResourceStatus,
-        previous: &ResourceStatus,
-        result: &ResourceResult,
-    ) {
-        let name = &status.name;
-        let has_new_output =
-            !status.outputs.is_empty() && (status.outputs != previous.outputs || result.has_new_secret);
+    pub fn warning(reason: EventReason, message: impl Into<String>) -> Self {
+        Self { is_warning: true, reason, message: message.into() }
+    }
+}
+
+/// The Warning for a failure, unless the stored condition of this type has reported it already.
+pub(super) fn for_failure(failure: &Failure, previous: &Conditions, kind: &ConditionType) -> Option<Event> {
+    let state = failure.condition_state();
+    let is_known = previous
+        .get(kind)
+        .is_some_and(|known| known.reason == state.reason && (failure.is_repeat || known.message == state.message));
+    if is_known || !failure.warns {
+        return None;
+    }
+    Some(Event::warning(EventReason::Condition(state.reason), state.message))
+}
+
+pub(super) fn for_resource(status: &ResourceStatus, previous: &ResourceStatus, result: &ResourceResult) -> Vec<Event> {
+    let name = &status.name;
+    let has_new_output = !status.outputs.is_empty() && (status.outputs != previous.outputs || result.has_new_secret);
+    let Some(applied) = &result.applied else {
         if has_new_output && result.passes_through {
-            self.events.push(Event::normal("ResourceOutputChanged", format!("[{name}] passed through a new output")));
+            let message = format!("[{name}] passed through a new output");
+            return vec![Event::normal(EventReason::ResourceOutputChanged, message)];
         }
-        let Some(applied) = &result.stamped else { return };
-        self.notice_run(applied, previous.run.as_ref());
-        if let Some(additions) = applied.additions.as_ref().filter(|_| applied.additions != previous.additions) {
-            let message = format!(
-                "Object [{}] has more than its template renders, and is left so: {additions}",
-                applied.reference
-            );
-            self.warn("StampedObjectDrifted", &message);
-        }
-        // For a new object, `Created object` says enough.
-        if applied.is_new || previous.stamped_ref.is_none() {
-            return;
-        }
-        let (object, health) = (&applied.reference, applied.health.status);
-        if has_new_output {
-            let success = applied.run.as_ref().and_then(|run| run.latest_success.as_ref());
-            let origin = success.map_or(&object.object.to.name, |success| &success.name);
-            self.events.push(Event::normal(
-                "ResourceOutputChanged",
-                format!("[{name}] found a new output in [{}/{origin}]", object.resource),
-            ));
-        }
-        if ConditionState::find(&previous.conditions, HEALTHY).is_some_and(|known| known.status != health) {
-            let message = format!("[{name}] found healthy status in [{object}] changed to [{health}]");
-            self.events.push(Event::normal("ResourceHealthyStatusChanged", message));
-        }
-    }
+        return Vec::new();
+    };
 
-    pub(super) fn notice_run(&mut self, applied: &AppliedObject, previous: Option<&RunRecord>) {
-        let Some(run) = &applied.run else { return };
-        if let Some(error) =
-            run.pruning_error.as_ref().filter(|_| previous.is_none_or(|old| old.pruning_error != run.pruning_error))
-        {
-            self.warn("RunsNotPruned", error);
-        }
-        if run.gone && previous.is_none_or(|old| !old.gone) {
-            self.warn(&applied.health.reason, &applied.health.message);
-        }
+    let object = &applied.reference;
+    let mut events = for_run(applied, previous.run.as_ref());
+    if let Some(additions) = &applied.additions
+        && applied.additions != previous.additions
+    {
+        let message = format!("Object [{object}] has more than its template renders, and is left so: {additions}");
+        events.push(Event::warning(EventReason::StampedObjectDrifted, message));
     }
+    // For a new object, the event `Created object` says enough.
+    if applied.is_new || previous.stamped_ref.is_none() {
+        return events;
+    }
+    if has_new_output {
+        let success = applied.run.as_ref().and_then(|run| run.latest_success.as_ref());
+        let origin = success.map_or(&object.object.to.name, |success| &success.name);
+        let message = format!("[{name}] found a new output in [{}/{origin}]", object.resource);
+        events.push(Event::normal(EventReason::ResourceOutputChanged, message));
+    }
+    let health = applied.health.status;
+    if previous.conditions.get(&ConditionType::Healthy).is_some_and(|known| known.status != health) {
+        let message = format!("[{name}] found healthy status in [{object}] changed to [{health}]");
+        events.push(Event::normal(EventReason::ResourceHealthyStatusChanged, message));
+    }
+    events
+}
+
+pub(super) fn for_run(applied: &AppliedObject, previous: Option<&RunRecord>) -> Vec<Event> {
+    let mut events = Vec::new();
+    let Some(run) = &applied.run else { return events };
+    if let Some(error) = &run.pruning_error
+        && previous.is_none_or(|old| old.pruning_error != run.pruning_error)
+    {
+        events.push(Event::warning(EventReason::RunsNotPruned, error));
+    }
+    if run.gone && previous.is_none_or(|old| !old.gone) {
+        let health = &applied.health;
+        events.push(Event::warning(EventReason::Condition(health.reason.clone()), &health.message));
+    }
+    events
 }

@@ -1,7 +1,7 @@
 //! The status of an owner that is past a limit.
 
-use super::{Reason, conditions};
-use crate::api::Status;
+use super::{Failure, with_ready};
+use crate::api::{Reason, Status};
 use crate::engine::{Moment, Owner};
 use crate::object::{MAX_OBJECT_MEMORY, meta};
 
@@ -13,7 +13,8 @@ pub fn unreadable(owner: &Owner, now: Moment) -> Status {
 }
 
 pub fn too_large(owner: &Owner, now: Moment) -> Status {
-    let (memory, limit) = (owner.memory >> 20, MAX_OBJECT_MEMORY >> 20);
+    let memory = owner.memory >> 20;
+    let limit = MAX_OBJECT_MEMORY >> 20;
     let cause =
         format!("its spec has so many fields that it takes {memory} MiB in memory, and the limit is {limit} MiB");
     failing(owner.status.clone(), owner, now, &cause)
@@ -22,7 +23,8 @@ pub fn too_large(owner: &Owner, now: Moment) -> Status {
 /// The status, and ever smaller forms of it for where that does not fit beside the spec. Values go first, since they
 /// can be read from the objects again. The last form has only what is stored already, and says so.
 pub fn forms_of(status: Status, owner: &Owner, now: Moment) -> impl Iterator<Item = Status> {
-    let (mut next, mut step) = (Some(status), 0);
+    let mut next = Some(status);
+    let mut step = 0;
     let all = std::iter::from_fn(move || {
         let form = next.as_mut()?;
         step += 1;
@@ -54,10 +56,14 @@ fn forget_outputs_of_runs(status: &mut Status) {
 
 fn without_values(mut status: Status, owner: &Owner, now: Moment) -> Status {
     status.outputs.clear();
-    status.orphans.iter_mut().for_each(|orphan| orphan.message.clear());
+    for orphan in &mut status.orphans {
+        orphan.message.clear();
+    }
     for resource in &mut status.resources {
-        resource.outputs.iter_mut().for_each(|output| output.preview.clear());
-        resource.conditions.iter_mut().for_each(|condition| condition.message.clear());
+        for output in &mut resource.outputs {
+            output.preview.clear();
+        }
+        resource.conditions.clear_messages();
     }
     let limit = MAX_STATUS_BYTES >> 10;
     let cause = format!(
@@ -72,8 +78,8 @@ fn only_why(smallest: &Status, owner: &Owner, now: Moment) -> Status {
 }
 
 fn failing(status: Status, owner: &Owner, now: Moment, cause: &str) -> Status {
-    let failure = Reason::UnknownError.because(format!("{} cannot be handled in full: {cause}", owner.id));
+    let failure = Failure::new(Reason::UnknownError, format!("{} cannot be handled in full: {cause}", owner.id));
     let states = vec![(owner.id.kind.blueprint_condition(), failure.condition_state())];
-    let conditions = conditions(states, &owner.status.conditions, &now.timestamp());
+    let conditions = with_ready(states, &owner.status.conditions, &now.timestamp());
     Status { conditions, observed_generation: meta::generation(owner.object()), ..status }
 }

@@ -1,30 +1,23 @@
-//! Turns what an evaluation found into the owner's next status.
+//! Collects what an evaluation found, and turns that into the owner's next status and its events.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::conditions::SKIPPED;
-use super::{ConditionState, Event, Failure, Reason, ResourceResult, conditions};
-use crate::api::*;
+use super::resource_status::{error_then_health, resource_status};
+use super::{ConditionState, Event, EventReason, Failure, ResourceResult, events, with_ready};
+use crate::api::{ConditionStatus, ConditionType, FormerBlueprint, Orphan, Reason, ResourceStatus, Status, annotation};
 use crate::engine::Owner;
 use crate::engine::grace::stamped_by;
 use crate::engine::inventory::ObjectId;
-use crate::engine::program::{Blueprint, Template};
-
-const SUBMITTED: &str = "ResourceSubmitted";
-pub(super) const ALL_SUBMITTED: &str = "ResourcesSubmitted";
-pub const ALL_HEALTHY: &str = "ResourcesHealthy";
-const BY_HEALTH: &str = "HealthyConditionRule";
-pub(super) const HEALTHY: &str = "Healthy";
-const RUN_CONDITION: &str = "StampedObjectCondition";
+use crate::engine::program::{Blueprint, Node};
+use crate::object::meta;
 
 pub struct Report<'a> {
     owner: &'a Owner,
     now: String,
     resources: Vec<ResourceStatus>,
-    /// Each with its resource.
-    healths: Vec<(String, ConditionState)>,
+    /// Each failure, with the name of its resource.
     failures: Vec<(String, Failure)>,
     is_partial: bool,
     pub events: Vec<Event>,
@@ -32,15 +25,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(owner: &'a Owner, now: String) -> Self {
-        Self {
-            owner,
-            now,
-            resources: Vec::new(),
-            healths: Vec::new(),
-            failures: Vec::new(),
-            is_partial: false,
-            events: Vec::new(),
-        }
+        Self { owner, now, resources: Vec::new(), failures: Vec::new(), is_partial: false, events: Vec::new() }
     }
 
     pub fn has_stamped_all(&self) -> bool {
@@ -49,290 +34,196 @@ impl<'a> Report<'a> {
 
     /// Whether resources have failed, and each only for lack of an input.
     pub fn only_lacks_inputs(&self) -> bool {
-        !self.failures.is_empty() && !self.failures.iter().any(|(_, failure)| failure.is_real())
-    }
-
-    /// For an evaluation that has looked at no resource.
-    pub fn unchanged(&mut self) -> Status {
-        self.is_partial = true;
-        self.owner.status.clone()
-    }
-
-    pub fn has_said(&self, failure: &Failure) -> bool {
-        self.owner.status.conditions.iter().any(|condition| condition.reason == failure.reason.to_string())
+        !self.failures.is_empty() && self.first_error().is_none()
     }
 
     /// The objects that the resources of the new status refer to.
-    pub fn named(&self) -> BTreeSet<ObjectId> {
-        self.resources
-            .iter()
-            .flat_map(ResourceStatus::stamped_objects)
-            .map(|(it, _)| ObjectId::of_reference(it))
-            .collect()
+    pub fn named_objects(&self) -> BTreeSet<ObjectId> {
+        let objects = self.resources.iter().flat_map(ResourceStatus::stamped_objects);
+        objects.map(|(reference, _)| ObjectId::of_reference(reference)).collect()
     }
 
-    /// Of the inputs that have no value, those that the resource's object was stamped with.
-    pub fn lost_inputs<'r>(&self, resource: &Resource, awaited: &[(&'r str, &str)]) -> Vec<&'r str> {
+    /// The inputs among `awaited` that the resource's object was stamped with, and that have since lost their values.
+    pub fn lost_inputs<'r>(&self, node: &Node, awaited: &[(&'r str, &str)]) -> Vec<&'r str> {
         let status = &self.owner.status;
-        let Some(previous) = status.resource(&resource.name).filter(|it| it.stamped_ref.is_some()) else {
+        let Some(previous) = status.resource(&node.resource.name).filter(|it| it.stamped_ref.is_some()) else {
             return Vec::new();
         };
         let is_lost = |provider: &&str| match previous.inputs.iter().find(|input| input.name == *provider) {
             Some(input) => input.lost || status.resource(provider).is_some_and(|it| !it.outputs.is_empty()),
-            // It may be an input that the object had, under a new name.
+            // The provider may be an input that the object had, under a new name.
             None => {
-                previous.inputs.iter().any(|old| providers(resource).all(|name| *name != old.name))
-                    || self.failures.iter().any(|(name, failure)| name == provider && failure.is_real())
+                previous.inputs.iter().any(|old| !node.dependencies.contains(&old.name))
+                    || self.failures.iter().any(|(name, failure)| name == provider && failure.is_error())
             }
         };
         awaited.iter().map(|(provider, _)| *provider).filter(is_lost).collect()
     }
 
-    /// The generation is left as it was: a paused owner's edits have not been acted on.
-    pub fn paused(&mut self) -> Status {
-        let paused = Reason::Paused
-            .because(format!("nothing is written while the annotation {} is \"true\"", annotation::PAUSED));
-        let (previous, first) = (&self.owner.status, self.owner.id.kind.blueprint_condition());
-        let states = match ConditionState::find(&previous.conditions, first)
-            .filter(|condition_state| condition_state.status == ConditionStatus::True)
-        {
-            Some(ready) if self.owner.id.kind != OwnerKind::Runnable => {
-                vec![(first, ready), (ALL_SUBMITTED, paused.condition_state())]
-            }
-            _ => vec![(first, paused.condition_state())],
-        };
-        Status { observed_generation: previous.observed_generation, ..self.cut_short(states) }
-    }
-
-    pub fn without_blueprint(&mut self, chosen: Option<&Blueprint>, failure: &Failure) -> Status {
-        let first = self.owner.id.kind.blueprint_condition();
-        let condition_state = self.fail(failure, &self.owner.status.conditions, first);
-        let status = self.cut_short(vec![(first, condition_state)]);
-        self.with_blueprint(status, chosen)
-    }
-
-    /// For an owner whose account, params or reads stop it before its first resource.
-    pub fn without_resources(&mut self, blueprint: Option<&Blueprint>, failure: &Failure) -> Status {
-        if blueprint.is_none() {
-            return self.without_blueprint(None, failure);
-        }
-        let condition_state = self.fail(failure, &self.owner.status.conditions, ALL_SUBMITTED);
-        let status = self.cut_short(vec![
-            (self.owner.id.kind.blueprint_condition(), ConditionState::ok("Ready")),
-            (ALL_SUBMITTED, condition_state),
-        ]);
-        self.with_blueprint(status, blueprint)
-    }
-
-    pub fn add_resource(&mut self, resource: &Resource, result: &ResourceResult, lost: &[&str]) {
+    pub fn add_resource(&mut self, node: &Node, result: &ResourceResult) {
         let blank = ResourceStatus::default();
-        let previous = self.owner.status.resource(&resource.name).unwrap_or(&blank);
-        let submitted = match result.failure() {
-            Some(failure) => self.fail(failure, &previous.conditions, SUBMITTED),
-            None if result.is_skipped => {
-                ConditionState::new(ConditionStatus::True, SKIPPED, &why_skipped(resource, result))
-            }
-            None => {
-                ConditionState::ok(if result.passes_through { "PassThrough" } else { "ResourceSubmissionComplete" })
-            }
-        };
-        self.failures.extend(result.failure().map(|failure| (resource.name.clone(), failure.clone())));
-        let known_outputs = if result.has_new_secret { &[] } else { &previous.outputs[..] };
-        // A loop whose template has no outputs still gives its keys, which `objects` lists.
-        let has_outputs = result.template.is_none_or(Template::has_outputs);
-        let outputs = result
-            .outputs
-            .iter()
-            .filter(|_| has_outputs)
-            .flat_map(|outputs| outputs.statuses(known_outputs, &self.now))
-            .collect();
-        let (mut status, health) = match &result.stamped {
-            Some(applied) => {
-                let (stamped_ref, run) = (Some(applied.reference.clone()), applied.run.clone());
-                let last_applied = applied.last_applied.map(|entry| entry.to_string());
-                (
-                    ResourceStatus {
-                        stamped_ref,
-                        outputs,
-                        last_applied,
-                        rendered_from: applied.cache_entry.map(|cache_entry| cache_entry.to_string()),
-                        additions: applied.additions.clone(),
-                        run,
-                        ..blank.clone()
-                    },
-                    Some(applied.health.clone()),
-                )
-            }
-            None if result.is_skipped => (blank.clone(), Some(ConditionState::ok(SKIPPED))),
-            None if result.passes_through => (ResourceStatus { outputs, ..blank.clone() }, None),
-            None => {
-                self.is_partial = true;
-                let unstamped = || {
-                    result
-                        .template
-                        .map_or_else(|| ConditionState::unknown("NoStampedObject"), Template::unstamped_health)
-                };
-                let known =
-                    ConditionState::find(&previous.conditions, HEALTHY).filter(|_| previous.stamped_ref.is_some());
-                (previous.clone(), Some(known.unwrap_or_else(unstamped)))
-            }
-        };
-        status.name.clone_from(&resource.name);
-        if !result.objects.is_empty() {
-            status.objects.clone_from(&result.objects);
+        let previous = self.owner.status.resource(&node.resource.name).unwrap_or(&blank);
+        let status = resource_status(node, result, previous, &self.now);
+        if let Some(failure) = result.failure() {
+            self.events.extend(events::for_failure(failure, &previous.conditions, &ConditionType::ResourceSubmitted));
+            self.failures.push((status.name.clone(), failure.clone()));
         }
-        let was_lost = |name: &String| {
-            result.template.is_none() && previous.inputs.iter().any(|old| old.name == *name && old.lost)
-        };
-        let input = |name: &String| InputStatus { name: name.clone(), lost: lost.contains(&&**name) || was_lost(name) };
-        status.inputs = providers(resource).map(input).collect();
-        if let Some(template) = result.template {
-            status.template_ref = Some(ObjectRef::new(API_VERSION, template.kind.name(), "", &template.name));
-        }
-        self.notice_changes(&status, previous, result);
-        self.healths.extend(health.clone().map(|health| (resource.name.clone(), health)));
-        let states = [(SUBMITTED, submitted)].into_iter().chain(health.map(|health| (HEALTHY, health)));
-        status.conditions = conditions(states.collect(), &previous.conditions, &self.now);
-        if let (Some(refusal), [_, healthy, ready]) =
-            (result.failure().filter(|it| it.is_real()), &mut status.conditions[..])
-            && healthy.status == ConditionStatus::False
-        {
-            ready.message = summary(Some(refusal), &healthy.message);
-        }
+        self.events.extend(events::for_resource(&status, previous, result));
+        self.is_partial |= result.is_unstamped();
         self.resources.push(status);
     }
 
-    /// For a failure that comes after the last resource.
+    /// Adds a failure that comes after the last resource. It is reported only if no resource has an error.
     pub fn add_failure(&mut self, failure: Failure) {
-        if !self.failures.iter().any(|(_, earlier)| earlier.is_real()) {
-            self.fail(&failure, &self.owner.status.conditions, ALL_SUBMITTED);
+        if self.first_error().is_none() {
+            self.fail(ConditionType::ResourcesSubmitted, &failure);
             self.failures.push((self.owner.id.to_string(), failure));
         }
     }
 
+    /// The status after an evaluation that has looked at no resource.
+    pub fn unchanged(&mut self) -> Status {
+        self.is_partial = true;
+        self.owner.status.clone()
+    }
+
+    /// The generation is left as it was, since a paused owner's edits have not been acted on.
+    pub fn paused(&mut self) -> Status {
+        let message = format!("nothing is written while the annotation {} is \"true\"", annotation::PAUSED);
+        let paused = Failure::new(Reason::Paused, message).condition_state();
+        let previous = &self.owner.status;
+        let kind = self.owner.id.kind;
+        let states = match ConditionState::find(&previous.conditions, &kind.blueprint_condition()) {
+            Some(blueprint) if blueprint.status == ConditionStatus::True && kind.has_chain() => {
+                vec![(kind.blueprint_condition(), blueprint), (ConditionType::ResourcesSubmitted, paused)]
+            }
+            _ => vec![(kind.blueprint_condition(), paused)],
+        };
+        Status { observed_generation: previous.observed_generation, ..self.cut_short(states) }
+    }
+
+    /// The status of an owner that has no usable blueprint. `chosen` is the one that selects it, if one does.
+    pub fn without_blueprint(&mut self, chosen: Option<&Blueprint>, failure: &Failure) -> Status {
+        let failed = self.fail(self.owner.id.kind.blueprint_condition(), failure);
+        let status = self.cut_short(vec![failed]);
+        self.with_blueprint(status, chosen)
+    }
+
+    /// The status of an owner whose account, params or reads stop it before its first resource.
+    pub fn without_resources(&mut self, blueprint: &Blueprint, failure: &Failure) -> Status {
+        let failed = self.fail(ConditionType::ResourcesSubmitted, failure);
+        let status = self.cut_short(vec![self.blueprint_is_ready(), failed]);
+        self.with_blueprint(status, Some(blueprint))
+    }
+
+    /// The status of an owner whose resources have all been added.
     pub fn of_chain(
         &mut self,
         blueprint: &Blueprint,
         outputs: BTreeMap<String, Value>,
         orphans: Vec<Orphan>,
     ) -> Status {
-        let failures = || self.failures.iter().map(|(_, failure)| failure);
-        let real = failures().find(|failure| failure.is_real());
-        let submitted = real
-            .or(failures().next())
-            .map_or_else(|| ConditionState::ok("ResourceSubmissionComplete"), Failure::condition_state);
-        let first = |status| self.healths.iter().find(|(_, health)| health.status == status);
-        let worst = first(ConditionStatus::False).or_else(|| first(ConditionStatus::Unknown));
-        let (health, message) =
-            worst.map_or((ConditionStatus::True, ""), |(_, health)| (health.status, &health.message));
+        let first_failure = self.failures.first().map(|(_, failure)| failure);
+        let submitted = match self.first_error().or(first_failure) {
+            Some(failure) => failure.condition_state(),
+            None => ConditionState::ok(Reason::ResourceSubmissionComplete),
+        };
+        let least_healthy = self.least_healthy();
+        let healthy = match &least_healthy {
+            Some((_, health)) => ConditionState::new(health.status, Reason::HealthyConditionRule, &health.message),
+            None => ConditionState::ok(Reason::HealthyConditionRule),
+        };
         let mut status = self.with_conditions(vec![
-            (self.owner.id.kind.blueprint_condition(), ConditionState::ok("Ready")),
-            (ALL_SUBMITTED, submitted),
-            (ALL_HEALTHY, ConditionState::new(health, BY_HEALTH, message)),
+            self.blueprint_is_ready(),
+            (ConditionType::ResourcesSubmitted, submitted),
+            (ConditionType::ResourcesHealthy, healthy),
         ]);
-        if let (Some((name, _)), Some(ready)) =
-            (worst, status.conditions.last_mut().filter(|ready| ready.reason == BY_HEALTH))
+        if let Some((name, health)) = least_healthy
+            && let Some(ready) = status.conditions.ready_mut()
+            && ready.reason == Reason::HealthyConditionRule
         {
-            let state = if health == ConditionStatus::False { "is not healthy" } else { "is not known to be healthy" };
-            ready.message = summary(real, format!("resource [{name}] {state}: {message}").trim_end_matches(": "));
+            let state =
+                if health.status == ConditionStatus::False { "is not healthy" } else { "is not known to be healthy" };
+            let message = format!("resource [{name}] {state}: {}", health.message);
+            ready.message = error_then_health(self.first_error(), message.trim_end_matches(": "));
         }
-        let resources = std::mem::take(&mut self.resources);
-        Status {
-            former_blueprint: None,
-            ..self.with_blueprint(Status { resources, outputs, orphans, ..status }, Some(blueprint))
-        }
+        let status = Status { resources: std::mem::take(&mut self.resources), outputs, orphans, ..status };
+        Status { former_blueprint: None, ..self.with_blueprint(status, Some(blueprint)) }
     }
 
-    /// Outputs stay through any failure, until a newer run has some.
+    /// A Runnable's outputs stay through any failure, until a newer run has some.
     pub fn of_runnable(&mut self, result: ResourceResult, orphans: Vec<Orphan>) -> Status {
-        let (previous, first) = (&self.owner.status, OwnerKind::Runnable.blueprint_condition());
-        let ready = match result.failure().filter(|failure| failure.reason != Reason::MissingValueAtPath) {
-            Some(failure) => self.fail(failure, &previous.conditions, first),
-            None => ConditionState::ok("Ready"),
+        let previous = &self.owner.status;
+        let template = match result.failure() {
+            Some(failure) if failure.reason != Reason::MissingValueAtPath => {
+                self.fail(self.owner.id.kind.blueprint_condition(), failure)
+            }
+            _ => self.blueprint_is_ready(),
         };
-        let Some(applied) = result.stamped else {
-            return self.cut_short(vec![(first, ready), (RUN_CONDITION, ConditionState::unknown("Unknown"))]);
+        let Some(applied) = result.applied else {
+            let no_run = (ConditionType::StampedObjectCondition, ConditionState::unknown(Reason::Unknown));
+            return self.cut_short(vec![template, no_run]);
         };
-        let outputs = result.outputs.map_or_else(
-            |_| previous.outputs.clone(),
-            |outputs| outputs.values.iter().map(|(name, value)| (name.clone(), value.shown())).collect(),
-        );
-        let success = applied.run.as_ref().and_then(|run| run.latest_success.as_ref());
-        if let Some(success) = success.filter(|_| outputs != previous.outputs && !outputs.is_empty() && !applied.is_new)
-        {
-            let message = format!(
-                "Runnable [{}] found a new output in [{}/{}]",
-                self.owner.id.key.name, applied.reference.resource, success.name
-            );
-            self.events.push(Event::normal("ResourceOutputChanged", message));
+        let outputs = match result.outputs {
+            Ok(outputs) => outputs.values.iter().map(|(name, value)| (name.clone(), value.shown())).collect(),
+            Err(_) => previous.outputs.clone(),
+        };
+        let has_new_output = outputs != previous.outputs && !outputs.is_empty() && !applied.is_new;
+        if has_new_output && let Some(success) = applied.run.as_ref().and_then(|run| run.latest_success.as_ref()) {
+            let run = format!("{}/{}", applied.reference.resource, success.name);
+            let message = format!("Runnable [{}] found a new output in [{run}]", self.owner.id.key.name);
+            self.events.push(Event::normal(EventReason::ResourceOutputChanged, message));
         }
-        self.notice_run(&applied, previous.run.as_ref());
-        let status = self.with_conditions(vec![(first, ready), (RUN_CONDITION, applied.health)]);
+        self.events.extend(events::for_run(&applied, previous.run.as_ref()));
+        let status = self.with_conditions(vec![template, (ConditionType::StampedObjectCondition, applied.health)]);
         Status { outputs, stamped_ref: Some(applied.reference), run: applied.run, orphans, ..status }
     }
 
-    /// The verdict of a failure, with a Warning event if it is news.
-    fn fail(&mut self, failure: &Failure, previous: &[Condition], condition: &str) -> ConditionState {
-        let condition_state = failure.condition_state();
-        let is_known = |known: ConditionState| {
-            known.reason == condition_state.reason && (failure.is_repeat || known.message == condition_state.message)
+    fn first_error(&self) -> Option<&Failure> {
+        self.failures.iter().map(|(_, failure)| failure).find(|failure| failure.is_error())
+    }
+
+    /// The name and health of the first unhealthy resource, or else of the first whose health is not known.
+    fn least_healthy(&self) -> Option<(&str, ConditionState)> {
+        let first_with = |status| {
+            self.resources.iter().find_map(|resource| {
+                let health = ConditionState::find(&resource.conditions, &ConditionType::Healthy)?;
+                (health.status == status).then_some((&*resource.name, health))
+            })
         };
-        if failure.warns && !ConditionState::find(previous, condition).is_some_and(is_known) {
-            self.warn(&condition_state.reason, &condition_state.message);
-        }
-        condition_state
+        first_with(ConditionStatus::False).or_else(|| first_with(ConditionStatus::Unknown))
+    }
+
+    fn blueprint_is_ready(&self) -> (ConditionType, ConditionState) {
+        (self.owner.id.kind.blueprint_condition(), ConditionState::ok(Reason::Ready))
+    }
+
+    /// The owner's condition for a failure. If the failure is news, it gets a Warning too.
+    fn fail(&mut self, kind: ConditionType, failure: &Failure) -> (ConditionType, ConditionState) {
+        self.events.extend(events::for_failure(failure, &self.owner.status.conditions, &kind));
+        (kind, failure.condition_state())
     }
 
     /// New conditions over all that the status already had, so that nothing is forgotten.
-    fn cut_short(&mut self, states: Vec<(&str, ConditionState)>) -> Status {
+    fn cut_short(&mut self, states: Vec<(ConditionType, ConditionState)>) -> Status {
         self.is_partial = true;
         let Status { observed_generation, conditions, .. } = self.with_conditions(states);
         Status { observed_generation, conditions, ..self.owner.status.clone() }
     }
 
-    fn with_conditions(&self, states: Vec<(&str, ConditionState)>) -> Status {
+    fn with_conditions(&self, states: Vec<(ConditionType, ConditionState)>) -> Status {
         Status {
-            observed_generation: crate::object::meta::generation(self.owner.object()),
-            conditions: conditions(states, &self.owner.status.conditions, &self.now),
+            observed_generation: meta::generation(self.owner.object()),
+            conditions: with_ready(states, &self.owner.status.conditions, &self.now),
             ..Status::default()
         }
     }
 
     fn with_blueprint(&self, mut status: Status, blueprint: Option<&Blueprint>) -> Status {
-        let (kind, former) = (self.owner.id.kind, stamped_by(&self.owner.status));
-        let former = former.filter(|former| blueprint.is_none_or(|blueprint| blueprint.name != *former));
+        let name = blueprint.map(|blueprint| &*blueprint.name);
+        let former = stamped_by(&self.owner.status).filter(|former| Some(*former) != name);
         status.former_blueprint = former.map(|name| FormerBlueprint { name: name.into(), replaceable_since: None });
-        let reference = blueprint.map(|blueprint| ObjectRef::new("", kind.blueprint_kind(), "", &blueprint.name).to);
-        match kind {
-            OwnerKind::Workload => status.supply_chain_ref = reference,
-            OwnerKind::Deliverable => status.delivery_ref = reference,
-            OwnerKind::Runnable => {}
-        }
+        status.set_blueprint_ref(self.owner.id.kind, name);
         status
     }
-}
-
-/// Someone who may read only the owner cannot look it up.
-fn why_skipped(resource: &Resource, result: &ResourceResult) -> String {
-    match (result.template, &resource.when, &resource.for_each) {
-        (None, Some(when), _) => format!("its condition does not hold: {when}"),
-        (None, None, _) => "the input that it passes through is skipped".into(),
-        (Some(_), _, Some(each)) => format!("it has no object for any entry of: {}", each.items),
-        (Some(_), _, None) => "its List is empty".into(),
-    }
-}
-
-/// Bad health, after a write that was refused: that is what someone can mend.
-fn summary(refusal: Option<&Failure>, health: &str) -> String {
-    let message =
-        refusal.map_or_else(|| health.into(), |refusal| format!("{}; and {health}", refusal.condition_state().message));
-    ConditionState::new(ConditionStatus::False, "", &message).message
-}
-
-fn providers(resource: &Resource) -> impl Iterator<Item = &String> {
-    let before = resource.sources.iter().chain(&resource.images).map(|input| &input.resource);
-    let names = before.chain(resource.deployment.iter().map(|input| &input.resource));
-    let names = names.chain(resource.configs.iter().chain(&resource.inputs).map(|input| &input.resource));
-    let read = names.clone();
-    names.chain(resource.depends_on.iter().filter(move |name| read.clone().all(|known| known != *name)))
 }

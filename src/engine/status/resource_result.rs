@@ -1,21 +1,26 @@
+//! What became of one resource in one evaluation.
+
 use super::{ConditionState, Failure};
 use crate::api::{ObjectStatus, RunRecord, StampedRef};
 use crate::engine::program::{Outputs, Template};
 use crate::engine::render_cache::RenderCacheEntry;
 use crate::engine::stamp::LastApplied;
 
-/// What became of one resource.
 pub struct ResourceResult<'a> {
     pub template: Option<&'a Template>,
-    pub stamped: Option<AppliedObject>,
+    /// This is absent where the resource has no object, or could not be stamped.
+    pub applied: Option<AppliedObject>,
     pub outputs: Result<Outputs, Failure>,
     pub passes_through: bool,
     pub is_skipped: bool,
     pub has_new_secret: bool,
-    /// Those of a loop or a List.
+    /// The inputs that the object was stamped with, and that have no value now.
+    pub lost_inputs: Vec<&'a str>,
+    /// The objects of a loop or a List.
     pub objects: Vec<ObjectStatus>,
 }
 
+/// A stamped object or a current run, as the status reports it.
 pub struct AppliedObject {
     pub reference: StampedRef,
     pub health: ConditionState,
@@ -55,11 +60,12 @@ impl<'a> ResourceResult<'a> {
     fn new(template: Option<&'a Template>, outputs: Result<Outputs, Failure>) -> Self {
         Self {
             template,
-            stamped: None,
+            applied: None,
             outputs,
             passes_through: false,
             is_skipped: false,
             has_new_secret: false,
+            lost_inputs: Vec::new(),
             objects: Vec::new(),
         }
     }
@@ -76,27 +82,27 @@ impl<'a> ResourceResult<'a> {
         Self { passes_through: true, ..Self::new(None, outputs) }
     }
 
-    pub fn stamped(template: &'a Template, applied: AppliedObject, outputs: Result<Outputs, Failure>) -> Self {
-        Self { stamped: Some(applied), ..Self::new(Some(template), outputs) }
+    pub fn applied(template: &'a Template, applied: AppliedObject, outputs: Result<Outputs, Failure>) -> Self {
+        Self { applied: Some(applied), ..Self::new(Some(template), outputs) }
     }
 
     /// Whether it should have objects, and could not be given them.
     pub fn is_unstamped(&self) -> bool {
-        self.stamped.is_none() && !self.passes_through && !self.is_skipped
+        self.applied.is_none() && !self.passes_through && !self.is_skipped
     }
 
     /// Whether its objects have stopped using what they used before.
     pub fn has_moved_on(&self) -> bool {
-        !self.is_unstamped() && self.stamped.as_ref().is_none_or(|it| it.has_moved_on && it.stuck.is_none())
+        !self.is_unstamped() && self.applied.as_ref().is_none_or(|it| it.has_moved_on && it.stuck.is_none())
     }
 
     pub fn is_done(&self) -> bool {
         self.outputs.is_ok()
-            && self.stamped.as_ref().is_none_or(|applied| applied.is_done && applied.contested.is_none())
+            && self.applied.as_ref().is_none_or(|applied| applied.is_done && applied.contested.is_none())
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        self.stamped
+        self.applied
             .as_ref()
             .and_then(|applied| applied.contested.as_ref().or(applied.stuck.as_ref()))
             .or(self.outputs.as_ref().err())

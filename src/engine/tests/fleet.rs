@@ -146,7 +146,7 @@ impl Fleet {
         self.clock.push((self.now.time, self.model.version));
     }
 
-    /// Unless someone else has written the object since it was read. Returns the object as it then is.
+    /// Writes, unless someone else has written the object since it was read. Returns the object as it then is.
     pub fn write(&mut self, read: &Stored, patch: impl FnOnce(&mut Value)) -> Option<std::sync::Arc<Stored>> {
         let current = self.model.at(&id_of(&read.value), NOW).filter(|it| it.snapshot.version == read.snapshot.version);
         let mut object = read.value.clone();
@@ -159,13 +159,18 @@ impl Fleet {
     }
 
     fn require(&mut self, holds: bool, invariant: &str) {
-        self.violations.extend((!holds).then(|| invariant.into()));
-        self.actions.extend((!holds).then(|| "(!)".into()));
+        if !holds {
+            self.violations.push(invariant.into());
+        }
+        if !holds {
+            self.actions.push("(!)".into());
+        }
     }
 
     /// Judges a status that has been stored for the blueprint, which was `before`.
     pub fn observe_rollout(&mut self, before: &RolloutStatus, decided: Timestamp) {
-        let (old, new) = (&before.progress, self.rollout().progress);
+        let old = &before.progress;
+        let new = self.rollout().progress;
         let command = new.last_command.as_deref().filter(|_| new.last_command != old.last_command);
         let is_approved = command.is_some_and(|command| command.starts_with("approve"));
         if is_approved {
@@ -195,8 +200,8 @@ impl Fleet {
         }
     }
 
-    /// Whether, at some moment less than a soak before it was `decided`, the owner said that it had been healthy on the target for
-    /// a whole soak, or that the target was not to blame.
+    /// Whether, at some moment less than a soak before it was `decided`, the owner said that it had been healthy on the
+    /// target for a whole soak, or that the target was not to blame.
     fn has_soaked(&self, owner: &str, progress: &RolloutProgress, decided: Timestamp) -> bool {
         let ends = self.clock.iter().skip(1).map(|(_, version)| *version).chain([self.model.version]);
         let recent = self.clock.iter().zip(ends).filter(|((time, _), _)| *time + SOAK > decided);
@@ -220,7 +225,8 @@ impl Fleet {
     /// Judges a status that has been stored for an owner, given its object as the evaluation saw it.
     pub fn observe_owner(&mut self, owner: &str, status: &Status, task: Option<&Value>) {
         self.recorded.extend(status.stamped_refs().filter_map(|it| it.object.uid.clone()));
-        let (last, chain) = (status.last_move.as_deref(), self.model.at(&chain(), NOW).unwrap());
+        let last = status.last_move.as_deref();
+        let chain = self.model.at(&chain(), NOW).unwrap();
         let stable = meta::text(&chain.value["status"]["rollout"]["stable"]);
         if let Some(last) = last.filter(|it| it.state == MoveState::Passed && it.wave.is_some() && it.to != stable) {
             let is_crashing = task.is_some_and(|it| it["status"]["conditions"][0]["status"] == "Unknown");
@@ -242,7 +248,8 @@ impl Fleet {
 
     /// Judges an action that has changed `task`.
     pub fn observe(&mut self, operation: Operation, task: &Value) {
-        let (wave, version) = (wave_of(meta::name(task)), meta::text(&task["spec"]["version"]));
+        let wave = wave_of(meta::name(task));
+        let version = meta::text(&task["spec"]["version"]);
         self.actions.push(format!(
             "{} {}",
             if matches!(operation, Operation::Delete { .. }) { "delete" } else { "write" },

@@ -71,7 +71,7 @@ struct EmptyCluster(Mutex<Model>);
 
 impl Executor for EmptyCluster {
     fn options(&self) -> EvaluationOptions {
-        EvaluationOptions { drops_content: true, ..EvaluationOptions::default() }
+        EvaluationOptions::immediate(Mode::Reconcile)
     }
 
     fn now(&self) -> Moment {
@@ -119,7 +119,7 @@ fn stamp() -> (Owner, Status, Vec<Value>) {
         stored = model.put(object, PERSON).value.clone();
         catalog.insert(&stored);
     }
-    let owner = Owner::new(OwnerKind::Workload, stored);
+    let owner = Owner::new(OwnerKind::WORKLOAD, stored);
     let cluster = EmptyCluster(model.into());
     let result = evaluate(&cluster, &catalog, &owner, &mut OwnerState::default()).now_or_never().unwrap();
     let model = cluster.0.into_inner();
@@ -140,13 +140,13 @@ fn the_status_and_its_digests_are_pinned() {
 #[test]
 fn the_record_for_a_restore_is_pinned() {
     let (owner, status, _) = stamp();
-    insta::assert_snapshot!(Record::update(&owner, &status).unwrap());
+    insta::assert_snapshot!(Record::update(&owner, &status).unwrap().text().unwrap());
 }
 
 #[test]
 fn a_revision_and_its_name_are_pinned() {
     let objects = given();
     let template = |_: TemplateKind, name: &str| objects.iter().find(|it| meta::name(it) == name).cloned();
-    let revision = Revision::draft(OwnerKind::Workload, &objects[0], template).unwrap();
+    let revision = Revision::draft(OwnerKind::WORKLOAD, &objects[0], template).unwrap();
     insta::assert_snapshot!(yaml::to_manifest(&revision.manifest()));
 }

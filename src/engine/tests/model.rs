@@ -28,12 +28,12 @@ pub struct Stored {
 }
 
 /// A version, and the object from then on, unless it was deleted.
-type Edition = (u64, Option<Arc<Stored>>);
+type ObjectVersion = (u64, Option<Arc<Stored>>);
 
 #[derive(Clone, Default)]
 pub struct Model {
     pub version: u64,
-    histories: BTreeMap<Id, Vec<Edition>>,
+    histories: BTreeMap<Id, Vec<ObjectVersion>>,
 }
 
 pub fn id_of(object: &Value) -> Id {
@@ -61,7 +61,7 @@ impl Model {
         self.histories.get(id)?.iter().rfind(|(written, _)| *written <= version)?.1.clone()
     }
 
-    /// Of every object that there has ever been.
+    /// The ids of every object that there has ever been.
     pub fn ids(&self, kind: &str) -> impl Iterator<Item = &Id> {
         self.histories.keys().filter(move |id| id.0 == kind)
     }
@@ -132,18 +132,20 @@ impl Model {
         self.edit(id, json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } }));
     }
 
-    /// As Velero does by default: each object that is `kept` comes back with a new UID, without its status and its
+    /// Restores as Velero does by default: each `kept` object comes back with a new UID, without its status and its
     /// owner references. Returns the old and the new UID of each.
     pub fn restore(&mut self, kept: impl Fn(&Value) -> bool) -> Vec<(Box<str>, Box<str>)> {
         let backup = Vec::from_iter(self.histories.keys().filter_map(|id| self.at(id, NOW)));
-        backup.iter().for_each(|old| self.record(id_of(&old.value), None));
+        for old in &backup {
+            self.record(id_of(&old.value), None);
+        }
         let restored = |old: &Arc<Stored>| {
             let mut object = old.value.clone();
             json_patch::merge(&mut object, &json!({ "status": null, "metadata": { "ownerReferences": null } }));
             let (object, mut managers) = self.next(object, PERSON);
-            managers
-                .iter_mut()
-                .for_each(|(path, manager)| *manager = old.managers.get(path).copied().unwrap_or(PERSON));
+            for (path, manager) in &mut managers {
+                *manager = old.managers.get(path).copied().unwrap_or(PERSON);
+            }
             (old.snapshot.uid.clone(), self.store((object, managers), false).snapshot.uid.clone())
         };
         backup.iter().filter(|old| !meta::is_deleting(&old.value) && kept(&old.value)).map(restored).collect()
@@ -176,7 +178,8 @@ impl Model {
     }
 
     fn applied(&self, old: &Stored, body: &Value) -> (Value, BTreeMap<Vec<String>, Manager>) {
-        let (mut object, sent) = (old.value.clone(), leaves(body));
+        let mut object = old.value.clone();
+        let sent = leaves(body);
         let dropped = old.managers.iter().filter(|(path, manager)| **manager == APPLY && !sent.contains_key(*path));
         for (path, leaf) in dropped.map(|(path, _)| (path, &Value::Null)).chain(&sent) {
             json_patch::merge(&mut object, &path.iter().rfold(leaf.clone(), |inner, name| json!({ name: inner })));
@@ -226,10 +229,14 @@ fn leaves(object: &Value) -> Leaves {
     fn collect(value: Value, path: Vec<String>, found: &mut Leaves) {
         match value {
             Value::Object(fields) => {
-                fields.into_iter().for_each(|(name, field)| collect(field, [&path[..], &[name]].concat(), found))
+                for (name, field) in fields {
+                    collect(field, [&path[..], &[name]].concat(), found);
+                }
             }
             _ if ["apiVersion", "kind", "name", "namespace"].contains(&&**path.last().unwrap()) => {}
-            leaf => drop(found.insert(path, leaf)),
+            leaf => {
+                found.insert(path, leaf);
+            }
         }
     }
     let mut found = Leaves::new();

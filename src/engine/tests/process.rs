@@ -1,4 +1,4 @@
-//! One process of one shard of a fleet. It conducts the rollout and serves its owners as `operator` does, and all
+//! One process of one shard of a fleet. It reconciles the rollout and serves its owners as `operator` does, and all
 //! that it decides is decided by `engine::rollout`.
 
 use std::collections::{BTreeMap, HashMap};
@@ -32,14 +32,14 @@ struct Memory {
     catalog: Arc<Catalog>,
     /// What the catalog was made from.
     compiled: HashMap<Id, Arc<Stored>>,
-    /// Of the template at this version.
+    /// The revision that was drafted from the template at this version.
     draft: Option<(Version, Arc<Revision>)>,
     owners: HashMap<String, Arc<Owner>>,
     /// What the last reconcile of each owner began from, if it has set no timer.
     served: HashMap<&'static str, Inputs>,
     states: HashMap<&'static str, OwnerState>,
     admissions: Arc<Admissions>,
-    /// With its attempt.
+    /// The plan, with the attempt that it was made for.
     plan: Option<(i64, Arc<ShardPlan>)>,
     /// The Task that the latest evaluation of each owner saw last.
     tasks: HashMap<String, Arc<Stored>>,
@@ -64,7 +64,9 @@ pub struct Process {
 impl Process {
     pub fn start(fleet: &Shared<Fleet>, shard: &'static str) -> Self {
         let process = Self { fleet: fleet.clone(), shard, memory: Shared::default() };
-        KINDS.into_iter().for_each(|kind| process.hear_of(kind));
+        for kind in KINDS {
+            process.hear_of(kind);
+        }
         process
     }
 
@@ -88,7 +90,7 @@ impl Process {
     fn cached_owner(&self, name: &str) -> Option<(Arc<Stored>, Arc<Owner>)> {
         let stored = self.cached(&id("Workload", name)).filter(|it| self.serves(it))?;
         let known = self.memory.lock().owners.get(name).filter(|it| it.version == stored.snapshot.version).cloned();
-        let owner = known.unwrap_or_else(|| Owner::new(OwnerKind::Workload, stored.value.clone()).restored().into());
+        let owner = known.unwrap_or_else(|| Owner::new(OwnerKind::WORKLOAD, stored.value.clone()).restored().into());
         self.memory.lock().owners.insert(name.into(), owner.clone());
         Some((stored, owner))
     }
@@ -97,7 +99,8 @@ impl Process {
     fn catalog(&self) -> Arc<Catalog> {
         let ids = KINDS[1..4].iter().flat_map(|it| Vec::from_iter(self.fleet.lock().model.ids(it).cloned()));
         for (object, id) in Vec::from_iter(ids).into_iter().filter_map(|id| Some((self.cached(&id)?, id))) {
-            let (is_the_chain, mut memory) = (id == chain(), self.memory.lock());
+            let is_the_chain = id == chain();
+            let mut memory = self.memory.lock();
             let known = memory.compiled.insert(id, object.clone());
             if known.as_ref().is_some_and(|known| Arc::ptr_eq(known, &object)) {
                 continue;
@@ -107,7 +110,7 @@ impl Process {
                 catalog.insert(&object.value);
             }
             if is_the_chain {
-                catalog.steer(OwnerKind::Workload, "web", self.rollout_target(&object.value));
+                catalog.set_rollout_target(OwnerKind::WORKLOAD, "web", self.rollout_target(&object.value));
             }
         }
         self.memory.lock().catalog.clone()
@@ -127,12 +130,13 @@ impl Process {
             self.memory.lock().served.remove(name);
             return drop(self.memory.lock().states.remove(name));
         };
-        let (catalog, admission) = (self.catalog(), self.memory.lock().admissions.get(&owner.id.key).cloned());
+        let catalog = self.catalog();
+        let admission = self.memory.lock().admissions.get(&owner.id.key).cloned();
         let tasks = [name, &format!("{name}-new")].map(|task| Some(self.cached(&id("Task", task))?.snapshot.version));
         let inputs = Inputs {
             versions: tasks.into_iter().chain([Some(owner.version)]).collect(),
-            rollout_target: catalog.rollout_target(OwnerKind::Workload, "web").cloned(),
-            revisions: catalog.revisions(OwnerKind::Workload, "web").len(),
+            rollout_target: catalog.rollout_target(OwnerKind::WORKLOAD, "web").cloned(),
+            revisions: catalog.revisions(OwnerKind::WORKLOAD, "web").len(),
             admission: admission.clone(),
         };
         if self.memory.lock().served.get(name) == Some(&inputs) {
@@ -147,7 +151,9 @@ impl Process {
             && let Some(version) = self.store(stored, &owner, status).await
         {
             state.status_is_stored(version, false);
-            self.memory.lock().served.extend(due.is_none().then_some((name, inputs)));
+            if due.is_none() {
+                self.memory.lock().served.insert(name, inputs);
+            }
         }
         self.memory.lock().states.insert(name, state);
     }
@@ -166,10 +172,9 @@ impl Process {
         if !status.is_news_after(&owner.status) {
             return Some(owner.version);
         }
-        if let Some(text) = Record::update(owner, &status).filter(|_| !self.is_broken(Sabotage::NoRecordIsKept)) {
+        if let Some(update) = Record::update(owner, &status).filter(|_| !self.is_broken(Sabotage::NoRecordIsKept)) {
             pause().await;
-            let patch =
-                json!({ "metadata": { "annotations": { annotation::RECORD: (!text.is_empty()).then_some(text) } } });
+            let patch = json!({ "metadata": { "annotations": { annotation::RECORD: update.text() } } });
             read = self.write(&read, |object| json_patch::merge(object, &patch))?;
             self.fleet.lock().observe_record(name, &status);
         }
@@ -188,20 +193,21 @@ impl Process {
     }
 
     pub async fn reconcile_rollout(self) {
-        let (live, catalog) = (self.cached(&chain()).unwrap(), self.catalog());
+        let live = self.cached(&chain()).unwrap();
+        let catalog = self.catalog();
         let policy =
-            &RolloutPolicy::new(catalog.blueprint(OwnerKind::Workload, "web").unwrap().spec.rollout.as_ref().unwrap());
+            &RolloutPolicy::new(catalog.blueprint(OwnerKind::WORKLOAD, "web").unwrap().spec.rollout.as_ref().unwrap());
         let draft = self.store_revision(&live.value);
-        let (latest, revisions) =
-            (catalog.revision(&draft.name).map(|it| &*it.name), &catalog.revisions(OwnerKind::Workload, "web"));
+        let latest = catalog.revision(&draft.name).map(|it| &*it.name);
+        let revisions = &catalog.revisions(OwnerKind::WORKLOAD, "web");
         let command = meta::annotation(&live.value, annotation::ROLLOUT);
         let previous = RolloutStatus::deserialize(&live.value["status"]["rollout"]).ok();
         let known = rollout::starting_point(previous.as_ref(), revisions);
         let Some(stored) = &known.or_else(|| Some(RolloutStatus::first(latest?, command))) else { return };
 
         let plan = self.plan(&catalog, &stored.progress, policy).await;
-        let (earlier, rollout_target) =
-            (self.memory.lock().admissions.clone(), catalog.rollout_target(OwnerKind::Workload, "web"));
+        let earlier = self.memory.lock().admissions.clone();
+        let rollout_target = catalog.rollout_target(OwnerKind::WORKLOAD, "web");
         let look = |stored: &RolloutStatus, accounted_for| {
             let owners = OWNERS.into_iter().filter_map(|name| self.cached_owner(name));
             let rollout_states = Vec::from_iter(owners.map(|(_, owner)| OwnerRolloutState::of(&owner, "web", policy)));
@@ -227,10 +233,8 @@ impl Process {
             let known = |key: &Key| Some(self.cached_owner(&key.name)?.1.version);
             next = look(stored, roster.unaccounted(known).is_empty().then_some(roster.version));
         }
-        if let Some(call) =
-            next.status.progress.roll_call.clone().filter(|_| self.is_broken(Sabotage::OldReportsEndAWave))
-        {
-            next.status.shards.iter_mut().for_each(|it| it.answers = Some(call.resource_version.clone()));
+        if self.is_broken(Sabotage::OldReportsEndAWave) {
+            answer_for_every_shard(&mut next.status);
         }
         if self.is_broken(Sabotage::OwnersAreAdmittedBeforeTheWaveIsStored) {
             next.admissions = look(&next.status, None).admissions;
@@ -259,11 +263,11 @@ impl Process {
         .await;
     }
 
-    /// That of the template as it is cached.
+    /// Stores the revision of the template as it is cached.
     fn store_revision(&self, chain: &Value) -> Arc<Revision> {
         let template = self.cached(&id("ClusterTemplate", "app")).unwrap();
         let known = self.memory.lock().draft.take().filter(|(version, _)| *version == template.snapshot.version);
-        let make = || Revision::draft(OwnerKind::Workload, chain, |_, _| Some(template.value.clone())).unwrap().into();
+        let make = || Revision::draft(OwnerKind::WORKLOAD, chain, |_, _| Some(template.value.clone())).unwrap().into();
         let draft = known.map_or_else(make, |(_, draft)| draft);
         self.memory.lock().draft = Some((template.snapshot.version, draft.clone()));
         if self.fleet.lock().model.at(&id(REVISION_KIND, &draft.name), NOW).is_none() {
@@ -272,7 +276,7 @@ impl Process {
         draft
     }
 
-    /// Made once for each attempt.
+    /// A plan is made once for each attempt.
     async fn plan(
         &self,
         catalog: &Catalog,
@@ -284,8 +288,8 @@ impl Process {
         let mut plan = ShardPlan::default();
         for (_, owner) in OWNERS.into_iter().filter(|_| known.is_none()).filter_map(|name| self.cached_owner(name)) {
             if OwnerRolloutState::of(&owner, "web", policy).may_move_to(&target.name) {
-                let forecast = forecast(self, catalog, target.program().unwrap(), &owner).await.ok()?;
-                plan.add(owner.id.key.clone(), forecast);
+                let planned = plan_revision(self, catalog, target.program().unwrap(), &owner).await.ok()?;
+                plan.add(owner.id.key.clone(), rollout::OwnerImpact::of(&planned, &owner));
             }
         }
         Some(self.memory.lock().plan.insert(known.unwrap_or((progress.attempt, plan.into()))).1.clone())
@@ -320,7 +324,7 @@ impl Process {
 
 impl Executor for Process {
     fn options(&self) -> EvaluationOptions {
-        EvaluationOptions { drops_content: true, awaits_revisions: true, ..EvaluationOptions::default() }
+        EvaluationOptions::immediate(Mode::Reconcile)
     }
 
     fn now(&self) -> Moment {
@@ -380,5 +384,12 @@ impl Executor for Process {
             let object = LiveObject { snapshot: stored.snapshot.clone(), value: stored.value.clone() };
             Ok(ActionResult { object, json: stored.json(), unknown_fields: Vec::new() })
         })
+    }
+}
+
+fn answer_for_every_shard(status: &mut RolloutStatus) {
+    let Some(roll_call) = &status.progress.roll_call else { return };
+    for shard in &mut status.shards {
+        shard.answers = Some(roll_call.resource_version.clone());
     }
 }

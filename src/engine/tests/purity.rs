@@ -1,3 +1,5 @@
+//! Checks that the pure layers use no client, runtime, clock or process.
+
 use std::path::{Path, PathBuf};
 
 const PURE: [&str; 4] = ["api", "object", "language", "engine"];

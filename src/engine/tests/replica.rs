@@ -56,7 +56,8 @@ impl Replica {
     }
 
     pub fn hear_of(&self, kind: &'static str) {
-        let (model, mut process) = (&self.world.lock().model, self.process.lock());
+        let model = &self.world.lock().model;
+        let mut process = self.process.lock();
         let since = process.seen.insert(kind, model.version).unwrap_or_default();
         if kind == "Task" {
             process.departed.extend(model.deleted(kind, since));
@@ -67,7 +68,9 @@ impl Replica {
     }
 
     pub fn hear_of_all(&self) {
-        KINDS.into_iter().for_each(|kind| self.hear_of(kind));
+        for kind in KINDS {
+            self.hear_of(kind);
+        }
     }
 
     pub fn suffer(&self, mishap: Option<Mishap>) {
@@ -103,7 +106,7 @@ impl Replica {
         self.world.lock().actions[before..].to_vec()
     }
 
-    /// The same, once it has heard of everything and every wait is over.
+    /// Reconciles once the replica has heard of everything and every wait is over.
     pub fn catch_up(&mut self) -> Vec<String> {
         self.hear_of_all();
         self.world.lock().wait(Duration::from_secs(700));
@@ -114,7 +117,7 @@ impl Replica {
 /// Lets others act.
 pub async fn pause() {
     let mut is_over = false;
-    std::future::poll_fn(|_| if std::mem::replace(&mut is_over, true) { Poll::Ready(()) } else { Poll::Pending }).await
+    std::future::poll_fn(|_| if std::mem::replace(&mut is_over, true) { Poll::Ready(()) } else { Poll::Pending }).await;
 }
 
 struct Simulated {
@@ -126,8 +129,8 @@ struct Simulated {
 impl Simulated {
     async fn reconcile(mut self) {
         let workload = id("Workload", "shop");
-        let (owner, catalog) =
-            (Owner::new(OwnerKind::Workload, self.cached(&workload).unwrap().value.clone()).restored(), self.catalog());
+        let owner = Owner::new(OwnerKind::WORKLOAD, self.cached(&workload).unwrap().value.clone()).restored();
+        let catalog = self.catalog();
         self.since.goes_by_labels = !owner.has_its_own_status();
         let mut state = self.process.lock().state.take().unwrap_or_default();
         state.add_departed(std::mem::take(&mut self.process.lock().departed));
@@ -162,15 +165,16 @@ impl Simulated {
 
     /// Returns the version that the status has to be written at.
     async fn write_record(&self, owner: &Owner, status: &Status) -> Option<Version> {
-        let Some(text) = Record::update(owner, status).filter(|_| !self.is_broken(Sabotage::NoRecordIsKept)) else {
+        let Some(update) = Record::update(owner, status).filter(|_| !self.is_broken(Sabotage::NoRecordIsKept)) else {
             return Some(owner.version);
         };
         pause().await;
-        let (mut world, workload) = (self.world.lock(), id("Workload", "shop"));
+        let mut world = self.world.lock();
+        let workload = id("Workload", "shop");
         world.actions.push("record".into());
         world.model.at(&workload, NOW).filter(|it| it.snapshot.version == owner.version)?;
-        world.observe_record(&text);
-        let text = (!text.is_empty()).then_some(text);
+        let text = update.text();
+        world.observe_record(text.unwrap_or_default());
         world.model.edit(&workload, json!({ "metadata": { "annotations": { annotation::RECORD: text } } }));
         self.process.lock().wrote.insert(workload.clone(), world.model.version);
         Some(world.model.at(&workload, NOW)?.snapshot.version)
@@ -178,13 +182,14 @@ impl Simulated {
 
     async fn write_status(&self, version: Version, status: Status) -> Option<Arc<Stored>> {
         pause().await;
-        let (is_unguarded, mut world) = (self.is_broken(Sabotage::StatusIsUnguarded), self.world.lock());
+        let is_unguarded = self.is_broken(Sabotage::StatusIsUnguarded);
+        let mut world = self.world.lock();
         let mut object = world.model.at(&id("Workload", "shop"), NOW)?.value.clone();
         world.actions.push("status".into());
         if meta::version(&object) != version && !is_unguarded {
             return None;
         }
-        let is_ready = status.conditions.last().is_some_and(|ready| ready.status == ConditionStatus::True);
+        let is_ready = status.conditions.readiness() == ConditionStatus::True;
         world.require(
             !is_ready || status.observed_generation == meta::generation(&object),
             "Ready is said of an old spec",
@@ -222,13 +227,17 @@ impl Simulated {
         let known = self.process.lock().catalog.clone();
         known.unwrap_or_else(|| {
             let mut catalog = Catalog::default();
-            KINDS[1..4].iter().flat_map(|kind| self.all_cached(kind)).for_each(|object| catalog.insert(&object.value));
+            for object in KINDS[1..4].iter().flat_map(|kind| self.all_cached(kind)) {
+                catalog.insert(&object.value);
+            }
             self.process.lock().catalog.insert(Arc::new(catalog)).clone()
         })
     }
 
     fn act(&self, Action { kind, key, mut operation, is_dry_run, .. }: Action) -> Result<ActionResult, ApiError> {
-        let (mut id, mishap, mut renamed) = (id(&kind.name, &key.name), self.process.lock().mishap.take(), Value::Null);
+        let mut id = id(&kind.name, &key.name);
+        let mishap = self.process.lock().mishap.take();
+        let mut renamed = Value::Null;
         if let (Operation::Create(run), true) = (operation, self.is_broken(Sabotage::RunNamesAreRandom)) {
             id.1 = format!("test-{}", self.world.lock().model.version);
             renamed.clone_from(run);
@@ -267,7 +276,7 @@ impl Simulated {
 
 impl Executor for Simulated {
     fn options(&self) -> EvaluationOptions {
-        EvaluationOptions { drops_content: true, ..EvaluationOptions::default() }
+        EvaluationOptions::immediate(Mode::Reconcile)
     }
 
     fn now(&self) -> Moment {

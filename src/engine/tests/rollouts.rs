@@ -12,7 +12,7 @@ use super::fleet::{Fleet, OWNERS, SHARDS, chain};
 use super::model::NOW;
 use super::process::{KINDS, Process};
 use super::replica::Shared;
-use super::sabotage::Sabotage;
+use super::sabotage::{Sabotage, assert_each_is_caught};
 use super::simulation::seeds;
 use super::world::id;
 use crate::api::{ApprovalGate, OnFailure, Phase};
@@ -50,18 +50,24 @@ impl Replica {
     /// Every reconcile once, on fresh caches.
     fn catch_up(&mut self) {
         for which in 0..RECONCILES {
-            KINDS.into_iter().for_each(|kind| self.process.hear_of(kind));
+            for kind in KINDS {
+                self.process.hear_of(kind);
+            }
             self.advance(which, usize::MAX);
         }
     }
 }
 
-/// With a person who agrees to everything. Returns whether it came to rest.
+/// Runs the replicas beside a person who agrees to everything. Returns whether they came to rest.
 fn settle(replicas: &mut [Replica], fleet: &Shared<Fleet>) -> bool {
-    replicas.iter_mut().for_each(Replica::catch_up);
+    for replica in replicas.iter_mut() {
+        replica.catch_up();
+    }
     (0..100).any(|_| {
         let before = fleet.lock().model.version;
-        replicas.iter_mut().for_each(Replica::catch_up);
+        for replica in replicas.iter_mut() {
+            replica.catch_up();
+        }
         let mut fleet = fleet.lock();
         fleet.report_health(None);
         match fleet.rollout() {
@@ -84,7 +90,8 @@ static AT_REST: LazyLock<[Fleet; 2]> = LazyLock::new(|| {
 });
 
 fn act_as_a_person(fleet: &mut Fleet, rng: &mut Rng) {
-    let (name, status) = (OWNERS[rng.usize(..OWNERS.len())], fleet.rollout());
+    let name = OWNERS[rng.usize(..OWNERS.len())];
+    let status = fleet.rollout();
     let patch = match rng.u8(..12) {
         0..=1 => return fleet.edit(["first", "good", "bad", "flaky", "renamed"][rng.usize(..5)]),
         2..=3 => return fleet.command(["pause", "resume", "resume", "undo"][rng.usize(..4)]),
@@ -136,7 +143,9 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
     let survivors = rng.usize(..2);
     let completes = settle(&mut replicas[survivors..][..2], fleet);
     let writes = fleet.lock().writes;
-    Replica::start_all(fleet).iter_mut().for_each(Replica::catch_up);
+    for replica in &mut Replica::start_all(fleet) {
+        replica.catch_up();
+    }
 
     let fleet = fleet.lock();
     // Platen deletes nothing that it does not know of, and a restore or a kill can make it forget an orphan.
@@ -168,9 +177,5 @@ fn breaking_a_rule_breaks_an_invariant() {
         (Sabotage::ApprovalCoversEveryDeletion, "an object was deleted without approval"),
         (Sabotage::NoRecordIsKept, "an owner changed its revision by no move"),
     ];
-    for (sabotage, violation) in cases {
-        let seed =
-            (0..2000).find(|seed| simulate(*seed, Some(sabotage)).is_err_and(|found| found.starts_with(violation)));
-        println!("{sabotage:?}: schedule {}", seed.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed")));
-    }
+    assert_each_is_caught(&cases, simulate);
 }

@@ -24,7 +24,7 @@ fn edit(world: &Shared<World>, kind: &str, name: &str, patch: Value) {
 }
 
 fn ready(world: &Shared<World>) -> String {
-    let ready = world.lock().status().conditions.pop().unwrap();
+    let ready = world.lock().status().conditions.ready().unwrap().clone();
     format!("{} {}: {}", ready.status, ready.reason, ready.message)
 }
 
@@ -33,7 +33,7 @@ fn an_orphan_goes_after_its_successor_has_come_and_a_copy_of_it_stays() {
     let (world, mut replica) = at_rest(PLAIN);
     let labels = world.lock().labels(&id("ConfigMap", "app-0"));
     world.lock().copy("copy", labels);
-    world.lock().set(Spec { object_generation: 1, ..PLAIN });
+    world.lock().set(Spec { generation: 1, ..PLAIN });
     assert_eq!(replica.catch_up(), ["apply app-1", "delete app-0", "status"]);
 }
 
@@ -50,7 +50,7 @@ fn an_object_that_has_taken_an_orphans_name_is_left_alone() {
 fn a_resource_that_fails_keeps_its_old_object() {
     let (world, mut replica) = at_rest(PLAIN);
     world.lock().copy("app-1", json!({}));
-    world.lock().set(Spec { object_generation: 1, ..PLAIN });
+    world.lock().set(Spec { generation: 1, ..PLAIN });
     assert_eq!(replica.catch_up(), ["apply app-1", "status"]);
     assert!(
         ready(&world)
@@ -88,14 +88,22 @@ fn a_resource_holds_its_content_while_its_input_has_failed() {
     assert_eq!(replica.catch_up(), ["status"]);
     assert_eq!(Replica::start(&world).catch_up(), NOTHING);
     let app = world.lock().status().resources.remove(1);
-    assert!(app.inputs[0].lost && app.conditions[0].message.contains("keeps its content until resource [source]"));
+    assert!(
+        app.inputs[0].lost
+            && app
+                .conditions
+                .get(&crate::api::ConditionType::ResourceSubmitted)
+                .unwrap()
+                .message
+                .contains("keeps its content until resource [source]")
+    );
 }
 
 #[test]
 fn nothing_is_deleted_or_run_on_the_word_of_a_stale_cache() {
     let spec = Spec { has_test: true, ..PLAIN };
     for (stale, first_write) in
-        [(Spec { object_generation: 1, ..spec }, "apply app-1"), (Spec { value: 1, ..spec }, "apply source")]
+        [(Spec { generation: 1, ..spec }, "apply app-1"), (Spec { value: 1, ..spec }, "apply source")]
     {
         let (world, mut replica) = at_rest(spec);
         world.lock().set(stale);

@@ -18,3 +18,15 @@ pub enum Sabotage {
     /// Once a plan is accepted, each owner may delete whatever it has.
     ApprovalCoversEveryDeletion,
 }
+
+/// Fails unless, for each fault, some schedule ends in the violation that is named beside it.
+pub fn assert_each_is_caught<T>(
+    cases: &[(Sabotage, &str)],
+    simulate: impl Fn(u64, Option<Sabotage>) -> Result<T, String>,
+) {
+    for &(sabotage, violation) in cases {
+        let is_caught = |seed: &u64| simulate(*seed, Some(sabotage)).is_err_and(|found| found.starts_with(violation));
+        let seed = (0..2000).find(is_caught).unwrap_or_else(|| panic!("{sabotage:?} went unnoticed"));
+        println!("{sabotage:?}: schedule {seed}");
+    }
+}

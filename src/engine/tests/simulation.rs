@@ -8,7 +8,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::replica::{KINDS, Mishap, Replica, Shared};
-use super::sabotage::Sabotage;
+use super::sabotage::{Sabotage, assert_each_is_caught};
 use super::world::{Spec, World, id};
 
 const EVENTS: usize = 24;
@@ -17,7 +17,7 @@ fn edit_spec(world: &mut World, rng: &mut Rng) {
     let mut spec = world.spec;
     match rng.u8(..7) {
         0 | 1 => spec.value = rng.u8(..3),
-        2 => spec.object_generation ^= 1,
+        2 => spec.generation ^= 1,
         3 => spec.has_token ^= true,
         4 => spec.pages = rng.u8(..3),
         5 => spec.has_app ^= true,
@@ -30,7 +30,8 @@ fn edit_spec(world: &mut World, rng: &mut Rng) {
 fn meddle(world: &mut World, rng: &mut Rng) {
     let target = id("ConfigMap", ["source", "app-0", "app-1", "page-1"][rng.usize(..4)]);
     let deeds = ["edits", "labels", "deletes", "copies", "takes the name of", "passes for", "pins", "unpins"];
-    let (deed, labels) = (deeds[rng.usize(..deeds.len())], world.labels(&target));
+    let deed = deeds[rng.usize(..deeds.len())];
+    let labels = world.labels(&target);
     world.actions.push(format!("someone {deed} {}", target.1));
     match deed {
         "edits" => world.model.edit(&target, json!({ "data": { "value": "edited" } })),
@@ -83,7 +84,9 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
             }
         }
     }
-    replicas.iter_mut().for_each(Replica::finish);
+    for replica in &mut replicas {
+        replica.finish();
+    }
     let survivor = &mut replicas[rng.usize(..2)];
     survivor.suffer(None);
     world.lock().actions.push("calm".into());
@@ -135,9 +138,5 @@ fn breaking_a_rule_breaks_an_invariant() {
         (Sabotage::StatusIsUnguarded, "Ready is said of an old spec"),
         (Sabotage::NoRecordIsKept, "a run was started twice"),
     ];
-    for (sabotage, violation) in cases {
-        let seed =
-            (0..2000).find(|seed| simulate(*seed, Some(sabotage)).is_err_and(|found| found.starts_with(violation)));
-        println!("{sabotage:?}: schedule {}", seed.unwrap_or_else(|| panic!("{sabotage:?} went unnoticed")));
-    }
+    assert_each_is_caught(&cases, simulate);
 }

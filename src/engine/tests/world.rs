@@ -21,8 +21,8 @@ const ENCODED_SECRET: &str = "aHVudGVyMmh1bnRl";
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
     pub value: u8,
-    /// Of the template `app`, whose object has it in its name.
-    pub object_generation: u8,
+    /// The generation of the template `app`, whose object has it in its name.
+    pub generation: u8,
     pub pages: u8,
     pub has_token: bool,
     pub has_app: bool,
@@ -51,7 +51,7 @@ pub struct World {
     written: BTreeSet<Box<str>>,
     /// The number and input of each run since the chain last had none.
     runs: Vec<(i64, Value)>,
-    /// That of the last run of all. It need not be repeated for a resource that was dropped and is back.
+    /// The input of the last run of all. It need not be repeated for a resource that was dropped and is back.
     last_input: Value,
 }
 
@@ -60,11 +60,10 @@ pub fn id(kind: &str, name: &str) -> Id {
 }
 
 impl Spec {
-    pub const FULL: Self =
-        Self { value: 0, object_generation: 0, pages: 2, has_token: true, has_app: true, has_test: true };
+    pub const FULL: Self = Self { value: 0, generation: 0, pages: 2, has_token: true, has_app: true, has_test: true };
 
     pub fn objects(self) -> Vec<Id> {
-        let app = self.has_app.then(|| id("ConfigMap", &format!("app-{}", self.object_generation)));
+        let app = self.has_app.then(|| id("ConfigMap", &format!("app-{}", self.generation)));
         [Some(id("ConfigMap", "source")), self.has_token.then(|| id("Secret", "token")), app]
             .into_iter()
             .flatten()
@@ -110,7 +109,7 @@ impl Spec {
             own(
                 "ClusterTemplate",
                 "app",
-                json!({ "template": body("ConfigMap", &format!("app-{}", self.object_generation), "data", "$(config)$") }),
+                json!({ "template": body("ConfigMap", &format!("app-{}", self.generation), "data", "$(config)$") }),
             ),
             own(
                 "ClusterTemplate",
@@ -143,9 +142,11 @@ impl World {
         for manifest in spec.manifests() {
             match self.model.at(&id_of(&manifest), NOW) {
                 Some(old) => {
-                    self.model.edit(&id_of(&old.value), json!({ "spec": manifest["spec"], "data": manifest["data"] }))
+                    self.model.edit(&id_of(&old.value), json!({ "spec": manifest["spec"], "data": manifest["data"] }));
                 }
-                None => drop(self.model.put(manifest, PERSON)),
+                None => {
+                    self.model.put(manifest, PERSON);
+                }
             }
         }
     }
@@ -191,11 +192,13 @@ impl World {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.status().conditions.last().is_some_and(|ready| ready.status == ConditionStatus::True)
+        self.status().conditions.readiness() == ConditionStatus::True
     }
 
     pub fn require(&mut self, holds: bool, invariant: &str) {
-        self.violations.extend((!holds).then(|| invariant.into()));
+        if !holds {
+            self.violations.push(invariant.into());
+        }
     }
 
     pub fn mark(&self) -> Since {
@@ -213,13 +216,15 @@ impl World {
             self.written.insert(uid.into());
         }
         match operation {
-            Operation::Apply(body) if meta::uid(body).is_empty() => drop(self.written.insert(uid.into())),
+            Operation::Apply(body) if meta::uid(body).is_empty() => {
+                self.written.insert(uid.into());
+            }
             Operation::Create(_) => {
                 self.written.insert(uid.into());
                 self.observe_run(object, since);
             }
             Operation::Apply(_) | Operation::Patch { .. } => {
-                self.require(self.written.contains(uid), "another's object was changed")
+                self.require(self.written.contains(uid), "another's object was changed");
             }
             Operation::Delete { .. } => {
                 self.require(self.written.contains(uid), "another's object was deleted");
@@ -260,7 +265,9 @@ impl World {
     /// Takes away the finalizers that people have set. Returns whether there were any.
     pub fn unpin_all(&mut self) -> bool {
         let pinned = Vec::from_iter(self.model.all("ConfigMap", NOW).filter(|it| meta::is_deleting(&it.value)));
-        pinned.iter().for_each(|it| self.model.edit(&id_of(&it.value), json!({ "metadata": { "finalizers": null } })));
+        for it in &pinned {
+            self.model.edit(&id_of(&it.value), json!({ "metadata": { "finalizers": null } }));
+        }
         !pinned.is_empty()
     }
 
@@ -269,9 +276,10 @@ impl World {
         self.require(!text.contains(SECRET) && !text.contains(ENCODED_SECRET), "Secret data was shown");
     }
 
-    /// With every cache caught up and nothing left to do.
+    /// Checks the state with every cache caught up and nothing left to do.
     pub fn observe_rest(&mut self) {
-        let (value, mut is_whole) = (format!("v{}", self.spec.value), true);
+        let value = format!("v{}", self.spec.value);
+        let mut is_whole = true;
         for id in self.spec.objects() {
             let Some(object) = self.model.at(&id, NOW) else {
                 // It is not made while its input is pending.
@@ -294,8 +302,8 @@ impl World {
         self.require(self.is_ready() == is_whole, "Ready is not true to the objects");
         self.require(!(is_whole && self.spec.has_test) || self.last_input == value, "a change has no run");
         // What a terminating object used stays until that has gone.
-        let (status, is_pinned) =
-            (self.status(), self.model.all("ConfigMap", NOW).any(|it| meta::is_deleting(&it.value)));
+        let status = self.status();
+        let is_pinned = self.model.all("ConfigMap", NOW).any(|it| meta::is_deleting(&it.value));
         self.require(
             !is_whole
                 || is_pinned

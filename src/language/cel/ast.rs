@@ -1,5 +1,6 @@
 //! An expression as it is compiled.
 
+use super::functions::Function;
 use super::macros::Macro;
 use super::operators::BinaryOperator;
 use super::value::Val;
@@ -45,7 +46,7 @@ pub enum ExprKind {
     },
     /// A method has its receiver first.
     Call {
-        function: &'static str,
+        function: &'static Function,
         arguments: Vec<Expr>,
     },
     /// It fails only if it is reached, as in other implementations. `diagnostic` finds it sooner.

@@ -37,7 +37,7 @@ impl Budget {
         Ok(())
     }
 
-    /// For each value that is read through or made. What could be large is paid for before it is made.
+    /// Charges for each value that is read through or made. What could be large is paid for before it is made.
     pub(super) fn handle(&mut self, bytes: usize) -> Result<(), Fault> {
         self.bytes = self.bytes.checked_sub(bytes).ok_or_else(|| self.of_bytes.clone())?;
         Ok(())
@@ -65,12 +65,15 @@ impl OwnerBudget {
         let steps = MAX_OWNER_STEPS.saturating_sub(self.0.steps.load(Relaxed));
         let bytes = MAX_OWNER_BYTES.saturating_sub(self.0.bytes.load(Relaxed));
         if steps < budget.steps {
-            (budget.steps, budget.of_steps) = (steps, Self::OF_STEPS);
+            budget.steps = steps;
+            budget.of_steps = Self::OF_STEPS;
         }
         if bytes < budget.bytes {
-            (budget.bytes, budget.of_bytes) = (bytes, Fault::OverBudget("1 GiB handled for one owner"));
+            budget.bytes = bytes;
+            budget.of_bytes = Fault::OverBudget("1 GiB handled for one owner");
         }
-        let (steps, bytes) = (budget.steps, budget.bytes);
+        let steps = budget.steps;
+        let bytes = budget.bytes;
         let result = work(&mut budget);
         self.0.steps.fetch_add(steps - budget.steps, Relaxed);
         self.0.bytes.fetch_add(bytes - budget.bytes, Relaxed);

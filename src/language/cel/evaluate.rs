@@ -8,7 +8,7 @@ use super::ast::{Expr, ExprKind};
 use super::json::{Doubles, from_json};
 use super::macros::MacroCall;
 use super::value::{Entries, MAP_BYTES, MapKey, Val};
-use super::{Budget, Fault, Located, Variables, functions, operators, references};
+use super::{Budget, Fault, Located, Variables, operators, references};
 use crate::object::Secrecy;
 
 pub type EvalResult<T = Val> = Result<T, Located>;
@@ -54,7 +54,9 @@ pub fn logic(stops_at: bool, operands: impl Iterator<Item = EvalResult<bool>>) -
             Ok(_) => {}
             Err(error) if matches!(error.fault, Fault::OverBudget(_)) => return Err(error),
 
-            Err(error) => drop(first_error.get_or_insert(error)),
+            Err(error) => {
+                first_error.get_or_insert(error);
+            }
         }
     }
     first_error.map_or(Ok(Val::Bool(!stops_at)), Err)
@@ -73,7 +75,7 @@ impl<'t, 'v> Evaluator<'t, 'v> {
         Ok(if std::mem::replace(&mut self.is_secret, outside) { Val::Secret(outcome.into()) } else { outcome })
     }
 
-    /// For an operator or a function that looks into all of a value.
+    /// Charges for an operator or a function that looks into all of a value.
     fn looked_into(&mut self, value: Val) -> Result<Val, Fault> {
         if !value.holds_secret() {
             return Ok(value);
@@ -104,9 +106,11 @@ impl<'t, 'v> Evaluator<'t, 'v> {
             ExprKind::Not(only) => self.truth(only).map(|truth| Val::Bool(!truth)),
             ExprKind::Negate(only) => self.value(only).and_then(|value| operators::negate(&value).map_err(here)),
             ExprKind::Binary(operator, left, right) => {
-                let (mut left, mut right) = (self.value(left)?, self.value(right)?);
+                let mut left = self.value(left)?;
+                let mut right = self.value(right)?;
                 if operator.looks_into(&right) {
-                    (left, right) = (self.looked_into(left).map_err(here)?, self.looked_into(right).map_err(here)?);
+                    left = self.looked_into(left).map_err(here)?;
+                    right = self.looked_into(right).map_err(here)?;
                 }
                 operator.apply(&left, &right, self.budget).map_err(here)
             }
@@ -120,13 +124,13 @@ impl<'t, 'v> Evaluator<'t, 'v> {
                 let mut values = Vec::with_capacity(arguments.len());
                 for argument in arguments {
                     let value = self.value(argument)?;
-                    values.push(if functions::looks_into(function) {
+                    values.push(if function.looks_into_arguments() {
                         self.looked_into(value).map_err(here)?
                     } else {
                         value
                     });
                 }
-                functions::call(function, &values, self.budget).map_err(here)
+                function.call(&values, self.budget).map_err(here)
             }
             ExprKind::UnknownCall { name, is_method } => {
                 self.budget.step(STEPS_FOR_A_SUGGESTION).map_err(here)?;
@@ -236,7 +240,8 @@ impl<'t, 'v> Evaluator<'t, 'v> {
             found => (found, of.is_optional || may_lack),
         };
         let Some(of) = of else { return Ok(Reached { found: None, is_optional }) };
-        let (name, is_null) = (self.value(key)?, matches!(of, Found::Json(Value::Null, ..) | Found::Val(Val::Null)));
+        let name = self.value(key)?;
+        let is_null = matches!(of, Found::Json(Value::Null, ..) | Found::Val(Val::Null));
         let missing = |cause: String| Err(Fault::Missing(cause).at(offset));
         match self.budget.handle(name.weight()).and_then(|()| self.pick(of, &name)).map_err(|fault| fault.at(offset))? {
             None if !is_optional && is_null => missing("null has no fields".into()),

@@ -83,7 +83,8 @@ impl JsonWriter {
                 list
             }
             Val::Map(entries) => {
-                let (mut fields, mut secret) = (Map::new(), Vec::new());
+                let mut fields = Map::new();
+                let mut secret = Vec::new();
                 for (key, value) in entries.iter() {
                     let (field, of_field) = self.write(value)?.into_parts();
                     if !of_field.is_public() {
@@ -103,7 +104,9 @@ impl JsonWriter {
 
 /// The list of those items that have a value. Where a Secret decides that one has none, the positions are secret too.
 pub fn list_of<E>(items: impl Iterator<Item = Result<Tracked<Option<Value>>, E>>) -> Result<Tracked, E> {
-    let (mut values, mut secret, mut is_whole) = (Vec::new(), Vec::new(), false);
+    let mut values = Vec::new();
+    let mut secret = Vec::new();
+    let mut is_whole = false;
     for item in items {
         let (value, secrecy) = item?.into_parts();
         if !secrecy.is_public() {

@@ -15,7 +15,7 @@ pub enum Token<'a> {
     Word(&'a str),
     /// A field's name within backticks.
     Quoted(&'a str),
-    /// Without its sign, which decides whether it fits.
+    /// The number is without its sign, which decides whether it fits.
     Int(u64),
     Literal(Val),
     End,
@@ -23,7 +23,9 @@ pub enum Token<'a> {
 
 /// Each with its offset, and last `End` and where that is. That is the first unmatched `}` if `until_brace`.
 pub fn tokens(source: &str, until_brace: bool) -> Result<(Vec<(Token<'_>, usize)>, usize), Located> {
-    let (mut tokens, mut rest, mut braces) = (Vec::new(), source, 0usize);
+    let mut tokens = Vec::new();
+    let mut rest = source;
+    let mut braces = 0usize;
     loop {
         rest = skip_blanks(rest);
         let offset = source.len() - rest.len();
@@ -94,15 +96,17 @@ fn number(text: &str) -> Option<(Token<'_>, usize)> {
         return Some((Token::Literal(Val::Double(double)), end));
     }
     let number = u64::from_str_radix(&text[start..end], radix).ok()?;
-    Some(match text[end..].starts_with(['u', 'U']) {
-        true => (Token::Literal(Val::Uint(number)), end + 1),
-        false => (Token::Int(number), end),
+    Some(if text[end..].starts_with(['u', 'U']) {
+        (Token::Literal(Val::Uint(number)), end + 1)
+    } else {
+        (Token::Int(number), end)
     })
 }
 
 fn string(text: &str, is_raw: bool, is_bytes: bool) -> Result<(Val, usize), &'static str> {
     let quote = &text[..if text.starts_with("'''") || text.starts_with(r#"""""#) { 3 } else { 1 }];
-    let (mut rest, mut bytes) = (&text[quote.len()..], Vec::new());
+    let mut rest = &text[quote.len()..];
+    let mut bytes = Vec::new();
     while !rest.starts_with(quote) {
         let next = rest.chars().next().filter(|c| quote.len() == 3 || !matches!(c, '\n' | '\r'));
         let mut c = next.ok_or("this string is never closed")?;
@@ -112,7 +116,8 @@ fn string(text: &str, is_raw: bool, is_bytes: bool) -> Result<(Val, usize), &'st
             let escaped = escape(rest).filter(|_| !(is_bytes && is_unicode));
             let (meant, length) =
                 escaped.ok_or("this string has an unknown escape: write \\\\, or an r before the quote")?;
-            (c, rest) = (meant, &rest[length..]);
+            c = meant;
+            rest = &rest[length..];
             if is_bytes {
                 bytes.push(c as u8);
                 continue;

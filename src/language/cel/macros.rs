@@ -47,7 +47,9 @@ impl Macro {
         let (kind, names, bodies) = match (name, is_method) {
             ("has", false) => return Some(has(arguments)),
             ("cel.bind", false) => {
-                arguments.get_mut(..2).into_iter().for_each(<[Expr]>::reverse);
+                if let Some(name_and_value) = arguments.get_mut(..2) {
+                    name_and_value.reverse();
+                }
                 (Self::Bind, [1, 1], [1, 1])
             }
             (_, true) => METHODS.iter().find(|(known, ..)| *known == name).map(|it| (it.1, it.2, it.3))?,
@@ -153,7 +155,7 @@ impl<'t> Evaluator<'t, '_> {
     }
 }
 
-/// From each pair that passed, with what the body gave for it.
+/// Builds the result from each pair that passed, with what the body gave for it.
 fn gather(kind: Macro, results: Vec<(Pair, Val)>, budget: &mut super::Budget) -> Result<Val, Fault> {
     if let Macro::SortBy | Macro::ToEntries = kind {
         results.iter().try_for_each(|(_, result)| budget.handle(result.weight()))?;

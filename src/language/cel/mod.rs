@@ -16,6 +16,7 @@ mod parse;
 mod references;
 #[cfg(test)]
 mod tests;
+mod types;
 mod value;
 
 use serde_json::Value;
@@ -107,12 +108,12 @@ impl Expression {
         }
     }
 
-    /// As JSON. It has no value for an empty optional.
+    /// Evaluates to JSON. An empty optional gives no value.
     pub fn evaluate(&self, variables: Variables, budget: &mut Budget) -> Result<Tracked<Option<Value>>, CelError> {
         self.to_json(variables, Doubles::Rounded, budget)
     }
 
-    /// The same, but a double that has no fraction stays a double.
+    /// Evaluates to JSON in which a double that has no fraction stays a double.
     pub fn evaluate_with_doubles(&self, variables: Variables, budget: &mut Budget) -> Result<Option<Value>, CelError> {
         Ok(self.to_json(variables, Doubles::Kept, budget)?.into_parts().0)
     }
@@ -125,9 +126,10 @@ impl Expression {
     ) -> Result<Tracked<Option<Value>>, CelError> {
         let tree = self.tree.as_ref().map_err(CelError::clone)?;
         let mut evaluator = Evaluator::new(variables, Doubles::Kept, budget);
-        let (mut outcome, may_take_ints) = (evaluator.marked(tree), evaluator.has_read_declared_doubles);
+        let mut outcome = evaluator.marked(tree);
+        let may_take_ints = evaluator.has_read_declared_doubles;
         if may_take_ints && outcome.is_err() {
-            // In released versions a `number` that had no fraction was an int, and expressions rely on that.
+            // Expressions that were written for Platen 0.2 rely on a `number` without a fraction being an int.
             outcome = Evaluator::new(variables, Doubles::Rounded, budget).marked(tree).or(outcome);
         }
         let json = outcome.and_then(|value| {
@@ -162,7 +164,7 @@ impl Expression {
         is_plain && (self.tree.is_err() || name.len() == self.source.len())
     }
 
-    /// For a value that its caller cannot use.
+    /// The error for a value that the caller cannot use.
     pub fn error(&self, cause: &str) -> CelError {
         explain(&self.source, Fault::invalid(cause).at(0))
     }

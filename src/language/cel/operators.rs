@@ -26,7 +26,9 @@ impl BinaryOperator {
 
     pub fn apply(self, left: &Val, right: &Val, budget: &mut Budget) -> Result<Val, Fault> {
         let Self(sign) = self;
-        if let ("in", Val::Map(entries)) = (sign, right) {
+        if sign == "in"
+            && let Val::Map(entries) = right
+        {
             budget.handle(left.weight())?;
             return Ok(Val::Bool(MapKey::find(left).is_some_and(|key| entries.contains_key(&key))));
         }
@@ -126,7 +128,7 @@ pub fn compare(left: &Val, right: &Val) -> Option<Option<Ordering>> {
 
 /// The list of the second of each pair, in the order of the first.
 pub fn sorted_by_keys(mut pairs: Vec<(Val, Val)>) -> Result<Val, Fault> {
-    // Only then is the order total.
+    // The order is total only among values of one sort.
     let is_like_the_first =
         |(key, _): &(Val, Val)| key.type_name() == pairs[0].0.type_name() && compare(key, key).flatten().is_some();
     if !pairs.iter().all(is_like_the_first) {

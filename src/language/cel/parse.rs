@@ -9,7 +9,7 @@ use super::value::Val;
 use super::{Budget, Fault, Located};
 
 const MAX_HEIGHT: usize = 100;
-/// From the loosest to the tightest.
+/// The binary operators, from the loosest to the tightest.
 const BINARY: [&[&str]; 5] =
     [&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["+", "-"], &["*", "/", "%"]];
 const RESERVED: [&str; 18] = [
@@ -46,7 +46,7 @@ struct Parser<'a> {
     /// The next one is last. `End` is never taken.
     tokens: Vec<(Token<'a>, usize)>,
     nesting: usize,
-    /// For compiling the literal patterns. One that it does not cover is paid for at each evaluation.
+    /// This pays for compiling the literal patterns. One that it does not cover is paid for at each evaluation.
     patterns: Budget,
 }
 
@@ -87,7 +87,8 @@ impl<'a> Parser<'a> {
         if self.nesting > MAX_HEIGHT {
             return Err(too_deep(self.offset()));
         }
-        let (mut tree, offset) = (self.binary(0)?, self.offset());
+        let mut tree = self.binary(0)?;
+        let offset = self.offset();
         if self.take("?") {
             let then = self.binary(0)?;
             self.expect(":")?;
@@ -117,7 +118,8 @@ impl<'a> Parser<'a> {
     fn unary(&mut self) -> Parsed {
         let offset = self.offset();
         let mut count = |sign| std::iter::from_fn(|| self.take(sign).then_some(())).count();
-        let (nots, minuses) = (count("!"), count("-"));
+        let nots = count("!");
+        let minuses = count("-");
         // The least int has no positive twin, so a sign belongs to its number.
         let is_signed = minuses % 2 == 1 && matches!(self.peek(), Token::Int(_));
         let first = self.primary(is_signed)?;
@@ -130,7 +132,8 @@ impl<'a> Parser<'a> {
 
     fn primary(&mut self, is_negative: bool) -> Parsed {
         self.take(".");
-        let (token, offset) = (self.peek(), self.offset());
+        let token = self.peek();
+        let offset = self.offset();
         let no_value = self.expected("a value");
         self.tokens.pop_if(|(token, _)| !matches!(token, Token::End));
         let kind = match token {
@@ -192,7 +195,8 @@ impl<'a> Parser<'a> {
     }
 
     fn field_or_method(&mut self, of: Expr) -> Parsed {
-        let (is_optional, offset) = (self.take("?"), self.offset());
+        let is_optional = self.take("?");
+        let offset = self.offset();
         let (Token::Word(name) | Token::Quoted(name)) = self.peek() else {
             return Err(self.expected("a field's name"));
         };
@@ -241,7 +245,7 @@ fn call(
     let Some(function) = functions::find(name, is_method) else {
         return Ok(ExprKind::UnknownCall { name: name.into(), is_method });
     };
-    if let ("matches" | "find" | "findAll", Some(literal)) = (function, arguments.get_mut(1))
+    if let ("matches" | "find" | "findAll", Some(literal)) = (function.name, arguments.get_mut(1))
         && let Some(Ok(pattern)) = literal.as_text().map(|source| Pattern::new(source, budget))
     {
         *literal.kind = ExprKind::Literal(Val::Pattern(pattern));

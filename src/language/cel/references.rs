@@ -22,16 +22,20 @@ pub fn references(tree: &Expr) -> Vec<Reference<'_>> {
 
 fn collect<'a>(node: &'a Expr, bound: &mut Vec<&'a str>, found: &mut Vec<Reference<'a>>) {
     if let Some(reference) = as_reference(node) {
-        found.extend(
-            (!bound.contains(&reference.names[0]) && !TYPES.contains(&reference.names[0])).then_some(reference),
-        );
+        if !bound.contains(&reference.names[0]) && !TYPES.contains(&reference.names[0]) {
+            found.push(reference);
+        }
     } else if let ExprKind::Macro { subject, names, bodies, .. } = &*node.kind {
         collect(subject, bound, found);
         bound.extend(names.iter().map(|name| &**name));
-        bodies.iter().for_each(|body| collect(body, bound, found));
+        for body in bodies {
+            collect(body, bound, found);
+        }
         bound.truncate(bound.len() - names.len());
     } else {
-        node.kind.children().into_iter().for_each(|child| collect(child, bound, found));
+        for child in node.kind.children() {
+            collect(child, bound, found);
+        }
     }
 }
 
@@ -42,7 +46,8 @@ fn as_reference(node: &Expr) -> Option<Reference<'_>> {
         ExprKind::Has { of, key } => (of, key, true),
         _ => return None,
     };
-    let (name, mut reference) = (key.as_text()?, as_reference(of)?);
+    let name = key.as_text()?;
+    let mut reference = as_reference(of)?;
     reference.needed += usize::from(!may_lack && reference.needed == reference.names.len());
     reference.names.push(name);
     Some(reference)

@@ -1,3 +1,5 @@
+//! Tests of CEL as a whole: its results, its errors, its limits and its secrecy.
+
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -8,7 +10,8 @@ use crate::testing::seeded;
 /// The public form of the value, where `v.secret` is Secret data and `p` has a schema that says `number`.
 fn evaluate(source: &str) -> Result<Option<Value>, CelError> {
     let v = json!({ "n": 2.0, "m": { "b": 1, "a": 2 }, "secret": "a", "nothing": null });
-    let (p, declared) = (json!({ "cores": 3 }), json!({ "cores": 3.0 }));
+    let p = json!({ "cores": 3 });
+    let declared = json!({ "cores": 3.0 });
     let variables = |name: &str| match name {
         "v" => Some(Tracked::new(&v, Secrecy::from_iter([("secret", Secrecy::Values)])).into()),
         "p" => Some(Variable { value: Tracked::public(&p), with_doubles: Some(&declared) }),
@@ -78,7 +81,8 @@ fn each_of_these_holds_as_in_kubernetes() {
 
 #[test]
 fn all_of_an_owners_expressions_share_one_budget() {
-    let (owner, costly) = (OwnerBudget::default(), Expression::new("lists.range(1000).all(n, n >= 0)"));
+    let owner = OwnerBudget::default();
+    let costly = Expression::new("lists.range(1000).all(n, n >= 0)");
     let run = || owner.spend(|budget| costly.holds(&|_| None, budget));
     assert_eq!(run(), Ok(true));
     assert_eq!(owner.step(19_995_000), Ok(()));

@@ -28,9 +28,9 @@ pub enum Val {
     List(Arc<Weighed<Vec<Val>>>),
     Map(Arc<Weighed<Entries>>),
     Optional(Option<Arc<Weighed<Val>>>),
-    /// In nanoseconds since 1970.
+    /// A time, in nanoseconds since 1970.
     Timestamp(i128),
-    /// In nanoseconds.
+    /// A duration, in nanoseconds.
     Duration(i64),
     Type(&'static str),
     Quantity(Quantity),
@@ -236,7 +236,7 @@ impl Val {
         if let Self::Double(number) = self { Some(*number) } else { self.whole().map(|number| number as f64) }
     }
 
-    /// The same with no part marked as secret.
+    /// This value with no part marked as secret.
     pub fn unmarked(&self) -> Result<Self, Fault> {
         match self {
             _ if !self.holds_secret() => Ok(self.clone()),

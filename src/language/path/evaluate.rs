@@ -1,3 +1,5 @@
+//! Finds the values that a parsed JSONPath selects.
+
 use std::cmp::Ordering;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -59,7 +61,9 @@ fn apply<'a>(segment: &Segment, value: &'a Value, found: &mut Vec<&'a Value>, fu
         Segment::Filter(filter) => {
             fuel.burn(items.len())?;
             for item in items {
-                found.extend(holds(filter, item, fuel)?.then_some(item));
+                if holds(filter, item, fuel)? {
+                    found.push(item);
+                }
             }
         }
     }

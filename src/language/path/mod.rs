@@ -99,7 +99,7 @@ impl Path {
         self.one_from(0, root, &Fuel::default())
     }
 
-    /// The same, with what is secret in it.
+    /// Reads the one value, with what is secret in it.
     pub fn one_tracked<'a>(&self, root: Tracked<&'a Value>) -> Result<Tracked<&'a Value>, PathError> {
         let (root, secrecy) = root.into_parts();
         Ok(Tracked::new(self.one(root)?, self.secrecy_from(0, secrecy)))
@@ -117,7 +117,7 @@ impl Path {
         })
     }
 
-    /// The same, where `value` is what the first `depth` segments lead to.
+    /// Reads on from `value`, which is what the first `depth` segments lead to.
     pub(super) fn one_from<'a>(&self, depth: usize, value: &'a Value, fuel: &Fuel) -> Result<&'a Value, PathError> {
         let segments = self.segments.as_ref().map_err(Clone::clone)?;
         let found = evaluate::select(segments.get(depth..).unwrap_or_default(), value, fuel);

@@ -1,3 +1,5 @@
+//! Parses kubectl's dialect of JSONPath.
+
 use serde_json::Value;
 
 use super::{Comparison, Filter, Operand, Segment};

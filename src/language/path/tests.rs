@@ -1,3 +1,5 @@
+//! Tests of the JSONPath forms that templates use.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

@@ -62,7 +62,7 @@ impl PathHash {
     }
 }
 
-/// Its keys and its values, itself among them.
+/// Counts a value's keys and values, itself among them.
 pub fn count_nodes(value: &Value) -> usize {
     1 + match value {
         Value::Array(items) => items.iter().map(count_nodes).sum(),
@@ -105,7 +105,7 @@ struct YamlReader<'a> {
     /// What the parser was given, and how many lines came before that.
     text: &'a str,
     lines_before: usize,
-    /// Of the last event.
+    /// The line of the last event.
     line: usize,
     byte: usize,
     anchors: HashMap<usize, Anchored>,
@@ -115,7 +115,7 @@ struct YamlReader<'a> {
     lines: HashMap<PathHash, usize>,
 }
 
-/// Kept as JSON text, whose length is the price of an alias, and whose parser limits nesting.
+/// An anchor's value is JSON text, whose length is the price of an alias, and whose parser limits nesting.
 struct Anchored(String);
 
 impl<'a> YamlReader<'a> {
@@ -144,9 +144,11 @@ impl<'a> YamlReader<'a> {
                 event if event.is_node() => {
                     self.lines.insert(PathHash::ROOT, self.line);
                     let value = self.node(event, PathHash::ROOT, 0)?;
-                    let (lines, repeated_keys) =
-                        (std::mem::take(&mut self.lines), std::mem::take(&mut self.repeated_keys));
-                    documents.extend((!value.is_null()).then_some(Document { value, repeated_keys, lines }));
+                    let lines = std::mem::take(&mut self.lines);
+                    let repeated_keys = std::mem::take(&mut self.repeated_keys);
+                    if !value.is_null() {
+                        documents.push(Document { value, repeated_keys, lines });
+                    }
                     self.split_json_stream();
                 }
                 _ => {}
@@ -158,7 +160,9 @@ impl<'a> YamlReader<'a> {
     fn split_json_stream(&mut self) {
         let rest = self.text.get(self.byte..).and_then(|rest| rest.strip_prefix('}'));
         if let Some(rest) = rest.filter(|rest| rest.trim_start().starts_with('{')) {
-            (self.parser, self.text, self.lines_before) = (Parser::new_from_str(rest), rest, self.line - 1);
+            self.parser = Parser::new_from_str(rest);
+            self.text = rest;
+            self.lines_before = self.line - 1;
         }
     }
 
@@ -228,14 +232,16 @@ impl<'a> YamlReader<'a> {
     }
 
     fn mapping(&mut self, place: PathHash, depth: usize) -> Result<Value, YamlError> {
-        let (mut fields, mut merged) = (Map::new(), Map::new());
+        let mut fields = Map::new();
+        let mut merged = Map::new();
         loop {
             let event = self.next()?;
             if let Event::MappingEnd { .. } = event {
                 merged.extend(fields);
                 return Ok(merged.into());
             }
-            let (line, is_merge) = (self.line, matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))));
+            let line = self.line;
+            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = match self.node(event, place, depth + 1)? {
                 Value::String(key) => key,
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
@@ -249,7 +255,9 @@ impl<'a> YamlReader<'a> {
             let event = self.next()?;
             match self.node(event, place, depth + 1)? {
                 value if is_merge => merge(&mut merged, value).ok_or_else(|| self.error("<< takes maps only"))?,
-                value => drop(fields.insert(key, value)),
+                value => {
+                    fields.insert(key, value);
+                }
             }
         }
     }
@@ -257,7 +265,8 @@ impl<'a> YamlReader<'a> {
     fn alias(&mut self, anchor: usize) -> Result<Value, YamlError> {
         let Anchored(json) =
             self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is within its own anchor"))?;
-        let (length, value) = (json.len(), serde_json::from_str(json));
+        let length = json.len();
+        let value = serde_json::from_str(json);
         let value = value.map_err(|_| self.error("aliases are nested too deeply"))?;
         self.charge(length)?;
         self.count(count_nodes(&value))?;

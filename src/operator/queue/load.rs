@@ -9,9 +9,9 @@ use crate::object::Key;
 
 /// A reconcile that takes longer is waiting for something, such as a webhook, and no longer counts as a worker.
 pub const PATIENCE: Duration = Duration::from_secs(1);
-/// For each worker, how many reconciles may wait for ytt, which is what fills its batches.
+/// How many reconciles may wait for ytt for each worker. They are what fills its batches.
 const ASIDE: usize = 3;
-/// And how many may be slow. Each has a connection open.
+/// How many reconciles may be slow for each worker. Each has a connection open.
 const SLOW: usize = 32;
 
 /// A reconcile that is under way.

@@ -54,7 +54,8 @@ impl Queue {
     pub async fn next(self: &Arc<Self>) -> Ticket {
         loop {
             let due = {
-                let (mut state, now) = (self.state.lock(), Instant::now());
+                let mut state = self.state.lock();
+                let now = Instant::now();
                 if let Some((key, priority)) = state.take(now) {
                     return Ticket { key, priority, queue: self.clone() };
                 }

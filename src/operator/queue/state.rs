@@ -25,7 +25,7 @@ pub struct QueueState {
     starts: [usize; 2],
     was_urgent_last: bool,
     running: HashMap<Key, Running>,
-    /// Those that stepped aside, and want a worker again. They go before any new start.
+    /// The reconciles that stepped aside, and want a worker again. They go before any new start.
     returning: VecDeque<(Key, oneshot::Sender<()>)>,
     due: HashMap<Key, Instant>,
     timers: BTreeSet<(Instant, Key)>,
@@ -165,14 +165,16 @@ mod tests {
         *START + Duration::from_secs(seconds)
     }
 
-    /// Its namespace is all of its name but the last character.
+    /// The key's namespace is all of its name but the last character.
     fn key(name: &str) -> Key {
         Key::new(&name[..name.len() - 1], name)
     }
 
     fn queue(workers: usize, added: &[(&str, Priority)]) -> QueueState {
         let mut state = QueueState::new(workers);
-        added.iter().for_each(|(name, priority)| state.add(&key(name), *priority, at(0)));
+        for (name, priority) in added {
+            state.add(&key(name), *priority, at(0));
+        }
         state
     }
 
@@ -221,7 +223,9 @@ mod tests {
             {
                 state.add(&key(&name), priority, at(0));
             }
-            (0..5).for_each(|second| drop(started(&mut state, second)));
+            for second in 0..5 {
+                started(&mut state, second);
+            }
             state.add(&key("good1"), priority, at(4));
             assert!([4, 5].iter().any(|second| started(&mut state, *second).contains(&"good1".into())), "{namespaces}");
         }

@@ -1,72 +1,77 @@
-//! The standing of every owner of one kind. An owner is parsed again only when it has changed.
+//! The rollout state of every owner of one kind. An owner is parsed again only when it has changed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::api::OwnerKind;
 use crate::engine::program::{Blueprint, Catalog};
 use crate::engine::rollout::{OwnerRolloutState, RolloutPolicy};
 use crate::object::{Digest, Key, Snapshot, Version, meta};
-use crate::operator::Operator;
+use crate::operator::Context;
 
 #[derive(Default)]
 pub struct OwnerIndex {
-    /// Of the blueprints, which decide who is selected and by which waves.
-    object_generations: Digest,
+    /// The digest of the blueprints' generations. They decide who is selected, and by which waves.
+    generations: Digest,
     entries: HashMap<Key, IndexedOwner>,
 }
 
 struct IndexedOwner {
     version: Version,
-    /// Where a blueprint that has a `rollout` selects it, the digest of that one's name.
-    rollout_state: Option<(Digest, Arc<OwnerRolloutState>)>,
+    /// Where a blueprint that has a `rollout` selects the owner: the digest of that blueprint's name, and the state.
+    selected: Option<(Digest, Arc<OwnerRolloutState>)>,
 }
 
 impl OwnerIndex {
-    /// The version of the owner that its last count was about.
+    /// The version of the owner that was last counted.
     pub fn version_of(&self, owner: &Key) -> Option<Version> {
         self.entries.get(owner).map(|entry| entry.version)
     }
 
-    pub async fn take(
+    /// The states of the owners that the blueprint selects, as the informers have them now.
+    pub async fn owners_of(
         &mut self,
-        operator: &Operator,
+        context: &Context,
         catalog: &Catalog,
         blueprint: &Blueprint,
     ) -> Vec<Arc<OwnerRolloutState>> {
-        let kind = blueprint.owner_kind;
-        let object_generations =
-            Digest::of(&Vec::from_iter(catalog.blueprints(kind).map(|it| (&it.name, &it.object_generation))));
+        self.refresh(context, catalog, blueprint.owner_kind).await;
+        let name = Digest::of(&blueprint.name);
+        let selected = self.entries.values().filter_map(|entry| entry.selected.as_ref());
+        selected.filter(|(selected_by, _)| *selected_by == name).map(|(_, state)| state.clone()).collect()
+    }
+
+    async fn refresh(&mut self, context: &Context, catalog: &Catalog, kind: OwnerKind) {
+        let generations = catalog.blueprints(kind).map(|blueprint| (&blueprint.name, &blueprint.generation));
+        let generations = Digest::of(&Vec::from_iter(generations));
         let mut known = std::mem::take(&mut self.entries);
-        if std::mem::replace(&mut self.object_generations, object_generations) != object_generations {
+        if generations != self.generations {
+            self.generations = generations;
             known.clear();
         }
-        let policies = catalog
-            .with_rollouts(kind)
-            .filter_map(|it| Some((&*it.name, RolloutPolicy::new(it.spec.rollout.as_ref()?))));
-        let policies: HashMap<_, _> = policies.collect();
-        let read = |snapshot: &Snapshot| {
-            let owner = operator.read_owner(kind, snapshot);
-            let name = &*catalog
-                .select(&owner)
-                .ok()
-                .filter(|_| snapshot.whole && !owner.is_too_large() && !meta::is_deleting(owner.object()))?
-                .name;
+        let policies: HashMap<&str, RolloutPolicy> = catalog
+            .blueprints(kind)
+            .filter_map(|blueprint| Some((&*blueprint.name, RolloutPolicy::new(blueprint.spec.rollout.as_ref()?))))
+            .collect();
+        let select = |snapshot: &Snapshot| {
+            let owner = context.read_owner(kind, snapshot);
+            if !snapshot.whole || owner.is_too_large() || meta::is_deleting(owner.object()) {
+                return None;
+            }
+            let name = &*catalog.select(&owner).ok()?.name;
             Some((Digest::of(&name), Arc::new(OwnerRolloutState::of(&owner, name, policies.get(name)?))))
         };
-        let owners = operator.triggers.all_owners(kind);
+        let owners = context.registry().owners(kind);
         self.entries.reserve(owners.len());
         for snapshot in owners {
             let entry = match known.remove(&snapshot.key) {
                 Some(entry) if entry.version == snapshot.version => entry,
                 _ => {
                     tokio::task::coop::consume_budget().await;
-                    IndexedOwner { version: snapshot.version, rollout_state: read(&snapshot) }
+                    IndexedOwner { version: snapshot.version, selected: select(&snapshot) }
                 }
             };
             self.entries.insert(snapshot.key.clone(), entry);
         }
-        let (desired, all) =
-            (Digest::of(&blueprint.name), self.entries.values().filter_map(|it| it.rollout_state.as_ref()));
-        all.filter(|(selected_by, _)| *selected_by == desired).map(|(_, rollout_state)| rollout_state.clone()).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::api::Status;
+use crate::api::BlueprintStatus;
 use crate::object::Digest;
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -16,8 +16,9 @@ pub struct Pace {
 
 impl Pace {
     /// When this shard may write, if not now. It leaves a turn for each of the others.
-    pub fn next_turn(&mut self, stored: &Status, shards: usize) -> Option<Instant> {
-        let (now, digest) = (Instant::now(), Digest::of(stored));
+    pub fn next_turn(&mut self, stored: &BlueprintStatus, shards: usize) -> Option<Instant> {
+        let now = Instant::now();
+        let digest = Digest::of(stored);
         if self.seen.replace(digest).is_some_and(|seen| seen != digest) {
             self.changed = Some(now);
         }
@@ -25,7 +26,8 @@ impl Pace {
         own.max(self.changed.map(|at| at + INTERVAL)).filter(|turn| now < *turn)
     }
 
-    pub fn wrote(&mut self, status: &Status) {
-        (self.seen, self.wrote) = (Some(Digest::of(status)), Some(Instant::now()));
+    pub fn wrote(&mut self, status: &BlueprintStatus) {
+        self.seen = Some(Digest::of(status));
+        self.wrote = Some(Instant::now());
     }
 }

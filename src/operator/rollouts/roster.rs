@@ -1,4 +1,4 @@
-//! Lists this shard's owners for a roll call, and checks its census against that list.
+//! Lists this shard's owners for a roll call, and checks its index of owners against that list.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use crate::api::{ApiError, OwnerKind};
 use crate::cluster::ListQuery;
 use crate::engine::rollout::{Roster, RosterRequest};
 use crate::object::{Detail, Identity, Key, Kind, Version};
-use crate::operator::Operator;
+use crate::operator::Context;
 
 /// How long a list may wait for the informer to catch up with it, and for this shard's turn to write.
 const LIFETIME: Duration = Duration::from_secs(20);
@@ -16,10 +16,10 @@ const LIFETIME: Duration = Duration::from_secs(20);
 pub struct PendingRoster(Option<(Roster, Instant)>);
 
 impl PendingRoster {
-    /// Makes sure that there is a roster which meets the summons.
+    /// Makes sure that there is a roster which meets the request.
     pub async fn prepare(
         &mut self,
-        operator: &Operator,
+        context: &Context,
         kind: OwnerKind,
         roster_request: &RosterRequest,
     ) -> Result<(), ApiError> {
@@ -29,10 +29,10 @@ impl PendingRoster {
         };
         if !self.0.as_ref().is_some_and(is_it) {
             let version = if let RosterRequest::At(version) = roster_request { *version } else { Version::ANY };
-            let roster = match list(operator, kind, version).await {
+            let roster = match list(context, kind, version).await {
                 // The version has been compacted, or etcd restored.
                 Err(error) if error.code() == Some(410) || error.is_version_too_large() => {
-                    list(operator, kind, Version::ANY).await
+                    list(context, kind, Version::ANY).await
                 }
                 other => other,
             };
@@ -44,7 +44,7 @@ impl PendingRoster {
     /// The roster's version, if `known` has every owner on it that still exists, and nothing older of any.
     pub async fn check(
         &mut self,
-        operator: &Operator,
+        context: &Context,
         kind: OwnerKind,
         known: impl Fn(&Key) -> Option<Version>,
     ) -> Result<Option<Version>, ApiError> {
@@ -52,9 +52,9 @@ impl PendingRoster {
         for owner in roster.unaccounted(&known) {
             if known(&owner).is_some() {
                 return Ok(None);
-            } else if operator.services.client.get(&Kind::own(kind.name()), &owner, Version::ANY).await?.is_some() {
+            } else if context.services.client.get(&Kind::own(kind.name()), &owner, Version::ANY).await?.is_some() {
                 // It has gone to another shard, or has yet to arrive. A later roster says which shard has it.
-                self.0 = Some((list(operator, kind, Version::ANY).await?, Instant::now()));
+                self.0 = Some((list(context, kind, Version::ANY).await?, Instant::now()));
                 return Ok(None);
             }
             roster.owners.retain(|(listed, _)| *listed != owner);
@@ -63,11 +63,11 @@ impl PendingRoster {
     }
 }
 
-async fn list(operator: &Operator, kind: OwnerKind, mut version: Version) -> Result<Roster, ApiError> {
+async fn list(context: &Context, kind: OwnerKind, mut version: Version) -> Result<Roster, ApiError> {
     let mut owners = Vec::new();
-    for informer in operator.triggers.owner_informers(kind) {
+    for informer in context.registry().informers(kind) {
         let query = ListQuery { detail: Detail::Metadata, ..informer.query().clone() };
-        let listed = operator.services.client.list_at(&query, version, |page| {
+        let listed = context.services.client.list_at(&query, version, |page| {
             owners.extend(page.items().map(Identity::of).map(|owner| (owner.key(), owner.version())));
         });
         match listed.await {

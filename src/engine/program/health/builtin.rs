@@ -16,9 +16,11 @@ type BuiltinHealth = (ConditionStatus, String);
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 /// With `expects_a_status` false, a kind that is not known may stay without one.
-pub fn judge(subject: &ObservedObject, expects_a_status: bool) -> BuiltinHealth {
-    let (object, kind) = (subject.object.expose(), subject.kind);
-    let (spec, status) = (&object["spec"], &object["status"]);
+pub fn judge(observed: &ObservedObject, expects_a_status: bool) -> BuiltinHealth {
+    let object = observed.object.expose();
+    let kind = observed.kind;
+    let spec = &object["spec"];
+    let status = &object["status"];
     match (kind.group(), &*kind.name) {
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => rollout(object, &kind.name),
         ("batch", "Job") => said(run_condition(object).unwrap_or((Unknown, ""))),
@@ -26,7 +28,7 @@ pub fn judge(subject: &ObservedObject, expects_a_status: bool) -> BuiltinHealth 
         ("", "PersistentVolumeClaim") => match meta::text(&status["phase"]) {
             "Bound" => said((True, "")),
             "Lost" => said((False, "its volume is lost")),
-            _ if subject.binds_on_first_use && meta::annotation(object, SELECTED_NODE).is_none() => {
+            _ if observed.binds_on_first_use && meta::annotation(object, SELECTED_NODE).is_none() => {
                 said((True, "it will be bound when a Pod uses it"))
             }
             _ => said((Unknown, "it is not bound yet")),
@@ -50,7 +52,8 @@ fn said((status, message): (ConditionStatus, &str)) -> BuiltinHealth {
 }
 
 fn rollout(object: &Value, kind: &str) -> BuiltinHealth {
-    let (spec, status) = (&object["spec"], &object["status"]);
+    let spec = &object["spec"];
+    let status = &object["status"];
     let count = |field: &str| status[field].as_i64().unwrap_or(0);
     let progressing = meta::condition(object, "Progressing").unwrap_or(&Value::Null);
     if status["observedGeneration"].is_null() {
@@ -70,11 +73,14 @@ fn rollout(object: &Value, kind: &str) -> BuiltinHealth {
     let is_rolling = kind != "ReplicaSet" && strategy["type"] != "OnDelete";
     let to_update = if is_rolling { desired.saturating_sub(partition.unwrap_or(0)) } else { 0 };
     let has_two_revisions = is_rolling && partition.is_none() && status["currentRevision"] != status["updateRevision"];
-    let waits_for = match () {
-        () if updated < to_update => format!("{updated} of {to_update} Pods are updated"),
-        () if present > desired || has_two_revisions => "old Pods have yet to go".into(),
-        () if available < desired => format!("{available} of {desired} Pods are available"),
-        () => return said((True, "")),
+    let waits_for = if updated < to_update {
+        format!("{updated} of {to_update} Pods are updated")
+    } else if present > desired || has_two_revisions {
+        "old Pods have yet to go".into()
+    } else if available < desired {
+        format!("{available} of {desired} Pods are available")
+    } else {
+        return said((True, ""));
     };
     match condition(object, "ReplicaFailure") {
         Some((True, cause)) => (Unknown, format!("{waits_for}: {cause}")),
@@ -181,9 +187,10 @@ mod tests {
             let object = yaml(&format!(
                 "{{apiVersion: {api_version}, kind: {kind}, metadata: {{generation: 1}}, spec: {rest}}}"
             ));
-            let (kind, budget) = (Kind::known(api_version, kind, "", true, true), Default::default());
-            let subject = ObservedObject::new(Tracked::public(&object), &kind, &budget);
-            assert_eq!(judge(&subject, true).0.to_string(), expected, "{case}");
+            let kind = Kind::known(api_version, kind, "", true, true);
+            let budget = Default::default();
+            let observed = ObservedObject::new(Tracked::public(&object), &kind, &budget);
+            assert_eq!(judge(&observed, true).0.to_string(), expected, "{case}");
         }
     }
 }

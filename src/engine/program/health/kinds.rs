@@ -65,7 +65,8 @@ impl<'a> KindStatus<'a> {
         let applies = |rule: &&KindRule| {
             rule.kinds.iter().any(names_it) && rule.when.as_ref().is_none_or(|term| term.find(object, &[]).is_some())
         };
-        let (rule, status) = (TABLE.rules.iter().find(applies).unwrap_or(&NONE), &object["status"]);
+        let rule = TABLE.rules.iter().find(applies).unwrap_or(&NONE);
+        let status = &object["status"];
         let holders = rule.conditions.iter().flat_map(|list| meta::items(&status[list]));
         let conditions = [status].into_iter().chain(holders).flat_map(|holder| meta::items(&holder["conditions"]));
         Self { object, kind, rule, conditions: conditions.collect() }
@@ -165,7 +166,7 @@ impl StatusMatcher {
         self.allows(&value).then(|| said.trim_end_matches(": ").into())
     }
 
-    /// The same for good news, which needs no explaining.
+    /// The words for good news, which needs no explaining.
     fn observation(&self, object: &Value, conditions: &[&Value]) -> Option<String> {
         match self.field {
             Some(_) => self.find(object, conditions).map(|_| String::new()),

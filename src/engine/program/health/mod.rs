@@ -3,11 +3,14 @@
 mod builtin;
 mod kinds;
 
-use kinds::KindStatus;
 use serde_json::Value;
 
+use kinds::KindStatus;
+
 use super::selector::FieldTest;
-use crate::api::{ConditionMatcher, ConditionStatus, HealthMatchers, HealthRule, Lifecycle, TemplateKind};
+use crate::api::{
+    ConditionMatcher, ConditionStatus, HealthMatchers, HealthRule, Lifecycle, Reason, RunOutcome, TemplateKind,
+};
 use crate::engine::status::ConditionState;
 use crate::language::{Expression, OwnerBudget, Path, Variable, as_text};
 use crate::object::{Kind, Tracked, meta};
@@ -18,7 +21,7 @@ pub struct ObservedObject<'a> {
     pub object: Tracked<&'a Value>,
     pub kind: &'a Kind,
     pub has_outputs: bool,
-    /// For a claim, whether its StorageClass waits for the first consumer.
+    /// Whether the StorageClass of a claim waits for the first consumer.
     pub binds_on_first_use: bool,
     budget: &'a OwnerBudget,
 }
@@ -47,7 +50,7 @@ pub enum HealthCheck {
         unhealthy: Matchers,
     },
     Builtin,
-    /// For the other items of a List that is always healthy: as `Builtin`, but none has to get a status.
+    /// The later items of a List that is always healthy are judged as by `Builtin`, but none has to get a status.
     BuiltinIfReported,
     Cel(Box<Expressions>),
 }
@@ -90,16 +93,17 @@ impl HealthCheck {
 
     pub fn unstamped(&self) -> ConditionState {
         ConditionState::unknown(match self {
-            Self::OnceOutputsAreRead => "OutputNotAvailable",
-            Self::Always => "NoStampedObject",
-            _ => "Unknown",
+            Self::OnceOutputsAreRead => Reason::OutputNotAvailable,
+            Self::Always => Reason::NoStampedObject,
+            _ => Reason::Unknown,
         })
     }
 
     /// The rule's verdict, unless the object is on its way out, or its status is about an earlier spec.
-    pub fn judge_current(&self, subject: &ObservedObject) -> ConditionState {
-        let (state, object) = (self.judge(subject), subject.object.expose());
-        let doubt = match (self.observed_generation(subject), meta::generation(object)) {
+    pub fn judge_current(&self, observed: &ObservedObject) -> ConditionState {
+        let state = self.judge(observed);
+        let object = observed.object.expose();
+        let doubt = match (self.observed_generation(observed), meta::generation(object)) {
             _ if meta::is_deleting(object) => "the object is being deleted".into(),
             (Some(observed), Some(current)) if observed < current => {
                 format!("the object's status is of generation {observed}, and its spec of generation {current}")
@@ -110,10 +114,10 @@ impl HealthCheck {
     }
 
     /// The oldest generation that anything which the rule reads describes.
-    fn observed_generation(&self, subject: &ObservedObject) -> Option<i64> {
-        let object = subject.object.expose();
+    fn observed_generation(&self, observed: &ObservedObject) -> Option<i64> {
+        let object = observed.object.expose();
         object.get("status")?;
-        let reading = KindStatus::new(object, subject.kind);
+        let reading = KindStatus::new(object, observed.kind);
         let of_status = generation(&object["status"]["observedGeneration"]).filter(|_| !reading.is_silent());
         let of_condition = |kind: &str| {
             let own = meta::condition(object, kind)?.get("observedGeneration");
@@ -133,35 +137,36 @@ impl HealthCheck {
     }
 
     /// Whether the rule reads a status that does not say which generation it describes.
-    pub fn reads_an_undated_status(&self, subject: &ObservedObject, reads_outputs: bool) -> bool {
-        let object = subject.object.expose();
+    pub fn reads_an_undated_status(&self, observed: &ObservedObject, reads_outputs: bool) -> bool {
+        let object = observed.object.expose();
         let is_read = match self {
             Self::Always => false,
             Self::Builtin | Self::BuiltinIfReported => {
-                reads_outputs || KindStatus::new(object, subject.kind).reads_the_status()
+                reads_outputs || KindStatus::new(object, observed.kind).reads_the_status()
             }
             _ => true,
         };
-        is_read && object.get("status").is_some() && self.observed_generation(subject).is_none()
+        is_read && object.get("status").is_some() && self.observed_generation(observed).is_none()
     }
 
     /// What the rule makes of the status, whatever that describes.
-    pub fn judge(&self, subject: &ObservedObject) -> ConditionState {
-        let (tracked, object) = (&subject.object, subject.object.expose());
+    pub fn judge(&self, observed: &ObservedObject) -> ConditionState {
+        let tracked = &observed.object;
+        let object = observed.object.expose();
         let by_condition = |kind: &str, found: Option<(ConditionStatus, &str)>| {
             let absent = format!("condition with type [{kind}] not found on resource status");
             let (status, message) = found.unwrap_or((ConditionStatus::Unknown, &absent));
-            ConditionState::new(status, format!("{kind}Condition"), message)
+            ConditionState::new(status, Reason::of_condition_rule(kind), message)
         };
         match self {
-            Self::OnceOutputsAreRead if subject.has_outputs => ConditionState::ok("OutputsAvailable"),
+            Self::OnceOutputsAreRead if observed.has_outputs => ConditionState::ok(Reason::OutputsAvailable),
             Self::OnceOutputsAreRead => self.unstamped(),
-            Self::Always => ConditionState::ok("AlwaysHealthy"),
+            Self::Always => ConditionState::ok(Reason::AlwaysHealthy),
             Self::Builtin | Self::BuiltinIfReported => {
-                let (status, message) = builtin::judge(subject, matches!(self, Self::Builtin));
-                ConditionState::new(status, "BuiltinRule", &message)
+                let (status, message) = builtin::judge(observed, matches!(self, Self::Builtin));
+                ConditionState::new(status, Reason::BuiltinRule, &message)
             }
-            Self::Cel(expressions) => expressions.judge(subject),
+            Self::Cel(expressions) => expressions.judge(observed),
             Self::Condition(kind) => by_condition(kind, condition(object, kind)),
             Self::RunSucceeded => by_condition("Succeeded", run_condition(object)),
             Self::MultiMatch { healthy, unhealthy } => {
@@ -171,12 +176,21 @@ impl HealthCheck {
                     (None, Some((reason, message))) => ConditionState::new(ConditionStatus::True, reason, &message),
                     (None, None) => ConditionState::new(
                         ConditionStatus::Unknown,
-                        "NoMatchesFulfilled",
+                        Reason::NoMatchesFulfilled,
                         &healthy.first_lacking(object),
                     ),
                 }
             }
         }
+    }
+
+    /// How a run that is judged by this rule ended.
+    pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> RunOutcome {
+        // Nothing can ever report success on a kind without a status.
+        if matches!(self, Self::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
+            return RunOutcome::Succeeded;
+        }
+        self.judge(&ObservedObject::new(Tracked::public(run), kind, budget)).status.into()
     }
 
     pub fn paths(&self) -> Vec<&Path> {
@@ -195,18 +209,18 @@ impl HealthCheck {
 }
 
 impl Expressions {
-    fn judge(&self, subject: &ObservedObject) -> ConditionState {
-        let variables = |name: &str| (name == "self").then(|| Variable::from(subject.object.clone()));
-        let holds = |expression: &Expression| subject.budget.spend(|budget| expression.holds(&variables, budget));
+    fn judge(&self, observed: &ObservedObject) -> ConditionState {
+        let variables = |name: &str| (name == "self").then(|| Variable::from(observed.object.clone()));
+        let holds = |expression: &Expression| observed.budget.spend(|budget| expression.holds(&variables, budget));
         let message = || {
-            let message = subject.budget.spend(|budget| self.message.as_ref()?.evaluate(&variables, budget).ok());
+            let message = observed.budget.spend(|budget| self.message.as_ref()?.evaluate(&variables, budget).ok());
             let (value, secrecy) = message?.into_parts();
             Some(as_text(&Tracked::new(value?, secrecy).shown()).into_owned())
         };
         let (status, message) = match (self.unhealthy.as_ref().map_or(Ok(false), holds), holds(&self.healthy)) {
             (Ok(true), _) => (ConditionStatus::False, message()),
             (Err(error), _) | (_, Err(error)) if !error.is_missing() => {
-                return ConditionState::new(ConditionStatus::Unknown, "ExpressionFailed", &error.to_string());
+                return ConditionState::new(ConditionStatus::Unknown, Reason::ExpressionFailed, &error.to_string());
             }
             (_, Ok(true)) => (ConditionStatus::True, message()),
             (_, Ok(false)) => (ConditionStatus::Unknown, message()),
@@ -215,7 +229,7 @@ impl Expressions {
                 (ConditionStatus::Unknown, Some(format!("{said}the rule waits for a field at {lacking}")))
             }
         };
-        ConditionState::new(status, "ExpressionRule", &message.unwrap_or_default())
+        ConditionState::new(status, Reason::ExpressionRule, &message.unwrap_or_default())
     }
 }
 
@@ -239,19 +253,22 @@ impl Matchers {
     }
 
     /// For each term, the reason and message if it holds.
-    fn test(&self, tracked: &Tracked<&Value>) -> impl Iterator<Item = Option<(&'static str, String)>> {
+    fn test(&self, tracked: &Tracked<&Value>) -> impl Iterator<Item = Option<(Reason, String)>> {
         let object = tracked.expose();
         let conditions = self.conditions.iter().map(move |term| {
             let found = meta::condition(object, &term.kind).filter(|found| found["status"] == term.status)?;
             let message = format!("condition status: {}, message: {}", term.status, meta::text(&found["message"]));
-            Some(("MatchedCondition", message))
+            Some((Reason::MatchedCondition, message))
         });
         let fields = self.fields.iter().map(move |(test, message_path)| {
             test.holds(test.path.one(object)).ok().filter(|holds| *holds)?;
             let shown = |path: &Path| {
                 path.one_tracked(tracked.clone()).map(|found| as_text(&found.shown()).into_owned()).unwrap_or_default()
             };
-            Some(("MatchedField", format!("field value: {}, message: {}", shown(&test.path), shown(message_path))))
+            Some((
+                Reason::MatchedField,
+                format!("field value: {}, message: {}", shown(&test.path), shown(message_path)),
+            ))
         });
         conditions.chain(fields)
     }
@@ -300,7 +317,8 @@ mod tests {
     fn judge(rule: &str, object: &str, is_secret: bool) -> String {
         let rule = serde_json::from_value(yaml(rule)).unwrap();
         let health = HealthCheck::new(TemplateKind::Image, Lifecycle::Immutable, Some(&rule));
-        let (object, secrecy) = (yaml(object), if is_secret { Secrecy::Values } else { Secrecy::Public });
+        let object = yaml(object);
+        let secrecy = if is_secret { Secrecy::Values } else { Secrecy::Public };
         let ConditionState { status, reason, message } = health.judge_current(&ObservedObject::new(
             Tracked::new(&object, secrecy),
             &Kind::event(),

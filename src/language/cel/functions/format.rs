@@ -1,15 +1,18 @@
-//! `"%s has %d".format([name, count])`.
+//! Formats values into text, as in `"%s has %d".format([name, count])`.
 
 use super::Val::{self, *};
-use super::{Budget, Fault, Library};
+use super::overload::{Overload, method};
+use super::{Call, Fault};
+use crate::language::cel::types::Type;
 
-pub const LIBRARY: Library = Library { functions: &[], methods: &["format"], overloads };
+pub const OVERLOADS: &[Overload] = &[method("format", &[Type::Text, Type::List], Type::Text, format_list)];
 
 const MAX_PRECISION: usize = 100;
 
-fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Option<Val>, Fault> {
-    let ("format", [Text(template), List(values)]) = (name, arguments) else { return Ok(None) };
-    let (mut text, mut rest, mut values) = (String::new(), &**template, values.iter());
+fn format_list(call: &mut Call) -> Result<Val, Fault> {
+    let mut rest = call.text(0)?;
+    let mut values = call.list(1)?.iter();
+    let mut text = String::new();
     while let Some((before, after)) = rest.split_once('%') {
         let (precision, verb, after) = clause(after).ok_or_else(|| Fault::invalid("a % starts no valid clause"))?;
         let formatted = match verb {
@@ -20,11 +23,11 @@ fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Optio
                 format(verb, precision, value).ok_or_else(unfit)?
             }
         };
-        budget.handle(formatted.len())?;
+        call.budget.handle(formatted.len())?;
         text.extend([before, &formatted]);
         rest = after;
     }
-    Ok(Some(Val::text(text + rest)))
+    Ok(Val::text(text + rest))
 }
 
 /// The precision, the verb, and what follows.

@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
-use super::Val::{self, *};
+use super::overload::{Overload, either, method};
 use super::re2::Translation;
-use super::strings::limit;
-use super::{Budget, Fault, Library, not_a};
+use super::{Budget, Call, Fault, Val, not_a};
+use crate::language::cel::types::Type::{Bool, Int, List, Text};
 
-pub const LIBRARY: Library = Library { functions: &["matches"], methods: &["find", "findAll", "matches"], overloads };
+pub const OVERLOADS: &[Overload] = &[
+    either("matches", &[Text, Text], Bool, matches),
+    method("find", &[Text, Text], Text, find),
+    method("findAll", &[Text, Text], List, find_all),
+    method("findAll", &[Text, Text, Int], List, find_all),
+];
 
 /// The size that a compiled pattern may have; the price of searching a byte, since at worst the time of a search is
 /// the product of the two lengths; and the steps that compiling costs.
@@ -46,26 +51,34 @@ impl Pattern {
     }
 }
 
-fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Option<Val>, Fault> {
-    let (true, [Text(text), pattern, rest @ ..]) = (LIBRARY.methods.contains(&name), arguments) else {
-        return Ok(None);
-    };
-    let pattern = match pattern {
+fn matches(call: &mut Call) -> Result<Val, Fault> {
+    let (text, pattern) = pay_for_search(call)?;
+    Ok(Val::Bool(pattern.regex.is_match(text)))
+}
+
+fn find(call: &mut Call) -> Result<Val, Fault> {
+    let (text, pattern) = pay_for_search(call)?;
+    Ok(Val::text(pattern.regex.find(text).map_or("", |found| found.as_str())))
+}
+
+fn find_all(call: &mut Call) -> Result<Val, Fault> {
+    let (text, pattern) = pay_for_search(call)?;
+    let mut all = Vec::new();
+    for found in pattern.regex.find_iter(text).take(call.limit(2)?) {
+        // Each search may read to the end.
+        call.budget.handle(text.len() - found.start())?;
+        all.push(Val::text(found.as_str()));
+    }
+    Val::list(all)
+}
+
+/// Returns the text and the pattern. A literal pattern was compiled with its expression.
+fn pay_for_search<'a>(call: &mut Call<'a>) -> Result<(&'a str, Arc<Pattern>), Fault> {
+    let text = call.text(0)?;
+    let pattern = match call.value(1)? {
         Val::Pattern(compiled) => compiled.clone(),
-        Text(source) => self::Pattern::new(source, budget)?,
-        _ => return Ok(None),
+        _ => Pattern::new(call.text(1)?, call.budget)?,
     };
-    budget.handle(text.len().saturating_mul(pattern.price))?;
-    Ok(Some(match (name, rest) {
-        ("matches", []) => Bool(pattern.regex.is_match(text)),
-        ("find", []) => Val::text(pattern.regex.find(text).map_or("", |found| found.as_str())),
-        ("findAll", _) if let Some(most) = limit(rest) => {
-            // Each search may read to the end.
-            let found = pattern.regex.find_iter(text).take(most);
-            let found =
-                found.map(|found| budget.handle(text.len() - found.start()).map(|()| Val::text(found.as_str())));
-            Val::list(found.collect::<Result<Vec<_>, _>>()?)?
-        }
-        _ => return Ok(None),
-    }))
+    call.budget.handle(text.len().saturating_mul(pattern.price))?;
+    Ok((text, pattern))
 }

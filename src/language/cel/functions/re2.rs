@@ -57,7 +57,9 @@ impl Translation {
         if let Some(quoted) = rest.strip_prefix('Q') {
             let text;
             (text, *rest) = quoted.split_once(r"\E").unwrap_or((quoted, ""));
-            text.chars().for_each(|c| self.literal(c));
+            for c in text.chars() {
+                self.literal(c);
+            }
         } else if let Some(boundary @ ("b" | "B")) = rest.get(..1) {
             self.pattern.extend([r"(?-u:\", boundary, ")"]);
             *rest = &rest[1..];

@@ -1,80 +1,90 @@
 //! Text. Positions count code points.
 
-use super::Val::{self, *};
-use super::{Budget, Fault, Library, not_a, out_of_range};
+use super::overload::{Overload, either, function, method};
+use super::{Call, Fault, Val, not_a, out_of_range};
+use crate::language::cel::types::Type::{Bool, Bytes, Int, List, Text};
 use crate::language::cel::value::BASE_WEIGHT;
 
-pub const LIBRARY: Library = Library {
-    functions: &["size", "strings.quote"],
-    methods: &[
-        "charAt",
-        "contains",
-        "endsWith",
-        "indexOf",
-        "join",
-        "lastIndexOf",
-        "lowerAscii",
-        "replace",
-        "reverse",
-        "size",
-        "split",
-        "startsWith",
-        "substring",
-        "trim",
-        "upperAscii",
-    ],
-    overloads,
-};
+pub const OVERLOADS: &[Overload] = &[
+    either("size", &[Text], Int, |call| Ok(Val::count(call.text(0)?.chars().count()))),
+    either("size", &[Bytes], Int, |call| Ok(Val::count(call.bytes(0)?.len()))),
+    method("contains", &[Text, Text], Bool, |call| Ok(Val::Bool(call.text(0)?.contains(call.text(1)?)))),
+    method("startsWith", &[Text, Text], Bool, |call| Ok(Val::Bool(call.text(0)?.starts_with(call.text(1)?)))),
+    method("endsWith", &[Text, Text], Bool, |call| Ok(Val::Bool(call.text(0)?.ends_with(call.text(1)?)))),
+    method("lowerAscii", &[Text], Text, |call| Ok(Val::text(call.text(0)?.to_ascii_lowercase()))),
+    method("upperAscii", &[Text], Text, |call| Ok(Val::text(call.text(0)?.to_ascii_uppercase()))),
+    method("trim", &[Text], Text, |call| Ok(Val::text(call.text(0)?.trim()))),
+    method("reverse", &[Text], Text, |call| Ok(Val::text(String::from_iter(call.text(0)?.chars().rev())))),
+    function("strings.quote", &[Text], Text, |call| Ok(Val::text(quote(call.text(0)?)))),
+    method("charAt", &[Text, Int], Text, char_at),
+    method("substring", &[Text, Int], Text, substring),
+    method("substring", &[Text, Int, Int], Text, substring),
+    method("indexOf", &[Text, Text], Int, index_of),
+    method("indexOf", &[Text, Text, Int], Int, index_of),
+    method("lastIndexOf", &[Text, Text], Int, last_index_of),
+    method("lastIndexOf", &[Text, Text, Int], Int, last_index_of),
+    method("replace", &[Text, Text, Text], Text, replace),
+    method("replace", &[Text, Text, Text, Int], Text, replace),
+    method("split", &[Text, Text], List, split),
+    method("split", &[Text, Text, Int], List, split),
+    method("join", &[List], Text, join),
+    method("join", &[List, Text], Text, join),
+];
 
-fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Option<Val>, Fault> {
-    Ok(Some(match (name, arguments) {
-        ("size", [Text(text)]) => Val::count(text.chars().count()),
-        ("size", [Bytes(bytes)]) => Val::count(bytes.len()),
-        ("contains", [Text(text), Text(part)]) => Bool(text.contains(&**part)),
-        ("startsWith", [Text(text), Text(part)]) => Bool(text.starts_with(&**part)),
-        ("endsWith", [Text(text), Text(part)]) => Bool(text.ends_with(&**part)),
-        ("lowerAscii", [Text(text)]) => Val::text(text.to_ascii_lowercase()),
-        ("upperAscii", [Text(text)]) => Val::text(text.to_ascii_uppercase()),
-        ("trim", [Text(text)]) => Val::text(text.trim()),
-        ("reverse", [Text(text)]) => Val::text(String::from_iter(text.chars().rev())),
-        ("strings.quote", [Text(text)]) => Val::text(quote(text)),
-        ("charAt", [Text(text), Int(index)]) => {
-            Val::text(String::from_iter(text[byte(text, *index)?..].chars().next()))
-        }
-        ("substring", [Text(text), Int(start)]) => Val::text(&text[byte(text, *start)?..]),
-        ("substring", [Text(text), Int(start), Int(end)]) => {
-            Val::text(text.get(byte(text, *start)?..byte(text, *end)?).ok_or_else(out_of_range)?)
-        }
-        ("indexOf", [Text(text), Text(part)]) => position(text, text.find(&**part)),
-        ("indexOf", [Text(text), Text(part), Int(from)]) => {
-            let from = byte(text, *from)?;
-            position(text, text[from..].find(&**part).map(|at| from + at))
-        }
-        ("lastIndexOf", [Text(text), Text(part)]) => position(text, text.rfind(&**part)),
-        ("lastIndexOf", [Text(text), Text(part), Int(from)]) => {
-            position(text, text[..text.floor_char_boundary(byte(text, *from)? + part.len())].rfind(&**part))
-        }
-        ("replace", [Text(text), Text(old), Text(new), rest @ ..]) if let Some(most) = limit(rest) => {
-            budget.handle(text.matches(&**old).take(most).count().saturating_mul(new.len()))?;
-            Val::text(text.replacen(&**old, new, most))
-        }
-        ("split", [Text(text), Text(separator), rest @ ..]) if let Some(most) = limit(rest) => {
-            budget.handle(text.matches(&**separator).take(most).count() * BASE_WEIGHT)?;
-            Val::list(split(text, separator, most).into_iter().map(Val::text))?
-        }
-        ("join", [List(items)]) => join(items, "", budget)?,
-        ("join", [List(items), Text(separator)]) => join(items, separator, budget)?,
-        _ => return Ok(None),
-    }))
+fn char_at(call: &mut Call) -> Result<Val, Fault> {
+    let text = call.text(0)?;
+    let start = byte(text, call.int(1)?)?;
+    Ok(Val::text(String::from_iter(text[start..].chars().next())))
 }
 
-/// An optional last argument that says how many at most. A negative one is no limit.
-pub fn limit(rest: &[Val]) -> Option<usize> {
-    match rest {
-        [] => Some(usize::MAX),
-        [Int(most)] => Some(usize::try_from(*most).unwrap_or(usize::MAX)),
-        _ => None,
+fn substring(call: &mut Call) -> Result<Val, Fault> {
+    let text = call.text(0)?;
+    let start = byte(text, call.int(1)?)?;
+    let end = if call.has(2) { byte(text, call.int(2)?)? } else { text.len() };
+    text.get(start..end).map(Val::text).ok_or_else(out_of_range)
+}
+
+fn index_of(call: &mut Call) -> Result<Val, Fault> {
+    let text = call.text(0)?;
+    let start = if call.has(2) { byte(text, call.int(2)?)? } else { 0 };
+    Ok(position(text, text[start..].find(call.text(1)?).map(|at| start + at)))
+}
+
+fn last_index_of(call: &mut Call) -> Result<Val, Fault> {
+    let text = call.text(0)?;
+    let part = call.text(1)?;
+    let end = if call.has(2) { text.floor_char_boundary(byte(text, call.int(2)?)? + part.len()) } else { text.len() };
+    Ok(position(text, text[..end].rfind(part)))
+}
+
+fn replace(call: &mut Call) -> Result<Val, Fault> {
+    let [text, old, new] = [call.text(0)?, call.text(1)?, call.text(2)?];
+    let most = call.limit(3)?;
+    call.budget.handle(text.matches(old).take(most).count().saturating_mul(new.len()))?;
+    Ok(Val::text(text.replacen(old, new, most)))
+}
+
+fn split(call: &mut Call) -> Result<Val, Fault> {
+    let [text, separator] = [call.text(0)?, call.text(1)?];
+    let most = call.limit(2)?;
+    call.budget.handle(text.matches(separator).take(most).count() * BASE_WEIGHT)?;
+    if !separator.is_empty() {
+        return Val::list(text.splitn(most, separator).map(Val::text));
     }
+    let starts: Vec<usize> = text.char_indices().map(|(start, _)| start).take(most).chain([text.len()]).collect();
+    Val::list(starts.windows(2).map(|piece| Val::text(&text[piece[0]..piece[1]])))
+}
+
+fn join(call: &mut Call) -> Result<Val, Fault> {
+    let items = call.list(0)?;
+    let separator = if call.has(1) { call.text(1)? } else { "" };
+    call.budget.handle(items.len().saturating_mul(separator.len()))?;
+    let mut texts = Vec::with_capacity(items.len());
+    for item in items {
+        let Val::Text(text) = item else { return Err(not_a("a list of strings")) };
+        texts.push(&**text);
+    }
+    Ok(Val::text(texts.join(separator)))
 }
 
 /// Where a code point starts. One past the last is the end.
@@ -84,22 +94,7 @@ fn byte(text: &str, index: i64) -> Result<usize, Fault> {
 }
 
 fn position(text: &str, byte: Option<usize>) -> Val {
-    byte.map_or(Int(-1), |byte| Val::count(text[..byte].chars().count()))
-}
-
-fn split<'a>(text: &'a str, separator: &str, most: usize) -> Vec<&'a str> {
-    if !separator.is_empty() {
-        return text.splitn(most, separator).collect();
-    }
-    let starts: Vec<usize> = text.char_indices().map(|(start, _)| start).take(most).chain([text.len()]).collect();
-    starts.windows(2).map(|piece| &text[piece[0]..piece[1]]).collect()
-}
-
-fn join(items: &[Val], separator: &str, budget: &mut Budget) -> Result<Val, Fault> {
-    budget.handle(items.len().saturating_mul(separator.len()))?;
-    let texts =
-        items.iter().map(|item| if let Text(text) = item { Ok(&**text) } else { Err(not_a("a list of strings")) });
-    Ok(Val::text(texts.collect::<Result<Vec<_>, _>>()?.join(separator)))
+    byte.map_or(Val::Int(-1), |byte| Val::count(text[..byte].chars().count()))
 }
 
 fn quote(text: &str) -> String {

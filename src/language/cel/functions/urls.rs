@@ -5,15 +5,21 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
-use super::Val::{self, Bool, Text};
-use super::{Budget, Fault, Library, not_a};
+use super::overload::{Overload, function, method};
+use super::{Call, Fault, Val, not_a};
+use crate::language::cel::types::Type::{self, Bool, Map, Text};
 use crate::language::cel::value::MapKey;
 
-pub const LIBRARY: Library = Library {
-    functions: &["isURL", "url"],
-    methods: &["getEscapedPath", "getHost", "getHostname", "getPort", "getQuery", "getScheme"],
-    overloads,
-};
+pub const OVERLOADS: &[Overload] = &[
+    function("isURL", &[Text], Bool, |call| Ok(Val::Bool(parse(call)?.is_some_and(|url| url.is_valid)))),
+    function("url", &[Text], Type::Url, url),
+    method("getScheme", &[Type::Url], Text, |call| Ok(Val::text(call.url(0)?.scheme.to_lowercase()))),
+    method("getHost", &[Type::Url], Text, |call| Ok(Val::text(&*call.url(0)?.host))),
+    method("getHostname", &[Type::Url], Text, hostname),
+    method("getPort", &[Type::Url], Text, |call| Ok(Val::text(split_port(&call.url(0)?.host).1))),
+    method("getEscapedPath", &[Type::Url], Text, |call| Ok(Val::text(escaped(&call.url(0)?.path)))),
+    method("getQuery", &[Type::Url], Map, |call| query(&call.url(0)?.query)),
+];
 
 /// What a host or a path may hold as it is, beside letters and digits.
 const IN_A_HOST: &str = "-._~!$&'()*+,;=:[]<>\"";
@@ -24,30 +30,29 @@ const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'$').remove(b'&').remove(b'+')
     .remove(b',').remove(b'/').remove(b':').remove(b';').remove(b'=').remove(b'@');
 
-fn overloads(name: &str, arguments: &[Val], budget: &mut Budget) -> Result<Option<Val>, Fault> {
-    if let ("url" | "isURL", [Text(text)]) = (name, arguments) {
-        budget.step(text.len() / 4)?;
-    }
-    Ok(Some(match (name, arguments) {
-        ("isURL", [Text(text)]) => Bool(Url::parse(text).is_some_and(|url| url.is_valid)),
-        // Released versions took the URLs that Go refuses for a character, so `url` still does.
-        ("url", [Text(text)]) => Val::Url(Arc::new(Url::parse(text).ok_or_else(|| not_a("an absolute URL or path"))?)),
-        ("getScheme", [Val::Url(url)]) => Val::text(url.scheme.to_lowercase()),
-        ("getHost", [Val::Url(url)]) => Val::text(&*url.host),
-        ("getHostname", [Val::Url(url)]) => Val::text(split_port(&url.host).0.trim_matches(['[', ']'])),
-        ("getPort", [Val::Url(url)]) => Val::text(split_port(&url.host).1),
-        ("getEscapedPath", [Val::Url(url)]) => Val::text(escaped(&url.path)),
-        ("getQuery", [Val::Url(url)]) => query(&url.query)?,
-        _ => return Ok(None),
-    }))
+fn parse(call: &mut Call) -> Result<Option<Url>, Fault> {
+    let text = call.text(0)?;
+    call.budget.step(text.len() / 4)?;
+    Ok(Url::parse(text))
 }
 
-/// Its parts as they were written. A browser's parser would drop a default port, and add a path.
+/// Templates that were written for Platen 0.2 may pass a URL that Go refuses for a character, so this takes those too.
+fn url(call: &mut Call) -> Result<Val, Fault> {
+    let url = parse(call)?.ok_or_else(|| not_a("an absolute URL or path"))?;
+    Ok(Val::Url(Arc::new(url)))
+}
+
+fn hostname(call: &mut Call) -> Result<Val, Fault> {
+    let (name, _) = split_port(&call.url(0)?.host);
+    Ok(Val::text(name.trim_matches(['[', ']'])))
+}
+
+/// A URL has its parts as they were written. A browser's parser would drop a default port, and add a path.
 #[derive(Debug)]
 pub struct Url {
     pub text: String,
     scheme: String,
-    /// With its port.
+    /// The host includes its port.
     host: String,
     path: String,
     query: String,

@@ -1,0 +1,4 @@
+given:
+  template: {path: ../templates.yaml}
+  workload: ../workload.yaml
+compareOptions: {ignoreOwnerRefs: true, ignoreLabels: true}

@@ -1,0 +1,26 @@
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata:
+  name: catalog
+spec:
+  chart:
+    spec:
+      chart: web
+      sourceRef:
+        kind: HelmRepository
+        name: platform-charts
+      version: 1.4.2
+  interval: 10m
+  serviceAccountName: helm-installer
+  values:
+    image:
+      repository: registry.example.com/catalog
+      tag: 2.1.0
+    ingress:
+      enabled: true
+      hosts:
+        - host: catalog.example.com
+          paths:
+            - path: /
+              pathType: Prefix
+    replicaCount: 3

@@ -1,0 +1,222 @@
+//! The applier that writes. Before a step that cannot be undone, it has the server confirm what the step rests on.
+
+use serde::Deserialize;
+
+use super::{Applied, Applier, LiveOutcome, OrphanDeletion, replace};
+use crate::api::{Reason, RetentionPolicy};
+use crate::engine::evaluation::context::EvaluationContext;
+use crate::engine::evaluation::scheduler::Scheduler;
+use crate::engine::evaluation::task::ObjectTask;
+use crate::engine::evaluation::{Progress, StepError, cache_hit};
+use crate::engine::inventory::{self, ObjectId};
+use crate::engine::precondition::{self, PreconditionChecker};
+use crate::engine::retry::RecentFailure;
+use crate::engine::rollout::HealthAnalysis;
+use crate::engine::runs::{self, Retention, RetentionSources, RunHistory};
+use crate::engine::stamp::{Deletion, LastWrite, Rendered, StampError, Stamped, Stamper, Writer, describe_additions};
+use crate::engine::state::ResourceState;
+use crate::engine::status::Failure;
+use crate::engine::{BoxFuture, ChangeVerb, WatchKey};
+use crate::object::{Digest, Key, Kind};
+
+#[derive(Default)]
+pub struct ClusterApplier {
+    preconditions: PreconditionChecker,
+    /// Whether the server has confirmed all that decided which objects are desired.
+    has_confirmed_desired: bool,
+}
+
+impl Applier for ClusterApplier {
+    fn apply_object<'f, 'a>(
+        &'f mut self,
+        task: &'f ObjectTask<'a, 'f>,
+        rendered: &'f Rendered,
+        state: &'f mut ResourceState,
+        progress: &'f mut Progress<'a>,
+    ) -> BoxFuture<'f, Result<Applied, StepError>> {
+        Box::pin(async move {
+            let earlier_changes = progress.journal.changes.len();
+            let stamped = self.stamp(task, rendered, state, progress).await?;
+            if let Some(due) = state.object.due {
+                progress.scheduler.requeue_at(due);
+            }
+            state.is_patched |= progress.journal.has_since(earlier_changes, ChangeVerb::Patched);
+            let outcome = match stamped {
+                Ok(stamped) => LiveOutcome {
+                    is_new: progress.journal.has_since(earlier_changes, ChangeVerb::Created),
+                    ..outcome_of(task, rendered, stamped, state)
+                },
+                Err(failed) => after_failure(task, rendered, failed, state, progress).await?,
+            };
+            Ok(Applied::Live(outcome.into()))
+        })
+    }
+
+    fn start_run<'f>(
+        &'f mut self,
+        task: &'f ObjectTask<'_, 'f>,
+        rendered: &'f Rendered,
+        history: &'f mut RunHistory<'_>,
+        state: &'f mut ResourceState,
+        progress: &'f mut Progress<'_>,
+    ) -> BoxFuture<'f, Result<(), StepError>> {
+        Box::pin(async move {
+            let executor = task.context.executor;
+            let desired = history.desired;
+            let attempt_id =
+                Digest::of(&(desired.digest, desired.rerun(), task.account.to_string(), history.runs.len()));
+            let mut writer = task.writer(&mut progress.journal);
+            let start = async {
+                let confirm = || self.preconditions.confirm(executor, task.preconditions());
+                runs::advance(history, rendered, &mut writer, confirm).await?;
+                runs::take_back(history, rendered, &mut writer).await
+            };
+            let started = state.writes.attempt(executor, || attempt_id, start).await;
+            state.run = history.record.clone().map(Box::new);
+            started.map_err(|failed| {
+                let next = history.record.as_ref().map_or(1, |record| record.sequence.saturating_add(1));
+                task.step_error(failed, &desired.key(rendered, next), &mut progress.scheduler)
+            })
+        })
+    }
+
+    fn prune_runs<'f>(
+        &'f mut self,
+        task: &'f ObjectTask<'_, 'f>,
+        history: &'f RunHistory<'_>,
+        state: &'f mut ResourceState,
+        progress: &'f mut Progress<'_>,
+    ) -> BoxFuture<'f, Result<(), StepError>> {
+        Box::pin(async move {
+            let retention = retention(task, &mut progress.scheduler).await?;
+            let mut writer = task.writer(&mut progress.journal);
+            let prune = runs::prune(history, &mut writer, &retention, |run| {
+                progress.inventory.forget(&ObjectId::new(task.kind, &run.live.snapshot.key));
+            });
+            let attempt_id = || Digest::of(&task.account.to_string());
+            let pruned = state.deletions.attempt(task.context.executor, attempt_id, prune).await;
+            if let Some(next_expiry) = pruned.map_err(|failed| progress.scheduler.classify(failed, cannot_prune))? {
+                progress.scheduler.requeue_at(task.context.now().instant_of(next_expiry));
+            }
+            Ok(())
+        })
+    }
+
+    fn delete_orphan<'f>(
+        &'f mut self,
+        OrphanDeletion { context, account, kind, live, cause, retry }: OrphanDeletion<'f>,
+        progress: &'f mut Progress<'_>,
+    ) -> BoxFuture<'f, Result<Deletion, RecentFailure>> {
+        let EvaluationContext { executor, catalog, owner, .. } = context;
+        let delete = async move {
+            let desired = &progress.desired;
+            if !self.has_confirmed_desired {
+                self.preconditions.confirm(executor, precondition::of_desired(desired, catalog, account)).await?;
+                self.has_confirmed_desired = true;
+            }
+            self.preconditions.confirm(executor, precondition::of_owner(owner, desired.blueprint)).await?;
+            let mut writer = Writer { executor, kind, account, journal: &mut progress.journal };
+            writer.release(live, owner.uid(), cause).await
+        };
+        Box::pin(retry.attempt(executor, || Digest::of(&account.to_string()), delete))
+    }
+}
+
+impl ClusterApplier {
+    /// The inner result is that of the last write. Only a replacement that goes wrong ends in the outer error.
+    async fn stamp(
+        &self,
+        task: &ObjectTask<'_, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+        progress: &mut Progress<'_>,
+    ) -> Result<Result<Stamped, RecentFailure>, StepError> {
+        let EvaluationContext { executor, owner, .. } = task.context;
+        let last_write = match task.render_context.location.resource {
+            Some(resource) => LastWrite::of(&owner.status, resource, task.recorded.last_applied),
+            None => LastWrite::Unknown,
+        };
+        state.object.last = state.object.last.or(last_write.last_applied());
+        if rendered.is_shared() {
+            executor.watch(WatchKey::object(task.kind, &rendered.key));
+        }
+
+        // What is claimed can be deleted later, so a claim is confirmed. After a restore or a migration it is not,
+        // since every object has to be claimed then.
+        let confirm = async { self.preconditions.confirm(executor, task.preconditions()).await };
+        let before_claiming = owner.has_its_own_status().then(|| Box::pin(confirm) as BoxFuture<_>);
+        let writer = task.writer(&mut progress.journal);
+        let stamper = Stamper { writer, rendered, state: &mut state.object, last_write, before_claiming };
+        let failed = match stamper.stamp(&mut state.writes).await {
+            Err(failed) if replace::is_called_for(rendered, &failed) => failed,
+            other => return Ok(other),
+        };
+
+        if !replace::delete_old_object(task, rendered, &self.preconditions, state, progress).await? {
+            return Ok(Err(failed));
+        }
+        let writer = task.writer(&mut progress.journal);
+        let stamper = Stamper { writer, rendered, state: &mut state.object, last_write, before_claiming: None };
+        Ok(stamper.stamp(&mut state.writes).await)
+    }
+}
+
+fn outcome_of(task: &ObjectTask, rendered: &Rendered, stamped: Stamped, state: &mut ResourceState) -> LiveOutcome {
+    let Stamped { live, contested, is_held } = stamped;
+    let additions = describe_additions(rendered, &live);
+    state.cache_entry = cache_hit::entry_of_object(task, &live, state, additions.as_deref())
+        .filter(|_| state.object.is_settled(rendered, &live));
+    let location = task.render_context.location;
+    let contested = contested.map(|cause| location.cannot_apply(Reason::StampedObjectContested, &rendered.key, cause));
+    LiveOutcome { is_held, additions, cache_entry: state.cache_entry, contested, ..LiveOutcome::unchanged(live) }
+}
+
+/// A failed write fails its resource, with one exception. An object that cannot go back with its owner to an earlier
+/// revision is read as it is, so that what follows it can go back.
+async fn after_failure(
+    task: &ObjectTask<'_, '_>,
+    rendered: &Rendered,
+    failed: RecentFailure,
+    state: &mut ResourceState,
+    progress: &mut Progress<'_>,
+) -> Result<LiveOutcome, StepError> {
+    let id = ObjectId::new(task.kind, &rendered.key);
+    let mut cannot_go_back = false;
+    if let StampError::Api(cause) = &failed.error {
+        if cause.is_outage() && progress.inventory.get(&id).is_none() {
+            // The object may have been created all the same.
+            progress.add_to_inventory(inventory::entry(task.kind, &rendered.key));
+        } else {
+            cannot_go_back =
+                cause.is_about_content() && progress.analysis.as_ref().is_some_and(HealthAnalysis::is_going_back);
+            progress.desired.refused.push((rendered.body.clone(), cause.clone()));
+        }
+    }
+    let failure = task.step_error(failed, &rendered.key, &mut progress.scheduler).into_failure()?;
+    if cannot_go_back
+        && let Ok(Some(live)) = state.object.read(&task.writer(&mut progress.journal), &rendered.key).await
+        && progress.inventory.owns(&id, &live, task.context.owner)
+    {
+        let stuck = Failure { message: format!("it cannot go back, and stays as it is: {failure}"), ..failure };
+        return Ok(LiveOutcome { stuck: Some(stuck), ..LiveOutcome::unchanged(live) });
+    }
+    Err(failure.into())
+}
+
+async fn retention(task: &ObjectTask<'_, '_>, scheduler: &mut Scheduler<'_>) -> Result<Retention, StepError> {
+    let owner = task.context.owner;
+    let namespace = task.context.watch_metadata(&Kind::namespace(), &Key::cluster_scoped(owner.namespace())).await;
+    let namespace = namespace.map_err(|error| scheduler.classify(error, cannot_prune))?;
+    let runnable_policy = RetentionPolicy::deserialize(&owner.object()["spec"]["retentionPolicy"]).ok();
+    let sources = RetentionSources {
+        owner: owner.object(),
+        runnable_policy: runnable_policy.as_ref(),
+        namespace: &namespace.map(|namespace| namespace.value()).unwrap_or_default(),
+        template_policy: task.render_context.template.retention.as_ref(),
+    };
+    Retention::new(&sources).map_err(|error| Failure::new(Reason::UnknownError, error.to_string()).into())
+}
+
+fn cannot_prune(cause: &StampError) -> Failure {
+    Failure::new(Reason::UnknownError, format!("no runs are pruned: {cause}"))
+}

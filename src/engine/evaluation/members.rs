@@ -1,0 +1,140 @@
+//! The objects of a loop or a List: what tells them apart, and how their results become that of one resource.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::render::RenderedEntry;
+use super::task::ObjectTask;
+use crate::api::{ConditionStatus, ObjectStatus};
+use crate::engine::inventory::ObjectId;
+use crate::engine::program::{LoopItem, Outputs, RenderContext, Template};
+use crate::engine::stamp::Rendered;
+use crate::engine::status::{AppliedObject, ConditionState, Failure, ResourceResult};
+use crate::object::{Kind, meta};
+
+/// An owner may have this many objects, in all its resources together.
+pub const MAX_OBJECTS: usize = 1000;
+
+/// One object of a loop or a List.
+pub struct Member<'r> {
+    pub item: Option<&'r LoopItem>,
+    pub rendered: &'r Rendered,
+    pub kind: &'r Arc<Kind>,
+    /// Whether it is the first object that was rendered for its entry.
+    pub is_main: bool,
+    /// What tells it from the others from one evaluation to the next. For a run, this is the name of its series.
+    pub slot: String,
+}
+
+/// What became of one member.
+pub struct EntryResult<'a> {
+    key: Option<String>,
+    is_main: bool,
+    status: Option<ObjectStatus>,
+    result: ResourceResult<'a>,
+}
+
+impl<'a> EntryResult<'a> {
+    pub fn new(member: &Member, task: &ObjectTask, result: ResourceResult<'a>) -> Self {
+        let key = member.item.map(LoopItem::name);
+        let status = match &result.applied {
+            Some(applied) => Some(ObjectStatus {
+                stamped_ref: applied.reference.clone(),
+                key: key.clone(),
+                series: task.series.map(Into::into),
+                last_applied: applied.last_applied.map(|entry| entry.to_string()),
+                run: applied.run.clone(),
+            }),
+            None => task.recorded.entry.cloned(),
+        };
+        Self { key, is_main: member.is_main, status, result }
+    }
+}
+
+/// Fails if two members are the same object, or if they are too many beside the owner's `earlier_objects`.
+pub fn list<'r>(
+    render_context: &RenderContext,
+    entries: &'r [RenderedEntry],
+    earlier_objects: usize,
+) -> Result<Vec<Member<'r>>, Failure> {
+    let mut members = Vec::new();
+    let mut slots = BTreeSet::new();
+    let mut named = BTreeSet::new();
+    for RenderedEntry { item, output } in entries {
+        for (index, (rendered, kind)) in output.objects.iter().enumerate() {
+            let id = ObjectId::new(kind, &rendered.key);
+            let slot = if render_context.template.makes_runs() {
+                series(item.as_ref(), output.is_list.then_some((rendered, kind)))
+            } else {
+                format!("{id:?}")
+            };
+            if !slots.insert(slot.clone()) || (rendered.name().is_some() && !named.insert(id)) {
+                let cause = format!("it renders {} [{}] twice", kind.name, given_name(rendered));
+                return Err(render_context.cannot_render(cause));
+            }
+            members.push(Member { item: item.as_ref(), rendered, kind, is_main: index == 0, slot });
+        }
+    }
+    if earlier_objects + members.len() > MAX_OBJECTS {
+        let cause = format!("the owner would have more objects than the limit of {MAX_OBJECTS}");
+        return Err(render_context.cannot_render(cause));
+    }
+    Ok(members)
+}
+
+fn given_name(rendered: &Rendered) -> &str {
+    rendered.name().unwrap_or(meta::text(&rendered.body["metadata"]["generateName"]))
+}
+
+/// The name of a series goes into runs' names and annotations, so it is a stored format.
+fn series(item: Option<&LoopItem>, in_a_list: Option<(&Rendered, &Arc<Kind>)>) -> String {
+    let within = in_a_list.map(|(rendered, kind)| format!("{}/{}", kind.name, given_name(rendered)));
+    let parts: Vec<String> = item.map(LoopItem::name).into_iter().chain(within).collect();
+    parts.join("/")
+}
+
+/// A resource is as healthy as its worst object, and fails as its first one does.
+pub fn combine<'a>(template: &'a Template, mut members: Vec<EntryResult>) -> ResourceResult<'a> {
+    let objects = members.iter_mut().filter_map(|member| member.status.take()).collect();
+    let results = || members.iter().map(|member| &member.result);
+    if let Some(failure) = results().filter(|result| result.is_unstamped()).find_map(ResourceResult::failure) {
+        return ResourceResult { objects, ..ResourceResult::failed(Some(template), failure.clone()) };
+    }
+    let all: Vec<&AppliedObject> = results().filter_map(|result| result.applied.as_ref()).collect();
+    let Some(first) = all.first() else { return ResourceResult::skipped(Some(template)) };
+    let applied = AppliedObject {
+        is_done: all.iter().all(|object| object.is_done),
+        is_new: all.iter().any(|object| object.is_new),
+        additions: all
+            .iter()
+            .find_map(|object| Some(format!("in [{}], {}", object.reference, object.additions.as_ref()?))),
+        contested: all.iter().find_map(|object| object.contested.clone()),
+        stuck: all.iter().find_map(|object| object.stuck.clone()),
+        has_moved_on: all.iter().all(|object| object.has_moved_on),
+        ..AppliedObject::new(first.reference.clone(), worst_health(&all).unwrap_or_else(|| first.health.clone()))
+    };
+    ResourceResult { objects, ..ResourceResult::applied(template, applied, outputs(members)) }
+}
+
+/// `None` if all are healthy.
+fn worst_health(objects: &[&AppliedObject]) -> Option<ConditionState> {
+    let first_with = |status| objects.iter().find(|object| object.health.status == status);
+    let AppliedObject { reference, health, .. } =
+        first_with(ConditionStatus::False).or_else(|| first_with(ConditionStatus::Unknown))?;
+    let message = format!("object [{reference}]: {}", health.message);
+    Some(ConditionState::new(health.status, health.reason.clone(), message.trim_end_matches(": ")))
+}
+
+/// A List has the outputs of its main object, and a loop has a map of those by key.
+fn outputs(members: Vec<EntryResult>) -> Result<Outputs, Failure> {
+    let mut by_key = BTreeMap::new();
+    for EntryResult { key, result, .. } in members.into_iter().filter(|member| member.is_main) {
+        let Some(key) = key else { return result.outputs };
+        by_key.insert(key, result.outputs?);
+    }
+    let with_values = by_key.values().filter(|outputs| !outputs.values.is_empty());
+    Ok(Outputs {
+        values: by_key.iter().map(|(key, outputs)| (key.clone(), outputs.to_map())).collect(),
+        origins: with_values.flat_map(|outputs| outputs.origins.iter().cloned()).collect(),
+    })
+}
