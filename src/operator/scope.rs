@@ -26,7 +26,7 @@ impl Scope {
         }
     }
 
-    /// The Leases that a leader has to hold. A named shard holds that of its flags too, which an earlier release knows.
+    /// The Leases that a leader has to hold. A named shard also holds that of its flags, which Platen 0.2 knows.
     pub fn leases(&self) -> Vec<String> {
         let of_name = self.name.as_deref().map(|name| match name {
             DEFAULT_SHARD => Self::default().lease_of_flags(),
