@@ -5,19 +5,6 @@ use crate::scene::*;
 
 const SOAKING: &str = "{name: canary, selector: {matchLabels: {tier: canary}}, soak: 3s}";
 
-/// Reports as the Deployment controller does after a rollout: `Progressing` stays True, whatever the Pods do.
-fn report_pods(f: &Fleet, deployment: &Value, available: u32) {
-    let conditions = json!([
-        { "type": "Available", "status": if available > 0 { "True" } else { "False" } },
-        { "type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable" },
-    ]);
-    let status = json!({
-        "observedGeneration": f.fresh(deployment)["metadata"]["generation"], "conditions": conditions,
-        "replicas": 1, "updatedReplicas": 1, "readyReplicas": available, "availableReplicas": available,
-    });
-    f.set_status(deployment, status);
-}
-
 #[test]
 fn a_canary_that_crashes_during_its_soak_starts_again_and_runs_out_of_time() {
     let f = Fleet::unserved("timeout: 3s, waves: [{name: canary, selector: {matchLabels: {tier: canary}}, soak: 1h}]");
@@ -33,9 +20,9 @@ fn a_canary_that_crashes_during_its_soak_starts_again_and_runs_out_of_time() {
     version("app:2");
     let canary = f.here(&with(deployment(""), "metadata: {name: w0}"));
     f.sees(&canary, IMAGE, "app:2");
-    report_pods(&f, &canary, 1);
+    f.report_pods(&canary, 1);
     f.sees(&f.owners[0], "/status/move/state", "Passed");
-    report_pods(&f, &canary, 0);
+    f.report_pods(&canary, 0);
     f.sees(&f.owners[0], "/status/move/relapses", 1);
     f.reaches("Halted", "has not passed in time");
 }

@@ -62,12 +62,13 @@ fn a_user_signs_in_finds_a_workload_by_keyboard_and_sees_its_graph_change() {
     screenshot(&browser, "blocked");
     s.annotate(&s.get("v1", "ConfigMap", "payments", "shop-image"), "built", "registry.example.com/shop:v1.0.0");
     becomes(states, "source: Ready,image: Ready,config: Ready,deployment: Waiting");
-    s.bring_up(&eventually(|| {
+    let app = eventually(|| {
         s.list("apps/v1", "Deployment", "payments")
             .into_iter()
             .find(|app| app["metadata"]["name"] == "shop")
             .ok_or("no Deployment".into())
-    }));
+    });
+    s.report_pods(&app, 2);
     becomes(states, "source: Ready,image: Ready,config: Ready,deployment: Ready");
     browser.shows("main", "Created object [deployments.apps/shop]");
     assert_eq!(browser.evaluate("location.hash"), "#/owners/Workload/payments/shop");

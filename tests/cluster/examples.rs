@@ -61,7 +61,7 @@ fn pipeline_carries_a_new_tag_through_to_the_deployment() {
     let (s, _operator, workload) = apply("pipeline");
     let app = s.find(&with(deployment(""), "metadata: {name: shop}"));
     assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "[deployment]");
-    s.bring_up(&app);
+    s.report_pods(&app, 2);
     s.ready(&workload);
     s.edit(&workload, "spec: {source: {git: {ref: {tag: v2}}}}");
     s.sees(&app, IMAGE, "registry.example.com/shop:v2");

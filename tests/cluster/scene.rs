@@ -251,17 +251,17 @@ impl Scene {
         })
     }
 
-    /// Reports as the Deployment controller does once every Pod of the current spec is available.
-    pub fn bring_up(&self, deployment: &Value) {
+    /// Reports as the Deployment controller does after a rollout: `Progressing` stays True, whatever the Pods do.
+    pub fn report_pods(&self, deployment: &Value, available: u32) {
         let live = self.fresh(deployment);
         let pods = &live["spec"]["replicas"];
         let conditions = json!([
-            { "type": "Available", "status": "True", "reason": "MinimumReplicasAvailable" },
+            { "type": "Available", "status": if available > 0 { "True" } else { "False" } },
             { "type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable" },
         ]);
         let status = json!({
             "observedGeneration": live["metadata"]["generation"], "conditions": conditions,
-            "replicas": pods, "updatedReplicas": pods, "readyReplicas": pods, "availableReplicas": pods,
+            "replicas": pods, "updatedReplicas": pods, "readyReplicas": available, "availableReplicas": available,
         });
         self.set_status(&live, status);
     }
