@@ -71,6 +71,32 @@ rules:
     resources: ["*"]
     verbs: [list, watch]
 ---
+# What is needed only where a chain defines a kind. The operator never deletes a CRD, and has no right to.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-kinds
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [create, list, update, watch]
+  # With no right to escalate, a role that the operator makes can grant only what the last rule has.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    verbs: [create, list, watch]
+  # Add each other group in which chains define kinds.
+  - apiGroups: [apps.carto.run]
+    resources: ["*"]
+    verbs: [create, delete, deletecollection, get, list, patch, update, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: platen-kinds
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: platen-kinds}
+subjects:
+  - {kind: ServiceAccount, name: platen}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

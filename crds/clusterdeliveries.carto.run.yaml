@@ -58,11 +58,20 @@ spec:
             spec:
               description: Selects Deliverables, and lists the resources that are stamped for each of them.
               properties:
+                crossNamespace:
+                  description: Whether objects may be in other namespaces than their owner. The account's rights are the limit.
+                  type: boolean
+                deletion:
+                  description: With `Ordered`, an owner stays until its objects have gone, each after all that depended on it.
+                  enum:
+                    - Unordered
+                    - Ordered
+                  type: string
                 outputs:
                   additionalProperties:
                     type: string
-                  description: For each entry of the owner's `status.outputs`, an expression over the owner, `params`, `reads` and `resources.NAME.OUTPUT`.
-                  maxProperties: 32
+                  description: For each entry of the owner's `status.outputs`, an expression over `owner`, `params`, `reads`, `variables`, `objects.NAME` and `resources.NAME.OUTPUT`. An instance of a defined kind has them directly in its `status`.
+                  maxProperties: 128
                   type: object
                 params:
                   description: Params for every template of this blueprint.
@@ -78,7 +87,7 @@ spec:
                         description: The name by which templates read it, as `$(params.NAME)$`.
                         type: string
                       required:
-                        description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                        description: In place of a value or a default. If true, the owner has to give one, unless a later entry does. If false, the param may be absent.
                         type: boolean
                       schema:
                         description: What its value has to be, in OpenAPI v3, as in a CRD.
@@ -91,8 +100,8 @@ spec:
                       - name
                     type: object
                     x-kubernetes-validations:
-                      - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true'
-                        rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
+                      - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true or false'
+                        rule: 'size(dyn(self)) - (has(self.description) ? 1 : 0) - (has(self.schema) ? 1 : 0) in (has(self.required) && !self.required ? [2, 3] : [2])'
                   maxItems: 256
                   type: array
                 reads:
@@ -105,19 +114,48 @@ spec:
                       kind:
                         description: The kind's name.
                         type: string
+                      matchExpressions:
+                        description: Further requirements on the labels of the list's objects. A value may hold `${expressions}`.
+                        items:
+                          properties:
+                            key:
+                              description: The label's key.
+                              type: string
+                            operator:
+                              description: How the label relates to `values`.
+                              enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                              type: string
+                            values:
+                              description: Required for `In` and `NotIn`, and not allowed otherwise.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                            - key
+                            - operator
+                          type: object
+                          x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 32
+                        type: array
                       matchLabels:
                         additionalProperties:
                           type: string
-                        description: Reads the list of the objects that have these labels, sorted by name.
+                        description: Reads the list of the objects that have these labels, sorted by name. A value may hold `${expressions}`.
                         type: object
                       name:
                         description: The name by which templates read it.
                         type: string
                       namespace:
-                        description: Where to read. Unset, it is the owner's namespace.
+                        description: Where to read, which may hold `${expressions}`. Unset, it is the owner's namespace.
                         type: string
                       objectName:
-                        description: The object's name, which may hold `${expressions}` over the owner and `params`. Give this or `matchLabels`.
+                        description: The object's name, which may hold `${expressions}` over the owner and `params`. Give this or a selector.
                         type: string
                       optional:
                         description: Whether the object may be missing. It is then absent from `reads`.
@@ -128,17 +166,26 @@ spec:
                       - name
                     type: object
                     x-kubernetes-validations:
-                      - message: give exactly one of objectName and matchLabels
-                        rule: has(self.objectName) != has(self.matchLabels)
+                      - message: give exactly one of objectName and matchLabels, or else matchExpressions
+                        rule: has(self.objectName) != (has(self.matchLabels) || has(self.matchExpressions))
                   maxItems: 32
                   type: array
                   x-kubernetes-list-map-keys:
                     - name
                   x-kubernetes-list-type: map
                 resources:
-                  description: What is stamped, in order. A resource can read the outputs of those before it.
+                  description: What is stamped. Each resource comes after those that it reads or depends on, and otherwise in this order.
                   items:
+                    description: A template that stands in its resource.
                     properties:
+                      concurrency:
+                        description: What a change does while a run of `object` is unfinished.
+                        enum:
+                          - Allow
+                          - Queue
+                          - Replace
+                          - null
+                        type: string
                       configs:
                         description: Resources whose `config` the template reads, as `$(configs.NAME.config)$`.
                         items:
@@ -148,7 +195,7 @@ spec:
                               maxLength: 253
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               maxLength: 253
                               type: string
                           required:
@@ -158,7 +205,7 @@ spec:
                         maxItems: 32
                         type: array
                       dependsOn:
-                        description: Earlier resources that have to be healthy, or skipped, before this one is created or changed.
+                        description: Resources that have to be healthy, or skipped, before this one is created or changed.
                         items:
                           type: string
                         maxItems: 32
@@ -184,6 +231,154 @@ spec:
                         required:
                           - items
                         type: object
+                      healthRule:
+                        description: How to tell whether `object` is healthy. Unset, it is `builtin`.
+                        properties:
+                          alwaysHealthy:
+                            description: 'Set to `{}`: the object is healthy once it exists.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          builtin:
+                            description: 'Set to `{}`: the kind''s own rule, as `kubectl rollout status` and kstatus have it.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          cel:
+                            description: Health by expressions over `self` and `owner`.
+                            properties:
+                              healthy:
+                                description: The object is healthy when this holds, and `unhealthy` does not.
+                                type: string
+                              message:
+                                description: Gives text for the owner's status.
+                                type: string
+                              unhealthy:
+                                description: The object is unhealthy when this holds.
+                                type: string
+                            required:
+                              - healthy
+                            type: object
+                          multiMatch:
+                            description: Health by several conditions and fields.
+                            properties:
+                              healthy:
+                                description: The object is healthy when all of these hold, and none of `unhealthy`.
+                                properties:
+                                  matchConditions:
+                                    description: Requirements on the object's conditions.
+                                    items:
+                                      properties:
+                                        status:
+                                          description: The status that it must have.
+                                          type: string
+                                        type:
+                                          description: The condition's type.
+                                          type: string
+                                      required:
+                                        - status
+                                        - type
+                                      type: object
+                                    type: array
+                                  matchFields:
+                                    description: Requirements on the object's fields.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: A JSONPath to the field.
+                                          type: string
+                                        messagePath:
+                                          description: A JSONPath to text that explains the match, for the owner's status.
+                                          type: string
+                                        operator:
+                                          description: How the field relates to `values`. Only a string can be `In` them.
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                        - key
+                                        - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    maxItems: 32
+                                    type: array
+                                type: object
+                                x-kubernetes-validations:
+                                  - message: give at least one term in matchConditions or matchFields
+                                    rule: has(self.matchConditions) && size(self.matchConditions) > 0 || has(self.matchFields) && size(self.matchFields) > 0
+                              unhealthy:
+                                description: The object is unhealthy when any of these holds.
+                                properties:
+                                  matchConditions:
+                                    description: Requirements on the object's conditions.
+                                    items:
+                                      properties:
+                                        status:
+                                          description: The status that it must have.
+                                          type: string
+                                        type:
+                                          description: The condition's type.
+                                          type: string
+                                      required:
+                                        - status
+                                        - type
+                                      type: object
+                                    type: array
+                                  matchFields:
+                                    description: Requirements on the object's fields.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: A JSONPath to the field.
+                                          type: string
+                                        messagePath:
+                                          description: A JSONPath to text that explains the match, for the owner's status.
+                                          type: string
+                                        operator:
+                                          description: How the field relates to `values`. Only a string can be `In` them.
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                        - key
+                                        - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    maxItems: 32
+                                    type: array
+                                type: object
+                                x-kubernetes-validations:
+                                  - message: give at least one term in matchConditions or matchFields
+                                    rule: has(self.matchConditions) && size(self.matchConditions) > 0 || has(self.matchFields) && size(self.matchFields) > 0
+                            required:
+                              - healthy
+                              - unhealthy
+                            type: object
+                          singleConditionType:
+                            description: The type of the object's condition whose status is its health.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                          - message: give exactly one of alwaysHealthy, singleConditionType and multiMatch, or else builtin or cel
+                            rule: '[has(self.alwaysHealthy), has(self.multiMatch), has(self.builtin), has(self.cel), has(self.singleConditionType) && size(self.singleConditionType) > 0].exists_one(x, x)'
                       inputs:
                         description: Resources of any kind whose outputs the template reads, as `inputs.NAME.OUTPUT`.
                         items:
@@ -192,7 +387,7 @@ spec:
                               description: The name by which the template reads it.
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               type: string
                           required:
                             - name
@@ -203,10 +398,28 @@ spec:
                         x-kubernetes-list-map-keys:
                           - name
                         x-kubernetes-list-type: map
+                      lifecycle:
+                        description: '`mutable` updates one `object`. `immutable` and `tekton` create a new one, a run, for each change.'
+                        enum:
+                          - mutable
+                          - immutable
+                          - tekton
+                          - null
+                        type: string
                       name:
-                        description: The name by which later resources and the owner's status refer to it.
+                        description: The name by which other resources and the owner's status refer to it.
                         maxLength: 253
                         type: string
+                      object:
+                        description: The object to stamp, with `${expressions}` of CEL in its string values. It may read another resource's live object as `objects.NAME`.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      outputs:
+                        additionalProperties:
+                          type: string
+                        description: For each output of `object`, an expression over `self` and the context.
+                        maxProperties: 32
+                        type: object
                       params:
                         description: Params for this resource's template. They override the blueprint's.
                         items:
@@ -221,7 +434,7 @@ spec:
                               description: The name by which templates read it, as `$(params.NAME)$`.
                               type: string
                             required:
-                              description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                              description: In place of a value or a default. If true, the owner has to give one, unless a later entry does. If false, the param may be absent.
                               type: boolean
                             schema:
                               description: What its value has to be, in OpenAPI v3, as in a CRD.
@@ -234,10 +447,95 @@ spec:
                             - name
                           type: object
                           x-kubernetes-validations:
-                            - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true'
-                              rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
+                            - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true or false'
+                              rule: 'size(dyn(self)) - (has(self.description) ? 1 : 0) - (has(self.schema) ? 1 : 0) in (has(self.required) && !self.required ? [2, 3] : [2])'
                         maxItems: 256
                         type: array
+                      retentionPolicy:
+                        description: Which finished runs of `object` are kept.
+                        properties:
+                          maxAge:
+                            description: How long after its creation a finished run is kept, such as `90s`, `72h` or `30d`.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                              - message: give an age such as 90s, 15m, 72h or 30d
+                                rule: self.matches('^([0-9]+[smhd])+$')
+                          maxFailedRuns:
+                            description: How many failed runs are kept. With no setting anywhere, 10.
+                            format: int64
+                            minimum: 1
+                            type: integer
+                          maxSuccessfulRuns:
+                            description: How many successful runs are kept. With no setting anywhere, 10.
+                            format: int64
+                            minimum: 1
+                            type: integer
+                          rules:
+                            description: Limits for runs with certain labels. The first rule that matches a run sets its limits, and the runs of each rule are counted apart.
+                            items:
+                              properties:
+                                maxAge:
+                                  description: How long after its creation a finished run is kept, such as `90s`, `72h` or `30d`.
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                    - message: give an age such as 90s, 15m, 72h or 30d
+                                      rule: self.matches('^([0-9]+[smhd])+$')
+                                maxFailedRuns:
+                                  description: How many failed runs are kept. With no setting anywhere, 10.
+                                  format: int64
+                                  minimum: 1
+                                  type: integer
+                                maxSuccessfulRuns:
+                                  description: How many successful runs are kept. With no setting anywhere, 10.
+                                  format: int64
+                                  minimum: 1
+                                  type: integer
+                                selector:
+                                  description: The runs that this rule is for.
+                                  properties:
+                                    matchExpressions:
+                                      description: Further requirements on labels.
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: How the label relates to `values`.
+                                            enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                          - key
+                                          - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 32
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must be present, with these values.
+                                      type: object
+                                  type: object
+                              required:
+                                - selector
+                              type: object
+                            maxItems: 32
+                            type: array
+                        type: object
                       sources:
                         description: Resources whose `url` and `revision` the template reads, as `$(sources.NAME.url)$`.
                         items:
@@ -247,7 +545,7 @@ spec:
                               maxLength: 253
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               maxLength: 253
                               type: string
                           required:
@@ -257,7 +555,7 @@ spec:
                         maxItems: 32
                         type: array
                       templateRef:
-                        description: The template to stamp.
+                        description: The template to stamp. Give this or `object`.
                         properties:
                           kind:
                             description: The template's kind, which decides the resource's outputs.
@@ -380,15 +678,22 @@ spec:
                         type: string
                     required:
                       - name
-                      - templateRef
                     type: object
                     x-kubernetes-validations:
+                      - message: give exactly one of templateRef and object
+                        rule: has(self.templateRef) != has(self.object)
+                      - message: healthRule, outputs, lifecycle, concurrency and retentionPolicy go beside object, or in the template
+                        rule: has(self.object) || !(has(self.healthRule) || has(self.outputs) || has(self.lifecycle) || has(self.concurrency) || has(self.retentionPolicy))
+                      - message: 'retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it'
+                        rule: '!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != ''mutable'''
+                      - message: 'concurrency is for runs: set lifecycle to immutable or tekton, or remove it'
+                        rule: '!has(self.concurrency) || has(self.lifecycle) && self.lifecycle != ''mutable'''
                       - message: passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs
-                        rule: '!has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || (self.templateRef.kind == ''ClusterConfigTemplate'' ? has(self.configs) && self.configs.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterSourceTemplate'' ? has(self.sources) && self.sources.exists(i, o.passThrough in [i.name]) : false))'
+                        rule: '!has(self.templateRef) || !has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || (self.templateRef.kind == ''ClusterConfigTemplate'' ? has(self.configs) && self.configs.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterSourceTemplate'' ? has(self.sources) && self.sources.exists(i, o.passThrough in [i.name]) : false))'
                       - message: 'a ClusterDeploymentTemplate resource needs deployment: name the resource whose source it deploys'
-                        rule: self.templateRef.kind != 'ClusterDeploymentTemplate' || has(self.deployment)
+                        rule: '!has(self.templateRef) || self.templateRef.kind != ''ClusterDeploymentTemplate'' || has(self.deployment)'
                       - message: 'a ClusterDeploymentTemplate resource cannot read configs: remove them'
-                        rule: self.templateRef.kind != 'ClusterDeploymentTemplate' || !(has(self.configs) && size(self.configs) > 0)
+                        rule: '!has(self.templateRef) || self.templateRef.kind != ''ClusterDeploymentTemplate'' || !(has(self.configs) && size(self.configs) > 0)'
                   maxItems: 100
                   type: array
                   x-kubernetes-validations:
@@ -575,6 +880,25 @@ spec:
                 strictParams:
                   description: Whether owners may set only the params that this blueprint or one of its templates declares.
                   type: boolean
+                variables:
+                  description: Values that are worked out once for each owner, and read as `variables.NAME`.
+                  items:
+                    properties:
+                      expression:
+                        description: An expression over `owner`, `params`, `reads` and the variables before this one.
+                        type: string
+                      name:
+                        description: The name by which expressions read it.
+                        type: string
+                    required:
+                      - expression
+                      - name
+                    type: object
+                  maxItems: 32
+                  type: array
+                  x-kubernetes-list-map-keys:
+                    - name
+                  x-kubernetes-list-type: map
               required:
                 - resources
               type: object

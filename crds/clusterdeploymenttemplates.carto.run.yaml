@@ -37,11 +37,6 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
-                      properties:
-                        namespace:
-                          description: 'Not allowed: the object goes into its owner''s namespace.'
-                          pattern: '(leave this out: the object goes into the namespace of its owner){0}^$'
-                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -65,7 +60,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     cel:
-                      description: Health by expressions over `self`.
+                      description: Health by expressions over `self` and `owner`.
                       properties:
                         healthy:
                           description: The object is healthy when this holds, and `unhealthy` does not.
@@ -276,7 +271,7 @@ spec:
                         description: The name by which the template reads it, as `$(params.NAME)$`.
                         type: string
                       required:
-                        description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                        description: In place of a value or a default. If true, the owner has to give one, unless a later entry does. If false, the param may be absent.
                         type: boolean
                       schema:
                         description: What its value has to be, in OpenAPI v3, as in a CRD.
@@ -286,8 +281,8 @@ spec:
                       - name
                     type: object
                     x-kubernetes-validations:
-                      - message: 'give a default, or else required: true'
-                        rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
+                      - message: 'give a default, or else required: true or false'
+                        rule: 'size(dyn(self)) - (has(self.description) ? 1 : 0) - (has(self.schema) ? 1 : 0) in (has(self.required) && !self.required ? [2, 3] : [2])'
                   type: array
                 retentionPolicy:
                   description: Which finished runs are kept.
@@ -379,11 +374,6 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
-                      properties:
-                        namespace:
-                          description: 'Not allowed: the object goes into its owner''s namespace.'
-                          pattern: '(leave this out: the object goes into the namespace of its owner){0}^$'
-                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -394,12 +384,12 @@ spec:
               x-kubernetes-validations:
                 - message: give exactly one of template and ytt, or else cel
                   rule: '[has(self.template), has(self.cel), has(self.ytt) && size(self.ytt) > 0].exists_one(x, x)'
+                - message: give only one of observedCompletion and observedMatches
+                  rule: '!(has(self.observedCompletion) && has(self.observedMatches) && size(self.observedMatches) > 0)'
                 - message: 'retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it'
                   rule: '!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != ''mutable'''
                 - message: 'concurrency is for runs: set lifecycle to immutable or tekton, or remove it'
                   rule: '!has(self.concurrency) || has(self.lifecycle) && self.lifecycle != ''mutable'''
-                - message: give only one of observedCompletion and observedMatches
-                  rule: '!(has(self.observedCompletion) && has(self.observedMatches) && size(self.observedMatches) > 0)'
           required:
             - spec
           type: object

@@ -34,11 +34,6 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
-                      properties:
-                        namespace:
-                          description: 'Not allowed: the object goes into its owner''s namespace.'
-                          pattern: '(leave this out: the object goes into the namespace of its owner){0}^$'
-                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -60,11 +55,6 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
-                      properties:
-                        namespace:
-                          description: 'Not allowed: the object goes into its owner''s namespace.'
-                          pattern: '(leave this out: the object goes into the namespace of its owner){0}^$'
-                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

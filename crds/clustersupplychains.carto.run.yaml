@@ -58,11 +58,116 @@ spec:
             spec:
               description: Selects Workloads, and lists the resources that are stamped for each of them.
               properties:
+                crossNamespace:
+                  description: Whether objects may be in other namespaces than their owner. The account's rights are the limit.
+                  type: boolean
+                defines:
+                  description: A kind of this chain's own, whose `spec` has the chain's params. Platen makes its CRD.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations for the CRD.
+                      type: object
+                    categories:
+                      description: The categories that the kind is in, beside `platen`.
+                      items:
+                        type: string
+                      type: array
+                    columns:
+                      description: What `kubectl get` shows, before `Ready`, `Reason` and `Age`.
+                      items:
+                        properties:
+                          description:
+                            description: What it shows, for people.
+                            type: string
+                          format:
+                            description: An OpenAPI format of its values.
+                            type: string
+                          jsonPath:
+                            description: A JSONPath into the instance, such as `.status.url`.
+                            type: string
+                          name:
+                            description: The column's heading.
+                            type: string
+                          priority:
+                            description: Above 0, it is shown only with `-o wide`.
+                            format: int32
+                            type: integer
+                          type:
+                            description: The type of its values.
+                            enum:
+                              - string
+                              - integer
+                              - number
+                              - boolean
+                              - date
+                            type: string
+                        required:
+                          - jsonPath
+                          - name
+                          - type
+                        type: object
+                      type: array
+                    group:
+                      default: apps.carto.run
+                      description: The kind's API group. Unset, it is `apps.carto.run`. It cannot change.
+                      maxLength: 63
+                      pattern: (give a domain in lower case, such as apps.example.com){0}^[a-z0-9][-a-z0-9]*(\.[-a-z0-9]+)+$
+                      type: string
+                      x-kubernetes-validations:
+                        - message: 'this group is Platen''s own: use another'
+                          rule: self != 'carto.run'
+                    kind:
+                      description: The kind's name, such as `WebApp`. It cannot change.
+                      maxLength: 63
+                      pattern: (begin with a capital, and use letters and digits, as in WebApp){0}^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels for the CRD.
+                      type: object
+                    plural:
+                      description: The kind's name in addresses and roles. Unset, it is the plain English plural. It cannot change.
+                      maxLength: 63
+                      pattern: (use lower case, as in webapps){0}^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    scope:
+                      default: Namespaced
+                      description: Whether instances are in a namespace. Unset, they are. It cannot change.
+                      enum:
+                        - Namespaced
+                        - Cluster
+                      type: string
+                    shortNames:
+                      description: Other names that kubectl takes for the kind.
+                      items:
+                        type: string
+                      type: array
+                    version:
+                      default: v1alpha1
+                      description: The kind's one version. Unset, it is `v1alpha1`. It cannot change.
+                      maxLength: 63
+                      pattern: (give a version such as v1alpha1){0}^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                    - kind
+                  type: object
+                  x-kubernetes-validations:
+                    - message: 'kind, group, version, plural and scope cannot change: define the new kind in another chain'
+                      rule: '[self.kind, self.group, self.version, self.scope, has(self.plural) ? self.plural : ''''] == [oldSelf.kind, oldSelf.group, oldSelf.version, oldSelf.scope, has(oldSelf.plural) ? oldSelf.plural : '''']'
+                deletion:
+                  description: With `Ordered`, an owner stays until its objects have gone, each after all that depended on it.
+                  enum:
+                    - Unordered
+                    - Ordered
+                  type: string
                 outputs:
                   additionalProperties:
                     type: string
-                  description: For each entry of the owner's `status.outputs`, an expression over the owner, `params`, `reads` and `resources.NAME.OUTPUT`.
-                  maxProperties: 32
+                  description: For each entry of the owner's `status.outputs`, an expression over `owner`, `params`, `reads`, `variables`, `objects.NAME` and `resources.NAME.OUTPUT`. An instance of a defined kind has them directly in its `status`.
+                  maxProperties: 128
                   type: object
                 params:
                   description: Params for every template of this blueprint.
@@ -78,7 +183,7 @@ spec:
                         description: The name by which templates read it, as `$(params.NAME)$`.
                         type: string
                       required:
-                        description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                        description: In place of a value or a default. If true, the owner has to give one, unless a later entry does. If false, the param may be absent.
                         type: boolean
                       schema:
                         description: What its value has to be, in OpenAPI v3, as in a CRD.
@@ -91,8 +196,8 @@ spec:
                       - name
                     type: object
                     x-kubernetes-validations:
-                      - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true'
-                        rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
+                      - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true or false'
+                        rule: 'size(dyn(self)) - (has(self.description) ? 1 : 0) - (has(self.schema) ? 1 : 0) in (has(self.required) && !self.required ? [2, 3] : [2])'
                   maxItems: 256
                   type: array
                 reads:
@@ -105,19 +210,48 @@ spec:
                       kind:
                         description: The kind's name.
                         type: string
+                      matchExpressions:
+                        description: Further requirements on the labels of the list's objects. A value may hold `${expressions}`.
+                        items:
+                          properties:
+                            key:
+                              description: The label's key.
+                              type: string
+                            operator:
+                              description: How the label relates to `values`.
+                              enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                              type: string
+                            values:
+                              description: Required for `In` and `NotIn`, and not allowed otherwise.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                            - key
+                            - operator
+                          type: object
+                          x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 32
+                        type: array
                       matchLabels:
                         additionalProperties:
                           type: string
-                        description: Reads the list of the objects that have these labels, sorted by name.
+                        description: Reads the list of the objects that have these labels, sorted by name. A value may hold `${expressions}`.
                         type: object
                       name:
                         description: The name by which templates read it.
                         type: string
                       namespace:
-                        description: Where to read. Unset, it is the owner's namespace.
+                        description: Where to read, which may hold `${expressions}`. Unset, it is the owner's namespace.
                         type: string
                       objectName:
-                        description: The object's name, which may hold `${expressions}` over the owner and `params`. Give this or `matchLabels`.
+                        description: The object's name, which may hold `${expressions}` over the owner and `params`. Give this or a selector.
                         type: string
                       optional:
                         description: Whether the object may be missing. It is then absent from `reads`.
@@ -128,17 +262,26 @@ spec:
                       - name
                     type: object
                     x-kubernetes-validations:
-                      - message: give exactly one of objectName and matchLabels
-                        rule: has(self.objectName) != has(self.matchLabels)
+                      - message: give exactly one of objectName and matchLabels, or else matchExpressions
+                        rule: has(self.objectName) != (has(self.matchLabels) || has(self.matchExpressions))
                   maxItems: 32
                   type: array
                   x-kubernetes-list-map-keys:
                     - name
                   x-kubernetes-list-type: map
                 resources:
-                  description: What is stamped, in order. A resource can read the outputs of those before it.
+                  description: What is stamped. Each resource comes after those that it reads or depends on, and otherwise in this order.
                   items:
+                    description: A template that stands in its resource.
                     properties:
+                      concurrency:
+                        description: What a change does while a run of `object` is unfinished.
+                        enum:
+                          - Allow
+                          - Queue
+                          - Replace
+                          - null
+                        type: string
                       configs:
                         description: Resources whose `config` the template reads, as `$(configs.NAME.config)$`.
                         items:
@@ -148,7 +291,7 @@ spec:
                               maxLength: 253
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               maxLength: 253
                               type: string
                           required:
@@ -158,7 +301,7 @@ spec:
                         maxItems: 32
                         type: array
                       dependsOn:
-                        description: Earlier resources that have to be healthy, or skipped, before this one is created or changed.
+                        description: Resources that have to be healthy, or skipped, before this one is created or changed.
                         items:
                           type: string
                         maxItems: 32
@@ -175,6 +318,154 @@ spec:
                         required:
                           - items
                         type: object
+                      healthRule:
+                        description: How to tell whether `object` is healthy. Unset, it is `builtin`.
+                        properties:
+                          alwaysHealthy:
+                            description: 'Set to `{}`: the object is healthy once it exists.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          builtin:
+                            description: 'Set to `{}`: the kind''s own rule, as `kubectl rollout status` and kstatus have it.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          cel:
+                            description: Health by expressions over `self` and `owner`.
+                            properties:
+                              healthy:
+                                description: The object is healthy when this holds, and `unhealthy` does not.
+                                type: string
+                              message:
+                                description: Gives text for the owner's status.
+                                type: string
+                              unhealthy:
+                                description: The object is unhealthy when this holds.
+                                type: string
+                            required:
+                              - healthy
+                            type: object
+                          multiMatch:
+                            description: Health by several conditions and fields.
+                            properties:
+                              healthy:
+                                description: The object is healthy when all of these hold, and none of `unhealthy`.
+                                properties:
+                                  matchConditions:
+                                    description: Requirements on the object's conditions.
+                                    items:
+                                      properties:
+                                        status:
+                                          description: The status that it must have.
+                                          type: string
+                                        type:
+                                          description: The condition's type.
+                                          type: string
+                                      required:
+                                        - status
+                                        - type
+                                      type: object
+                                    type: array
+                                  matchFields:
+                                    description: Requirements on the object's fields.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: A JSONPath to the field.
+                                          type: string
+                                        messagePath:
+                                          description: A JSONPath to text that explains the match, for the owner's status.
+                                          type: string
+                                        operator:
+                                          description: How the field relates to `values`. Only a string can be `In` them.
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                        - key
+                                        - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    maxItems: 32
+                                    type: array
+                                type: object
+                                x-kubernetes-validations:
+                                  - message: give at least one term in matchConditions or matchFields
+                                    rule: has(self.matchConditions) && size(self.matchConditions) > 0 || has(self.matchFields) && size(self.matchFields) > 0
+                              unhealthy:
+                                description: The object is unhealthy when any of these holds.
+                                properties:
+                                  matchConditions:
+                                    description: Requirements on the object's conditions.
+                                    items:
+                                      properties:
+                                        status:
+                                          description: The status that it must have.
+                                          type: string
+                                        type:
+                                          description: The condition's type.
+                                          type: string
+                                      required:
+                                        - status
+                                        - type
+                                      type: object
+                                    type: array
+                                  matchFields:
+                                    description: Requirements on the object's fields.
+                                    items:
+                                      properties:
+                                        key:
+                                          description: A JSONPath to the field.
+                                          type: string
+                                        messagePath:
+                                          description: A JSONPath to text that explains the match, for the owner's status.
+                                          type: string
+                                        operator:
+                                          description: How the field relates to `values`. Only a string can be `In` them.
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                        - key
+                                        - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                        - message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    maxItems: 32
+                                    type: array
+                                type: object
+                                x-kubernetes-validations:
+                                  - message: give at least one term in matchConditions or matchFields
+                                    rule: has(self.matchConditions) && size(self.matchConditions) > 0 || has(self.matchFields) && size(self.matchFields) > 0
+                            required:
+                              - healthy
+                              - unhealthy
+                            type: object
+                          singleConditionType:
+                            description: The type of the object's condition whose status is its health.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                          - message: give exactly one of alwaysHealthy, singleConditionType and multiMatch, or else builtin or cel
+                            rule: '[has(self.alwaysHealthy), has(self.multiMatch), has(self.builtin), has(self.cel), has(self.singleConditionType) && size(self.singleConditionType) > 0].exists_one(x, x)'
                       images:
                         description: Resources whose `image` the template reads, as `$(images.NAME.image)$`.
                         items:
@@ -184,7 +475,7 @@ spec:
                               maxLength: 253
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               maxLength: 253
                               type: string
                           required:
@@ -201,7 +492,7 @@ spec:
                               description: The name by which the template reads it.
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               type: string
                           required:
                             - name
@@ -212,10 +503,28 @@ spec:
                         x-kubernetes-list-map-keys:
                           - name
                         x-kubernetes-list-type: map
+                      lifecycle:
+                        description: '`mutable` updates one `object`. `immutable` and `tekton` create a new one, a run, for each change.'
+                        enum:
+                          - mutable
+                          - immutable
+                          - tekton
+                          - null
+                        type: string
                       name:
-                        description: The name by which later resources and the owner's status refer to it.
+                        description: The name by which other resources and the owner's status refer to it.
                         maxLength: 253
                         type: string
+                      object:
+                        description: The object to stamp, with `${expressions}` of CEL in its string values. It may read another resource's live object as `objects.NAME`.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      outputs:
+                        additionalProperties:
+                          type: string
+                        description: For each output of `object`, an expression over `self` and the context.
+                        maxProperties: 32
+                        type: object
                       params:
                         description: Params for this resource's template. They override the blueprint's.
                         items:
@@ -230,7 +539,7 @@ spec:
                               description: The name by which templates read it, as `$(params.NAME)$`.
                               type: string
                             required:
-                              description: 'In place of a value or a default: the owner has to give one, unless a later entry does.'
+                              description: In place of a value or a default. If true, the owner has to give one, unless a later entry does. If false, the param may be absent.
                               type: boolean
                             schema:
                               description: What its value has to be, in OpenAPI v3, as in a CRD.
@@ -243,10 +552,95 @@ spec:
                             - name
                           type: object
                           x-kubernetes-validations:
-                            - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true'
-                              rule: 'size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) + (has(self.required) && !self.required ? 1 : 0)'
+                            - message: 'give exactly one of value (which owners cannot override) and default (which they can), or else required: true or false'
+                              rule: 'size(dyn(self)) - (has(self.description) ? 1 : 0) - (has(self.schema) ? 1 : 0) in (has(self.required) && !self.required ? [2, 3] : [2])'
                         maxItems: 256
                         type: array
+                      retentionPolicy:
+                        description: Which finished runs of `object` are kept.
+                        properties:
+                          maxAge:
+                            description: How long after its creation a finished run is kept, such as `90s`, `72h` or `30d`.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                              - message: give an age such as 90s, 15m, 72h or 30d
+                                rule: self.matches('^([0-9]+[smhd])+$')
+                          maxFailedRuns:
+                            description: How many failed runs are kept. With no setting anywhere, 10.
+                            format: int64
+                            minimum: 1
+                            type: integer
+                          maxSuccessfulRuns:
+                            description: How many successful runs are kept. With no setting anywhere, 10.
+                            format: int64
+                            minimum: 1
+                            type: integer
+                          rules:
+                            description: Limits for runs with certain labels. The first rule that matches a run sets its limits, and the runs of each rule are counted apart.
+                            items:
+                              properties:
+                                maxAge:
+                                  description: How long after its creation a finished run is kept, such as `90s`, `72h` or `30d`.
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                    - message: give an age such as 90s, 15m, 72h or 30d
+                                      rule: self.matches('^([0-9]+[smhd])+$')
+                                maxFailedRuns:
+                                  description: How many failed runs are kept. With no setting anywhere, 10.
+                                  format: int64
+                                  minimum: 1
+                                  type: integer
+                                maxSuccessfulRuns:
+                                  description: How many successful runs are kept. With no setting anywhere, 10.
+                                  format: int64
+                                  minimum: 1
+                                  type: integer
+                                selector:
+                                  description: The runs that this rule is for.
+                                  properties:
+                                    matchExpressions:
+                                      description: Further requirements on labels.
+                                      items:
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: How the label relates to `values`.
+                                            enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: Required for `In` and `NotIn`, and not allowed otherwise.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                          - key
+                                          - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 32
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must be present, with these values.
+                                      type: object
+                                  type: object
+                              required:
+                                - selector
+                              type: object
+                            maxItems: 32
+                            type: array
+                        type: object
                       sources:
                         description: Resources whose `url` and `revision` the template reads, as `$(sources.NAME.url)$`.
                         items:
@@ -256,7 +650,7 @@ spec:
                               maxLength: 253
                               type: string
                             resource:
-                              description: The earlier resource that provides it.
+                              description: The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
                               maxLength: 253
                               type: string
                           required:
@@ -266,7 +660,7 @@ spec:
                         maxItems: 32
                         type: array
                       templateRef:
-                        description: The template to stamp.
+                        description: The template to stamp. Give this or `object`.
                         properties:
                           kind:
                             description: The template's kind, which decides the resource's outputs.
@@ -389,22 +783,29 @@ spec:
                         type: string
                     required:
                       - name
-                      - templateRef
                     type: object
                     x-kubernetes-validations:
+                      - message: give exactly one of templateRef and object
+                        rule: has(self.templateRef) != has(self.object)
+                      - message: healthRule, outputs, lifecycle, concurrency and retentionPolicy go beside object, or in the template
+                        rule: has(self.object) || !(has(self.healthRule) || has(self.outputs) || has(self.lifecycle) || has(self.concurrency) || has(self.retentionPolicy))
+                      - message: 'retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it'
+                        rule: '!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != ''mutable'''
+                      - message: 'concurrency is for runs: set lifecycle to immutable or tekton, or remove it'
+                        rule: '!has(self.concurrency) || has(self.lifecycle) && self.lifecycle != ''mutable'''
                       - message: passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs
-                        rule: '!has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || (self.templateRef.kind == ''ClusterConfigTemplate'' ? has(self.configs) && self.configs.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterImageTemplate'' ? has(self.images) && self.images.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterSourceTemplate'' ? has(self.sources) && self.sources.exists(i, o.passThrough in [i.name]) : false))'
+                        rule: '!has(self.templateRef) || !has(self.templateRef.options) || self.templateRef.options.all(o, !(has(o.passThrough) && size(o.passThrough) > 0) || (self.templateRef.kind == ''ClusterConfigTemplate'' ? has(self.configs) && self.configs.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterImageTemplate'' ? has(self.images) && self.images.exists(i, o.passThrough in [i.name]) : self.templateRef.kind == ''ClusterSourceTemplate'' ? has(self.sources) && self.sources.exists(i, o.passThrough in [i.name]) : false))'
                   maxItems: 100
                   type: array
                   x-kubernetes-validations:
                     - message: 'two resources have the same name: rename one'
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
                     - message: each entry of sources must name a resource of this supply chain whose template is a ClusterSourceTemplate
-                      rule: '[self.map(p, p.templateRef.kind == ''ClusterSourceTemplate'', p.name)].all(names, self.all(r, !has(r.sources) || r.sources.all(i, i.resource in names)))'
+                      rule: '[self.map(p, has(p.templateRef) && p.templateRef.kind == ''ClusterSourceTemplate'', p.name)].all(names, self.all(r, !has(r.sources) || r.sources.all(i, i.resource in names)))'
                     - message: each entry of images must name a resource of this supply chain whose template is a ClusterImageTemplate
-                      rule: '[self.map(p, p.templateRef.kind == ''ClusterImageTemplate'', p.name)].all(names, self.all(r, !has(r.images) || r.images.all(i, i.resource in names)))'
+                      rule: '[self.map(p, has(p.templateRef) && p.templateRef.kind == ''ClusterImageTemplate'', p.name)].all(names, self.all(r, !has(r.images) || r.images.all(i, i.resource in names)))'
                     - message: each entry of configs must name a resource of this supply chain whose template is a ClusterConfigTemplate
-                      rule: '[self.map(p, p.templateRef.kind == ''ClusterConfigTemplate'', p.name)].all(names, self.all(r, !has(r.configs) || r.configs.all(i, i.resource in names)))'
+                      rule: '[self.map(p, has(p.templateRef) && p.templateRef.kind == ''ClusterConfigTemplate'', p.name)].all(names, self.all(r, !has(r.configs) || r.configs.all(i, i.resource in names)))'
                 rollout:
                   description: With this, edits to the blueprint and its templates are planned, reach owners in waves, and stop where health drops. Without it, they reach every owner at once.
                   properties:
@@ -586,12 +987,35 @@ spec:
                 strictParams:
                   description: Whether owners may set only the params that this blueprint or one of its templates declares.
                   type: boolean
+                variables:
+                  description: Values that are worked out once for each owner, and read as `variables.NAME`.
+                  items:
+                    properties:
+                      expression:
+                        description: An expression over `owner`, `params`, `reads` and the variables before this one.
+                        type: string
+                      name:
+                        description: The name by which expressions read it.
+                        type: string
+                    required:
+                      - expression
+                      - name
+                    type: object
+                  maxItems: 32
+                  type: array
+                  x-kubernetes-list-map-keys:
+                    - name
+                  x-kubernetes-list-type: map
               required:
                 - resources
               type: object
               x-kubernetes-validations:
-                - message: give at least one of selector, selectorMatchExpressions and selectorMatchFields
-                  rule: has(self.selector) && size(self.selector) > 0 || has(self.selectorMatchExpressions) && size(self.selectorMatchExpressions) > 0 || has(self.selectorMatchFields) && size(self.selectorMatchFields) > 0
+                - message: give at least one of selector, selectorMatchExpressions and selectorMatchFields, or else defines
+                  rule: has(self.selector) && size(self.selector) > 0 || has(self.selectorMatchExpressions) && size(self.selectorMatchExpressions) > 0 || has(self.selectorMatchFields) && size(self.selectorMatchFields) > 0 || has(self.defines)
+                - message: 'a rollout is for one kind of owner: remove the selector from a chain that defines a kind'
+                  rule: '!(has(self.defines) && has(self.rollout) && (has(self.selector) && size(self.selector) > 0 || has(self.selectorMatchExpressions) && size(self.selectorMatchExpressions) > 0 || has(self.selectorMatchFields) && size(self.selectorMatchFields) > 0))'
+                - message: a Cluster kind needs a serviceAccountRef with a namespace, since its instances have none
+                  rule: '!has(self.defines) || !has(self.defines.scope) || self.defines.scope != ''Cluster'' || has(self.serviceAccountRef) && has(self.serviceAccountRef.__namespace__)'
             status:
               description: What Platen last observed.
               properties:

@@ -100,6 +100,19 @@ spec:
             status:
               description: What Platen last observed.
               properties:
+                cleanup:
+                  description: How the owner's objects go with it, where that is not left to the garbage collector.
+                  properties:
+                    accountName:
+                      description: The name of that account.
+                      type: string
+                    accountNamespace:
+                      description: The namespace of the account as which the objects were written.
+                      type: string
+                    ordered:
+                      description: Whether each object goes only after all that depended on it.
+                      type: boolean
+                  type: object
                 conditions:
                   description: The state of each step, in a fixed order. `Ready` sums up those before it.
                   items:
@@ -169,6 +182,9 @@ spec:
                         type: string
                       name:
                         description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace, where it has one and that is not the owner's.
                         type: string
                       run:
                         description: Whether it is a run.
@@ -370,8 +386,13 @@ spec:
                               type: string
                           type: object
                         type: array
+                      droppedFields:
+                        description: The fields of the template that the server has dropped, since the object's kind does not have them.
+                        items:
+                          type: string
+                        type: array
                       inputs:
-                        description: The resources whose outputs this one reads.
+                        description: The resources that this one reads, or depends on.
                         items:
                           properties:
                             lost:
@@ -395,6 +416,11 @@ spec:
                             apiVersion:
                               description: The object's group and version.
                               type: string
+                            droppedFields:
+                              description: The fields of the template that the server has dropped from this object.
+                              items:
+                                type: string
+                              type: array
                             fieldPath:
                               description: Platen does not set this.
                               type: string

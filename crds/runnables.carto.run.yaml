@@ -223,6 +223,9 @@ spec:
                       name:
                         description: The object's name.
                         type: string
+                      namespace:
+                        description: The object's namespace, where it has one and that is not the owner's.
+                        type: string
                       run:
                         description: Whether it is a run.
                         type: boolean

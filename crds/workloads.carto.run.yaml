@@ -57,7 +57,7 @@ spec:
                         description: EnvVar represents an environment variable present in a Container.
                         properties:
                           name:
-                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            description: Name of the environment variable. May consist of any printable ASCII characters except '='.
                             type: string
                           value:
                             description: 'Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to "".'
@@ -69,7 +69,7 @@ spec:
                                 description: Selects a key of a ConfigMap.
                                 properties:
                                   key:
-                                    description: The key to select.
+                                    description: The key to select from the ConfigMap's Data field. Keys in the BinaryData field are not currently propagated to container env vars.
                                     type: string
                                   name:
                                     description: 'Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
@@ -91,6 +91,26 @@ spec:
                                     type: string
                                 required:
                                   - fieldPath
+                                type: object
+                              fileKeyRef:
+                                description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                                properties:
+                                  key:
+                                    description: The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+                                    type: string
+                                  optional:
+                                    description: Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.  If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                    type: boolean
+                                  path:
+                                    description: The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+                                    type: string
+                                  volumeName:
+                                    description: The name of the volume mount containing the env file.
+                                    type: string
+                                required:
+                                  - key
+                                  - path
+                                  - volumeName
                                 type: object
                               resourceFieldRef:
                                 description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.'
@@ -134,7 +154,7 @@ spec:
                     description: EnvVar represents an environment variable present in a Container.
                     properties:
                       name:
-                        description: Name of the environment variable. Must be a C_IDENTIFIER.
+                        description: Name of the environment variable. May consist of any printable ASCII characters except '='.
                         type: string
                       value:
                         description: 'Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to "".'
@@ -146,7 +166,7 @@ spec:
                             description: Selects a key of a ConfigMap.
                             properties:
                               key:
-                                description: The key to select.
+                                description: The key to select from the ConfigMap's Data field. Keys in the BinaryData field are not currently propagated to container env vars.
                                 type: string
                               name:
                                 description: 'Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names'
@@ -168,6 +188,26 @@ spec:
                                 type: string
                             required:
                               - fieldPath
+                            type: object
+                          fileKeyRef:
+                            description: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+                            properties:
+                              key:
+                                description: The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+                                type: string
+                              optional:
+                                description: Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.  If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+                                type: boolean
+                              path:
+                                description: The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+                                type: string
+                              volumeName:
+                                description: The name of the volume mount containing the env file.
+                                type: string
+                            required:
+                              - key
+                              - path
+                              - volumeName
                             type: object
                           resourceFieldRef:
                             description: 'Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.'
@@ -226,7 +266,7 @@ spec:
                   description: Compute resources for the running application.
                   properties:
                     claims:
-                      description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.  This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.  This field is immutable. It can only be set for containers.
+                      description: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.  This field depends on the DynamicResourceAllocation feature gate.  This field is immutable. It can only be set for containers.
                       items:
                         description: ResourceClaim references one entry in PodSpec.ResourceClaims.
                         properties:
@@ -318,6 +358,19 @@ spec:
             status:
               description: What Platen last observed.
               properties:
+                cleanup:
+                  description: How the owner's objects go with it, where that is not left to the garbage collector.
+                  properties:
+                    accountName:
+                      description: The name of that account.
+                      type: string
+                    accountNamespace:
+                      description: The namespace of the account as which the objects were written.
+                      type: string
+                    ordered:
+                      description: Whether each object goes only after all that depended on it.
+                      type: boolean
+                  type: object
                 conditions:
                   description: The state of each step, in a fixed order. `Ready` sums up those before it.
                   items:
@@ -371,6 +424,9 @@ spec:
                         type: string
                       name:
                         description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace, where it has one and that is not the owner's.
                         type: string
                       run:
                         description: Whether it is a run.
@@ -572,8 +628,13 @@ spec:
                               type: string
                           type: object
                         type: array
+                      droppedFields:
+                        description: The fields of the template that the server has dropped, since the object's kind does not have them.
+                        items:
+                          type: string
+                        type: array
                       inputs:
-                        description: The resources whose outputs this one reads.
+                        description: The resources that this one reads, or depends on.
                         items:
                           properties:
                             lost:
@@ -597,6 +658,11 @@ spec:
                             apiVersion:
                               description: The object's group and version.
                               type: string
+                            droppedFields:
+                              description: The fields of the template that the server has dropped from this object.
+                              items:
+                                type: string
+                              type: array
                             fieldPath:
                               description: Platen does not set this.
                               type: string

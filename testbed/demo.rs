@@ -23,6 +23,7 @@ fn main() {
     let account = demo.plane.service_account("platen-system", "platen");
     let mut operator = demo.plane.operator(&binary, &account, &[]);
 
+    define_a_kind(&demo, &account);
     stamp_three_chains(&demo, &account);
     take_a_bad_edit_back(&demo, &account);
 
@@ -42,6 +43,25 @@ fn main() {
         println!("\n`make demo STAY=1` stays up, and opens the dashboard.");
     }
     heading("Cleaning up");
+}
+
+fn define_a_kind(demo: &Demo, account: &User) {
+    heading("One file defines a kind, and says what each instance of it gets");
+    let mark = demo.plane.mark();
+    demo.kubectl("apply -f examples/webapp/webapp.yaml");
+    demo.kubectl("wait --for=condition=KindReady clustersupplychain/webapp");
+    // kubectl asks discovery, which lists a kind a moment after it is served.
+    demo.plane.api.path("apps.carto.run/v1alpha1", "WebApp", "", "");
+    demo.kubectl("apply -f examples/webapp/test/instance.yaml");
+    demo.come_up("store", 1);
+    demo.kubectl("wait --for=condition=Ready webapp/store");
+    demo.kubectl("get webapps");
+    demo.platen("tree webapp/store");
+    let mistake = ["patch", "webapp/store", "--type=merge", r#"--patch={"spec":{"replicas":"three"}}"#];
+    let refused = demo.plane.kubectl(&mistake);
+    print!("$ kubectl {}\n{}", mistake.join(" "), String::from_utf8_lossy(&refused.stderr));
+    assert!(!refused.status.success(), "the server should have refused that");
+    demo.count(account, mark, 1);
 }
 
 fn stamp_three_chains(demo: &Demo, account: &User) {

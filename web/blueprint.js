@@ -6,38 +6,36 @@ import { chainView } from "./graph.js";
 import { scoped } from "./place.js";
 import { command, history, phaseBadge, rolloutCard } from "./rollout.js";
 
-/** @typedef {{ name: string, kind: string, objectName?: string, matchLabels?: Record<string, string>, namespace?: string, optional?: boolean }} Read */
+/** @typedef {{ name: string, kind: string, objectName?: string, matchLabels?: Record<string, string>, matchExpressions?: { key: string, operator: string, values?: string[] }[], namespace?: string, optional?: boolean }} Read */
 /** @typedef {{ name: string, type: string | null, value: unknown, fixed: boolean, required: boolean, description: string | null, schema: object | null }} Param */
-/** @typedef {{ resource: string }} Input */
+
 /**
  * @typedef {object} Step
  * @property {string} name
- * @property {{ kind: string, name: string, options: { name: string }[] }} templateRef
+ * @property {{ kind: string, name: string, options: { name: string }[] }} [templateRef]
+ * @property {{ kind?: string } | null} object
  * @property {string | null} when
  * @property {{ items: string } | null} forEach
  * @property {string[]} dependsOn
- * @property {Input[]} sources
- * @property {Input[]} images
- * @property {Input[]} configs
- * @property {Input[]} inputs
- * @property {Input | null} deployment
+ * @property {string[]} dependencies
  */
-/** @typedef {{ selector: string[], problem: string | null, params: Param[], reads: Read[], resources: Step[], rollout: import("./rollout.js").Rollout | null }} Blueprint */
+/** @typedef {{ selector: string[], ownerKind: string, verdicts: string[], problem: string | null, params: Param[], reads: Read[], resources: Step[], rollout: import("./rollout.js").Rollout | null }} Blueprint */
 
 /** @type {(id: string[]) => import("./app.js").Page} */
 export function blueprintPage(id) {
   const chain = chainView();
   /** @type {(blueprint: Blueprint) => Node} */
-  const draw = ({ selector, problem, params, reads, resources, rollout }) =>
+  const draw = ({ selector, ownerKind, verdicts, problem, params, reads, resources, rollout }) =>
     h(
       "div",
       {},
       h("div", { class: "title" }, h("h1", {}, id[1]), rollout && phaseBadge(rollout)),
-      h("p", { class: "dim" }, `${id[0]} for `, h("a", { href: scoped([], { uses: id.join("/") }) }, "the owners"), ` with ${selector.join(", and ")}`),
+      h("p", { class: "dim" }, `${id[0]} for `, h("a", { href: scoped([], { uses: id.join("/") }) }, "the owners"), ownerKind.includes(".") ? ` of the kind ${ownerKind}` : ` with ${selector.join(", and ")}`),
       problem && h("p", { class: "banner is-False", "data-key": "problem" }, problem),
-      rollout && rolloutCard(id, rollout),
+      ...verdicts.map((verdict) => h("p", { class: "banner is-Unknown" }, verdict)),
+      rollout && rolloutCard(rollout),
       rollout && history(id, rollout),
-      resources.length > 0 && chain.draw(resources.map(vertex)),
+      resources.length > 0 && chain.draw(resources.map((step) => vertex(step, id))),
       card("Params", params.length ? table(["Name", "Type", "Default", "Description"], params.map(paramRow)) : h("p", { class: "dim" }, "It declares none.")),
       readsCard(reads),
     );
@@ -49,13 +47,14 @@ export function blueprintPage(id) {
   };
 }
 
-/** @type {(step: Step) => import("./graph.js").Vertex} */
-function vertex({ name, templateRef, when, forEach, dependsOn, sources, images, configs, inputs, deployment }) {
-  const read = [...sources, ...images, ...configs, ...inputs, ...(deployment ? [deployment] : [])].map(({ resource }) => resource);
-  const edges = [...new Set([...read, ...dependsOn])].map((from) => ({ from, onlyWaits: !read.includes(from) }));
-  const templates = templateRef.name ? [templateRef.name] : templateRef.options.map((option) => option.name).filter(Boolean);
-  const lines = [when && `when ${when}`, forEach && `for each of ${forEach.items}`, templates.join(" or ")].filter((line) => typeof line === "string");
-  return { name, edges, lines, tone: "", label: `${name}: who uses its template`, href: scoped([], { uses: `${templateRef.kind}/${templates[0]}` }) };
+/** @type {(step: Step, id: string[]) => import("./graph.js").Vertex} */
+function vertex({ name, templateRef, object, when, forEach, dependsOn, dependencies }, id) {
+  const edges = [...new Set(dependencies)].map((from) => ({ from, onlyWaits: dependsOn.includes(from) }));
+  const templates = (templateRef ? [templateRef, ...templateRef.options] : []).map((named) => named.name).filter(Boolean);
+  const what = templateRef ? templates.join(" or ") : (object?.kind ?? "object");
+  const lines = [when && `when ${when}`, forEach && `for each of ${forEach.items}`, what].filter((line) => typeof line === "string");
+  const uses = templateRef ? `${templateRef.kind}/${templates[0]}` : id.join("/");
+  return { name, edges, lines, tone: "", label: `${name}: who uses its template`, href: scoped([], { uses }) };
 }
 
 /** @type {(param: Param) => import("./dom.js").Child[]} */
@@ -68,8 +67,9 @@ function paramRow({ name, type, value, fixed, required, description, schema }) {
 /** @type {(reads: Read[]) => Node | false} */
 export function readsCard(reads) {
   /** @type {(read: Read) => string} */
-  const words = ({ kind, objectName, matchLabels, namespace, optional }) => {
-    const which = objectName ?? `with ${Object.entries(matchLabels ?? {}).map((label) => label.join("=")).join(", ")}`;
+  const words = ({ kind, objectName, matchLabels, matchExpressions, namespace, optional }) => {
+    const terms = (matchExpressions ?? []).map(({ key, operator, values = [] }) => [key, operator, ...values].join(" "));
+    const which = objectName ?? `with ${[...Object.entries(matchLabels ?? {}).map((label) => label.join("=")), ...terms].join(", ")}`;
     return `${kind} ${which}${namespace ? ` in ${namespace}` : ""}${optional ? ", if it exists" : ""}`;
   };
   return reads.length > 0 && card("Reads", facts(reads.map((read) => [read.name, words(read)])));

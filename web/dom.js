@@ -89,3 +89,15 @@ export function address(path, params = {}) {
 
 /** @type {(path: string[], params?: Record<string, string>) => string} */
 export const link = (path, params) => `#/${address(path, params)}`;
+
+/** This stands in the address of an owner that has no namespace. */
+export const NO_NAMESPACE = "_";
+
+/** @type {(kind: string, namespace: string, name: string) => string} */
+export const ownerLink = (kind, namespace, name) => link(["owners", kind, namespace || NO_NAMESPACE, name]);
+
+/**
+ * A defined kind has its group in addresses, as in WebApp.apps.carto.run.
+ * @type {(kind: string) => string}
+ */
+export const kindName = (kind) => kind.split(".")[0];

@@ -2,7 +2,7 @@
 
 import { view } from "./api.js";
 import { readsCard } from "./blueprint.js";
-import { STATES, age, badge, card, facts, h, link, notice } from "./dom.js";
+import { NO_NAMESPACE, STATES, age, badge, card, facts, h, kindName, link, notice } from "./dom.js";
 import { chainView } from "./graph.js";
 import { scoped } from "./place.js";
 import { content, details, open } from "./resource.js";
@@ -51,13 +51,13 @@ function draw(id, owner, chain) {
   const { tree, wiring, chosen, opened } = owner;
   const href = (/** @type {string} */ resource, item = "") => link(["owners", ...id], { resource, item });
   const waitsFor = (/** @type {Resource} */ { name }) => (wiring && Object.hasOwn(wiring.dependsOn, name) ? wiring.dependsOn[name] : []);
-  const blueprint = wiring ? h("a", { href: scoped(["blueprints", kind === "Workload" ? "ClusterSupplyChain" : "ClusterDelivery", wiring.blueprint]) }, tree.blueprint) : tree.blueprint;
+  const blueprint = wiring ? h("a", { href: scoped(["blueprints", kind === "Deliverable" ? "ClusterDelivery" : "ClusterSupplyChain", wiring.blueprint]) }, tree.blueprint) : tree.blueprint;
   const vertices = tree.resources.map((resource) => vertex(resource, owner, waitsFor(resource), href(resource.name)));
   return h(
     "div",
     {},
     h("div", { class: "title" }, h("h1", {}, name), badge(tree.ready)),
-    h("p", { class: "dim" }, `${kind} in `, h("a", { href: link([], { namespace }) }, namespace), blueprint && ", by ", blueprint, tree.revision && `, at revision ${tree.revision}`),
+    h("p", { class: "dim" }, kindName(kind), ...(namespace === NO_NAMESPACE ? [] : [" in ", h("a", { href: link([], { namespace }) }, namespace)]), blueprint && ", by ", blueprint, tree.revision && `, at revision ${tree.revision}`),
     tree.blocker && h("p", { id: "blocker", "data-key": "blocker", class: `banner is-${tree.ready === "False" ? "False" : "Unknown"}` }, h("strong", {}, "Blocked by "), tree.blocker),
     tree.outputs && card("Outputs", facts(Object.entries(tree.outputs).map(([name, value]) => [name, output(name, value)]))),
     ...selection(tree),
@@ -86,10 +86,9 @@ function vertex(resource, { tree, wiring, chosen }, waitsFor, href) {
  * A node has room only for the expression that skips it. Someone who may not read the blueprint gets the whole message.
  * @type {(resource: Resource, wiring: Wiring | null) => string}
  */
-function whySkipped({ name, template, message }, wiring) {
-  // A resource whose `when` is false has no template, and one whose loop is empty has.
-  const expressions = template ? wiring?.items : wiring?.when;
-  return expressions && Object.hasOwn(expressions, name) ? expressions[name] : message;
+function whySkipped({ name, message }, wiring) {
+  const expressions = [wiring?.when, wiring?.items].flatMap((all) => (all && Object.hasOwn(all, name) ? [all[name]] : []));
+  return expressions.find((expression) => message.includes(expression)) ?? message;
 }
 
 /** @type {(name: string, value: string) => Node} */

@@ -1,24 +1,27 @@
-// The list of Workloads, Deliverables and Runnables.
+// The list of owners: Workloads, Deliverables, Runnables, and instances of defined kinds.
 
 import { view } from "./api.js";
-import { STATES, age, badge, h, link, notice, table } from "./dom.js";
+import { STATES, age, badge, h, kindName, link, notice, ownerLink, table } from "./dom.js";
 import { noteSeesAll, route } from "./place.js";
 
 /** @typedef {import("./dom.js").State} State */
 /** @typedef {{ kind: string, namespace: string, name: string, state: State, label: string, blueprint: string, created: string }} Row */
-/** @typedef {{ rows: Row[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean, namespaceIsMissing: boolean }} Owners */
+/** @typedef {{ rows: Row[], kinds: string[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean, namespaceIsMissing: boolean }} Owners */
 
 const TYPING_PAUSE_MS = 150;
 
 /** @type {(refresh: () => void) => import("./app.js").Page} */
 export function ownersPage(refresh) {
-  const kinds = ["Workload", "Deliverable", "Runnable"].map((kind) => h("option", { value: kind }, `${kind}s`));
+  /** @type {(kind: string) => Node} */
+  const option = (kind) => h("option", { value: kind }, `${kindName(kind)}s`);
+  const offered = new Set(["Workload", "Deliverable", "Runnable"]);
+  const kinds = h("select", { name: "kind", "aria-label": "Kind" }, h("option", { value: "" }, "All kinds"), ...[...offered].map(option));
   const controls = h(
     "form",
     { class: "controls", role: "search" },
     h("input", { id: "search", name: "q", type: "search", "aria-label": "Search", placeholder: "Search by name, blueprint or reason   /" }),
     h("input", { name: "namespace", "aria-label": "Namespace", placeholder: "All namespaces" }),
-    h("select", { name: "kind", "aria-label": "Kind" }, h("option", { value: "" }, "All kinds"), ...kinds),
+    kinds,
   );
   let pause = 0;
   controls.addEventListener("submit", (event) => event.preventDefault());
@@ -34,7 +37,17 @@ export function ownersPage(refresh) {
       if (box.value !== (params[box.name] ?? "")) box.value = params[box.name] ?? "";
     }
   }
-  return { title: "Owners", controls, follow, load, draw };
+  /** @type {typeof load} */
+  async function loadWithKinds(params) {
+    const owners = await load(params);
+    const added = owners.kinds.filter((kind) => !offered.has(kind));
+    for (const kind of added) offered.add(kind);
+    kinds.append(...added.map(option));
+    if (added.length) follow(route().params);
+    return owners;
+  }
+
+  return { title: "Owners", controls, follow, load: loadWithKinds, draw };
 }
 
 /** @type {(params: Record<string, string>) => Promise<Owners>} */
@@ -47,9 +60,9 @@ async function load(params) {
 /** @type {(owners: Owners, params: Record<string, string>) => Node} */
 function draw(owners, params) {
   const rows = owners.rows.map((row) => [
-    h("a", { href: link(["owners", row.kind, row.namespace, row.name]), "data-key": `${row.kind}/${row.namespace}/${row.name}` }, row.name),
+    h("a", { href: ownerLink(row.kind, row.namespace, row.name), "data-key": `${row.kind}/${row.namespace}/${row.name}` }, row.name),
     row.namespace,
-    row.kind,
+    kindName(row.kind),
     row.blueprint,
     h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${row.label}`)),
     age(row.created),

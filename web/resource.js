@@ -1,7 +1,7 @@
 // The chosen resource of an owner: its state, its objects or runs, and the one of those that is open.
 
 import { view } from "./api.js";
-import { age, badge, card, facts, h, link } from "./dom.js";
+import { age, badge, card, facts, h, link, ownerLink } from "./dom.js";
 import { scoped } from "./place.js";
 import { OUTCOMES, duration } from "./words.js";
 
@@ -23,7 +23,7 @@ import { OUTCOMES, duration } from "./words.js";
  * @property {string} [outputsFrom]
  * @property {[string, State][]} runs
  * @property {string} [runsError]
- * @property {object | null} stamps
+ * @property {{ kind: string } | null} stamps
  */
 /** @typedef {{ reason: string | null, message: string | null, started: string, ended: string | null, inputs: string | null }} Run */
 /** @typedef {{ reference: Reference, yaml?: string, run?: Run, error?: string }} Opened */
@@ -61,7 +61,7 @@ export function details(resource, opened, waitsFor, href) {
       ["Template", template && h("a", { href: scoped([], { uses: template }), title: "Who else uses it", "data-key": "template" }, template.replace("/", " "))],
       ["Inputs", resource.inputs.filter((input) => !waitsFor.includes(input)).join(", ")],
       ["Waits for", waitsFor.join(", ")],
-      ["Its chain", stamps && reference && h("a", { href: link(["owners", reference.kind, reference.namespace ?? "", reference.name]) }, reference.name)],
+      ["Its chain", stamps && reference && h("a", { href: ownerLink(stamps.kind, reference.namespace ?? "", reference.name) }, reference.name)],
       ["Objects", items.length > 0 && h("div", { id: "items" }, ...items)],
       ["Outputs", outputs.length > 0 && h("div", { id: "outputs" }, outputsFrom && h("p", { class: "dim" }, `From run ${outputsFrom}`), ...outputs.map(([name, preview]) => h("pre", {}, `${name}:${preview.includes("\n") ? "\n" : " "}${preview}`)))],
       ["Runs", history.length > 0 && h("div", { id: "runs" }, ...history, runsError && h("p", { class: "dim" }, `Earlier ones cannot be shown: ${runsError}.`))],

@@ -1,7 +1,7 @@
 // A blueprint's rollout: its waves, its plan, who fails, its revisions, and the commands to it.
 
 import { send } from "./api.js";
-import { age, badge, card, facts, h, link, table } from "./dom.js";
+import { age, badge, card, facts, h, link, ownerLink, table } from "./dom.js";
 import { scoped } from "./place.js";
 import { counted } from "./words.js";
 
@@ -25,6 +25,7 @@ import { counted } from "./words.js";
 /** @typedef {{ name: string, created: string, owners: number, role: string, changes: [string, string][] | null }} Revision */
 /**
  * @typedef {object} Rollout
+ * @property {string} ownerKind
  * @property {Status} status
  * @property {{ name: string, terms: string, state: State | null }[]} waves
  * @property {string} phaseLabel
@@ -39,8 +40,8 @@ import { counted } from "./words.js";
 /** @type {(rollout: Rollout) => Node} */
 export const phaseBadge = ({ status, phaseLabel }) => badge(status.phase === "Complete" ? "True" : status.stop ? "False" : "Unknown", phaseLabel);
 
-/** @type {(id: string[], rollout: Rollout) => Node} */
-export function rolloutCard([kind], rollout) {
+/** @type {(rollout: Rollout) => Node} */
+export function rolloutCard(rollout) {
   const { status, waves, plan, failures } = rollout;
   const { total, updated, passed, failing, excused } = status.owners;
   const sum = (/** @type {"taken" | "unfinished"} */ count) => (status.shards ?? []).reduce((all, shard) => all + shard[count], 0);
@@ -49,9 +50,9 @@ export function rolloutCard([kind], rollout) {
     const progress = state === "Unknown" && h("p", {}, h("progress", { max: sum("taken") || 1, value: done }), ` ${done.toLocaleString()} of ${sum("taken").toLocaleString()}`);
     return h("li", { class: `wave is-${state}`, "data-key": name }, h("strong", {}, name), " ", state && badge(state, { True: "Done", False: "Stopped", Unknown: "Now" }[state]), h("p", { class: "dim" }, terms), progress);
   });
-  const ownerKind = kind === "ClusterDelivery" ? "Deliverable" : "Workload";
+  
   /** @type {(failure: Failure) => Node} */
-  const failed = ({ owner, detail }) => h("p", {}, owner && h("a", { href: link(["owners", ownerKind, ...owner]) }, owner.join("/")), detail);
+  const failed = ({ owner, detail }) => h("p", {}, owner && h("a", { href: ownerLink(rollout.ownerKind, ...owner) }, owner.filter(Boolean).join("/")), detail);
   const buttons = Object.keys(choices(rollout)).map((verb) => h("button", { class: verb === "approve" ? "" : "plain", "data-action": verb, "data-key": verb }, title(verb)));
   return card(
     "Rollout",

@@ -19,6 +19,13 @@ namespaces: []
 # The operator may then list and watch only these. Empty for every kind.
 kinds: []
 
+# The API groups, beside apps.carto.run, in which chains define kinds, such as kro.run.
+definedGroups: []
+
+# Whether the operator may make CRDs, and write every instance of those groups.
+# Unset, it may unless there are namespaces and no definedGroups.
+definesKinds: null
+
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   # Room for four ytt processes of 512 MiB, so that one which runs away fails alone.

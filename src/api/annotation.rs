@@ -3,11 +3,12 @@
 // These go on the object that a template stamps.
 pub const ADOPT: &str = "carto.run/adopt";
 pub const DRIFT: &str = "carto.run/drift";
+pub const GENERATE: &str = "carto.run/generate";
 pub const IGNORE_PATHS: &str = "carto.run/ignore-paths";
 pub const ON_DELETE: &str = "carto.run/on-delete";
 pub const ON_IMMUTABLE: &str = "carto.run/on-immutable";
 pub const SHARED: &str = "carto.run/shared";
-/// Platen sets this on a cluster-scoped object that is shared.
+/// Platen sets this on a shared object that cannot list its owners as references.
 pub const SHARED_BY: &str = "carto.run/shared-by";
 /// Platen sets this where the owner's name is too long for its label.
 pub const OWNER_NAME: &str = "carto.run/owner-name";
@@ -19,8 +20,12 @@ pub const REVISION: &str = "carto.run/revision";
 /// Platen sets this to the part of the status that has to outlast a restore.
 pub const RECORD: &str = "carto.run/record";
 
-// This goes on a blueprint.
+// These go on a blueprint.
 pub const ROLLOUT: &str = "carto.run/rollout";
+pub const TAKE_OVER: &str = "carto.run/take-over";
+
+/// Platen sets this on the CRD of a defined kind, to the name of its chain.
+pub const DEFINED_BY: &str = "carto.run/defined-by";
 
 // Platen sets these on a revision.
 pub const PROGRESS: &str = "carto.run/progress";

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{BlueprintStatus, RolloutSpec, TemplateKind};
+use super::{
+    BlueprintStatus, Concurrency, HealthRule, KindDefinition, Lifecycle, RetentionPolicy, RolloutSpec, TemplateKind,
+};
 
 /// Selects Workloads, and lists the resources that are stamped for each of them.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -59,17 +61,53 @@ pub struct BlueprintSpec {
     /// Objects that someone else manages, which templates read as `reads.NAME`.
     #[serde(default)]
     pub reads: Vec<ReadSpec>,
-    /// For each entry of the owner's `status.outputs`, an expression over the owner, `params`, `reads` and
-    /// `resources.NAME.OUTPUT`.
+    /// Values that are worked out once for each owner, and read as `variables.NAME`.
+    #[serde(default)]
+    pub variables: Vec<VariableSpec>,
+    /// For each entry of the owner's `status.outputs`, an expression over `owner`, `params`, `reads`, `variables`,
+    /// `objects.NAME` and `resources.NAME.OUTPUT`. An instance of a defined kind has them directly in its `status`.
     #[serde(default)]
     pub outputs: BTreeMap<String, String>,
-    /// What is stamped, in order. A resource can read the outputs of those before it.
+    /// What is stamped. Each resource comes after those that it reads or depends on, and otherwise in this order.
     pub resources: Vec<Resource>,
+    /// A kind of this chain's own, whose `spec` has the chain's params. Platen makes its CRD.
+    pub defines: Option<KindDefinition>,
+    /// Whether objects may be in other namespaces than their owner. The account's rights are the limit.
+    #[serde(default)]
+    pub cross_namespace: bool,
+    /// With `Ordered`, an owner stays until its objects have gone, each after all that depended on it.
+    #[serde(default)]
+    pub deletion: DeletionPolicy,
     /// The account as which objects are written, for owners that name none.
     pub service_account_ref: Option<ServiceAccountRef>,
     /// With this, edits to the blueprint and its templates are planned, reach owners in waves, and stop where
     /// health drops. Without it, they reach every owner at once.
     pub rollout: Option<RolloutSpec>,
+}
+
+impl BlueprintSpec {
+    pub fn may_cross_namespaces(&self) -> bool {
+        self.cross_namespace || self.defines.as_ref().is_some_and(|definition| !definition.is_namespaced())
+    }
+
+    pub fn has_inline_objects(&self) -> bool {
+        self.resources.iter().any(|resource| resource.inline.object.is_some())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Unordered,
+    Ordered,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct VariableSpec {
+    /// The name by which expressions read it.
+    pub name: String,
+    /// An expression over `owner`, `params`, `reads` and the variables before this one.
+    pub expression: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -126,9 +164,15 @@ pub struct ParamConstraints {
     #[serde(default)]
     #[schemars(schema_with = "super::any_object")]
     pub schema: Option<Value>,
-    /// In place of a value or a default: the owner has to give one, unless a later entry does.
-    #[serde(default)]
-    pub required: bool,
+    /// In place of a value or a default. If true, the owner has to give one, unless a later entry does. If false, the
+    /// param may be absent.
+    pub required: Option<bool>,
+}
+
+impl ParamConstraints {
+    pub fn is_required(&self) -> bool {
+        self.required == Some(true)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -140,11 +184,13 @@ pub struct ReadSpec {
     pub api_version: String,
     /// The kind's name.
     pub kind: String,
-    /// The object's name, which may hold `${expressions}` over the owner and `params`. Give this or `matchLabels`.
+    /// The object's name, which may hold `${expressions}` over the owner and `params`. Give this or a selector.
     pub object_name: Option<String>,
-    /// Reads the list of the objects that have these labels, sorted by name.
+    /// Reads the list of the objects that have these labels, sorted by name. A value may hold `${expressions}`.
     pub match_labels: Option<BTreeMap<String, String>>,
-    /// Where to read. Unset, it is the owner's namespace.
+    /// Further requirements on the labels of the list's objects. A value may hold `${expressions}`.
+    pub match_expressions: Option<Vec<LabelRequirement>>,
+    /// Where to read, which may hold `${expressions}`. Unset, it is the owner's namespace.
     pub namespace: Option<String>,
     /// Whether the object may be missing. It is then absent from `reads`.
     #[serde(default)]
@@ -162,10 +208,13 @@ pub struct ForEach {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Resource {
-    /// The name by which later resources and the owner's status refer to it.
+    /// The name by which other resources and the owner's status refer to it.
     pub name: String,
-    /// The template to stamp.
+    /// The template to stamp. Give this or `object`.
+    #[serde(default, skip_serializing_if = "TemplateRef::is_unset")]
     pub template_ref: TemplateRef,
+    #[serde(flatten)]
+    pub inline: InlineTemplate,
     /// Params for this resource's template. They override the blueprint's.
     #[serde(default)]
     pub params: Vec<BlueprintParam>,
@@ -183,7 +232,7 @@ pub struct Resource {
     /// Resources of any kind whose outputs the template reads, as `inputs.NAME.OUTPUT`.
     #[serde(default)]
     pub inputs: Vec<Input>,
-    /// Earlier resources that have to be healthy, or skipped, before this one is created or changed.
+    /// Resources that have to be healthy, or skipped, before this one is created or changed.
     #[serde(default)]
     pub depends_on: Vec<String>,
     /// An expression. While it is false the resource is skipped, and its objects are deleted.
@@ -192,11 +241,33 @@ pub struct Resource {
     pub for_each: Option<ForEach>,
 }
 
+/// A template that stands in its resource.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InlineTemplate {
+    /// The object to stamp, with `${expressions}` of CEL in its string values. It may read another resource's live
+    /// object as `objects.NAME`.
+    #[serde(default)]
+    #[schemars(schema_with = "super::any_object")]
+    pub object: Option<Value>,
+    /// How to tell whether `object` is healthy. Unset, it is `builtin`.
+    pub health_rule: Option<HealthRule>,
+    /// For each output of `object`, an expression over `self` and the context.
+    #[serde(default)]
+    pub outputs: BTreeMap<String, String>,
+    /// `mutable` updates one `object`. `immutable` and `tekton` create a new one, a run, for each change.
+    pub lifecycle: Option<Lifecycle>,
+    /// What a change does while a run of `object` is unfinished.
+    pub concurrency: Option<Concurrency>,
+    /// Which finished runs of `object` are kept.
+    pub retention_policy: Option<RetentionPolicy>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Input {
     /// The name by which the template reads it.
     pub name: String,
-    /// The earlier resource that provides it.
+    /// The resource that provides it. For `sources`, `images` and `configs`, that has to be earlier in the list.
     pub resource: String,
 }
 
@@ -206,7 +277,7 @@ pub struct DeploymentInput {
     pub resource: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TemplateRef {
     /// The template's kind, which decides the resource's outputs.
     pub kind: TemplateKind,
@@ -216,6 +287,12 @@ pub struct TemplateRef {
     /// Templates to choose from, for each owner. The matching option with most terms wins.
     #[serde(default)]
     pub options: Vec<TemplateOption>,
+}
+
+impl TemplateRef {
+    fn is_unset(&self) -> bool {
+        self.name.is_empty() && self.options.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

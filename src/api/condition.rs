@@ -50,6 +50,8 @@ pub enum ConditionType {
     // A blueprint has these.
     TemplatesReady,
     RolledOut,
+    KindReady,
+    Checked,
 
     /// A type that another program wrote.
     #[serde(untagged)]

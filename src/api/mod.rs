@@ -9,6 +9,9 @@ mod crds;
 pub mod duration;
 mod error;
 
+mod instance_status;
+mod kind_definition;
+pub mod kro;
 pub mod label;
 mod lenient;
 mod owner;
@@ -27,6 +30,8 @@ pub use blueprint::*;
 pub use condition::*;
 pub use crds::crds;
 pub use error::{ApiError, ReadError};
+pub use instance_status::RESERVED_OUTPUTS;
+pub use kind_definition::*;
 pub use owner::*;
 pub use owner_failure::OwnerFailure;
 pub use owner_kind::OwnerKind;
@@ -45,7 +50,7 @@ pub const GROUP: &str = "carto.run";
 pub const API_VERSION: &str = "carto.run/v1alpha1";
 /// The field manager of every write.
 pub const FIELD_MANAGER: &str = "platen";
-/// An owner has this finalizer while it has cluster-scoped objects that go with it.
+/// An owner has this finalizer while it has objects that go with it, and that the garbage collector would leave.
 pub const FINALIZER: &str = "carto.run/on-delete";
 
 fn any_value(_: &mut SchemaGenerator) -> Schema {

@@ -1,18 +1,23 @@
 //! The kinds that own stamped objects. All that differs between them is data in a descriptor.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{ConditionType, Reason, label};
+use parking_lot::RwLock;
+
+use super::{ConditionType, GROUP, Reason, label};
 
 /// A kind that owns stamped objects: a handle to its descriptor.
 #[derive(Clone, Copy)]
 pub struct OwnerKind(&'static OwnerDescriptor);
 
+#[derive(Clone)]
 struct OwnerDescriptor {
     /// Lists of owners are sorted by this first.
     sort_key: u8,
+    group: &'static str,
     name: &'static str,
     noun: &'static str,
     short_name: &'static str,
@@ -29,6 +34,7 @@ struct OwnerDescriptor {
 }
 
 /// The kind that says what to stamp for an owner.
+#[derive(Clone)]
 struct BlueprintDescriptor {
     kind: &'static str,
     noun: &'static str,
@@ -38,6 +44,7 @@ struct BlueprintDescriptor {
 }
 
 /// The reasons that an owner gives when no single blueprint selects it.
+#[derive(Clone)]
 pub struct SelectionReasons {
     pub no_labels: Reason,
     pub no_match: Reason,
@@ -46,6 +53,7 @@ pub struct SelectionReasons {
 
 static WORKLOAD: OwnerDescriptor = OwnerDescriptor {
     sort_key: 0,
+    group: GROUP,
     name: "Workload",
     noun: "workload",
     short_name: "wld",
@@ -71,6 +79,7 @@ static WORKLOAD: OwnerDescriptor = OwnerDescriptor {
 
 static DELIVERABLE: OwnerDescriptor = OwnerDescriptor {
     sort_key: 1,
+    group: GROUP,
     name: "Deliverable",
     noun: "deliverable",
     short_name: "dlv",
@@ -96,6 +105,7 @@ static DELIVERABLE: OwnerDescriptor = OwnerDescriptor {
 
 static RUNNABLE: OwnerDescriptor = OwnerDescriptor {
     sort_key: 2,
+    group: GROUP,
     name: "Runnable",
     noun: "runnable",
     short_name: "run",
@@ -115,17 +125,62 @@ static RUNNABLE: OwnerDescriptor = OwnerDescriptor {
     read_failure_reason: Reason::FailedToListCreatedObjects,
 };
 
+/// The descriptors of defined kinds, by group and name. Each is made once and never freed, so that a handle is `Copy`.
+static DEFINED: RwLock<BTreeMap<(&str, &str), OwnerKind>> = RwLock::new(BTreeMap::new());
+
 impl OwnerKind {
     pub const WORKLOAD: Self = Self(&WORKLOAD);
     pub const DELIVERABLE: Self = Self(&DELIVERABLE);
     pub const RUNNABLE: Self = Self(&RUNNABLE);
 
+    /// The kinds of Platen's own API, which no chain defines.
     pub const ALL: [Self; 3] = [Self::WORKLOAD, Self::DELIVERABLE, Self::RUNNABLE];
     /// The kinds whose owners a blueprint selects.
     pub const CHAINED: [Self; 2] = [Self::WORKLOAD, Self::DELIVERABLE];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    /// The kind that a supply chain's `defines` names.
+    pub fn defined(group: &str, name: &str) -> Self {
+        if let Some(known) = Self::known(group, name) {
+            return known;
+        }
+        let [group, name, noun] = [group.into(), name.into(), name.to_lowercase()].map(|text: String| &*text.leak());
+        let descriptor = OwnerDescriptor {
+            sort_key: 3,
+            group,
+            name,
+            noun,
+            short_name: noun,
+            variables: &["owner", "workload", "deliverable"],
+            name_label: label::INSTANCE_NAME,
+            namespace_label: label::INSTANCE_NAMESPACE,
+            ..WORKLOAD.clone()
+        };
+        *DEFINED.write().entry((group, name)).or_insert_with(|| Self(Box::leak(descriptor.into())))
+    }
+
+    /// The defined kind that an object says it is of. Anyone can write that, so only so many new ones are believed.
+    pub fn claimed(group: &str, name: &str) -> Option<Self> {
+        const MAX_KINDS: usize = 4096;
+        const MAX_LABEL: usize = 63;
+        let is_plausible = || group.len().max(name.len()) <= MAX_LABEL && DEFINED.read().len() < MAX_KINDS;
+        Self::known(group, name).or_else(|| is_plausible().then(|| Self::defined(group, name)))
+    }
+
+    fn known(group: &str, name: &str) -> Option<Self> {
+        DEFINED.read().get(&(group, name)).copied()
+    }
+
+    /// `Workload`, or for a defined kind, such as `WebApp.apps.carto.run`. This is a stored format.
+    pub fn qualified_name(self) -> String {
+        if self.is_defined() { format!("{}.{}", self.name(), self.group()) } else { self.name().into() }
+    }
+
+    pub fn of_qualified_name(text: &str) -> Option<Self> {
+        text.split_once('.').map_or_else(|| Self::named(text), |(name, group)| Self::claimed(group, name))
     }
 
     /// The kind of owner that blueprints of the kind `name` select.
@@ -135,6 +190,20 @@ impl OwnerKind {
 
     pub fn name(self) -> &'static str {
         self.0.name
+    }
+
+    pub fn group(self) -> &'static str {
+        self.0.group
+    }
+
+    /// Whether a supply chain defines it. Its owners are then called instances.
+    pub fn is_defined(self) -> bool {
+        self.0.name_label == label::INSTANCE_NAME
+    }
+
+    /// The kind under which its blueprints are kept. Those of a defined kind are supply chains, as a Workload's are.
+    pub fn family(self) -> Self {
+        if self.is_defined() { Self::WORKLOAD } else { self }
     }
 
     pub fn noun(self) -> &'static str {
@@ -221,7 +290,7 @@ impl PartialOrd for OwnerKind {
 
 impl Ord for OwnerKind {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.0.sort_key, self.0.name).cmp(&(other.0.sort_key, other.0.name))
+        (self.0.sort_key, self.0.name, self.0.group).cmp(&(other.0.sort_key, other.0.name, other.0.group))
     }
 }
 

@@ -31,6 +31,7 @@ pub enum Reason {
     ReadFailed,
     InProgress,
     Retrying,
+    Deleting,
 
     // A resource could not be stamped, or has no outputs.
     WaitingForInput,
@@ -81,6 +82,16 @@ pub enum Reason {
     RolledBack,
     Complete,
     EditPending,
+
+    // A defined kind is not served, or not as its chain now defines it.
+    BreakingChange,
+    KindConflict,
+    KindForbidden,
+    KindRefused,
+    WaitingForKind,
+
+    /// The type checker has a finding.
+    TypeError,
 
     /// The reason of a `singleConditionType` rule, such as `AvailableCondition`, or one that another program wrote.
     #[serde(untagged)]

@@ -5,13 +5,14 @@
 
 use serde_json::{Value, json};
 
-use super::{OwnerKind, REVISION_KIND, TemplateKind};
+use super::{DEFAULT_GROUP, DEFAULT_VERSION, GROUP, OwnerKind, REVISION_KIND, TemplateKind};
 
 pub const MAX_RESOURCES: usize = 100;
 const MAX_INPUTS: usize = 32;
 const MAX_OPTIONS: usize = 32;
 const MAX_TERMS: usize = 32;
 const MAX_PARAMS: usize = 256;
+const MAX_OUTPUTS: usize = 128;
 const MAX_NAME: usize = 253;
 const MAX_FIELD_KEY: usize = 512;
 
@@ -36,20 +37,30 @@ pub fn attach(kind: &str, spec: &mut Value) {
 }
 
 fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
-    spec.rule(
-        [filled("selector"), filled("selectorMatchExpressions"), filled("selectorMatchFields")].join(" || "),
-        "give at least one of selector, selectorMatchExpressions and selectorMatchFields",
-    );
+    let selects = ["selector", "selectorMatchExpressions", "selectorMatchFields"].map(filled).join(" || ");
+    let advice = "give at least one of selector, selectorMatchExpressions and selectorMatchFields";
+    if owner == OwnerKind::WORKLOAD {
+        spec.rule(format!("{selects} || has(self.defines)"), format!("{advice}, or else defines")).rule(
+            format!("!(has(self.defines) && has(self.rollout) && ({selects}))"),
+            "a rollout is for one kind of owner: remove the selector from a chain that defines a kind",
+        );
+        defines(&mut spec);
+    } else {
+        spec.rule(selects, advice).drop_field("defines");
+    }
     terms(spec.at("selectorMatchExpressions"));
     owner_field_terms(spec.at("selectorMatchFields"), owner);
     params(spec.at("params"));
     rollout(spec.at("rollout"));
-    spec.at("outputs").set("maxProperties", MAX_INPUTS);
+    spec.at("outputs").set("maxProperties", MAX_OUTPUTS);
+    unique_names(&mut spec.at("variables"));
     let mut reads = spec.at("reads");
     unique_names(&mut reads);
-    reads
-        .at("[]")
-        .rule("has(self.objectName) != has(self.matchLabels)", "give exactly one of objectName and matchLabels");
+    reads.at("[]").rule(
+        "has(self.objectName) != (has(self.matchLabels) || has(self.matchExpressions))",
+        "give exactly one of objectName and matchLabels, or else matchExpressions",
+    );
+    terms(reads.at("[].matchExpressions"));
 
     let mut resources = spec.at("resources");
     resources
@@ -61,7 +72,7 @@ fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
             resources.rule(
                 // The names are gathered once. Kubernetes 1.29 cannot size such a list unless it is bound like this.
                 format!(
-                    "[self.map(p, p.templateRef.kind == '{kind}', p.name)].all(names, \
+                    "[self.map(p, has(p.templateRef) && p.templateRef.kind == '{kind}', p.name)].all(names, \
                      self.all(r, !has(r.{inputs}) || r.{inputs}.all(i, i.resource in names)))"
                 ),
                 format!("each entry of {inputs} must name a resource of this supply chain whose template is a {kind}"),
@@ -69,6 +80,35 @@ fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
         }
     }
     resource(resources.at("[]"), owner, sorts);
+}
+
+fn defines(spec: &mut SchemaNode) {
+    const MAX_LABEL: usize = 63;
+    const LOWER_CASE: &str = "^[a-z]([-a-z0-9]*[a-z0-9])?$";
+    spec.rule(
+        "!has(self.defines) || !has(self.defines.scope) || self.defines.scope != 'Cluster' || \
+         has(self.serviceAccountRef) && has(self.serviceAccountRef.__namespace__)",
+        "a Cluster kind needs a serviceAccountRef with a namespace, since its instances have none",
+    );
+    let mut defines = spec.at("defines");
+    let names = [
+        ("kind", "begin with a capital, and use letters and digits, as in WebApp", "^[A-Z][A-Za-z0-9]*$"),
+        ("group", "give a domain in lower case, such as apps.example.com", r"^[a-z0-9][-a-z0-9]*(\.[-a-z0-9]+)+$"),
+        ("version", "give a version such as v1alpha1", LOWER_CASE),
+        ("plural", "use lower case, as in webapps", LOWER_CASE),
+    ];
+    for (field, hint, pattern) in names {
+        defines.at(field).set("maxLength", MAX_LABEL).set("pattern", pattern_with_hint(hint, pattern));
+    }
+    for (field, default) in [("group", DEFAULT_GROUP), ("version", DEFAULT_VERSION), ("scope", "Namespaced")] {
+        defines.at(field).set("default", default);
+    }
+    defines.at("group").rule(format!("self != '{GROUP}'"), "this group is Platen's own: use another");
+    defines.rule(
+        "[self.kind, self.group, self.version, self.scope, has(self.plural) ? self.plural : ''] == \
+         [oldSelf.kind, oldSelf.group, oldSelf.version, oldSelf.scope, has(oldSelf.plural) ? oldSelf.plural : '']",
+        "kind, group, version, plural and scope cannot change: define the new kind in another chain",
+    );
 }
 
 fn rollout(mut rollout: SchemaNode) {
@@ -90,6 +130,7 @@ const CONFIGS: InputSort = ("configs", TemplateKind::Config);
 fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
     resource.at("name").set("maxLength", MAX_NAME);
     params(resource.at("params"));
+    inline_template(&mut resource);
     unique_names(&mut resource.at("inputs"));
     resource.at("dependsOn").set("maxItems", MAX_INPUTS);
     // The server prices a choice by its dearest branch, and `||` by the sum; `==` by the text, and `in` by the list.
@@ -105,7 +146,7 @@ fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
     }
     resource.rule(
         format!(
-            "!has(self.templateRef.options) || self.templateRef.options.all(o, !({}) || ({is_an_input}))",
+            "!has(self.templateRef) || !has(self.templateRef.options) || self.templateRef.options.all(o, !({}) || ({is_an_input}))",
             filled_in("o", "passThrough")
         ),
         "passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs",
@@ -118,7 +159,7 @@ fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
     } else {
         kinds.push(TemplateKind::Deployment);
         resource.drop_field("images");
-        let is_other = "self.templateRef.kind != 'ClusterDeploymentTemplate'";
+        let is_other = "!has(self.templateRef) || self.templateRef.kind != 'ClusterDeploymentTemplate'";
         resource
             .rule(
                 format!("{is_other} || has(self.deployment)"),
@@ -131,6 +172,15 @@ fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
     }
     resource.at("templateRef.kind").set("enum", kinds);
     template_ref(resource.at("templateRef"), owner);
+}
+
+fn inline_template(resource: &mut SchemaNode) {
+    let beside_an_object = ["healthRule", "outputs", "lifecycle", "concurrency", "retentionPolicy"];
+    resource.rule("has(self.templateRef) != has(self.object)", "give exactly one of templateRef and object").rule(
+        format!("has(self.object) || !({})", beside_an_object.map(|field| format!("has(self.{field})")).join(" || ")),
+        "healthRule, outputs, lifecycle, concurrency and retentionPolicy go beside object, or in the template",
+    );
+    health_and_runs(resource);
 }
 
 fn template_ref(mut reference: SchemaNode, owner: OwnerKind) {
@@ -166,14 +216,14 @@ fn unique_names(list: &mut SchemaNode) {
 }
 
 /// CEL cannot name a field that has no type, but it can count it.
-const HAS_ONE_SOURCE: &str = "size(dyn(self)) == 2 + (has(self.description) ? 1 : 0) + (has(self.schema) ? 1 : 0) \
-                              + (has(self.required) && !self.required ? 1 : 0)";
+const HAS_ONE_SOURCE: &str = "size(dyn(self)) - (has(self.description) ? 1 : 0) - (has(self.schema) ? 1 : 0) \
+                              in (has(self.required) && !self.required ? [2, 3] : [2])";
 
 fn params(mut params: SchemaNode) {
     params.set("maxItems", MAX_PARAMS).at("[]").rule(
         HAS_ONE_SOURCE,
-        "give exactly one of value (which owners cannot override) and default (which they can), or else required: true",
-    );
+        "give exactly one of value (which owners cannot override) and default (which they can), or else required: true or false",
+);
 }
 
 fn terms(mut terms: SchemaNode) {
@@ -204,20 +254,11 @@ fn owner_field_terms(mut fields: SchemaNode, owner: OwnerKind) {
 fn template(mut spec: SchemaNode, kind: TemplateKind) {
     for syntax in ["template", "cel"] {
         // `metadata` has no type, since one tag may supply the whole of it.
-        spec.at(syntax).set(
-            "properties",
-            json!({ "metadata": {
-                "description": "The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.",
-                "x-kubernetes-preserve-unknown-fields": true,
-                "properties": { "namespace": {
-                    "description": "Not allowed: the object goes into its owner's namespace.",
-                    "type": "string",
-                } },
-            } }),
-        );
-        // CEL cannot reach below a field that has no type.
-        spec.at(&format!("{syntax}.metadata.namespace"))
-            .set("pattern", pattern_with_hint("leave this out: the object goes into the namespace of its owner", "^$"));
+        let metadata = json!({
+            "description": "The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.",
+            "x-kubernetes-preserve-unknown-fields": true,
+        });
+        spec.at(syntax).set("properties", json!({ "metadata": metadata }));
     }
     spec.rule(
         format!("[has(self.template), has(self.cel), {}].exists_one(x, x)", filled("ytt")),
@@ -227,8 +268,19 @@ fn template(mut spec: SchemaNode, kind: TemplateKind) {
         return;
     }
     spec.at("lifecycle").set("default", "mutable");
+    spec.at("params.[]").rule(HAS_ONE_SOURCE, "give a default, or else required: true or false");
+    if kind == TemplateKind::Deployment {
+        spec.rule(
+            format!("!(has(self.observedCompletion) && {})", filled("observedMatches")),
+            "give only one of observedCompletion and observedMatches",
+        );
+    }
+    health_and_runs(&mut spec);
+}
+
+/// The rules that a template shares with a resource that has an `object`.
+fn health_and_runs(spec: &mut SchemaNode) {
     spec.at("outputs").set("maxProperties", MAX_INPUTS);
-    spec.at("params.[]").rule(HAS_ONE_SOURCE, "give a default, or else required: true");
     spec.rule(
         "!has(self.retentionPolicy) || has(self.healthRule) || has(self.lifecycle) && self.lifecycle != 'mutable'",
         "retentionPolicy is for runs: set lifecycle to immutable or tekton, or remove it",
@@ -237,12 +289,6 @@ fn template(mut spec: SchemaNode, kind: TemplateKind) {
         "!has(self.concurrency) || has(self.lifecycle) && self.lifecycle != 'mutable'",
         "concurrency is for runs: set lifecycle to immutable or tekton, or remove it",
     );
-    if kind == TemplateKind::Deployment {
-        spec.rule(
-            format!("!(has(self.observedCompletion) && {})", filled("observedMatches")),
-            "give only one of observedCompletion and observedMatches",
-        );
-    }
     spec.at("healthRule").rule(
         format!(
             "[has(self.alwaysHealthy), has(self.multiMatch), has(self.builtin), has(self.cel), {}].exists_one(x, x)",

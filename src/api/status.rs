@@ -44,6 +44,9 @@ pub struct Status {
     /// What else Platen wrote for this owner, such as earlier runs. It deletes nothing that the status does not name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<InventoryEntry>,
+    /// How the owner's objects go with it, where that is not left to the garbage collector.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cleanup: Option<Box<Cleanup>>,
     /// The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_uid: Option<String>,
@@ -94,7 +97,7 @@ impl Status {
 
     pub fn set_blueprint_ref(&mut self, kind: OwnerKind, name: Option<&str>) {
         let reference = name.map(|name| ObjectRef::new("", kind.blueprint_kind(), "", name).to);
-        if kind == OwnerKind::WORKLOAD {
+        if kind.family() == OwnerKind::WORKLOAD {
             self.supply_chain_ref = reference;
         } else if kind == OwnerKind::DELIVERABLE {
             self.delivery_ref = reference;
@@ -103,6 +106,19 @@ impl Status {
 
     pub fn resource(&self, name: &str) -> Option<&ResourceStatus> {
         self.resources.iter().find(|resource| resource.name == name)
+    }
+
+    /// Makes the status say that each namespaced object is in this namespace.
+    pub fn move_objects_to(&mut self, namespace: &str) {
+        let of_resources = self.resources.iter_mut().flat_map(|resource| {
+            resource.objects.iter_mut().map(|object| &mut object.stamped_ref).chain(&mut resource.stamped_ref)
+        });
+        let orphans = self.orphans.iter_mut().map(|orphan| &mut orphan.stamped_ref);
+        for reference in of_resources.chain(orphans).chain(&mut self.stamped_ref) {
+            if !reference.object.to.namespace.is_empty() {
+                reference.object.to.namespace = namespace.into();
+            }
+        }
     }
 
     /// Every object that the status names.
@@ -135,6 +151,19 @@ impl BlueprintStatus {
     }
 }
 
+/// What the deletion of an owner's objects needs, should its blueprint be gone by then.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Cleanup {
+    /// Whether each object goes only after all that depended on it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ordered: bool,
+    /// The namespace of the account as which the objects were written.
+    pub account_namespace: String,
+    /// The name of that account.
+    pub account_name: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct InventoryEntry {
@@ -144,6 +173,9 @@ pub struct InventoryEntry {
     pub kind: String,
     /// The object's name.
     pub name: String,
+    /// The object's namespace, where it has one and that is not the owner's.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
     /// The object's UID. Absent where the reply to its creation was lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
@@ -180,7 +212,7 @@ pub struct ResourceStatus {
     /// The template that was used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_ref: Option<ObjectRef>,
-    /// The resources whose outputs this one reads.
+    /// The resources that this one reads, or depends on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<InputStatus>,
     /// What this resource gives to later ones.
@@ -201,6 +233,9 @@ pub struct ResourceStatus {
     /// What others have added within the list items that the template renders. It is left there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub additions: Option<String>,
+    /// The fields of the template that the server has dropped, since the object's kind does not have them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped_fields: Vec<String>,
     /// What is remembered of the current run, so that it is never repeated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunRecord>,
@@ -228,6 +263,9 @@ pub struct ObjectStatus {
     /// Digests of what was applied and what the server made of it. Absent where the object holds Secret data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<String>,
+    /// The fields of the template that the server has dropped from this object.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped_fields: Vec<String>,
     /// What is remembered of the run, so that it is never repeated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunRecord>,

@@ -133,7 +133,7 @@ fn even_if_null<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Option<Val
     Value::deserialize(given).map(Some)
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HealthRule {
     /// Set to `{}`: the object is healthy once it exists.
@@ -149,7 +149,7 @@ pub struct HealthRule {
     #[serde(default)]
     #[schemars(schema_with = "super::any_object")]
     pub builtin: Option<Value>,
-    /// Health by expressions over `self`.
+    /// Health by expressions over `self` and `owner`.
     pub cel: Option<HealthExpressions>,
 }
 

@@ -31,7 +31,8 @@ pub async fn run(args: Args) -> Result<()> {
     let data = |it: &&Blueprint| {
         let kind = it.owner_kind.blueprint_kind();
         let params = inspect::params(it, &catalog);
-        json!({ "kind": kind, "name": it.name, "selector": it.selector.describe(), "params": params })
+        let defines = it.spec.defines.as_ref().map(|it| json!({ "apiVersion": it.api_version(), "kind": it.kind }));
+        json!({ "kind": kind, "name": it.name, "defines": defines, "selector": it.selector.describe(), "params": params })
     };
     print(&match args.output {
         Some(format) => format.write(&shown.iter().map(data).collect::<Value>()),
@@ -68,8 +69,10 @@ fn text(blueprint: &Blueprint, catalog: &Catalog) -> String {
     } else {
         table(["PARAM", "TYPE", "DEFAULT", "DESCRIPTION"], params.into_iter().map(row))
     };
-    let terms =
-        printable(&format!("for {}s with {}", blueprint.owner_kind, blueprint.selector.describe().join(", and ")));
+    let defined = blueprint.spec.defines.iter().map(|it| format!("for the kind {} of {}", it.kind, it.api_version()));
+    let selected = format!("for {}s with {}", blueprint.owner_kind, blueprint.selector.describe().join(", and "));
+    let selected = (blueprint.selector.terms() > 0 || blueprint.defined_kind.is_none()).then_some(selected);
+    let terms = printable(&Vec::from_iter(defined.chain(selected)).join(", and "));
     format!("{}, {terms}\n", Colour::Bold.paint(&blueprint.name))
         + &table.lines().map(|line| format!("  {line}\n")).collect::<String>()
 }

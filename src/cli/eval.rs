@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::exit_code;
 use super::files::{self, FileArgs};
 use super::output::{print, printable};
-use crate::engine::{Owner, Preview};
+use crate::engine::Preview;
 use crate::executor::Offline;
 use crate::language::{Budget, Expression, Variables};
 use crate::ytt::Ytt;
@@ -31,12 +31,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return show(&expression, &|_| None);
     }
     let manifests = args.files.load()?;
-    let owner = manifests.iter().find_map(|it| Some(Owner::new(it.owner_kind()?, it.as_if_stored(&args.namespace))));
-    let owner = owner.context("the files have no Workload, Deliverable or Runnable")?;
+    let catalog = files::catalog(&manifests);
+    let owner = manifests.iter().find_map(|manifest| manifest.owner(&catalog, &args.namespace));
+    let owner = owner
+        .context("the files have no Workload, Deliverable or Runnable, and no instance of a kind that they define")?;
     if owner.is_too_large() {
         bail!("{} has so many fields that the operator would refuse it", owner.id);
     }
-    let catalog = files::catalog(&manifests);
     let offline = Offline::new(Ytt::new("ytt".into(), 1), manifests.iter().map(|manifest| &manifest.value));
     let executor = &offline.serving(&owner);
     let (context, failed_read) = Preview { executor, catalog: &catalog, owner: &owner }.context().await;

@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 
 use super::nulls::prune_nulls;
 use crate::api::{GROUP, OwnerKind};
+use crate::engine::Owner;
 use crate::engine::program::Catalog;
-use crate::object::meta;
+use crate::language::fill_defaults;
 use crate::object::yaml::{self, Document, YamlError};
+use crate::object::{drop_nulls, meta};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Rendering makes several copies of an object. One that the API server would store seldom has a tenth of this.
@@ -60,25 +62,25 @@ impl Manifest {
     }
 
     pub fn is_ours(&self) -> bool {
-        meta::text(&self.value["apiVersion"]).split('/').next() == Some(GROUP)
+        meta::api_version(&self.value).split('/').next() == Some(GROUP)
     }
 
-    pub fn owner_kind(&self) -> Option<OwnerKind> {
-        OwnerKind::named(self.kind()).filter(|_| self.is_ours())
+    pub fn owner_kind(&self, catalog: &Catalog) -> Option<OwnerKind> {
+        catalog.owner_kind(meta::api_version(&self.value), self.kind())
     }
 
-    /// The object, in `namespace` unless it names one.
-    pub fn within(&self, namespace: &str) -> Value {
+    /// The owner that it is, if it is one. It is in `namespace` unless it names one.
+    pub fn owner(&self, catalog: &Catalog, namespace: &str) -> Option<Owner> {
+        Some(Owner::new(self.owner_kind(catalog)?, self.as_if_stored(catalog, namespace)))
+    }
+
+    /// The owner, with stand-ins for the metadata that the server would give it, and templates may read.
+    pub fn as_if_stored(&self, catalog: &Catalog, namespace: &str) -> Value {
         let mut object = self.value.clone();
         if meta::namespace(&object).is_empty() {
             meta::set(&mut object, "namespace", namespace);
         }
-        object
-    }
-
-    /// The owner, with stand-ins for the metadata that the server would give it, and templates may read.
-    pub fn as_if_stored(&self, namespace: &str) -> Value {
-        let mut object = self.within(namespace);
+        admit_instance(&mut object, catalog);
         let stand_ins = [
             ("uid", json!(PLACEHOLDER_UID)),
             ("generation", json!(1)),
@@ -211,4 +213,19 @@ pub fn catalog(manifests: &[Manifest]) -> Catalog {
         catalog.insert(&manifest.value);
     }
     catalog
+}
+
+/// Does to an instance of a defined kind what the server would: it gets its defaults, and a namespace only if its kind
+/// has them. Any other object stays as it is.
+pub fn admit_instance(object: &mut Value, catalog: &Catalog) {
+    let Some((chain, definition)) = catalog.definition_of(meta::api_version(object), meta::kind(object)) else {
+        return;
+    };
+    if !definition.is_namespaced() {
+        meta::take(object, "namespace");
+    }
+    drop_nulls(object);
+    if let Some((program, fields)) = catalog.program(chain).ok().zip(object.as_object_mut()) {
+        fill_defaults(fields.entry("spec").or_insert(json!({})), &program.spec_schema().0);
+    }
 }

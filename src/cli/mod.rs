@@ -5,6 +5,8 @@ mod dashboard;
 mod diff;
 mod eval;
 mod files;
+mod import;
+mod init;
 mod install;
 mod lint;
 mod migrate;
@@ -16,6 +18,8 @@ mod render;
 mod rollout;
 mod run;
 mod server;
+mod shapes;
+mod target;
 mod test;
 mod tree;
 mod workload;
@@ -43,7 +47,9 @@ const ERROR: u8 = 2;
 enum Command {
     /// Run the operator
     Run(Box<run::Args>),
-    /// Create, list and follow Workloads
+    /// Write a chain that defines a kind, with a test beside it
+    Init(init::Args),
+    /// Create, list and follow Workloads, and instances of defined kinds
     #[command(subcommand)]
     Workload(Box<workload::Verb>),
     /// List the supply chains and deliveries, what selects each, and its params
@@ -68,6 +74,9 @@ enum Command {
     /// Move a cluster over from Cartographer, or back
     #[command(subcommand)]
     Migrate(Box<migrate::Verb>),
+    /// Translate another tool's definitions into supply chains, with no cluster
+    #[command(subcommand)]
+    Import(import::Source),
     /// Print the CustomResourceDefinitions, or JSON Schema
     Crds(install::CrdsArgs),
     /// Print a complete install: the CRDs, the operator and its rights
@@ -130,6 +139,8 @@ pub async fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(args) => run::run(*args).await.map(done),
         Command::Workload(verb) => workload::run(*verb).await,
+        Command::Init(args) => init::run(&args).map(done),
+        Command::Import(source) => import::run(&source).map(done),
         Command::Chains(args) => chains::run(args).await.map(done),
         Command::Migrate(verb) => migrate::run(*verb).await,
         Command::Render(args) => render::run(args).await,

@@ -16,8 +16,7 @@ use crate::engine::Owner;
 use crate::engine::program::Catalog;
 use crate::engine::status::FailureSource;
 use crate::executor::Offline;
-use crate::object::yaml;
-use crate::object::{meta, suggest};
+use crate::object::{choose, meta, yaml};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,14 +55,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let catalog = files::catalog(&manifests);
     let mut offline = Offline::new(args.ytt.start(), manifests.iter().map(|manifest| &manifest.value));
     offline.assumed = supplied(args.output_of, &catalog)?;
-    let owners: Vec<_> = manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))).collect();
+    let owners: Vec<_> =
+        manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind(&catalog)?))).collect();
     if owners.is_empty() {
-        bail!("the files have no Workload, Deliverable or Runnable to render for");
+        bail!(
+            "the files have no Workload, Deliverable or Runnable to render for, and no instance of a kind that they define"
+        );
     }
     let mut objects = Vec::new();
     let mut is_complete = true;
-    let owners =
-        owners.into_iter().map(|(manifest, kind)| (manifest, Owner::new(kind, manifest.as_if_stored(&args.namespace))));
+    let owners = owners
+        .into_iter()
+        .map(|(manifest, kind)| (manifest, Owner::new(kind, manifest.as_if_stored(&catalog, &args.namespace))));
     let mut rendered = pin!(offline.rendered_resources(&catalog, owners));
     while let Some((manifest, owner, rendered_resources)) = rendered.next().await {
         let report =
@@ -114,8 +117,11 @@ fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<Ha
         }
         let templates =
             named.iter().flat_map(|(blueprint, _)| blueprint.templates()).filter(|(it, ..)| it.name == resource);
-        let own =
-            templates.filter_map(|(_, kind, name)| catalog.template(kind, name).ok()).flat_map(|it| it.output_names());
+        let inline = named.iter().filter_map(|(blueprint, _)| blueprint.inline_template(&resource));
+        let own = templates
+            .filter_map(|(_, kind, name)| catalog.template(kind, name).ok())
+            .chain(inline)
+            .flat_map(|it| it.output_names());
         let outputs: BTreeSet<&str> = own.chain(["url", "revision", "image", "config"]).collect();
         // A loop's outputs are by key.
         if !outputs.contains(&*output) && named.iter().all(|(_, known)| known.for_each.is_none()) {
@@ -127,8 +133,4 @@ fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<Ha
         supplied.entry(resource).or_default().insert(output, value);
     }
     Ok(supplied)
-}
-
-fn choose<'a>(typed: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    suggest(typed, known.clone()).unwrap_or_else(|| format!("there are [{}]", Vec::from_iter(known).join(", ")))
 }

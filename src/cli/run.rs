@@ -77,6 +77,9 @@ pub struct Args {
     /// Runnables reconciled at once
     #[arg(long, value_name = "COUNT", default_value = "16", help_heading = "Concurrency")]
     max_concurrent_runnables: NonZeroUsize,
+    /// Instances of each defined kind reconciled at once
+    #[arg(long, value_name = "COUNT", default_value = "16", help_heading = "Concurrency")]
+    max_concurrent_instances: NonZeroUsize,
     /// ytt processes at once
     #[arg(long, value_name = "COUNT", default_value = "4", help_heading = "Concurrency")]
     max_concurrent_ytt: NonZeroUsize,
@@ -160,6 +163,7 @@ impl Args {
                 (OwnerKind::DELIVERABLE, self.max_concurrent_deliveries),
                 (OwnerKind::RUNNABLE, self.max_concurrent_runnables),
             ]),
+            instance_workers: self.max_concurrent_instances,
             scope,
             keeps_records: self.restore_records,
             miss_policy: self.cache_miss_policy,

@@ -3,23 +3,30 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
-use crate::cluster::{Client, Discovery, ListQuery};
+use crate::cluster::{Client, DefinedKind, Discovery, ListQuery, defined_kinds};
 use crate::inspect::{Objects, Reading};
 use crate::object::{Detail, Key, Kind, Version, parse_content};
 
 pub struct Server {
     client: Client,
     discovery: Discovery,
+    defined_kinds: OnceCell<Arc<[DefinedKind]>>,
 }
 
 impl Server {
     pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), discovery: Discovery::default() }
+        Self { client: client.clone(), discovery: Discovery::default(), defined_kinds: OnceCell::new() }
     }
 }
 
 impl Objects for Server {
+    fn defined_kinds(&self) -> Reading<'_, Arc<[DefinedKind]>> {
+        let fetch = || async { defined_kinds(&self.client).await.map(Arc::from) };
+        Box::pin(async move { self.defined_kinds.get_or_try_init(fetch).await.cloned() })
+    }
+
     fn kind<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Reading<'a, Arc<Kind>> {
         Box::pin(self.discovery.kind(&self.client, api_version, kind))
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::Client;
 use super::request::ApiRequest;
-use crate::api::ApiError;
+use crate::api::{ApiError, DEFAULT_VERSION, OwnerKind};
 use crate::object::{Kind, group_of};
 
 /// However many owners want a kind that is missing, its group is asked for at most this often.
@@ -64,6 +64,14 @@ impl Discovery {
             }
         }
         Err(unknown)
+    }
+
+    /// The kind as which the server has these owners.
+    pub async fn of_owners(&self, client: &Client, kind: OwnerKind) -> Result<Arc<Kind>, ApiError> {
+        if !kind.is_defined() {
+            return Ok(Kind::own(kind.name()));
+        }
+        self.kind_in_any_version(client, &format!("{}/{DEFAULT_VERSION}", kind.group()), kind.name()).await
     }
 
     pub async fn plural(&self, client: &Client, api_version: &str, plural: &str) -> Result<Arc<Kind>, ApiError> {
@@ -133,8 +141,11 @@ async fn fetch(client: &Client, api_version: &str) -> Result<(Vec<Arc<Kind>>, Ve
 fn is_stored(api_version: &str, resource: &APIResource) -> bool {
     const VERBS_OF_A_CRD: [&str; 8] =
         ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
-    let group = group_of(api_version);
-    let is_built_in = ["", "apps", "autoscaling", "batch", "policy"].contains(&group)
-        || group.strip_suffix(".k8s.io").is_some_and(|name| IN_TREE.split(' ').any(|known| known == name));
-    resource.storage_version_hash.is_some() && (is_built_in || resource.verbs == VERBS_OF_A_CRD)
+    resource.storage_version_hash.is_some() && (is_built_in(group_of(api_version)) || resource.verbs == VERBS_OF_A_CRD)
+}
+
+/// Whether a group is one of Kubernetes' own, which no CRD is in.
+pub fn is_built_in(group: &str) -> bool {
+    ["", "apps", "autoscaling", "batch", "policy"].contains(&group)
+        || group.strip_suffix(".k8s.io").is_some_and(|name| IN_TREE.split(' ').any(|known| known == name))
 }

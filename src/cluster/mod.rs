@@ -3,22 +3,26 @@
 pub mod cache;
 mod client;
 mod deadline;
+mod defined_kinds;
 mod discovery;
 mod lease;
 mod list;
 mod logs;
 mod request;
 mod route;
+mod schemas;
 mod transport;
 mod verbs;
 mod watch;
 
 pub use client::{Client, Reply};
 pub use deadline::LeaseDeadline;
-pub use discovery::Discovery;
+pub use defined_kinds::{DefinedKind, defined_kinds};
+pub use discovery::{Discovery, is_built_in};
 pub use lease::Election;
 pub use list::{ListQuery, Page};
 pub use logs::pod_log;
+pub use schemas::Schemas;
 pub use transport::SetupError;
 pub use verbs::WriteMode;
 pub use watch::WatchEvent;

@@ -8,9 +8,8 @@ use super::list::{ListQuery, Page, Paging};
 use super::request::ApiRequest;
 use super::watch::{WATCH_SECONDS, Watch};
 use super::{Client, Reply};
-use crate::api::ApiError;
-use crate::api::FIELD_MANAGER;
-use crate::object::{Key, Kind, Version, meta};
+use crate::api::{ApiError, FIELD_MANAGER};
+use crate::object::{Key, Kind, Version, meta, parse_content};
 
 const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";
@@ -166,22 +165,34 @@ impl Client {
         self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-record"))).await
     }
 
-    /// Adds or removes one finalizer of an object, if that is still at `version`.
+    /// Adds or removes one finalizer of an object, if that is still at `version`, and removes those of `former`. It has a
+    /// field manager of its own for the same reason as `annotate`.
     pub async fn set_finalizer(
         &self,
         kind: &Kind,
         object: &Value,
         version: Version,
-        name: &str,
-        is_wanted: bool,
+        (name, is_wanted): (&str, bool),
+        former: &[&str],
     ) -> Result<Reply, ApiError> {
-        let others = meta::items(&object["metadata"]["finalizers"]).iter().filter(|it| *it != name);
+        let is_another = |finalizer: &&Value| *finalizer != name && !former.contains(&meta::text(finalizer));
+        let others = meta::items(&object["metadata"]["finalizers"]).iter().filter(is_another);
         let finalizers: Value = others.cloned().chain(is_wanted.then(|| name.into())).collect();
         let patch = json!([
             { "op": "replace", "path": "/metadata/resourceVersion", "value": version.to_string() },
             { "op": "add", "path": "/metadata/finalizers", "value": finalizers },
         ]);
-        self.patch(kind, &meta::key(object), &patch, WriteMode::Real).await
+        let request = ApiRequest::to_object("patch", Method::PATCH, kind, &meta::key(object))?.body(JSON_PATCH, &patch);
+        self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-finalizer"))).await
+    }
+
+    /// Whether the server would allow this client what these `resourceAttributes` describe.
+    pub async fn may(&self, attributes: Value) -> Result<bool, ApiError> {
+        let kind =
+            Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
+        let reply =
+            self.create(&kind, "", &json!({ "spec": { "resourceAttributes": attributes } }), WriteMode::Real).await?;
+        Ok(parse_content(&reply.body, &kind)["status"]["allowed"] == true)
     }
 
     /// Replaces the whole status, if the object is still at `version`.

@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use super::labels::in_words;
 use super::reply::refusal;
 use super::visitor::Visitor;
-use crate::api::{API_VERSION, ApiError, BlueprintStatus, OwnerKind, RolloutSpec, RolloutStatus};
+use crate::api::{
+    API_VERSION, ApiError, BlueprintStatus, ConditionStatus, ConditionType, OwnerKind, RolloutSpec, RolloutStatus,
+};
 use crate::cluster::WriteMode;
-use crate::engine::program::Blueprint;
+use crate::engine::program::{Blueprint, Catalog, Node, Program};
 use crate::engine::rollout::{RolloutCommand, describe_plan};
 use crate::inspect::rollout::{changes, owners_on, revisions, role, waves};
 use crate::inspect::{self, Objects};
@@ -49,11 +51,29 @@ pub async fn page(
         Some((spec, status)) => Some(rollout(&visitor, &blueprint, spec, status, &choice.revision).await),
         None => None,
     };
+    let verdicts =
+        [ConditionType::KindReady, ConditionType::Checked].into_iter().filter_map(|kind| status.conditions.get(&kind));
+    let verdicts =
+        verdicts.filter(|condition| condition.status != ConditionStatus::True && !condition.message.is_empty());
     Ok(visitor.show(json!({
-        "selector": blueprint.selector.describe(), "params": inspect::params(&blueprint, &catalog),
+        "selector": blueprint.selector.describe(),
+        "ownerKind": blueprint.served_kind().qualified_name(),
+        "verdicts": Value::from_iter(verdicts.map(|condition| condition.message.as_str())), "params": inspect::params(&blueprint, &catalog),
         "problem": status.conditions.ready().map(|ready| &ready.message).filter(|message| !message.is_empty()),
-        "resources": blueprint.spec.resources, "reads": blueprint.spec.reads, "rollout": rollout,
+        "resources": resources(&blueprint, &catalog), "reads": blueprint.spec.reads, "rollout": rollout,
     })))
+}
+
+/// Each resource as it is written, with all that it depends on.
+fn resources(blueprint: &Blueprint, catalog: &Catalog) -> Vec<Value> {
+    let mut nodes = Program::link(blueprint.clone().into(), catalog).nodes;
+    nodes.sort_by_key(|node| node.position);
+    let with_dependencies = |node: Node| {
+        let mut resource = json!(node.resource);
+        resource["dependencies"] = node.dependencies.into();
+        resource
+    };
+    nodes.into_iter().map(with_dependencies).collect()
 }
 
 async fn rollout(
@@ -73,7 +93,8 @@ async fn rollout(
         json!({ "name": it.name, "created": it.created, "owners": owners_on(it, status), "role": role(it, status), "changes": changes })
     });
     json!({
-        "status": status, "waves": waves(spec, &status.progress), "plan": status.progress.plan.as_ref().map(describe_plan),
+        "status": status,
+        "ownerKind": blueprint.served_kind().qualified_name(), "waves": waves(spec, &status.progress), "plan": status.progress.plan.as_ref().map(describe_plan),
         "revisions": history.collect::<Value>(), "revisionsError": listed.as_ref().err().map(ToString::to_string),
         "undoesTo": RolloutCommand::Undo(None).destination(status, &Vec::from_iter(all)),
         "failures": failures(status), "phaseLabel": in_words(&status.phase.to_string()),

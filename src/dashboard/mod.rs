@@ -22,12 +22,13 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+
+use crate::cluster::{Client, DefinedKind, Discovery};
+
 pub use credentials::LocalUser;
 pub use exchange::Exchange;
 pub use read_cache::ReadCacheSettings;
-use tokio::net::TcpListener;
-
-use crate::cluster::{Client, Discovery};
 
 pub struct Dashboard {
     /// Has the API server's address, and no credentials.
@@ -37,6 +38,7 @@ pub struct Dashboard {
     cache: read_cache::ReadCache,
     /// The key is the cluster context, since each cluster has its own kinds.
     discoveries: moka::future::Cache<Arc<str>, Arc<Discovery>>,
+    defined_kinds: moka::future::Cache<Arc<str>, Arc<[DefinedKind]>>,
 }
 
 impl Dashboard {
@@ -48,8 +50,11 @@ impl Dashboard {
     ) -> Self {
         const CONTEXTS: u64 = 1000;
         const KINDS_LAST: Duration = Duration::from_secs(300);
+        const DEFINED_KINDS_LAST: Duration = Duration::from_secs(10);
         let discoveries = moka::future::Cache::builder().max_capacity(CONTEXTS).time_to_live(KINDS_LAST).build();
-        Self { anonymous, local, exchange, cache: read_cache::ReadCache::new(cache), discoveries }
+        let defined_kinds =
+            moka::future::Cache::builder().max_capacity(CONTEXTS).time_to_live(DEFINED_KINDS_LAST).build();
+        Self { anonymous, local, exchange, cache: read_cache::ReadCache::new(cache), discoveries, defined_kinds }
     }
 }
 

@@ -17,7 +17,8 @@ const NOT_RECONCILED: &str = "NotReconciledYet";
 
 #[derive(Serialize)]
 pub struct Row {
-    pub kind: &'static str,
+    /// A defined kind has its group too.
+    pub kind: String,
     pub namespace: String,
     pub name: String,
     pub state: ConditionStatus,
@@ -66,7 +67,7 @@ impl Row {
         };
         let names_what_it_uses = !kind.has_chain() || (has_reached_resources(&owner.status) && !is_behind(&owner));
         Self {
-            kind: kind.name(),
+            kind: kind.qualified_name(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
             state: readiness(&owner),

@@ -18,6 +18,8 @@ use crate::object::{Key, Kind, OwnerKey, meta};
 
 const PAGE_SIZE: usize = 50;
 const RECENT_EVENTS: usize = 30;
+/// This stands in the address of an owner that has no namespace.
+const NO_NAMESPACE: &str = "_";
 
 pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
     let (lists, hidden) = owner_lists(&visitor, &filter.namespace).await?;
@@ -38,7 +40,8 @@ pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Re
     let is_empty = rows(&lists).next().is_none();
     let is_missing = is_empty && !filter.namespace.is_empty() && is_missing(&visitor, &filter.namespace).await;
     Ok(visitor.show(json!({
-        "rows": shown, "page": page, "pages": pages, "counts": counts, "hidden": hidden, "isEmpty": is_empty,
+        "rows": shown,
+        "kinds": Value::from_iter(inspect::owner_kinds(&visitor).await.iter().map(|(kind, _)| kind.qualified_name())), "page": page, "pages": pages, "counts": counts, "hidden": hidden, "isEmpty": is_empty,
         "namespaceIsMissing": is_missing,
     })))
 }
@@ -51,12 +54,14 @@ pub async fn owner(
     visitor: Visitor,
     Path((kind, namespace, name)): Path<(String, String, String)>,
 ) -> Result<Response, ApiError> {
-    let kind = OwnerKind::named(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })?;
-    let tree = inspect::tree(&visitor, &OwnerKey { kind, key: Key::new(&namespace, &name) }).await?;
+    let namespace = if namespace == NO_NAMESPACE { "" } else { &namespace };
+    let kind =
+        OwnerKind::of_qualified_name(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })?;
+    let tree = inspect::tree(&visitor, &OwnerKey { kind, key: Key::new(namespace, &name) }).await?;
     let wiring = wiring(&visitor, kind, &tree).await;
     let kind = Kind::event();
     let selector = format!("involvedObject.uid={}", tree.uid);
-    let events = visitor.read_plainly(&kind, Key::new(&namespace, ""), ("fieldSelector", &selector)).await.map(|list| {
+    let events = visitor.read_plainly(&kind, Key::new(if namespace.is_empty() { "default" } else { namespace }, ""), ("fieldSelector", &selector)).await.map(|list| {
         let mut events: Vec<Value> = list.items(&kind).collect();
         events.sort_by(|a, b| meta::text(&a["lastTimestamp"]).cmp(meta::text(&b["lastTimestamp"])));
         let brief = |event: &Value| json!({ "type": event["type"], "reason": event["reason"], "message": event["message"], "time": event["lastTimestamp"] });
@@ -143,7 +148,9 @@ pub async fn blueprints(visitor: Visitor, Query(filter): Query<Filter>) -> Resul
 
 /// The lists that the user may see, with their rows worked out, and why the others are hidden.
 async fn owner_lists(visitor: &Visitor, namespace: &str) -> Result<(Vec<Arc<CachedRead>>, Vec<String>), ApiError> {
-    let results = join_all(OwnerKind::ALL.map(|kind| owner_list(visitor, kind, namespace))).await;
+    let kinds =
+        inspect::owner_kinds(visitor).await.into_iter().filter(|(_, kind)| kind.namespaced || namespace.is_empty());
+    let results = join_all(kinds.map(|(owner_kind, kind)| owner_list(visitor, owner_kind, kind, namespace))).await;
     let errors: Vec<&ApiError> = results.iter().filter_map(|result| result.as_ref().err()).collect();
     match errors.first() {
         Some(first) if errors.len() == results.len() => Err((*first).clone()),
@@ -151,8 +158,12 @@ async fn owner_lists(visitor: &Visitor, namespace: &str) -> Result<(Vec<Arc<Cach
     }
 }
 
-async fn owner_list(visitor: &Visitor, owner_kind: OwnerKind, namespace: &str) -> Result<Arc<CachedRead>, ApiError> {
-    let kind = Kind::own(owner_kind.name());
+async fn owner_list(
+    visitor: &Visitor,
+    owner_kind: OwnerKind,
+    kind: Arc<Kind>,
+    namespace: &str,
+) -> Result<Arc<CachedRead>, ApiError> {
     let list = visitor.read_plainly(&kind, Key::new(namespace, ""), ("", "")).await?;
     let source = list.clone();
     let work_out = move || source.items(&kind).map(|object| Row::new(owner_kind, object)).collect();

@@ -15,9 +15,9 @@ use super::Dashboard;
 use super::read_cache::{CachedRead, ReadKey, Served};
 use super::reply::{self, refusal};
 use crate::api::ApiError;
-use crate::cluster::{Client, Discovery, Page};
+use crate::cluster::{Client, DefinedKind, Discovery, Page, defined_kinds};
 use crate::inspect::{Objects, Reading};
-use crate::object::{Key, Kind, Version, parse_content};
+use crate::object::{Key, Kind, Version, parse_content, version_of};
 
 const PATIENCE: Duration = Duration::from_millis(1500);
 
@@ -95,21 +95,10 @@ impl Visitor {
 
     pub async fn review(&self, verb: &str, kind: &Kind, key: &Key) -> Result<(), ApiError> {
         let attributes = json!({
-            "verb": verb, "group": kind.group(), "version": kind.api_version.rsplit('/').next(), "resource": kind.plural,
+            "verb": verb, "group": kind.group(), "version": version_of(&kind.api_version), "resource": kind.plural,
             "namespace": key.namespace, "name": key.name,
         });
-        let reviews =
-            Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
-        let reply = self
-            .client
-            .create(
-                &reviews,
-                "",
-                &json!({ "spec": { "resourceAttributes": attributes } }),
-                crate::cluster::WriteMode::Real,
-            )
-            .await?;
-        if serde_json::from_str::<Value>(&reply.body).is_ok_and(|review| review["status"]["allowed"] == true) {
+        if self.client.may(attributes).await? {
             return Ok(());
         }
         let scope = if key.namespace.is_empty() {
@@ -134,6 +123,13 @@ impl CachedRead {
 }
 
 impl Objects for Visitor {
+    fn defined_kinds(&self) -> Reading<'_, Arc<[DefinedKind]>> {
+        let fetch = async { defined_kinds(&self.client).await.map(Arc::from) };
+        Box::pin(async {
+            self.dashboard.defined_kinds.try_get_with(self.context.clone(), fetch).await.map_err(Arc::unwrap_or_clone)
+        })
+    }
+
     fn kind<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Reading<'a, Arc<Kind>> {
         Box::pin(self.discovery.kind(&self.client, api_version, kind))
     }

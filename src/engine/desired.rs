@@ -57,8 +57,7 @@ pub enum PruneDecision<'a> {
 impl<'a> DesiredSet<'a> {
     /// Notes that this template and these inputs have a say in which objects are desired.
     pub fn derive_from(&mut self, render_context: &RenderContext<'a>) {
-        // A resource that passes an input through has a blank template.
-        if !render_context.template.name.is_empty() {
+        if render_context.template.is_stored_alone() {
             self.templates.push(render_context.template);
         }
         self.origins.extend(render_context.origins.iter().cloned());

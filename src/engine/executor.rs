@@ -1,6 +1,5 @@
 //! All that the engine may ask of the world, and all that it may do to it.
 
-use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,8 +8,8 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::Precondition;
-use super::program::YttProgram;
-use crate::api::{ApiError, InventoryEntry, OwnerKind, ReadError};
+use super::program::{YttProgram, matches_labels};
+use crate::api::{ApiError, InventoryEntry, LabelSelector, OwnerKind, ReadError};
 use crate::language::Context;
 use crate::object::{Digest, Key, Kind, LiveObject, OwnerKey, Snapshot, Version};
 
@@ -44,6 +43,11 @@ pub trait Executor: Sync {
 
     /// An object was written that no status names yet.
     fn wrote(&self, _: &InventoryEntry) {}
+
+    /// A value for a key that `carto.run/generate` names. Only an executor that really writes has to make one up.
+    fn new_password(&self) -> Result<String, String> {
+        Ok("<generated>".into())
+    }
 
     /// Outputs to take in place of those of a resource's object.
     fn assumed_outputs(&self, _resource: &str) -> Option<&Map<String, Value>> {
@@ -138,8 +142,10 @@ pub enum ReadRequest<'a> {
     Stamped { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key, at_least: Version },
     /// An object with an owner's labels, which the owner may be done with.
     Former { kind: &'a Arc<Kind>, key: &'a Key, account: &'a Key },
-    /// All of one kind that have this owner's labels.
-    Owned { kind: &'a Arc<Kind>, account: &'a Key },
+    /// All of one kind that have this owner's labels: at least those in this namespace.
+    Owned { kind: &'a Arc<Kind>, namespace: &'a str, account: &'a Key },
+    /// All of one kind that kro has labelled as those of the instance with this UID, as the server has them now.
+    LeftByKro { kind: &'a Arc<Kind>, instance: &'a str },
     /// The metadata of all of one kind in the owner's namespace.
     Candidates { kind: &'a Arc<Kind>, account: &'a Key },
     /// The metadata of a service account or a namespace.
@@ -163,7 +169,7 @@ pub enum ReadRequest<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum ObjectQuery<'a> {
     Named(&'a Key),
-    Labelled { namespace: &'a str, labels: &'a BTreeMap<String, String> },
+    Labelled { namespace: &'a str, labels: &'a LabelSelector },
 }
 
 impl ObjectQuery<'_> {
@@ -178,10 +184,7 @@ impl ObjectQuery<'_> {
     pub fn includes(&self, object: &Snapshot) -> bool {
         match self {
             Self::Named(key) => key.name == object.key.name,
-            Self::Labelled { labels, .. } => {
-                let own = object.labels();
-                labels.iter().all(|(key, value)| own[key] == *value)
-            }
+            Self::Labelled { labels, .. } => matches_labels(labels, &object.labels()),
         }
     }
 }
@@ -248,7 +251,7 @@ pub struct WatchKey(Digest);
 impl WatchKey {
     /// A supply chain, delivery or run template.
     pub fn blueprint(kind: OwnerKind, name: &str) -> Self {
-        Self(Digest::of(&(kind.name(), name)))
+        Self(Digest::of(&(kind.blueprint_kind(), name)))
     }
 
     pub fn object(kind: &Kind, key: &Key) -> Self {

@@ -6,8 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::retry::RecentFailure;
+use super::stamp::is_left_by_kro;
 use super::{Executor, ReadRequest, Versions};
-use crate::api::{ApiError, InventoryEntry, ReadError, ResourceStatus, RunRecord, StampedRef, Status};
+use crate::api::{
+    ApiError, FIELD_MANAGER, InventoryEntry, ReadError, ResourceStatus, RunRecord, StampedRef, Status, kro,
+};
 use crate::engine::Owner;
 use crate::engine::runs::{holds_secret, is_run};
 use crate::object::{Key, Kind, LiveObject, Role, group_of, managers, meta};
@@ -21,23 +24,32 @@ pub struct ObjectId {
     group: String,
     kind: String,
     name: String,
+    /// This is empty unless the object is in another namespace than its owner.
+    namespace: String,
 }
 
 impl ObjectId {
-    pub fn new(kind: &Kind, key: &Key) -> Self {
-        Self { group: kind.group().into(), kind: kind.name.clone(), name: key.name.to_string() }
+    /// `home` is the owner's namespace, here and below.
+    pub fn new(kind: &Kind, key: &Key, home: &str) -> Self {
+        Self::of(&entry(kind, key, home))
     }
 
     pub fn of(entry: &InventoryEntry) -> Self {
-        Self { group: group_of(&entry.api_version).into(), kind: entry.kind.clone(), name: entry.name.clone() }
+        let InventoryEntry { api_version, kind, name, namespace, .. } = entry;
+        Self {
+            group: group_of(api_version).into(),
+            kind: kind.clone(),
+            name: name.clone(),
+            namespace: namespace.clone(),
+        }
+    }
+
+    pub fn of_reference(reference: &StampedRef, home: &str) -> Self {
+        Self::of(&entry_of(reference, None, home))
     }
 
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub fn of_reference(reference: &StampedRef) -> Self {
-        Self::of(&entry_of(reference, None))
     }
 }
 
@@ -50,17 +62,17 @@ pub struct Inventory {
 
 impl Inventory {
     /// `unrecorded` was written since the status was.
-    pub fn new(status: &Status, unrecorded: &[InventoryEntry]) -> Self {
+    pub fn new(status: &Status, unrecorded: &[InventoryEntry], home: &str) -> Self {
         let orphans = status.orphans.iter().map(|orphan| (&orphan.stamped_ref, None));
         let resources = status.resources.iter().flat_map(ResourceStatus::stamped_objects);
         let current = resources.chain(status.stamped_ref.iter().map(|run| (run, status.run.as_ref())));
-        let named = orphans.clone().chain(current).map(|(reference, run)| entry_of(reference, run));
+        let named = orphans.clone().chain(current).map(|(reference, run)| entry_of(reference, run, home));
         let entries = status.inventory.iter().cloned().chain(named).chain(unrecorded.iter().cloned());
         Self {
             entries: entries.map(|entry| (ObjectId::of(&entry), entry)).collect(),
             doubtful: orphans
                 .filter(|(orphan, _)| orphan.object.uid.is_none())
-                .map(|(orphan, _)| ObjectId::of_reference(orphan))
+                .map(|(orphan, _)| ObjectId::of_reference(orphan, home))
                 .collect(),
         }
     }
@@ -71,6 +83,10 @@ impl Inventory {
 
     pub fn entries(&self) -> impl Iterator<Item = (&ObjectId, &InventoryEntry)> {
         self.entries.iter()
+    }
+
+    pub fn has_objects_elsewhere(&self) -> bool {
+        self.entries.keys().any(|id| !id.namespace.is_empty())
     }
 
     /// Returns whether its name is new.
@@ -90,7 +106,7 @@ impl Inventory {
         let is_the_owners = if live.snapshot.is_shared {
             crate::object::sharers(&live.value).iter().any(|sharer| sharer.owner == owner.id)
         } else {
-            meta::owner(&live.value).as_ref() == Some(&owner.id)
+            meta::owner(&live.value).map_or_else(|| is_left_by_kro(&live.value, owner.uid()), |named| named == owner.id)
         };
         let is_alike =
             meta::label(&live.value, owner.id.kind.watch_label()).is_some() && (!entry.run || is_run(&live.value));
@@ -100,8 +116,9 @@ impl Inventory {
     }
 
     /// What `status` has to list in `inventory`, since nothing else in it names them.
-    pub fn beyond(&self, status: &Status) -> Vec<InventoryEntry> {
-        let named: BTreeSet<ObjectId> = status.stamped_refs().map(ObjectId::of_reference).collect();
+    pub fn beyond(&self, status: &Status, home: &str) -> Vec<InventoryEntry> {
+        let named: BTreeSet<ObjectId> =
+            status.stamped_refs().map(|reference| ObjectId::of_reference(reference, home)).collect();
         let mut rest: Vec<&InventoryEntry> =
             self.entries().filter(|(id, _)| !named.contains(id)).map(|(_, entry)| entry).collect();
         if rest.len() > MAX_STORED {
@@ -126,7 +143,7 @@ pub async fn find_live(
         Err(ApiError::UnknownKind { .. }) => return Ok(None),
         kind => kind?,
     };
-    let key = &Key::new(kind.scope(owner.namespace()), &entry.name);
+    let key = &key_of(entry, kind, owner.namespace());
     let mut live = executor.observe_one(ReadRequest::Former { kind, key, account }).await?;
     if live.is_none() && !trusts_absence {
         live = match executor.observe_one(ReadRequest::Fresh { kind, key, account }).await {
@@ -140,32 +157,42 @@ pub async fn find_live(
 }
 
 /// The entry for an object of this name, before anything more is known of it.
-pub fn entry(kind: &Kind, key: &Key) -> InventoryEntry {
+pub fn entry(kind: &Kind, key: &Key, home: &str) -> InventoryEntry {
     InventoryEntry {
         api_version: kind.api_version.clone(),
         kind: kind.name.clone(),
         name: key.name.to_string(),
+        namespace: unless_at_home(&key.namespace, home),
         ..InventoryEntry::default()
     }
 }
 
-fn entry_of(reference: &StampedRef, run: Option<&RunRecord>) -> InventoryEntry {
+pub fn key_of(entry: &InventoryEntry, kind: &Kind, home: &str) -> Key {
+    Key::new(kind.scope(if entry.namespace.is_empty() { home } else { &entry.namespace }), &entry.name)
+}
+
+fn unless_at_home(namespace: &str, home: &str) -> String {
+    if namespace == home { String::new() } else { namespace.into() }
+}
+
+fn entry_of(reference: &StampedRef, run: Option<&RunRecord>, home: &str) -> InventoryEntry {
     let named = reference.object.to.clone();
     InventoryEntry {
         api_version: named.api_version,
         kind: named.kind,
         name: named.name,
+        namespace: unless_at_home(&named.namespace, home),
         uid: reference.object.uid.clone(),
         run: run.is_some(),
         secret: run.is_some_and(holds_secret),
     }
 }
 
-/// Whether one of the two operators made it, and not someone who passed their labels on.
+/// Whether Platen, Cartographer or kro made it, and not someone who passed their labels on.
 pub fn was_stamped(live: &LiveObject) -> bool {
     let entries = live.snapshot.managed_fields();
     let is_an_operator =
-        |role, name| role != Role::Other && [crate::api::FIELD_MANAGER, "cartographer"].contains(&name);
+        |role, name| role != Role::Other && [FIELD_MANAGER, "cartographer", kro::FIELD_MANAGER].contains(&name);
     live.snapshot.stored.is_some()
         || managers(&entries).iter().any(|manager| is_an_operator(manager.role, manager.name))
 }

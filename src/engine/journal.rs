@@ -1,10 +1,13 @@
 //! What one evaluation did and noticed: for events, logs, metrics and the commands.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::Mode;
+use super::program::TemplateSource;
 use super::status::{Event, EventReason, Failure};
-use crate::api::{StampedRef, TemplateKind};
+use crate::api::StampedRef;
 use crate::object::{Tracked, changed_paths};
 
 #[derive(Debug, Default)]
@@ -15,6 +18,8 @@ pub struct Journal {
     /// The UIDs of the objects whose deletion got no reply. Each may have gone all the same.
     pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
     pub warnings: Vec<Event>,
+    /// The fields that the server has dropped from the object at hand, once it has been sent that.
+    pub dropped_fields: Option<BTreeSet<String>>,
     pub metric_events: Vec<MetricEvent>,
     /// These are kept only in a mode that keeps content.
     pub rendered_resources: Vec<RenderedResource>,
@@ -151,7 +156,10 @@ pub enum MetricEvent {
 /// What one resource renders, or why it or its whole owner renders nothing.
 #[derive(Debug)]
 pub struct RenderedResource {
-    pub template: Option<(TemplateKind, String)>,
+    /// The resource's name. A Runnable's has none.
+    pub name: Option<String>,
+    /// Where the template is written, and the JSON pointer of its body there.
+    pub template: Option<(TemplateSource, String)>,
     pub object: Result<Value, Failure>,
     /// The inputs that had no value, as the resource and its output.
     pub awaited: Vec<(String, &'static str)>,

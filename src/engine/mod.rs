@@ -5,6 +5,8 @@
 //! that read only files have [`Preview`]. All are `async` only so that they can stop at each question and go on with
 //! the answer.
 
+pub mod check;
+mod deletion;
 mod desired;
 mod evaluation;
 mod executor;
@@ -12,6 +14,8 @@ mod grace;
 mod graph;
 mod inventory;
 mod journal;
+pub mod kind;
+mod order;
 mod orphan;
 mod owner;
 mod precondition;

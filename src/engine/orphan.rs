@@ -15,9 +15,9 @@ pub struct OrphanUsers {
 impl OrphanUsers {
     /// Reads them from the status that last named the object. `is_of` says whether an object that it does not name,
     /// such as an earlier run, is of a resource.
-    pub fn of(id: &ObjectId, status: &Status, is_of: impl Fn(&str) -> bool) -> Self {
+    pub fn of(id: &ObjectId, status: &Status, home: &str, is_of: impl Fn(&str) -> bool) -> Self {
         let name = id.name();
-        let is_it = |it: &StampedRef| it.object.to.name == name && ObjectId::of_reference(it) == *id;
+        let is_it = |it: &StampedRef| it.object.to.name == name && ObjectId::of_reference(it, home) == *id;
         if let Some(known) = status.orphans.iter().find(|orphan| is_it(&orphan.stamped_ref)) {
             return Self { resource: known.resource.clone(), used_by: known.used_by.clone() };
         }
@@ -109,8 +109,9 @@ mod tests {
         );
         let usage = |index: usize| {
             OrphanUsers::of(
-                &ObjectId::of_reference(status.resources[index].stamped_ref.as_ref().unwrap()),
+                &ObjectId::of_reference(status.resources[index].stamped_ref.as_ref().unwrap(), ""),
                 &status,
+                "",
                 |_| false,
             )
         };

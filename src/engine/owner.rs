@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::record::Record;
-use crate::api::{OwnerKind, OwnerParam, Status, annotation};
+use crate::api::{API_VERSION, FINALIZER, OwnerKind, OwnerParam, Status, annotation, kro};
 use crate::language::OwnerView;
 use crate::object::{Key, MAX_OBJECT_MEMORY, OwnerKey, Version, memory_of, meta};
 
-/// A Workload, Deliverable or Runnable, read for one evaluation.
+/// A Workload, a Deliverable, a Runnable or an instance of a defined kind, read for one evaluation.
 #[derive(Debug)]
 pub struct Owner {
     pub id: OwnerKey,
@@ -27,18 +27,22 @@ impl Owner {
         let status = object.get_mut("status").map(Value::take).unwrap_or_default();
         let memory = memory_of(&object["spec"]);
         if let Some(Value::Object(spec)) = object.get_mut("spec").filter(|_| memory > MAX_OBJECT_MEMORY) {
-            spec.retain(|field, _| field == "serviceAccountName");
+            spec.retain(|field, _| field == "serviceAccountName" && !kind.is_defined());
         }
         let id = OwnerKey { kind, key: meta::key(&object) };
         let record = Record::take(&mut object, &id).map(Box::new);
-        let params = meta::items(&object["spec"]["params"]).iter().filter_map(|p| OwnerParam::deserialize(p).ok());
+        let mut status = Status::of_owner(kind, status);
+        if status.cleanup.is_none() && status.owner_uid.as_deref() != Some(meta::uid(&object)) {
+            // It may have been restored into another namespace. Its objects were all in its own, and have come along.
+            status.move_objects_to(&id.key.namespace);
+        }
         Self {
             id,
             record,
             memory,
             version: meta::version(&object),
-            params: params.collect(),
-            status: Status::read(status),
+            params: params_of(kind, &object["spec"]),
+            status,
             view: OwnerView::new(kind, object),
         }
     }
@@ -64,6 +68,10 @@ impl Owner {
         self.status.owner_uid.as_deref() == Some(self.uid())
     }
 
+    pub fn api_version(&self) -> &str {
+        if self.id.kind.is_defined() { meta::api_version(self.object()) } else { API_VERSION }
+    }
+
     pub fn uid(&self) -> &str {
         meta::uid(self.object())
     }
@@ -77,8 +85,22 @@ impl Owner {
         Key::new(self.namespace(), self.service_account_name().unwrap_or("default"))
     }
 
+    /// A field of its spec that means something to Platen. An instance has none, whatever its params are called.
+    pub fn setting(&self, field: &str) -> &Value {
+        if self.id.kind.is_defined() { &Value::Null } else { &self.object()["spec"][field] }
+    }
+
+    /// Whether it has a finalizer that Platen has to remove: its own, or the one that kro has left on an instance.
+    pub fn awaits_finalizing(&self) -> bool {
+        meta::has_finalizer(self.object(), FINALIZER) || self.has_the_finalizer_of_kro()
+    }
+
+    pub fn has_the_finalizer_of_kro(&self) -> bool {
+        self.id.kind.is_defined() && meta::has_finalizer(self.object(), kro::FINALIZER)
+    }
+
     pub fn service_account_name(&self) -> Option<&str> {
-        self.object()["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty())
+        self.setting("serviceAccountName").as_str().filter(|name| !name.is_empty())
     }
 
     /// The supply chain or delivery that its status names, or its run template.
@@ -87,10 +109,27 @@ impl Owner {
     }
 
     pub fn run_template_name(&self) -> Option<&str> {
-        self.object()["spec"]["runTemplateRef"]["name"].as_str()
+        self.setting("runTemplateRef")["name"].as_str()
     }
 
     pub fn is_paused(&self) -> bool {
-        meta::annotation(self.object(), annotation::PAUSED) == Some("true")
+        self.pausing_annotation().is_some()
     }
+
+    /// The key and the value of the annotation that pauses it.
+    pub fn pausing_annotation(&self) -> Option<(&'static str, &str)> {
+        let given = |key| Some((key, meta::annotation(self.object(), key)?));
+        let of_kro =
+            || given(kro::RECONCILE).filter(|(_, value)| self.id.kind.is_defined() && kro::is_suspended(value));
+        given(annotation::PAUSED).filter(|(_, value)| *value == "true").or_else(of_kro)
+    }
+}
+
+/// Each field of an instance's spec is a param.
+fn params_of(kind: OwnerKind, spec: &Value) -> Vec<OwnerParam> {
+    if kind.is_defined() {
+        let fields = spec.as_object().into_iter().flatten();
+        return fields.map(|(name, value)| OwnerParam { name: name.clone(), value: value.clone() }).collect();
+    }
+    meta::items(&spec["params"]).iter().filter_map(|param| OwnerParam::deserialize(param).ok()).collect()
 }

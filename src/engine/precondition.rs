@@ -83,7 +83,8 @@ fn of_origins<'a>(origins: &[Origin], account: &'a Key) -> impl Iterator<Item = 
 
 /// The owner and its blueprint. A revision cannot change, and the owner says which one it is on.
 pub fn of_owner<'a>(owner: &'a Owner, blueprint: Option<&'a Blueprint>) -> Vec<Precondition<'a>> {
-    let kind = Kind::own(owner.id.kind.name());
+    let definition = blueprint.and_then(|it| it.spec.defines.as_ref()).filter(|_| owner.id.kind.is_defined());
+    let kind = definition.map_or_else(|| Kind::own(owner.id.kind.name()), Kind::defined);
     let key = Some(owner.id.key.clone());
     let blueprint = blueprint
         .filter(|it| !it.is_stored)
@@ -96,7 +97,11 @@ pub fn of_owner<'a>(owner: &'a Owner, blueprint: Option<&'a Blueprint>) -> Vec<P
 
 fn of_templates<'a>(templates: &[&'a Template], blueprint: Option<&Blueprint>) -> Vec<Precondition<'a>> {
     let are_live = blueprint.is_none_or(|blueprint| !blueprint.is_stored);
-    templates.iter().filter(|_| are_live).map(|template| Precondition::template(template)).collect()
+    templates
+        .iter()
+        .filter(|template| are_live && template.is_stored_alone())
+        .map(|template| Precondition::template(template))
+        .collect()
 }
 
 /// All that an object or a run was rendered from.

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::Owner;
 use super::runs::{RESTORED, holds_secret};
 use crate::api::{
-    InputStatus, ObjectRef, ObjectStatus, OwnerMove, ResourceStatus, RunOutcome, RunRecord, StampedRef, Status,
-    Unproven, annotation,
+    BlueprintRef, InputStatus, ObjectRef, ObjectStatus, OwnerMove, ResourceStatus, RunOutcome, RunRecord, StampedRef,
+    Status, Unproven, annotation,
 };
 use crate::object::{Digest, OwnerKey, meta};
 
@@ -56,6 +56,9 @@ struct FinishedRun {
     inputs: Vec<String>,
     api_version: String,
     kind: String,
+    /// This is empty unless the run is in another namespace than its owner.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    namespace: String,
     #[serde(flatten)]
     run: RunRecord,
 }
@@ -113,8 +116,11 @@ impl Record {
             excused: it.excused,
             untouched: it.unproven == Some(Unproven::Untouched),
         });
-        let mut record =
-            Self { of: name_of(&owner.id), moved, runs: current_runs(status).filter_map(finished).collect() };
+        let mut record = Self {
+            of: name_of(&owner.id),
+            moved,
+            runs: current_runs(status, owner.namespace()).filter_map(finished).collect(),
+        };
         if !record.runs.is_empty() && record.to_text().len() > MAX_BYTES {
             for finished in &mut record.runs {
                 finished.run.latest_success = None;
@@ -161,8 +167,9 @@ impl Record {
             ..OwnerMove::default()
         });
         let mut status = Status { last_move: last_move.map(Box::new), ..Status::default() };
-        for FinishedRun { resource, series, inputs, api_version, kind, run } in self.runs.iter().cloned() {
-            let object = ObjectRef::new(&api_version, &kind, owner.namespace(), &run.name);
+        for FinishedRun { resource, series, inputs, api_version, kind, namespace, run } in self.runs.iter().cloned() {
+            let namespace = if namespace.is_empty() { owner.namespace() } else { &namespace };
+            let object = ObjectRef::new(&api_version, &kind, namespace, &run.name);
             let stamped_ref = StampedRef { object, resource: kind.to_lowercase() };
             if !owner.id.kind.has_chain() {
                 let outputs =
@@ -193,9 +200,9 @@ fn name_of(owner: &OwnerKey) -> String {
 }
 
 /// The current run of each resource and series, whether or not it has finished.
-fn current_runs(status: &Status) -> impl Iterator<Item = FinishedRun> {
-    let of_runnable = status.stamped_ref.iter().zip(&status.run).map(|(reference, run)| {
-        let mut current = current_run(reference, run);
+fn current_runs(status: &Status, home: &str) -> impl Iterator<Item = FinishedRun> {
+    let of_runnable = status.stamped_ref.iter().zip(&status.run).map(move |(reference, run)| {
+        let mut current = current_run(reference, run, home);
         if let Some(success) = &mut current.run.latest_success {
             success.outputs = serde_json::to_string(&status.outputs).ok();
         }
@@ -208,7 +215,7 @@ fn current_runs(status: &Status) -> impl Iterator<Item = FinishedRun> {
         resource.stamped_objects().zip(series).enumerate().filter_map(move |(index, ((reference, run), series))| {
             // The first of a resource's runs has its inputs for all.
             let inputs = resource.inputs.iter().filter(|_| index == 0).filter(has_outputs).map(|it| it.name.clone());
-            Some(FinishedRun { series, ..current_run(reference, run?) }).map(|run| FinishedRun {
+            Some(FinishedRun { series, ..current_run(reference, run?, home) }).map(|run| FinishedRun {
                 resource: resource.name.clone(),
                 inputs: inputs.collect(),
                 ..run
@@ -218,13 +225,14 @@ fn current_runs(status: &Status) -> impl Iterator<Item = FinishedRun> {
     of_runnable.chain(of_resources)
 }
 
-fn current_run(reference: &StampedRef, run: &RunRecord) -> FinishedRun {
+fn current_run(reference: &StampedRef, run: &RunRecord, home: &str) -> FinishedRun {
     let digest = if holds_secret(run) { Some(RESTORED.into()) } else { run.digest.clone() };
-    let api_version = reference.object.to.api_version.clone();
-    let kind = reference.object.to.kind.clone();
+    let BlueprintRef { api_version, kind, namespace, .. } = reference.object.to.clone();
+    let namespace = if namespace == home { String::new() } else { namespace };
     FinishedRun {
         api_version,
         kind,
+        namespace,
         run: RunRecord { digest, pruning_error: None, ..run.clone() },
         ..Default::default()
     }

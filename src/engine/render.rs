@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::program::{Body, RenderContext, YttProgram};
 use super::stamp::{Rendered, kind_of};
-use super::status::{Failure, FailureSource};
+use super::status::Failure;
 use super::{Executor, Versions, YttCall, YttFailure};
 use crate::api::ApiError;
 use crate::language::{Rendering, check_limits};
@@ -39,10 +39,9 @@ pub async fn render(
     render_context: &RenderContext<'_>,
 ) -> Result<RenderOutput, RenderFailure> {
     let rendering = match &render_context.template.body {
-        Body::Tags(compiled) | Body::Cel(compiled) => compiled.render(&render_context.context).map_err(|error| {
-            let origin = error.field().map(|field| FailureSource::Field(field.into()));
-            RenderFailure::Failed(render_context.cannot_render(error).blaming(origin))
-        })?,
+        Body::Tags(compiled) | Body::Cel(compiled) => compiled
+            .render(&render_context.context)
+            .map_err(|error| RenderFailure::Failed(render_context.fails_to_render(&error)))?,
         Body::Ytt(program) => run_ytt(executor, render_context, program).await?,
     };
     let is_list = is_list(rendering.object.expose());
@@ -147,8 +146,13 @@ async fn finish(
 
 fn has_a_secret_name(render_context: &RenderContext, object: Tracked<&Value>) -> bool {
     let metadata = object.field("metadata");
-    let names =
-        [object.field("apiVersion"), object.field("kind"), metadata.field("name"), metadata.field("generateName")];
+    let names = [
+        object.field("apiVersion"),
+        object.field("kind"),
+        metadata.field("name"),
+        metadata.field("generateName"),
+        metadata.field("namespace"),
+    ];
     let Some(program) = render_context.template.ytt() else { return names.iter().any(Tracked::is_secret) };
     // In ytt's output, a secret value can be recognised only if it comes through unaltered.
     let has_another_source =

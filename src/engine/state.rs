@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::WriteCause;
+use super::inventory::ObjectId;
 use super::render_cache::RenderCacheEntry;
 use super::retry::{Backoff, Retry};
 use super::rollout::Admission;
-use super::stamp::ObjectState;
+use super::stamp::{ObjectState, Passwords};
 use crate::api::{InventoryEntry, RunRecord};
 use crate::object::{Digest, Snapshot, Version};
 
@@ -26,6 +27,7 @@ pub struct OwnerState {
     pub unrecorded: Vec<InventoryEntry>,
     pub(super) selected: Option<SelectedObject>,
     pub(super) orphans: OrphanState,
+    pub(super) finalization: Option<Box<FinalizationState>>,
     pub requeues: RequeueState,
     /// Whether the owner was seen being deleted with `--cascade=orphan`.
     pub leaves_its_objects: bool,
@@ -53,7 +55,10 @@ impl OwnerState {
         self.unrecorded = Vec::new();
         let backoff = if had_setback { self.requeues.backoff } else { Backoff::default() };
         self.requeues = RequeueState { backoff, ..RequeueState::default() };
-        self.resources.visit(|resource| resource.is_patched = false);
+        self.resources.visit(|resource| {
+            resource.is_patched = false;
+            resource.dropped_fields = None;
+        });
     }
 
     /// Forgets what was written, and keeps what was only worked out.
@@ -97,6 +102,14 @@ impl OrphanState {
             retry.hasten();
         }
     }
+}
+
+/// What saves requests while an owner that is being deleted waits for its objects.
+#[derive(Default)]
+pub struct FinalizationState {
+    /// The objects that the server has said are gone.
+    pub gone: BTreeSet<ObjectId>,
+    pub has_searched_for_strays: bool,
 }
 
 /// The object that a Runnable selects.
@@ -165,6 +178,10 @@ pub struct ResourceState {
     pub run: Option<Box<RunRecord>>,
     /// Whether the object was patched since the status was stored. Secret data has no digest that would tell.
     pub is_patched: bool,
+    /// The fields that the server has dropped, if it has been sent the object since the status was stored.
+    pub dropped_fields: Option<Box<[String]>>,
+    /// The generated keys of a Secret that has been deleted to be replaced, until its successor has them.
+    pub passwords: Option<Box<Passwords>>,
     /// This tells when masked outputs change, which the status cannot.
     pub secret_outputs: Option<Digest>,
     /// The state of each object or series of runs, where the resource has a loop or a List.

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::large::LARGE;
-use super::{LargeEvaluations, SharedReads, WatchHandles, Watchlist, Worker, now, reads};
-use crate::api::{ApiError, InventoryEntry, ReadError, Status};
+use super::{LargeEvaluations, SharedReads, WatchHandles, Watchlist, Worker, now, password, reads};
+use crate::api::{ApiError, InventoryEntry, ReadError, Status, kro};
 use crate::cluster::cache::{Cache, CacheReader, Informer};
 use crate::cluster::{Client, Discovery, ListQuery, Reply, WriteMode};
 use crate::engine::{
@@ -135,9 +135,11 @@ impl<'a> Live<'a> {
         let own = &*self.owner.key.namespace;
         let (query, namespace, account) = match request {
             _ if self.is_cache_only() && self.needs_the_server(request) => return Err(ReadError::Withheld),
-            ReadRequest::Stamped { kind, account, .. }
-            | ReadRequest::Former { kind, account, .. }
-            | ReadRequest::Owned { kind, account } => (self.stamped(kind), own, Some(account)),
+            ReadRequest::Stamped { kind, key, account, .. } | ReadRequest::Former { kind, key, account } => {
+                (self.stamped(kind), &*key.namespace, Some(account))
+            }
+            ReadRequest::Owned { kind, namespace, account } => (self.stamped(kind), namespace, Some(account)),
+            ReadRequest::LeftByKro { kind, instance } => return Ok(self.left_by_kro(kind, instance).await?),
             ReadRequest::Candidates { kind, account } => (metadata(kind), own, Some(account)),
             ReadRequest::Read { kind, ref query, account, .. } => (metadata(kind), query.namespace(), Some(account)),
             ReadRequest::Metadata { kind, key } => (metadata(kind), &*key.namespace, None),
@@ -154,7 +156,10 @@ impl<'a> Live<'a> {
             }
             ReadRequest::Owner(owner) if let Some(cached) = (self.services.owners)(owner) => return Ok(vec![cached]),
             ReadRequest::Owner(OwnerKey { kind, key }) | ReadRequest::FreshOwner(OwnerKey { kind, key }) => {
-                let kind = Kind::own(kind.name());
+                let kind = match self.services.discovery.of_owners(&self.services.client, *kind).await {
+                    Err(ApiError::UnknownKind { .. }) => return Ok(Vec::new()),
+                    found => found?,
+                };
                 return parsed(self.services.client.get(&kind, key, Version::ANY).await?, &kind, Detail::Metadata);
             }
         };
@@ -172,6 +177,17 @@ impl<'a> Live<'a> {
             _ => {}
         }
         found
+    }
+
+    /// An operator that has rights only in some namespaces looks in the instance's own.
+    async fn left_by_kro(&self, kind: &Arc<Kind>, instance: &str) -> Result<Vec<Arc<Snapshot>>, ApiError> {
+        let query =
+            ListQuery::all(kind.clone(), Detail::Stamped).labelled(&*format!("{}={instance}", kro::INSTANCE_ID));
+        let query = self.services.cache.narrowed(query, &self.owner.key.namespace);
+        let parse = |json: &str| LiveObject::parse(json, kind, Detail::Stamped).snapshot;
+        let mut found = Vec::new();
+        self.services.client.list(&query, Version::ANY, |page| found.extend(page.items().map(parse))).await?;
+        Ok(found)
     }
 
     /// A large evaluation goes on only in its turn.
@@ -198,6 +214,7 @@ impl<'a> Live<'a> {
             ReadRequest::Fresh { .. }
             | ReadRequest::Selected { .. }
             | ReadRequest::FreshOwner(_)
+            | ReadRequest::LeftByKro { .. }
             | ReadRequest::Namespace(_) => true,
             ReadRequest::Owner(owner) => (self.services.owners)(owner).is_none(),
             ReadRequest::Read { kind, query, account, .. } => !self.services.reads.is_held(kind, query, account),
@@ -214,7 +231,7 @@ impl<'a> Live<'a> {
             ReadRequest::Read { query, account, afresh, .. } => {
                 return self.read_as_tenant(reader, query, account, afresh).await;
             }
-            ReadRequest::Owned { .. } => return reader.owned_by(self.owner).await,
+            ReadRequest::Owned { namespace, .. } => return reader.owned_by(self.owner, namespace).await,
             _ => return reader.list(&self.owner.key.namespace, Version::ANY).await,
         };
         reader.include(self.owner).await?;
@@ -270,7 +287,7 @@ impl<'a> Live<'a> {
     async fn act(&self, action: Action<'_>) -> Result<ActionResult, ApiError> {
         let Action { kind, key, account, operation, is_dry_run } = action;
         let tenant = self.client(Some(account))?;
-        let reader = self.services.cache.reader(self.stamped(kind), &self.owner.key.namespace, || Ok(tenant.clone()));
+        let reader = self.services.cache.reader(self.stamped(kind), &key.namespace, || Ok(tenant.clone()));
         let parsed = |reply: Reply| (LiveObject::parse(&reply.body, kind, Detail::Stamped), reply);
         let request = request(&tenant, action);
         let (object, Reply { body, unknown_fields }) = match (reader.ok().filter(|_| !is_dry_run), operation) {
@@ -374,6 +391,10 @@ impl Executor for Live<'_> {
             usage.held.watch_keys.push(watch_key);
         }
         usage.used.watch_keys.push(watch_key);
+    }
+
+    fn new_password(&self) -> Result<String, String> {
+        password::generate().map_err(|error| error.to_string())
     }
 
     fn wrote(&self, entry: &InventoryEntry) {

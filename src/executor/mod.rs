@@ -3,6 +3,7 @@
 mod large;
 mod live;
 mod offline;
+mod password;
 mod reads;
 mod watch_handles;
 mod watchlist;
@@ -12,7 +13,7 @@ use std::time::Instant;
 
 pub use large::LargeEvaluations;
 pub use live::{Live, Reminders, Services};
-pub use offline::Offline;
+pub use offline::{Offline, is_cluster_scoped_by_name};
 pub use reads::SharedReads;
 pub use watch_handles::WatchHandles;
 pub use watchlist::Watchlist;

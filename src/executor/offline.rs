@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::{Stream, StreamExt};
 use serde_json::{Map, Value, json};
 
-use crate::api::{ApiError, ReadError};
+use crate::api::{ApiError, DEFAULT_GROUP, ReadError};
 use crate::engine::program::Catalog;
 use crate::engine::stamp::normalise;
 use crate::engine::{
@@ -34,6 +34,10 @@ const CLUSTER_SCOPED: [&str; 14] = [
     "ValidatingAdmissionPolicyBinding",
     "ValidatingWebhookConfiguration",
 ];
+
+pub fn is_cluster_scoped_by_name(kind: &str) -> bool {
+    CLUSTER_SCOPED.contains(&kind) || (kind.starts_with("Cluster") && kind != "Cluster")
+}
 
 pub struct Offline<'a> {
     ytt: Arc<Ytt>,
@@ -116,8 +120,12 @@ impl Executor for OfflineExecutor<'_> {
         let (Versions::Only(api_version) | Versions::Preferably(api_version)) = versions;
         let mut specs = self.offline.of_kind("CustomResourceDefinition").map(|crd| &crd["spec"]);
         let defined = specs.find(|spec| spec["names"]["kind"] == kind && spec["group"] == group_of(api_version));
-        let is_cluster_scoped = CLUSTER_SCOPED.contains(&kind) || (kind.starts_with("Cluster") && kind != "Cluster");
-        let is_namespaced = defined.map_or(!is_cluster_scoped, |spec| spec["scope"] == "Namespaced");
+
+        let mut definitions = self.offline.of_kind("ClusterSupplyChain").map(|chain| &chain["spec"]["defines"]);
+        let group = |definition: &Value| definition["group"].as_str().unwrap_or(DEFAULT_GROUP).to_owned();
+        let defined =
+            defined.or_else(|| definitions.find(|it| it["kind"] == kind && group(it) == group_of(api_version)));
+        let is_namespaced = defined.map_or(!is_cluster_scoped_by_name(kind), |spec| spec["scope"] != "Cluster");
         Box::pin(async move { Ok(Kind::known(api_version, kind, &kind.to_lowercase(), is_namespaced, true)) })
     }
 
@@ -154,6 +162,13 @@ impl Executor for OfflineExecutor<'_> {
             Operation::Patch { .. } | Operation::Delete { .. } => Value::Null,
         };
         meta::take(&mut object, "resourceVersion");
+        // A given object of the same name says what a controller would have reported.
+        let given = self.within(&action.key.namespace, action.kind).find(|given| given.key == *action.key);
+        if let Some((fields, status)) =
+            object.as_object_mut().zip(given.and_then(|it| it.value().get("status").cloned()))
+        {
+            fields.insert("status".into(), status);
+        }
         let object = LiveObject::new(object, action.kind, Detail::Stamped);
         Box::pin(async { Ok(ActionResult { object, json: String::new(), unknown_fields: Vec::new() }) })
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::api::ApiError;
+use crate::api::{ApiError, LabelRequirement, LabelSelector, SelectorOperator};
 use crate::cluster::{Client, ListQuery};
 use crate::engine::ObjectQuery;
 use crate::object::{Detail, Digest, Key, Kind, LiveObject, Snapshot, Version};
@@ -68,7 +68,7 @@ pub async fn fetch(tenant: Client, kind: &Arc<Kind>, query: ObjectQuery<'_>) -> 
     match query {
         ObjectQuery::Named(key) => found.extend(tenant.get_or_list(kind, key).await?.as_deref().map(parse)),
         ObjectQuery::Labelled { namespace, labels } => {
-            let labels = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+            let labels = terms(labels);
             let query = ListQuery { labels, ..ListQuery::all(kind.clone(), Detail::Content).within(namespace) };
             tenant.list(&query, Version::ANY, |page| found.extend(page.items().map(parse))).await?;
         }
@@ -76,4 +76,16 @@ pub async fn fetch(tenant: Client, kind: &Arc<Kind>, query: ObjectQuery<'_>) -> 
     found.retain(|object| query.includes(object));
     found.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(found)
+}
+
+/// The selector as the server reads it. Its values are known to be label values, so none can add a term.
+fn terms(selector: &LabelSelector) -> Vec<String> {
+    let expressions =
+        selector.match_expressions.iter().map(|LabelRequirement { key, operator, values }| match operator {
+            SelectorOperator::In => format!("{key} in ({})", values.join(",")),
+            SelectorOperator::NotIn => format!("{key} notin ({})", values.join(",")),
+            SelectorOperator::Exists => key.clone(),
+            SelectorOperator::DoesNotExist => format!("!{key}"),
+        });
+    selector.match_labels.iter().map(|(key, value)| format!("{key}={value}")).chain(expressions).collect()
 }

@@ -9,20 +9,24 @@ mod tree;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, try_join_all};
-pub use params::{Param, params};
 use serde_json::Value;
 use similar::TextDiff;
-pub use tree::{ObjectView, ResourceView, Tree, tree};
 
-use crate::api::ApiError;
+use crate::api::{ApiError, OwnerKind};
+use crate::cluster::DefinedKind;
 use crate::engine::program::Catalog;
 use crate::object::{Key, Kind, yaml};
+
+pub use params::{Param, params};
+pub use tree::{ObjectView, ResourceView, Tree, tree};
 
 pub type Reading<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
 
 /// Where objects come from: the API server, or the dashboard's cache.
 pub trait Objects: Sync {
     fn kind<'a>(&'a self, api_version: &'a str, kind: &'a str) -> Reading<'a, Arc<Kind>>;
+
+    fn defined_kinds(&self) -> Reading<'_, Arc<[DefinedKind]>>;
 
     /// An object that does not exist is an error, in the server's words.
     fn get<'a>(&'a self, kind: &'a Arc<Kind>, key: &'a Key) -> Reading<'a, Value>;
@@ -33,6 +37,22 @@ pub trait Objects: Sync {
         namespace: Option<&'a str>,
         selector: Option<&'a str>,
     ) -> Reading<'a, Vec<Value>>;
+}
+
+/// Platen's own kinds of owner, and then the defined ones, as far as those can be found.
+pub async fn owner_kinds(objects: &dyn Objects) -> Vec<(OwnerKind, Arc<Kind>)> {
+    let defined = objects.defined_kinds().await.unwrap_or_default();
+    let own = OwnerKind::ALL.map(|kind| (kind, Kind::own(kind.name())));
+    own.into_iter().chain(defined.iter().map(|it| (it.owner_kind(), it.kind.clone()))).collect()
+}
+
+/// The kind as which the server has these owners.
+pub async fn kind_of(objects: &dyn Objects, kind: OwnerKind) -> Result<Arc<Kind>, ApiError> {
+    if !kind.is_defined() {
+        return Ok(Kind::own(kind.name()));
+    }
+    let found = objects.defined_kinds().await?.iter().find(|it| it.owner_kind() == kind).map(|it| it.kind.clone());
+    found.ok_or_else(|| ApiError::UnknownKind { api_version: kind.group().into(), kind: kind.name().into() })
 }
 
 pub async fn catalog(objects: &dyn Objects) -> Result<Catalog, ApiError> {

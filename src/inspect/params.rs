@@ -27,7 +27,7 @@ impl Param {
     fn set(&mut self, ParamDeclaration { value, is_fixed, constraints, .. }: ParamDeclaration) {
         self.value = value.cloned();
         self.fixed = is_fixed;
-        self.required = constraints.required;
+        self.required = constraints.is_required();
         self.description = constraints.description.clone().or(self.description.take());
         self.schema = constraints.schema.clone().or(self.schema.take());
         let of_value = value.and_then(|value| match value {
@@ -47,13 +47,16 @@ impl Param {
 /// it.
 pub fn params(blueprint: &Blueprint, catalog: &Catalog) -> Vec<Param> {
     let mut all = BTreeMap::<&str, Param>::new();
-    for resource in &blueprint.spec.resources {
+    // A chain may have only outputs.
+    let resources =
+        blueprint.spec.resources.iter().map(Some).chain(blueprint.spec.resources.is_empty().then_some(None));
+    for resource in resources {
         let mut own = BTreeMap::<&str, Param>::new();
-        let templates = blueprint.templates().filter(|(user, ..)| user.name == resource.name);
+        let templates = blueprint.templates().filter(|(user, ..)| resource.is_some_and(|it| it.name == user.name));
         let templates = templates.filter_map(|(_, kind, name)| catalog.template(kind, name).ok());
         // A resource with options may use any of its templates.
         let of_templates = templates.flat_map(|template| param_declarations(None, None, Some(template)));
-        for declared in of_templates.chain(param_declarations(Some(blueprint), Some(resource), None)) {
+        for declared in of_templates.chain(param_declarations(Some(blueprint), resource, None)) {
             own.entry(declared.name).or_default().set(declared);
         }
         for (name, param) in own {

@@ -1,16 +1,19 @@
 //! The runs of one resource, each with how it ended by the rule that the operator goes by.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::Objects;
 use crate::api::{
-    ApiError, ConditionStatus, REVISION_KIND, ResourceStatus, RunOutcome, RunRecord, StampedRef, TemplateKind,
+    ApiError, ConditionStatus, ObjectRef, REVISION_KIND, ResourceStatus, RunOutcome, RunRecord, StampedRef,
+    TemplateKind,
 };
 use crate::engine::Owner;
-use crate::engine::program::{HealthCheck, Revision, Template};
+use crate::engine::program::{Blueprint, HealthCheck, ObservedObject, Revision, Template};
 use crate::engine::runs::sequence_of;
 use crate::language::OwnerBudget;
-use crate::object::{Key, Kind, meta};
+use crate::object::{Key, Kind, Tracked, meta};
 
 /// The name and outcome of each run, newest first.
 pub async fn runs(
@@ -21,7 +24,7 @@ pub async fn runs(
     record: &RunRecord,
 ) -> Result<Vec<(String, ConditionStatus)>, ApiError> {
     let kind = objects.kind(&current.object.to.api_version, &current.object.to.kind).await?;
-    let mut runs = objects.list(&kind, Some(owner.namespace()), Some(&owner.id.selector())).await?;
+    let mut runs = objects.list(&kind, Some(&current.object.to.namespace), Some(&owner.id.selector())).await?;
     runs.retain(|run| {
         meta::owner(run).as_ref() == Some(&owner.id)
             && (resource.name.is_empty() || meta::is_of_resource(run, &resource.name))
@@ -29,26 +32,36 @@ pub async fn runs(
     runs.sort_by_cached_key(|run| (sequence_of(run), meta::text(&run["metadata"]["creationTimestamp"]).to_owned()));
     let template = template(objects, owner, resource).await;
     let budget = OwnerBudget::default();
-    let outcome = |run: &Value| match &template {
-        Some(template) => template.outcome(run, &kind, &budget),
-        None => recorded_outcome(record, meta::name(run))
-            .unwrap_or_else(|| HealthCheck::RunSucceeded.outcome(run, &kind, &budget)),
+    let outcome = |run: &Value| {
+        let observed = &ObservedObject::new(Tracked::public(run), &kind, &budget).of_owner(&owner.view);
+        match &template {
+            Some(template) => template.outcome(observed),
+            None => {
+                recorded_outcome(record, meta::name(run)).unwrap_or_else(|| HealthCheck::RunSucceeded.outcome(observed))
+            }
+        }
     };
     Ok(runs.iter().rev().map(|run| (meta::name(run).into(), outcome(run).into())).collect())
 }
 
 /// The template that the resource is rendered from, if the user may read it. A Runnable's has no rule to be read.
-async fn template(objects: &dyn Objects, owner: &Owner, resource: &ResourceStatus) -> Option<Template> {
-    let named = &resource.template_ref.as_ref()?.to;
-    let kind = TemplateKind::named(&named.kind)?;
-    let object = match &owner.status.revision {
-        Some(revision) => {
-            let stored = objects.get(&Kind::own(REVISION_KIND), &Key::cluster_scoped(revision)).await.ok()?;
-            Revision::read(&stored)?.template(kind, &named.name)?
+async fn template(objects: &dyn Objects, owner: &Owner, resource: &ResourceStatus) -> Option<Arc<Template>> {
+    let get = async |kind, name| objects.get(&Kind::own(kind), &Key::cluster_scoped(name)).await.ok();
+    let owner_kind = owner.id.kind;
+    if let Some(revision) = &owner.status.revision {
+        return Revision::read(&get(REVISION_KIND, revision).await?)?.template_of(resource);
+    }
+    match &resource.template_ref {
+        Some(ObjectRef { to: named, .. }) => {
+            let kind = TemplateKind::named(&named.kind)?;
+            Template::compile(kind, &get(kind.name(), &named.name).await?).ok().map(Arc::new)
         }
-        None => objects.get(&Kind::own(kind.name()), &Key::cluster_scoped(&named.name)).await.ok()?,
-    };
-    Template::compile(kind, &object).ok()
+        None if owner_kind.has_chain() => {
+            let blueprint = get(owner_kind.blueprint_kind(), owner.blueprint_name()?).await?;
+            Blueprint::compile(owner_kind.family(), &blueprint).inline_template(&resource.name).cloned()
+        }
+        None => None,
+    }
 }
 
 /// How a run ended, if the owner's status says so.

@@ -8,12 +8,11 @@ use serde_json::{Map, Value, json};
 use super::runs::runs;
 use super::state::{awaits_its_turn, blocker, is_behind, readiness};
 use super::{Objects, Reading};
-use crate::api::{
-    API_VERSION, ApiError, ConditionStatus, ConditionType, OwnerKind, Reason, ResourceStatus, StampedRef,
-};
+use crate::api::{ApiError, ConditionStatus, ConditionType, GROUP, OwnerKind, Reason, ResourceStatus, StampedRef};
+use crate::cluster::{DefinedKind, is_built_in};
 use crate::engine::Owner;
 use crate::language::as_text;
-use crate::object::{Key, Kind, OwnerKey, meta};
+use crate::object::{Key, OwnerKey, group_of, meta};
 
 /// How far to follow owners that owners stamp.
 const MAX_DEPTH: usize = 3;
@@ -22,6 +21,8 @@ const READER_HINT: &str = "Reading blueprints takes the ClusterRole platen-chain
 #[derive(Serialize)]
 pub struct Tree {
     pub owner: String,
+    /// A defined kind has its group too.
+    pub kind: String,
     pub uid: String,
     /// The blueprint, in words.
     pub blueprint: Option<String>,
@@ -136,7 +137,7 @@ impl TreeBuilder<'_> {
     }
 
     async fn tree(&self, id: &OwnerKey, depth: usize) -> Result<Tree, ApiError> {
-        let owner = Owner::new(id.kind, self.0.get(&Kind::own(id.kind.name()), &id.key).await?);
+        let owner = Owner::new(id.kind, self.0.get(&super::kind_of(self.0, id.kind).await?, &id.key).await?);
         let status = &owner.status;
         let mut resources = Vec::new();
         let mut outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
@@ -154,10 +155,12 @@ impl TreeBuilder<'_> {
             resources.push(ResourceView { name: "run".into(), outputs: std::mem::take(&mut outputs), ..view });
         }
         let named = owner.blueprint_name();
-        let is_unselected = named.is_none() && !status.conditions.is_empty();
-        let selectors = if named.is_none() { self.selectors(&owner).await } else { Ok(Vec::new()) };
+        let is_unselected = named.is_none() && !id.kind.is_defined() && !status.conditions.is_empty();
+        let selectors =
+            if named.is_none() && !id.kind.is_defined() { self.selectors(&owner).await } else { Ok(Vec::new()) };
         Ok(Tree {
             owner: id.to_string(),
+            kind: id.kind.qualified_name(),
             uid: owner.uid().into(),
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
             blueprint_name: named.map(Into::into),
@@ -199,14 +202,24 @@ impl TreeBuilder<'_> {
                     view.runs_error = Some(error.to_string());
                 }
             }
-        } else if let Some(kind) = OwnerKind::named(&named.kind)
-            && named.api_version == API_VERSION
-            && depth < MAX_DEPTH
+        } else if depth < MAX_DEPTH
+            && let Some(kind) = self.as_an_owner(&named.api_version, &named.kind).await
         {
             let id = OwnerKey { kind, key: Key::new(&named.namespace, &named.name) };
             view.stamps = self.subtree(&id, depth + 1).await.ok().map(Box::new);
         }
         view
+    }
+
+    async fn as_an_owner(&self, api_version: &str, kind: &str) -> Option<OwnerKind> {
+        match group_of(api_version) {
+            GROUP => OwnerKind::named(kind),
+            group if is_built_in(group) => None,
+            group => {
+                let defined = self.0.defined_kinds().await.ok()?;
+                defined.iter().map(DefinedKind::owner_kind).find(|it| (it.group(), it.name()) == (group, kind))
+            }
+        }
     }
 
     async fn selectors(&self, owner: &Owner) -> Result<Vec<SelectorReport>, ApiError> {

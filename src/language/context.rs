@@ -45,8 +45,14 @@ impl OwnerView {
     }
 
     /// The owner as a template that copies it gets it.
-    fn written(&self) -> &Value {
+    pub fn written(&self) -> &Value {
         self.written.get_or_init(|| typed(self.kind, &self.stored, Blanks::Omitted))
+    }
+
+    /// Whether templates read the owner under this name. ytt has `owner` only for an instance, since a program that
+    /// was written before could notice a new name.
+    fn is_called(&self, name: &str) -> bool {
+        name == "owner" || self.kind.variables().contains(&name)
     }
 
     /// The first `depth` steps of `path` lead to the owner.
@@ -86,6 +92,10 @@ impl<'a> Context<'a> {
         self.values.insert(name.into(), value.into());
     }
 
+    pub fn unset(&mut self, name: &str) {
+        self.values.remove(name);
+    }
+
     pub fn set_params(&mut self, Params { values, with_doubles }: Params) {
         self.set("params", Tracked::public(values.into()));
         self.set_doubles("params", with_doubles);
@@ -113,8 +123,8 @@ impl<'a> Context<'a> {
     pub fn variable(&self, name: &str) -> Option<Variable<'_>> {
         static EMPTY: LazyLock<Value> = LazyLock::new(|| Map::new().into());
         let value = match self.values.get(name) {
-            _ if self.owner.kind.variables().contains(&name) => Tracked::public(self.owner.written()),
-            None if name == "inputs" || name == "reads" => Tracked::public(&*EMPTY),
+            _ if self.owner.is_called(name) => Tracked::public(self.owner.written()),
+            None if matches!(name, "inputs" | "reads" | "variables" | "objects") => Tracked::public(&*EMPTY),
             value => value?.view(),
         };
         Some(Variable { value, with_doubles: self.with_doubles.get(name) })
@@ -146,7 +156,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn read(&self, path: &Path, fuel: &Fuel) -> Result<Tracked<Cow<'_, Value>>, PathError> {
         match path.field(0) {
-            Some(name) if self.owner.kind.variables().contains(&name) => {
+            Some(name) if self.owner.is_called(name) => {
                 Ok(Tracked::public(Cow::Borrowed(self.owner.read(1, path, fuel)?)))
             }
             Some(name) => {

@@ -60,10 +60,10 @@ pub struct Rendering {
 }
 
 #[derive(Debug)]
-pub struct Compiled(TemplateValue);
+pub struct Compiled(pub(super) TemplateValue);
 
 #[derive(Debug)]
-enum TemplateValue {
+pub(super) enum TemplateValue {
     Constant(Value),
     /// A string with tags or expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
@@ -72,6 +72,15 @@ enum TemplateValue {
 }
 
 impl TemplateValue {
+    pub(super) fn field(&self, name: &str) -> Option<&Self> {
+        let Self::Map(fields) = self else { return None };
+        fields.iter().find(|(key, _)| matches!(key, TemplateKey::Plain(key) if key == name)).map(|(_, field)| field)
+    }
+
+    pub(super) fn constant(&self, name: &str) -> Option<&Value> {
+        if let Self::Constant(value) = self.field(name)? { Some(value) } else { None }
+    }
+
     fn keys(&self) -> impl Iterator<Item = &TemplateKey> {
         let fields = if let Self::Map(fields) = self { &fields[..] } else { &[] };
         fields.iter().map(|(key, _)| key)
@@ -79,7 +88,7 @@ impl TemplateValue {
 }
 
 #[derive(Debug)]
-enum TemplateKey {
+pub(super) enum TemplateKey {
     Plain(String),
     /// Text with expressions, and the JSON pointer of its field.
     Text(Vec<Part>, String),
@@ -122,11 +131,7 @@ impl Compiled {
 
     /// The value of a top-level field that has no tag.
     pub fn constant(&self, name: &str) -> Option<&Value> {
-        let TemplateValue::Map(fields) = &self.0 else { return None };
-        match fields.iter().find(|(key, _)| matches!(key, TemplateKey::Plain(key) if key == name))? {
-            (_, TemplateValue::Constant(value)) => Some(value),
-            _ => None,
-        }
+        self.0.constant(name)
     }
 
     /// Every tag, with the JSON pointer of the field that it is in.
@@ -328,7 +333,7 @@ impl Renderer<'_> {
 }
 
 /// Go escapes these characters. Doing the same leaves text that Cartographer stamped unchanged.
-fn push_json_like_go(text: &mut String, value: &Value) {
+pub(super) fn push_json_like_go(text: &mut String, value: &Value) {
     for c in value.to_string().chars() {
         match c {
             '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => text.push_str(&format!("\\u{:04x}", c as u32)),

@@ -75,8 +75,9 @@ fn resolve<'a>(declarations: impl Iterator<Item = ParamDeclaration<'a>>, owner: 
     for declared in declarations {
         match declared.value {
             None if declared.is_of_a_template => {}
+            None if declared.constraints.required == Some(false) => {}
             // An entry that is required takes away what earlier ones gave.
-            None if declared.constraints.required => {
+            None if declared.constraints.is_required() => {
                 params.remove(declared.name);
             }
             value => {

@@ -20,14 +20,16 @@ struct Rule {
 }
 
 impl ParamRules {
-    pub fn new<'a>(declared: impl Iterator<Item = (&'a String, &'a ParamConstraints)>) -> Self {
-        let demanding =
-            declared.enumerate().filter(|(_, (_, constraints))| constraints.required || constraints.schema.is_some());
+    /// `is_of_a_crd` says that the params become a defined kind's fields, so that the server enforces CEL rules.
+    pub fn new<'a>(declared: impl Iterator<Item = (&'a String, &'a ParamConstraints)>, is_of_a_crd: bool) -> Self {
+        let demanding = declared
+            .enumerate()
+            .filter(|(_, (_, constraints))| constraints.is_required() || constraints.schema.is_some());
         let rule = |(index, (name, constraints)): (usize, (&String, &ParamConstraints))| Rule {
             index,
             name: name.clone(),
             constraints: constraints.clone(),
-            schema: constraints.schema.clone().map(compile),
+            schema: constraints.schema.clone().map(|schema| compile(schema, is_of_a_crd)),
         };
         Self(demanding.map(rule).collect())
     }
@@ -43,11 +45,12 @@ impl ParamRules {
             .filter_map(|rule| Some((format!("/{}/schema", rule.index), rule.schema.as_ref()?.as_ref().err()?.clone())))
     }
 
-    /// What is wrong with these values, in words for someone who has not read the blueprint.
-    pub fn violations(&self, params: &Map<String, Value>) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(|Rule { name, constraints, schema, .. }| {
+    /// What is wrong with these values, in words for someone who has not read the blueprint. `home` is where
+    /// the owner sets params.
+    pub fn violations(&self, params: &Map<String, Value>, home: &str) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(move |Rule { name, constraints, schema, .. }| {
             let problem = match params.get(name) {
-                None if constraints.required => "is required: set it in spec.params".into(),
+                None if constraints.is_required() => format!("is required: set it in {home}"),
                 value => {
                     let error = schema.as_ref()?.as_ref().ok()?.validate(value?).err()?;
                     let place = error.instance_path().as_str();
@@ -61,8 +64,9 @@ impl ParamRules {
     }
 }
 
-fn compile(mut schema: Value) -> Result<Validator, String> {
-    from_openapi(&mut schema)?;
+/// A validator of all but the schema's CEL rules.
+pub fn compile(mut schema: Value, is_of_a_crd: bool) -> Result<Validator, String> {
+    from_openapi(&mut schema, is_of_a_crd)?;
     // OpenAPI 3.0 builds on this draft.
     let options = jsonschema::options().with_draft(Draft::Draft4).with_pattern_options(PatternOptions::regex());
     options.build(&schema).map_err(|error| {
@@ -71,12 +75,18 @@ fn compile(mut schema: Value) -> Result<Validator, String> {
 }
 
 /// Puts a CRD's own keywords in the terms of JSON Schema, and refuses those that would go unheeded.
-fn from_openapi(schema: &mut Value) -> Result<(), String> {
+fn from_openapi(schema: &mut Value, is_of_a_crd: bool) -> Result<(), String> {
     let Value::Object(keywords) = schema else { return Ok(()) };
-    if let Some(unsupported) =
-        ["$ref", "$schema", "x-kubernetes-validations"].iter().find(|it| keywords.contains_key(**it))
-    {
+    if let Some(unsupported) = ["$ref", "$schema"].iter().find(|it| keywords.contains_key(**it)) {
         return Err(format!("a param's schema cannot have {unsupported}"));
+    }
+    if keywords.remove("x-kubernetes-validations").is_some() && !is_of_a_crd {
+        return Err(
+            "a param's schema cannot have x-kubernetes-validations, except in a chain that defines a kind".into()
+        );
+    }
+    if keywords.get("x-kubernetes-list-type").is_some_and(|it| it == "set") && is_of_a_crd {
+        keywords.insert("uniqueItems".into(), true.into());
     }
     let is_set = |keyword| keywords.get(keyword).is_some_and(|value| value == true);
     let is_nullable = is_set("nullable");
@@ -92,6 +102,7 @@ fn from_openapi(schema: &mut Value) -> Result<(), String> {
     if types.len() > 1 {
         keywords.insert("type".into(), types.into());
     }
+    let from_openapi = |inner: &mut Value| from_openapi(inner, is_of_a_crd);
     keywords.iter_mut().try_for_each(|(keyword, inner)| match (&**keyword, inner) {
         ("enum" | "default" | "example", _) => Ok(()),
         ("properties" | "patternProperties" | "dependencies", Value::Object(fields)) => {
@@ -108,12 +119,13 @@ mod tests {
     use crate::testing::yaml;
 
     fn check(constraints: &str, params: &str) -> String {
-        let rules = ParamRules::new([(&"p".into(), &serde_json::from_value(yaml(constraints)).unwrap())].into_iter());
+        let rules =
+            ParamRules::new([(&"p".into(), &serde_json::from_value(yaml(constraints)).unwrap())].into_iter(), false);
         let params = yaml(params);
         rules
             .diagnostics()
             .map(|(_, diagnostic)| diagnostic)
-            .chain(rules.violations(params.as_object().unwrap()))
+            .chain(rules.violations(params.as_object().unwrap(), "spec.params"))
             .collect()
     }
 

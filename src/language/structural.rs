@@ -32,7 +32,7 @@ pub fn has_numbers(schema: &Value) -> bool {
 }
 
 /// The fields or items of the value that the schema describes, each with its own schema.
-fn parts<'v, 's>(value: &'v mut Value, schema: &'s Value) -> Vec<(&'v mut Value, &'s Value)> {
+pub fn parts<'v, 's>(value: &'v mut Value, schema: &'s Value) -> Vec<(&'v mut Value, &'s Value)> {
     match value {
         Value::Object(fields) => {
             let of_field = |name: &str| schema["properties"].get(name).or(schema.get("additionalProperties"));

@@ -1,5 +1,5 @@
-//! Fields that a template has given up, by the annotation `carto.run/ignore-paths`, and those of a
-//! shared object that differ from one of its owners to the next.
+//! Fields that a template has given up, by the annotation `carto.run/ignore-paths`, those of a
+//! shared object that differ from one of its owners to the next, and a Secret's generated keys.
 
 use json_patch::jsonptr::Pointer;
 use serde_json::{Map, Value};
@@ -27,6 +27,7 @@ impl IgnoredPaths {
             if is_essential(&tokens) { Err(IgnoreError::Essential(path.into())) } else { Ok(tokens) }
         });
         let mut paths: Vec<Vec<String>> = paths.collect::<Result<_, _>>()?;
+        paths.extend(generated_keys(object).map(|key| vec!["data".into(), key.into()]));
         if super::is_shared(object) {
             let labels = label::OF_A_RESOURCE.map(|key| vec!["labels", key]);
             let annotations = [annotation::SHARED_BY, annotation::OWNER_NAME].map(|key| vec!["annotations", key]);
@@ -54,6 +55,12 @@ impl IgnoredPaths {
             copy(body, live, path);
         }
     }
+}
+
+/// The keys that the annotation `carto.run/generate` names.
+pub fn generated_keys(object: &Value) -> impl Iterator<Item = &str> {
+    let listed = meta::annotation(object, annotation::GENERATE).unwrap_or_default();
+    listed.split(',').map(str::trim).filter(|key| !key.is_empty())
 }
 
 fn is_essential(path: &[String]) -> bool {

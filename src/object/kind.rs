@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Key, LiveObject};
-use crate::api::{API_VERSION, ObjectRef, REVISION_KIND, StampedRef};
+use crate::api::{API_VERSION, KindDefinition, ObjectRef, REVISION_KIND, StampedRef};
 
 /// A kind at one version, as discovery describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,11 @@ impl Kind {
         )
     }
 
+    /// The kind that a supply chain defines.
+    pub fn defined(definition: &KindDefinition) -> Arc<Self> {
+        Self::known(&definition.api_version(), &definition.kind, &definition.plural(), definition.is_namespaced(), true)
+    }
+
     pub fn service_account() -> Arc<Self> {
         Self::known("v1", "ServiceAccount", "serviceaccounts", true, false)
     }
@@ -44,6 +49,10 @@ impl Kind {
 
     pub fn definition() -> Arc<Self> {
         Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false, true)
+    }
+
+    pub fn cluster_role() -> Arc<Self> {
+        Self::known("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false, false)
     }
 
     pub fn pod() -> Arc<Self> {
@@ -101,6 +110,10 @@ impl Kind {
 /// The group of an `apiVersion`, which is empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+pub fn version_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or(api_version, |(_, version)| version)
 }
 
 impl fmt::Display for Kind {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{FieldSet, meta};
-use crate::api::FIELD_MANAGER;
+use crate::api::{FIELD_MANAGER, kro};
 
 /// The server gives this name whatever an object held while it had no `managedFields`.
 const UNATTRIBUTED: &str = "before-first-apply";
@@ -13,7 +13,8 @@ const CARTOGRAPHER: &str = "cartographer";
 pub enum Role {
     /// Platen's apply, which removes what it no longer sends.
     Applied,
-    /// Stamped by a create or an update, where no apply reaches: by Platen or by Cartographer.
+    /// Stamped by a create or an update, where no apply reaches: by Platen or by Cartographer. Or
+    /// applied by kro, whose fields no apply of ours removes.
     Stamped,
     /// The object was made again from a backup. That credits the tool with every field, whoever had set it.
     Restored,
@@ -48,7 +49,7 @@ pub fn managers(entries: &[Value]) -> Vec<Manager<'_>> {
         let applies = entry["operation"] == "Apply";
         let role = match name {
             FIELD_MANAGER if applies => Role::Applied,
-            FIELD_MANAGER => Role::Stamped,
+            FIELD_MANAGER | kro::FIELD_MANAGER => Role::Stamped,
             UNATTRIBUTED => Role::Unattributed,
             _ if stampers.contains(&name) && (name == CARTOGRAPHER || referrers.contains(&name)) => Role::Stamped,
             _ if stampers.contains(&name) => Role::Restored,

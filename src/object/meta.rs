@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{Key, OwnerKey, Version};
-use crate::api::{GROUP, OwnerKind};
-use crate::api::{annotation, label};
+use super::{Key, OwnerKey, Version, group_of};
+use crate::api::{GROUP, OwnerKind, annotation, label};
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -12,6 +11,10 @@ pub fn text(value: &Value) -> &str {
 
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn api_version(object: &Value) -> &str {
+    text(&object["apiVersion"])
 }
 
 pub fn kind(object: &Value) -> &str {
@@ -75,8 +78,12 @@ pub fn controller(object: &Value) -> Option<&Value> {
 /// The owner that an object belongs to: its controller, or if it has none, the one that its labels name.
 pub fn owner(object: &Value) -> Option<OwnerKey> {
     let Some(controller) = controller(object) else { return owner_by_labels(object) };
-    let is_ours = text(&controller["apiVersion"]).split('/').next() == Some(GROUP);
-    let kind = OwnerKind::named(text(&controller["kind"])).filter(|_| is_ours)?;
+    let group = group_of(text(&controller["apiVersion"]));
+    let kind = if group == GROUP {
+        OwnerKind::named(kind(controller))?
+    } else {
+        instance_kind(object).filter(|own| (own.group(), own.name()) == (group, kind(controller)))?
+    };
     // Cartographer gave cluster-scoped objects a controller too, which cannot say its namespace.
     let namespace = match namespace(object) {
         "" => label(object, kind.namespace_label())?,
@@ -85,14 +92,19 @@ pub fn owner(object: &Value) -> Option<OwnerKey> {
     Some(OwnerKey { kind, key: Key::new(namespace, text(&controller["name"])) })
 }
 
+fn instance_kind(object: &Value) -> Option<OwnerKind> {
+    OwnerKind::claimed(label(object, label::INSTANCE_GROUP)?, label(object, label::INSTANCE_KIND)?)
+}
+
 fn owner_by_labels(object: &Value) -> Option<OwnerKey> {
-    // A Workload's labels may be copied down to what its Deliverable or Runnable stamps, never up.
-    OwnerKind::ALL.into_iter().rev().find_map(|kind| {
+    // A Workload's labels may be copied down to what its Deliverable or Runnable stamps, never up. Those that name an
+    // instance's kind are never copied.
+    instance_kind(object).into_iter().chain(OwnerKind::ALL.into_iter().rev()).find_map(|kind| {
         let labelled = label(object, kind.name_label())?;
         let full = annotation(object, annotation::OWNER_NAME).filter(|full| super::label_value(full) == labelled);
         let namespace = match namespace(object) {
             "" => label(object, kind.namespace_label())?,
-            own => own,
+            own => label(object, label::OWNER_NAMESPACE).unwrap_or(own),
         };
         Some(OwnerKey { kind, key: Key::new(namespace, full.unwrap_or(labelled)) })
     })

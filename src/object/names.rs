@@ -30,7 +30,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// A Workload, Deliverable or Runnable, by name.
+/// A Workload, a Deliverable, a Runnable or an instance of a defined kind, by name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct OwnerKey {
     pub kind: OwnerKind,

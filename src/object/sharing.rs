@@ -1,7 +1,7 @@
 //! An object that several owners render, by the annotation `carto.run/shared`.
 //!
 //! It has no controller. Its holders are its owner references, so that Kubernetes collects it with the last of
-//! them. A cluster-scoped object can have none, and lists its holders in an annotation. The first holder's
+//! them. Where one cannot be a reference, an annotation lists them all instead. The first holder's
 //! labels are on it, and its rendering decides the content.
 
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ pub fn is_shared(object: &Value) -> bool {
 pub fn sharers(object: &Value) -> Vec<Sharer> {
     let sharer = |kind, namespace, name, uid: &str| {
         Some(Sharer {
-            owner: OwnerKey { kind: OwnerKind::named(kind)?, key: Key::new(namespace, name) },
+            owner: OwnerKey { kind: OwnerKind::of_qualified_name(kind)?, key: Key::new(namespace, name) },
             uid: uid.into(),
         })
     };
@@ -45,11 +45,22 @@ pub fn sharers(object: &Value) -> Vec<Sharer> {
     references.filter_map(of_reference).collect()
 }
 
-/// Other references stay.
+pub fn lists_sharers_in_an_annotation(object: &Value) -> bool {
+    meta::annotation(object, annotation::SHARED_BY).is_some()
+}
+
+/// Lists the sharers in the annotation, whether or not they could be references.
+pub fn annotate_sharers(object: &mut Value, sharers: &[Sharer]) {
+    let entry = |Sharer { owner: OwnerKey { kind, key }, uid }: &Sharer| {
+        format!("{}/{}/{}/{uid}", kind.qualified_name(), key.namespace, key.name)
+    };
+    meta::annotate(object, annotation::SHARED_BY, Vec::from_iter(sharers.iter().map(entry)).join(","));
+}
+
+/// Lists the sharers in the way that the object has. Other references stay.
 pub fn set_sharers(object: &mut Value, sharers: &[Sharer]) {
-    if meta::namespace(object).is_empty() {
-        let entry = |Sharer { owner, uid }: &Sharer| format!("{}/{}/{uid}", owner.kind, owner.key);
-        return meta::annotate(object, annotation::SHARED_BY, sharers.iter().map(entry).collect::<Vec<_>>().join(","));
+    if meta::namespace(object).is_empty() || lists_sharers_in_an_annotation(object) {
+        return annotate_sharers(object, sharers);
     }
     let reference = |Sharer { owner, uid }: &Sharer| json!({ "apiVersion": API_VERSION, "kind": owner.kind.name(), "name": owner.key.name, "uid": uid });
     let others =

@@ -107,6 +107,12 @@ impl LiveObject {
 
     fn build(mut value: Value, kind: &Kind, detail: Detail, whole: bool) -> Self {
         let managed = tidy(&mut value, kind);
+        if let Some(Value::Object(annotations)) =
+            value.pointer_mut("/metadata/annotations").filter(|_| detail == Detail::Metadata)
+        {
+            // This has the whole object again.
+            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        }
         let mut stored = None;
         let mut managed_fields = None;
         if detail == Detail::Stamped
@@ -148,7 +154,8 @@ impl LiveObject {
 /// Objects of one kind that agree in this are much alike: it is what stamped them, or what they follow.
 fn role(object: &Value) -> &str {
     let blueprint = ["supplyChainRef", "deliveryRef"].into_iter().find_map(|it| object["status"][it]["name"].as_str());
-    meta::label(object, label::TEMPLATE_NAME).or(blueprint).unwrap_or_default()
+    let template = meta::label(object, label::TEMPLATE_NAME).filter(|name| !name.is_empty());
+    template.or(meta::label(object, label::RESOURCE_NAME)).or(blueprint).unwrap_or_default()
 }
 
 fn covers_input_fields(set: FieldSet, object: &Value) -> bool {

@@ -8,3 +8,15 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let (distance, name) = nearby.min()?;
     (distance <= (typed.len() / 3).max(1)).then(|| format!("did you mean [{name}]?"))
 }
+
+/// The nearest name, or all of them.
+pub fn choose<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.collect();
+    suggest(typed, known.iter().copied()).unwrap_or_else(|| format!("use one of [{}]", known.join(", ")))
+}
+
+/// Whether `typed` is so close to a known name that it can hardly be meant as a name of its own.
+pub fn is_a_slip_for(typed: &str, known: &str) -> bool {
+    const MIN_LENGTH: usize = 4;
+    typed.eq_ignore_ascii_case(known) || (known.len() >= MIN_LENGTH && strsim::osa_distance(typed, known) == 1)
+}

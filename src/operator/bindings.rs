@@ -113,7 +113,7 @@ async fn review_binding(context: &Context, namespace: &str) -> Result<bool, ApiE
         is_desired = has_it && own.is_some_and(|json| meta::is_deleting(&parse_content(&json, &Kind::namespace())));
     }
     if is_desired != has_it {
-        client.set_finalizer(&kind, &binding, meta::version(&binding), &finalizer, is_desired).await?;
+        client.set_finalizer(&kind, &binding, meta::version(&binding), (&finalizer, is_desired), &[]).await?;
     }
     Ok(is_desired)
 }

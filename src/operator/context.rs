@@ -6,7 +6,9 @@ use std::time::Duration;
 use tokio_util::task::TaskTracker;
 
 use super::Settings;
+use super::checker::Checker;
 use super::events::Outbox;
+use super::kinds::KindWatch;
 use super::registry::OwnerRegistry;
 use super::threads::Supervisor;
 use super::triggers::Triggers;
@@ -15,6 +17,7 @@ use crate::cluster::cache::{Cache, CacheSettings, Informer, Keep};
 use crate::cluster::{Client, Discovery, LeaseDeadline};
 use crate::engine::{EvaluationOptions, Mode, Owner};
 use crate::executor::{LargeEvaluations, Services, SharedReads};
+use crate::language::fill_defaults;
 use crate::object::Snapshot;
 use crate::ytt::Ytt;
 
@@ -27,6 +30,8 @@ pub struct Context {
     pub catalog_informers: OnceLock<Vec<Arc<Informer>>>,
     /// The informer of revisions. It is set once it has filled, which it never does without their CRD.
     pub revision_informer: OnceLock<Arc<Informer>>,
+    pub kinds: KindWatch,
+    pub checker: Checker,
     /// The work that is in no queue: plans, and owners that wait for an informer or for ytt.
     pub tasks: TaskTracker,
     pub outbox: Outbox,
@@ -37,12 +42,14 @@ pub struct Context {
 
 impl Context {
     pub fn new(client: &Client, deadline: LeaseDeadline, settings: Settings) -> Self {
-        let triggers = Arc::new(Triggers::new(OwnerRegistry::new(&settings.workers), deadline.clone()));
+        let triggers = Arc::new(Triggers::new(OwnerRegistry::new(&settings), deadline.clone()));
         Self {
             services: services(client.behind(deadline.clone()), &triggers, &settings),
             triggers,
             catalog_informers: OnceLock::new(),
             revision_informer: OnceLock::new(),
+            kinds: KindWatch::default(),
+            checker: Checker::default(),
             tasks: TaskTracker::new(),
             outbox: Outbox::default(),
             supervisor: Supervisor::default(),
@@ -60,20 +67,41 @@ impl Context {
     }
 
     pub fn read_owner(&self, kind: OwnerKind, snapshot: &Snapshot) -> Owner {
-        let owner = Owner::new(kind, snapshot.value());
+        let mut object = snapshot.value();
+        // The server fills in a default that the CRD has gained whenever the instance is read, and sends no event for it.
+        if let Some((spec, schema)) = object.get_mut("spec").zip(self.registry().spec_schema(kind)) {
+            fill_defaults(spec, &schema);
+        }
+        let owner = Owner::new(kind, object);
         if self.settings.keeps_records { owner.restored() } else { owner }
     }
 
-    /// The informers of Platen's own kinds, as far as they have been started.
-    pub fn own_informers(&self) -> Vec<Arc<Informer>> {
-        let mut informers = self.registry().all_informers();
+    /// The informers of this kind of owner, and those of Platen's own kinds, as far as they have been started.
+    fn informers_for(&self, kind: OwnerKind) -> Vec<Arc<Informer>> {
+        let mut informers =
+            Vec::from_iter(OwnerKind::ALL.into_iter().chain([kind]).flat_map(|it| self.registry().informers(it)));
         informers.extend(self.catalog_informers.get().into_iter().flatten().cloned());
         informers.extend(self.revision_informer.get().cloned());
         informers
     }
 
-    /// How long the operator has been unable to hear of a change to an owner, a blueprint or a template.
+    pub fn all_informers(&self) -> Vec<Arc<Informer>> {
+        let mut informers = self.registry().all_informers();
+        informers
+            .extend(self.catalog_informers.get().into_iter().flatten().chain(self.revision_informer.get()).cloned());
+        informers.extend(self.kinds.informers().into_iter().chain(self.checker.informer()));
+        informers.extend(self.services.cache.informers());
+        informers
+    }
+
+    /// How long the operator has been unable to hear of a change to an owner, a blueprint or a template. Instances do not
+    /// count, since one chain's kind must not take the operator from all others.
     pub fn blind_for(&self) -> Option<Duration> {
+        self.blind_for_kind(OwnerKind::WORKLOAD)
+    }
+
+    /// The same, where the owners of this kind count too.
+    pub fn blind_for_kind(&self, kind: OwnerKind) -> Option<Duration> {
         if self.catalog_informers.get().is_none() {
             return Some(Duration::MAX);
         }
@@ -84,7 +112,7 @@ impl Context {
             Some(_) => informer.query().namespace.is_some() && self.settings.scope.namespaces.len() > 1,
             None => false,
         };
-        let informers = self.own_informers();
+        let informers = self.informers_for(kind);
         informers.iter().filter(|informer| !is_excused(informer)).filter_map(|informer| informer.blind_for()).max()
     }
 }

@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
 use super::folding::{EventHistory, Folded};
-use crate::api::{API_VERSION, ApiError};
+use crate::api::ApiError;
 use crate::cluster::{Client, WriteMode};
 use crate::engine::status::{Event, EventReason};
 use crate::engine::{Backoff, ChangeVerb, Journal, MetricEvent, Owner};
@@ -31,6 +31,7 @@ const MAX_BACKLOG: usize = 4096;
 pub struct InvolvedObject<'a> {
     /// The log names the object so.
     pub name: &'a (dyn std::fmt::Display + Sync),
+    pub api_version: &'a str,
     pub kind: &'a str,
     pub key: &'a Key,
     pub uid: &'a str,
@@ -111,7 +112,7 @@ let paths = &change.paths;
 
 /// The Event to send. `None` where the object has had too many.
 fn manifest(
-    InvolvedObject { name, kind, key, uid }: InvolvedObject,
+    InvolvedObject { name, api_version, kind, key, uid }: InvolvedObject,
     history: &mut EventHistory,
     event: Event,
 ) -> Option<Value> {
@@ -124,7 +125,7 @@ fn manifest(
     Some(json!({
         "metadata": { "name": format!("{prefix}.{id:x}") },
         "involvedObject": {
-            "apiVersion": API_VERSION, "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid,
+            "apiVersion": api_version, "kind": kind, "namespace": key.namespace, "name": key.name, "uid": uid,
         },
         "type": if event.is_warning { "Warning" } else { "Normal" },
         "reason": event.reason.to_string(),

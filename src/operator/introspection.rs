@@ -1,6 +1,5 @@
 //! What the operator says of itself: its probes, its metrics, and how far it has got.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -23,9 +22,9 @@ pub fn probes(context: &Context) -> Probes {
 /// The metrics, with the gauges brought up to date.
 pub fn metrics(context: &Context) -> String {
     METRICS.leader.set(context.deadline.is_ahead().into());
-    for (kind, queues) in context.registry().kinds() {
+    for (kind, queue) in context.registry().owner_queues() {
         for (name, priority) in [("urgent", Priority::Urgent), ("bulk", Priority::Bulk)] {
-            let depth = queues.owners.depth(priority);
+            let depth = queue.depth(priority);
             METRICS.queue_depth.get_or_create(&[("kind", kind.name()), ("priority", name)]).set(depth as i64);
         }
     }
@@ -37,7 +36,7 @@ pub fn metrics(context: &Context) -> String {
             }
         }
     }
-    let informers = informers(context);
+    let informers = context.all_informers();
     let informers =
         informers.iter().map(|informer| (informer.query().kind.resource(), informer.state_name(), informer.size()));
     METRICS.encode_with(informers, rollouts.into_iter())
@@ -45,8 +44,12 @@ pub fn metrics(context: &Context) -> String {
 
 /// How far the operator has got: with what it has heard, and with the work that follows from that.
 pub fn progress(context: &Context) -> Value {
-    let kinds = || context.registry().kinds().map(|(_, queues)| queues);
-    let queues = kinds().map(|queues| &queues.owners).chain(kinds().filter_map(|queues| queues.blueprints.as_ref()));
+    let registry = context.registry();
+    let queues = registry
+        .owner_queues()
+        .into_iter()
+        .map(|(_, queue)| queue)
+        .chain(registry.blueprint_queues().values().cloned());
     let (queued, timers): (Vec<usize>, Vec<_>) = queues.map(|queue| queue.outlook()).unzip();
     let next_timer = timers.into_iter().flatten().min();
     json!({
@@ -54,12 +57,8 @@ pub fn progress(context: &Context) -> Value {
         "leading": context.deadline.is_ahead(),
         "work": queued.iter().sum::<usize>() + context.tasks.len() + context.outbox.len(),
         "secondsUntilMoreWork": next_timer.map(|at| at.saturating_duration_since(Instant::now()).as_secs_f32()),
-        "informers": informers(context).iter().map(|informer| describe(informer)).collect::<Value>(),
+        "informers": context.all_informers().iter().map(|informer| describe(informer)).collect::<Value>(),
     })
-}
-
-fn informers(context: &Context) -> Vec<Arc<Informer>> {
-    [context.own_informers(), context.services.cache.informers()].concat()
 }
 
 fn describe(informer: &Informer) -> Value {

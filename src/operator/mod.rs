@@ -2,18 +2,20 @@
 //!
 //! ```text
 //! watches → triggers → queue of owners     → OwnerController     → objects, status, events
-//!                    → queue of blueprints → BlueprintController → status, or the RolloutController
+//!                    → queue of blueprints → BlueprintController → CRD, type check, status or the RolloutController
 //! ```
 //!
 //! The controllers share one [`Context`]. All that they decide is decided in `engine`.
 
 mod bindings;
 mod blueprints;
+mod checker;
 mod context;
 mod endpoints;
 mod events;
 mod folding;
 mod introspection;
+mod kinds;
 mod owners;
 mod probes;
 mod queue;
@@ -28,6 +30,7 @@ mod threads;
 mod triggers;
 mod watches;
 
+use std::collections::BTreeSet;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,10 +40,6 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tracing::info;
 
-pub use scope::Scope;
-pub use settings::Settings;
-pub use threads::{Threads, exit_on_uncontained_panic};
-
 use blueprints::BlueprintController;
 use context::Context;
 use owners::OwnerController;
@@ -48,6 +47,12 @@ use queue::{Queue, Ticket};
 use rollouts::RolloutController;
 
 use crate::cluster::{Client, LeaseDeadline};
+
+pub use scope::Scope;
+pub use settings::Settings;
+pub use threads::{Threads, exit_on_uncontained_panic};
+
+const SCHEMA_SWEEP: Duration = Duration::from_secs(10);
 
 pub struct Operator {
     context: Arc<Context>,
@@ -73,29 +78,45 @@ impl Operator {
     pub async fn run(&self, threads: &Threads) {
         let context = &self.context;
         watches::start(context).await;
+        kinds::start(context).await;
         self.resync_all();
         info!("watching");
 
-        let mut workers = JoinSet::new();
-        for (kind, queues) in context.triggers.registry.kinds() {
-            let owners = self.owners.clone();
-            let serve = move |ticket| owners.clone().serve(kind, ticket);
-            workers.spawn_on(work(queues.owners.clone(), context.deadline.clone(), serve), &threads.handle);
-            if let Some(queue) = &queues.blueprints {
-                let blueprints = self.blueprints.clone();
-                let serve = move |ticket| blueprints.clone().serve(kind, ticket);
-                workers.spawn_on(work(queue.clone(), context.deadline.clone(), serve), &threads.handle);
-            }
-        }
         let idle_timeout = context.settings.idle_timeout;
         let idle_check = (idle_timeout / 4).max(Duration::from_millis(100));
         tokio::select! {
-            _ = workers.join_next() => {}
+            () = self.serve_queues(threads) => {}
             () = every(idle_check, || context.services.cache.stop_idle(idle_timeout)) => {}
             () = every(context.settings.resync_period, || context.triggers.resync()) => {}
             () = self.follow_leadership() => {}
             never = watches::start_revisions_once_needed(context) => match never {},
+            never = kinds::follow(context) => match never {},
+            () = every(SCHEMA_SWEEP, || context.checker.schemas.drop_old()) => {}
             never = bindings::keep_bindings(context) => match never {},
+        }
+    }
+
+    /// Hands out the work of every queue, and of each one that is added. Returns if one of these tasks ends.
+    async fn serve_queues(&self, threads: &Threads) {
+        let registry = self.context.registry();
+        let deadline = &self.context.deadline;
+        let mut workers = JoinSet::new();
+        for (&kind, queue) in registry.blueprint_queues() {
+            let blueprints = self.blueprints.clone();
+            let serve = move |ticket| blueprints.clone().serve(kind, ticket);
+            workers.spawn_on(work(queue.clone(), deadline.clone(), serve), &threads.handle);
+        }
+        let mut served = BTreeSet::new();
+        loop {
+            for (kind, queue) in registry.owner_queues().into_iter().filter(|(kind, _)| served.insert(*kind)) {
+                let owners = self.owners.clone();
+                let serve = move |ticket| owners.clone().serve(kind, ticket);
+                workers.spawn_on(work(queue, deadline.clone(), serve), &threads.handle);
+            }
+            tokio::select! {
+                _ = workers.join_next() => return,
+                () = registry.has_grown.notified() => {}
+            }
         }
     }
 
@@ -112,7 +133,7 @@ impl Operator {
     /// Lets the reconciles that are under way finish, and their events go out.
     pub async fn drain(&self) {
         let Context { triggers, deadline, outbox, .. } = &*self.context;
-        let is_working = || triggers.registry.kinds().any(|(_, queues)| queues.owners.is_working());
+        let is_working = || triggers.registry.owner_queues().iter().any(|(_, queue)| queue.is_working());
         while deadline.is_ahead() && (is_working() || outbox.len() > 0) {
             sleep(Duration::from_millis(20)).await;
         }
@@ -135,6 +156,7 @@ impl Operator {
         self.context.triggers.resync();
         self.rollouts.begin_warming();
         self.context.triggers.review_all_rollouts();
+        self.context.triggers.review_definitions(None);
     }
 }
 

@@ -67,7 +67,13 @@ impl OwnerController {
         let events = reconcile.events;
 
         context.triggers.review_rollouts(id.kind, Some(owner));
-        let involved = InvolvedObject { name: id, kind: id.kind.name(), key: &id.key, uid: owner.uid() };
+        let involved = InvolvedObject {
+            name: id,
+            api_version: owner.api_version(),
+            kind: id.kind.name(),
+            key: &id.key,
+            uid: owner.uid(),
+        };
         context.outbox.publish(&context.services.client, involved, &mut memory.events, events).await;
         self.memories.lock().insert(id.clone(), memory);
         outcome

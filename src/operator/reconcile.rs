@@ -108,7 +108,7 @@ impl<'a> Reconcile<'a> {
     /// `is_readable` is false for an owner whose spec is nested too deeply to be parsed.
     pub async fn run(&mut self, is_readable: bool) -> ReconcileOutcome {
         let Self { context, owner, .. } = *self;
-        if meta::is_deleting(owner.object()) && !meta::has_finalizer(owner.object(), FINALIZER) {
+        if meta::is_deleting(owner.object()) && !owner.awaits_finalizing() {
             // Whatever is written for the owner now would hold up a foreground deletion for ever.
             self.memory.watch_handles.release(&owner.id, &context.services.watchlist);
             return ReconcileOutcome::Gone;

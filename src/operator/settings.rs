@@ -12,6 +12,8 @@ use crate::cluster::cache::{DeclaredKind, MissPolicy};
 pub struct Settings {
     /// The kinds of owner that are served, each with how many of its owners are reconciled at once.
     pub workers: BTreeMap<OwnerKind, NonZeroUsize>,
+    /// How many instances of each defined kind are reconciled at once.
+    pub instance_workers: NonZeroUsize,
     pub scope: Scope,
     /// Whether the annotation `carto.run/record` is written and believed.
     pub keeps_records: bool,

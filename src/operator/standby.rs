@@ -25,9 +25,9 @@ pub async fn stand_by(context: &Context) -> Vec<CacheReader> {
 async fn readers_in_use(context: &Context) -> Vec<CacheReader> {
     let Services { client, cache, .. } = &context.services;
     let mut readers: HashMap<ListQuery, CacheReader> = HashMap::new();
-    for (kind, _) in context.registry().kinds() {
+    for kind in context.registry().kinds() {
         for owner in context.registry().owners(kind) {
-            let status = Status::read(owner.value()["status"].take());
+            let status = Status::of_owner(kind, owner.value()["status"].take());
             for query in queries(&context.services, kind, &status).await {
                 if let Ok(reader) = cache.reader(query, &owner.key.namespace, || Ok(client.clone())) {
                     readers.insert(reader.query().clone(), reader);

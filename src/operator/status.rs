@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::api::{ApiError, FINALIZER, InventoryEntry, Status, annotation};
+use crate::api::{ApiError, FINALIZER, InventoryEntry, Status, annotation, kro};
 use crate::cluster::Client;
 use crate::cluster::cache::{CacheReader, Informer};
 use crate::engine::Owner;
@@ -32,16 +32,18 @@ impl<'a> StatusWriter<'a> {
     pub async fn write_if_changed(&mut self, status: &Status) -> Result<(), ApiError> {
         if self.version != self.owner.version || status.is_news_after(&self.owner.status) {
             let key = &self.owner.id.key;
-            let request = self.client.replace_status(self.owners.kind(), key, self.version, status);
+            let stored = status.stored_form(self.owner.id.kind);
+            let request = self.client.replace_status(self.owners.kind(), key, self.version, &stored);
             self.version = self.owners.write(key, request).await?.0.snapshot.version;
         }
         Ok(())
     }
 
     pub async fn set_finalizer(&mut self, is_desired: bool) -> Result<(), ApiError> {
+        let former = Vec::from_iter(self.owner.has_the_finalizer_of_kro().then_some(kro::FINALIZER));
         // The owner's watch event brings the next reconcile.
         self.client
-            .set_finalizer(self.owners.kind(), self.owner.object(), self.version, FINALIZER, is_desired)
+            .set_finalizer(self.owners.kind(), self.owner.object(), self.version, (FINALIZER, is_desired), &former)
             .await
             .map(drop)
     }

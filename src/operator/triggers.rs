@@ -10,14 +10,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 use super::bindings::Reviews;
 use super::queue::Priority;
 use super::registry::OwnerRegistry;
-use crate::api::{BlueprintStatus, FINALIZER, OwnerKind, REVISION_KIND, TemplateKind};
+use crate::api::{BlueprintStatus, FINALIZER, OwnerKind, REVISION_KIND, TemplateKind, kro};
 use crate::cluster::cache::StoreEvent;
 use crate::cluster::{LeaseDeadline, ListQuery};
-use crate::engine::program::{Blueprint, Catalog};
+use crate::engine::program::{Blueprint, Catalog, KindClaim};
 use crate::engine::rollout::RolloutTarget;
 use crate::engine::runs::is_run;
 use crate::engine::{Owner, WatchKey};
@@ -31,6 +32,8 @@ pub struct Triggers {
     pub registry: OwnerRegistry,
     pub watchlist: Arc<Watchlist>,
     pub binding_reviews: Arc<Reviews>,
+    /// This is signalled when a chain defines a kind, or the CRD of a defined kind changes.
+    pub kinds_changed: Notify,
     catalog: Mutex<Arc<Catalog>>,
     /// The last state of each owner's runs that were seen being deleted.
     departed: Mutex<HashMap<OwnerKey, Vec<Arc<Snapshot>>>>,
@@ -45,6 +48,7 @@ impl Triggers {
             registry,
             watchlist: Arc::default(),
             binding_reviews: Arc::default(),
+            kinds_changed: Notify::new(),
             catalog: Mutex::default(),
             departed: Mutex::default(),
             orphaning: Mutex::default(),
@@ -65,10 +69,8 @@ impl Triggers {
     }
 
     pub fn resync(&self) {
-        for (kind, _) in self.registry.kinds() {
-            for owner in self.registry.owners(kind) {
-                self.registry.enqueue(kind, &owner.key, Priority::Bulk);
-            }
+        for kind in self.registry.kinds() {
+            self.registry.enqueue_all(kind);
         }
     }
 
@@ -86,6 +88,28 @@ impl Triggers {
         }
         self.note_orphaning(OwnerKey { kind, key: key.clone() }, event);
         self.registry.enqueue(kind, key, Priority::Urgent);
+        // This may be the instance that stood in the way of an edit.
+        if kind.is_defined()
+            && let Some(claim) = self.catalog().claim(kind).filter(|claim| claim.refusal.is_some())
+        {
+            self.review_blueprint(kind, &claim.chain);
+        }
+    }
+
+    /// Instances wait for the claim on their kind, so they hear when it changes.
+    pub fn set_claim(&self, kind: OwnerKind, claim: Option<KindClaim>) {
+        if self.catalog().claim(kind) != claim.as_ref() {
+            self.edit_catalog(|catalog| catalog.set_claim(kind, claim));
+            self.registry.enqueue_all(kind);
+        }
+    }
+
+    /// Queues the chains that define this kind, or with none given, any kind.
+    pub fn review_definitions(&self, kind: Option<OwnerKind>) {
+        for (chain, _) in self.catalog().definitions().filter(|(chain, _)| kind.is_none() || chain.defined_kind == kind)
+        {
+            self.review_blueprint(chain.owner_kind, &chain.name);
+        }
     }
 
     /// Takes an event about a blueprint or a template.
@@ -158,9 +182,10 @@ impl Triggers {
     pub fn review_rollouts(&self, kind: OwnerKind, owner: Option<&Owner>) {
         let concerns = |blueprint: &Blueprint, owner: &Owner| {
             owner.blueprint_name() == Some(&blueprint.name)
+                || kind.is_defined()
                 || blueprint.selector.allows_labels(meta::labels(owner.object()))
         };
-        for blueprint in self.catalog().with_rollouts(kind) {
+        for blueprint in self.catalog().with_rollouts().filter(|blueprint| blueprint.served_kind() == kind) {
             if owner.is_none_or(|owner| concerns(blueprint, owner)) {
                 self.review_blueprint(kind, &blueprint.name);
             }
@@ -168,15 +193,21 @@ impl Triggers {
     }
 
     pub fn review_all_rollouts(&self) {
-        for kind in OwnerKind::CHAINED {
-            self.review_rollouts(kind, None);
+        for blueprint in self.catalog().with_rollouts() {
+            self.review_blueprint(blueprint.owner_kind, &blueprint.name);
         }
     }
 
     fn on_blueprint_spec(&self, kind: OwnerKind, name: &str, before: &Catalog) {
         self.wake(WatchKey::blueprint(kind, name));
-        // Only a new selector can win owners that did not depend on the blueprint.
         let after = self.catalog();
+        let [was_defined, is_defined] = [before, &after].map(|catalog| catalog.blueprint(kind, name)?.defined_kind);
+        for defined in was_defined.into_iter().chain(is_defined).filter(|_| was_defined != is_defined) {
+            self.kinds_changed.notify_one();
+            self.registry.enqueue_all(defined);
+            self.review_definitions(Some(defined));
+        }
+        // Only a new selector can win owners that did not depend on the blueprint.
         if let Some(new) = after.blueprint(kind, name)
             && before.blueprint(kind, name).is_none_or(|old| old.selector != new.selector)
         {
@@ -222,7 +253,9 @@ impl Triggers {
         let object = json!({ "metadata": event.object().metadata() });
         if !(matches!(event, StoreEvent::Put { .. }) && meta::is_deleting(&object)) {
             self.orphaning.lock().remove(&owner);
-        } else if meta::has_finalizer(&object, "orphan") && meta::has_finalizer(&object, FINALIZER) {
+        } else if meta::has_finalizer(&object, "orphan")
+            && [FINALIZER, kro::FINALIZER].iter().any(|it| meta::has_finalizer(&object, it))
+        {
             self.orphaning.lock().insert(owner);
         }
     }

@@ -27,7 +27,7 @@ pub async fn start_revisions_once_needed(context: &Context) -> Infallible {
     while context.revision_informer.get().is_none() {
         sleep(RETRY_AFTER).await;
         let catalog = context.triggers.catalog();
-        if OwnerKind::CHAINED.iter().any(|kind| catalog.with_rollouts(*kind).next().is_some()) {
+        if catalog.with_rollouts().next().is_some() {
             try_to_start_revisions(context).await;
             context.triggers.review_all_rollouts();
         }
@@ -37,41 +37,36 @@ pub async fn start_revisions_once_needed(context: &Context) -> Infallible {
 
 async fn start_catalog_and_owners(context: &Context) -> Vec<Arc<Informer>> {
     let catalog_informers: Vec<_> = Catalog::kinds().map(|kind| start_without_listener(context, kind)).collect();
-    let owner_informers = start_owners(context);
+    let start = |kind: OwnerKind| (kind, start_owners(context, kind, &Kind::own(kind.name())));
+    let owner_informers = Vec::from_iter(context.registry().kinds().into_iter().map(start));
     for informer in &catalog_informers {
         feed_catalog(context, informer).await;
     }
     // One namespace that cannot be listed must not hold up the others. It joins in when it can.
     let has_several_namespaces = context.settings.scope.namespaces.len() > 1;
-    join_all(owner_informers.iter().map(|(_, informer)| async {
+    join_all(owner_informers.iter().flat_map(|(_, informers)| informers).map(|informer| async {
         if has_several_namespaces { informer.tried().await } else { informer.filled().await }
     }))
     .await;
-    for (kind, informer) in owner_informers {
-        context.registry().add_informer(kind, informer);
+    for (kind, informers) in owner_informers {
+        context.registry().set_informers(kind, informers);
     }
     catalog_informers
 }
 
-fn start_owners(context: &Context) -> Vec<(OwnerKind, Arc<Informer>)> {
+/// Starts the informers of one kind of owner: one for the cluster, or one for each namespace that is served.
+pub fn start_owners(context: &Context, owner_kind: OwnerKind, kind: &Arc<Kind>) -> Vec<Arc<Informer>> {
     let scope = &context.settings.scope;
-    let namespaces: Vec<Option<&str>> = match &scope.namespaces[..] {
-        [] => vec![None],
-        named => named.iter().map(|namespace| Some(namespace.as_str())).collect(),
+    let start = |namespace: Option<&str>| {
+        let query = ListQuery::all(kind.clone(), Detail::Content).within(namespace).labelled(scope.selector.as_deref());
+        let triggers = context.triggers.clone();
+        let listener = Box::new(move |event: StoreEvent| triggers.on_owner(owner_kind, event));
+        Informer::start(context.services.client.clone(), query, Version::ANY, None, Some(listener))
     };
-    let mut informers = Vec::new();
-    for (kind, _) in context.registry().kinds() {
-        for namespace in &namespaces {
-            let query = ListQuery::all(Kind::own(kind.name()), Detail::Content)
-                .within(*namespace)
-                .labelled(scope.selector.as_deref());
-            let triggers = context.triggers.clone();
-            let listener = Box::new(move |event: StoreEvent| triggers.on_owner(kind, event));
-            let client = context.services.client.clone();
-            informers.push((kind, Informer::start(client, query, Version::ANY, None, Some(listener))));
-        }
+    match &scope.namespaces[..] {
+        [] => vec![start(None)],
+        named => named.iter().filter(|_| kind.namespaced).map(|namespace| start(Some(namespace))).collect(),
     }
-    informers
 }
 
 fn start_without_listener(context: &Context, kind: &str) -> Arc<Informer> {

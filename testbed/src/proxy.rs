@@ -39,6 +39,7 @@ struct Shared {
     /// Watches whose address holds this text deliver nothing for now.
     held: watch::Sender<Option<String>>,
     cuts: watch::Sender<()>,
+    addresses: Mutex<Vec<String>>,
 }
 
 impl Proxy {
@@ -49,6 +50,7 @@ impl Proxy {
             faults: Mutex::default(),
             held: watch::Sender::new(None),
             cuts: watch::Sender::new(()),
+            addresses: Mutex::default(),
         });
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap();
@@ -71,6 +73,11 @@ impl Proxy {
     /// How many strikes have not happened yet.
     pub fn pending(&self) -> usize {
         self.shared.faults.lock().iter().map(|(.., times)| times).sum()
+    }
+
+    /// The address of each request so far.
+    pub fn addresses(&self) -> Vec<String> {
+        self.shared.addresses.lock().clone()
     }
 
     pub fn heal(&self) {
@@ -97,6 +104,7 @@ impl Drop for Proxy {
 
 async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let line = format!("{} {}", request.method(), request.uri());
+    shared.addresses.lock().push(request.uri().to_string());
     let strikes = |(_, pattern, times): &&mut (Fault, String, usize)| {
         *times > 0 && pattern.split(' ').all(|word| line.contains(word))
     };

@@ -294,20 +294,43 @@ impl Scene {
     /// Waits for this Ready condition, and returns its message.
     #[track_caller]
     pub fn reports(&self, owner: &Value, status: &str, reason: &str) -> String {
+        self.condition(owner, "Ready", status, reason)
+    }
+
+    /// Waits for a condition of this type, and returns its message.
+    #[track_caller]
+    pub fn condition(&self, object: &Value, kind: &str, status: &str, reason: &str) -> String {
         eventually(|| {
-            let now = self.fresh(owner);
-            let ready = now["status"]["conditions"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
-            let is_it = ready["type"] == "Ready" && ready["status"] == status && ready["reason"] == reason;
-            is_it.then(|| text(&ready["message"])).ok_or(format!("expected {status} {reason}, and last saw {ready}"))
+            let now = self.fresh(object);
+            let mut all = now["status"]["conditions"].as_array().into_iter().flatten();
+            let found = all.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null);
+            let is_it = found["status"] == status && found["reason"] == reason;
+            is_it
+                .then(|| text(&found["message"]))
+                .ok_or(format!("expected {kind} {status} {reason}, and last saw {found}"))
         })
     }
 
-    /// The operator's requests, apart from those for the status of other tests' blueprints.
+    #[track_caller]
+    pub fn loses(&self, object: &Value) {
+        becomes(|| self.fresh(object), Value::Null);
+    }
+
+    /// Gives the scene's account every right in the cluster.
+    pub fn empower(&self) {
+        self.kubectl(&format!(
+            "create clusterrolebinding {0} --clusterrole=cluster-admin --serviceaccount={0}:default",
+            self.ns
+        ));
+    }
+
+    /// The operator's requests, apart from those for the status and the events of other tests' blueprints.
     pub fn requests(&self, since: Mark) -> Vec<Request> {
         let mut requests = self.plane.requests(&self.user, since);
         requests.retain(|r| {
             !(r.resource.starts_with("cluster") && r.resource.ends_with("/status") && !r.name.starts_with(&self.ns))
         });
+        requests.retain(|r| !(r.resource == "events" && r.namespace == "default" && !r.name.starts_with(&self.ns)));
         requests
     }
 
@@ -448,6 +471,11 @@ pub fn config_map(data: &str) -> Value {
 
 pub fn named_config_map(name: &str, data: &str) -> Value {
     object("v1", "ConfigMap", &format!("{{metadata: {{name: '{name}'}}, data: {{{data}}}}}"))
+}
+
+/// A resource that has its object in it, with more of the resource as YAML.
+pub fn inline(name: &str, body: Value, more: &str) -> Value {
+    with(json!({ "name": name, "object": body }), more)
 }
 
 pub const OWN_NAME: &str = "$(workload.metadata.name)$";

@@ -1,5 +1,8 @@
 {{- /* The rights are those of config/, with the changes that the values ask for. */}}
 {{- $documents := print (.Files.Get "files/rbac.yaml") "\n---\n" (.Files.Get "files/roles.yaml") | splitList "\n---\n" }}
+{{- /* These rights are cluster-wide, so an operator that is kept to some namespaces gets them only if it is asked for. */}}
+{{- $definesKinds := .Values.definesKinds }}
+{{- if kindIs "invalid" $definesKinds }}{{ $definesKinds = or (not .Values.namespaces) .Values.definedGroups }}{{ end }}
 {{- range $documents }}
 {{- $object := fromYaml . }}
 {{- $metadata := merge $object.metadata (dict "labels" (dict "app.kubernetes.io/name" "platen")) }}
@@ -16,7 +19,13 @@
   {{- $_ := set $object "rules" $rules }}
 {{- end }}
 
-{{- if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $metadata.name "platen-owners") }}
+{{- if and (eq $object.kind "ClusterRole") (eq $metadata.name "platen-kinds") }}
+  {{- $rule := last $object.rules }}
+  {{- $_ := set $rule "apiGroups" (concat $rule.apiGroups ($.Values.definedGroups | default list) | uniq) }}
+{{- end }}
+
+{{- if and (eq $metadata.name "platen-kinds") (not $definesKinds) }}
+{{- else if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $metadata.name "platen-owners") }}
   {{- $_ := set $object "kind" "RoleBinding" }}
   {{- range $.Values.namespaces }}
   {{- $_ := set $metadata "namespace" . }}

@@ -9,7 +9,7 @@ use futures::future::OptionFuture;
 use indicatif::ProgressBar;
 use serde_json::Value;
 
-use crate::api::{API_VERSION, Condition, ConditionStatus, OwnerKind, ResourceStatus, Status};
+use crate::api::{Condition, ConditionStatus, OwnerKind, ResourceStatus, Status};
 use crate::cluster::cache::{Cache, CacheSettings, MissPolicy};
 use crate::cluster::{Client, Discovery};
 use crate::engine::program::Catalog;
@@ -62,7 +62,11 @@ impl Differ<'_> {
             let each = futures::stream::iter(owners)
                 .map(|(kind, object)| diff_owner(&services, self.catalog, Owner::new(kind, object).restored()));
             let done: Vec<_> = each.buffer_unordered(AT_ONCE).inspect(|_| progress.inc(1)).collect().await;
-            owners = done.iter().flat_map(|(_, owner_diff)| &owner_diff.changes).filter_map(stamped_owner).collect();
+            owners = done
+                .iter()
+                .flat_map(|(_, owner_diff)| &owner_diff.changes)
+                .filter_map(|change| stamped_owner(change, self.catalog))
+                .collect();
             diffs.extend(done);
         }
         progress.finish_and_clear();
@@ -140,7 +144,7 @@ impl OwnerDiff {
         let awaits = new_condition(ConditionStatus::Unknown).filter(|_| !changes.is_empty());
         let objects = rendered_resources.iter().filter_map(|rendered| rendered.object.as_ref().ok());
         let mut kinds: Vec<_> =
-            objects.map(|object| (meta::text(&object["apiVersion"]).into(), meta::kind(object).into())).collect();
+            objects.map(|object| (meta::api_version(object).into(), meta::kind(object).into())).collect();
         kinds.dedup();
         Self { failure, awaits, downstream: downstream(&changes, &next, now), kinds, changes }
     }
@@ -175,7 +179,7 @@ fn may_get_new_outputs(resource: &ResourceStatus, changes: &[ObjectChange], now:
     digests(old) != digests(resource) || changes.iter().any(has_a_new_spec)
 }
 
-fn stamped_owner(change: &ObjectChange) -> Option<(OwnerKind, Value)> {
-    let after = change.after.as_ref()?.published().filter(|after| after["apiVersion"] == API_VERSION)?;
-    Some((OwnerKind::named(meta::kind(after))?, after.clone()))
+fn stamped_owner(change: &ObjectChange, catalog: &Catalog) -> Option<(OwnerKind, Value)> {
+    let after = change.after.as_ref()?.published()?;
+    Some((catalog.owner_kind(meta::api_version(after), meta::kind(after))?, after.clone()))
 }

@@ -1,12 +1,14 @@
 //! The cluster as it would be with the files applied, and the owners that this concerns.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::findings::{self, BlueprintFinding};
 use crate::api::{BlueprintStatus, OwnerKind, REVISION_KIND, TemplateKind};
-use crate::cli::files::{Manifest, PLACEHOLDER_UID};
+use crate::cli::files::{Manifest, PLACEHOLDER_UID, admit_instance};
 use crate::cli::server::Server;
 use crate::cluster::Client;
 use crate::engine::Owner;
@@ -29,6 +31,7 @@ pub struct Affected {
     pub owners: Vec<(OwnerKind, Value)>,
     /// For each blueprint that has a `rollout` and that the files edit, that in words.
     pub rollouts: Vec<String>,
+    pub findings: Vec<BlueprintFinding>,
 }
 
 /// With no files, every owner is concerned.
@@ -40,19 +43,37 @@ pub async fn affected(
     let server = Server::new(client);
     let before = inspect::catalog(&server).await.context("cannot list blueprints and templates")?;
     let mut after = before.clone();
-    let (owners, edits): (Vec<&Manifest>, Vec<_>) =
-        files.unwrap_or_default().iter().partition(|manifest| manifest.owner_kind().is_some());
+    let edits =
+        Vec::from_iter(files.unwrap_or_default().iter().filter(|it| it.is_ours() && it.owner_kind(&before).is_none()));
     for manifest in &edits {
         after.insert(&manifest.value);
     }
 
     let rollouts = follow_rollouts(&server, &mut after, &edits).await?;
 
+    let is_edited = |blueprint: &Blueprint| files.is_none() || edits.iter().any(|edit| is_part_of(edit, blueprint));
+    let findings = findings::of_blueprints(client, [&before, &after], is_edited).await?;
+    let kinds = inspect::owner_kinds(&server).await;
+    let is_in_reach = |(owner_kind, kind): &&(OwnerKind, Arc<Kind>)| {
+        let is_of_an_edit = || {
+            [&before, &after]
+                .iter()
+                .flat_map(|it| it.definitions())
+                .any(|(chain, _)| chain.defined_kind == Some(*owner_kind) && is_edited(chain))
+        };
+        if owner_kind.is_defined() {
+            is_of_an_edit() && (kind.namespaced || namespace.is_none())
+        } else {
+            files.is_none() || !edits.is_empty()
+        }
+    };
     let mut concerned = BTreeMap::new();
-    for kind in OwnerKind::ALL.into_iter().filter(|_| files.is_none() || !edits.is_empty()) {
-        let listed = server.list(&Kind::own(kind.name()), namespace, selector).await;
-        for object in listed.with_context(|| format!("cannot list {kind}s"))? {
-            let owner = Owner::new(kind, object.clone());
+    for (kind, stored_as) in kinds.iter().filter(is_in_reach) {
+        for mut object in
+            server.list(stored_as, namespace, selector).await.with_context(|| format!("cannot list {kind}s"))?
+        {
+            admit_instance(&mut object, &after);
+            let owner = Owner::new(*kind, object.clone());
             let is_concerned =
                 files.is_none() || [&before, &after].iter().any(|catalog| uses_any(&owner, catalog, &edits));
             if is_concerned && object.get("spec").is_some() && !meta::is_deleting(owner.object()) {
@@ -60,19 +81,24 @@ pub async fn affected(
             }
         }
     }
-    for (manifest, kind) in owners.into_iter().filter_map(|manifest| Some((manifest, manifest.owner_kind()?))) {
-        let edited = manifest.as_if_stored(namespace.unwrap_or(client.default_namespace()));
+    for (manifest, kind) in
+        files.into_iter().flatten().filter_map(|manifest| Some((manifest, manifest.owner_kind(&after)?)))
+    {
+        let edited = manifest.as_if_stored(&after, namespace.unwrap_or(client.default_namespace()));
         let id = OwnerKey { kind, key: meta::key(&edited) };
-        let live = client
-            .get(&Kind::own(kind.name()), &id.key, Version::ANY)
-            .await
-            .with_context(|| format!("cannot read {id}"))?;
+        let live = match kinds.iter().find(|(known, _)| *known == kind) {
+            Some((_, kind)) => {
+                client.get(kind, &id.key, Version::ANY).await.with_context(|| format!("cannot read {id}"))?
+            }
+            None => None,
+        };
         concerned.insert(id, applied_over(edited, live.and_then(|json| serde_json::from_str(&json).ok())));
     }
     Ok(Affected {
         catalog: after,
         owners: concerned.into_iter().map(|(id, object)| (id.kind, object)).collect(),
         rollouts,
+        findings,
     })
 }
 
@@ -80,7 +106,7 @@ pub async fn affected(
 pub async fn follow_rollouts(server: &Server, catalog: &mut Catalog, edits: &[&Manifest]) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     for kind in OwnerKind::CHAINED {
-        if catalog.with_rollouts(kind).next().is_none() {
+        if catalog.with_rollouts().all(|blueprint| blueprint.owner_kind != kind) {
             continue;
         }
         let revisions = server.list(&Kind::own(REVISION_KIND), None, None).await.context("cannot list revisions")?;

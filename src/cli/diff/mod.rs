@@ -2,21 +2,23 @@
 
 pub(super) mod differ;
 pub(super) mod edit;
+mod findings;
 pub(super) mod report;
 mod summary;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use differ::{Differ, OwnerDiff};
 use edit::{Affected, OwnerFilter};
+use report::Notes;
 use summary::Summary;
 
 use super::files::FileArgs;
-use super::lint::Schemas;
+use super::lint::{Schemas, check_instance};
 use super::output::{Format, print};
 use super::{ClusterArgs, YttArgs};
 
@@ -53,36 +55,39 @@ enum Output {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let mut manifests = if args.files.paths.is_empty() { Vec::new() } else { args.files.load()? };
+    let manifests = if args.files.paths.is_empty() { Vec::new() } else { args.files.load()? };
     let schemas = Schemas::new()?;
-    let refusals: String =
-        manifests.iter().flat_map(|manifest| schemas.check(manifest)).map(|finding| finding.describe()).collect();
-    if !refusals.is_empty() {
-        bail!("the API server would refuse the files:\n{}", refusals.trim_end());
-    }
-    manifests.retain(|manifest| manifest.is_ours());
+    refuse(manifests.iter().flat_map(|manifest| schemas.check(manifest)))?;
     let client = &args.cluster.connect().await?;
     let files = (!args.files.paths.is_empty()).then_some(&manifests[..]);
     let scope = OwnerFilter { namespace: args.namespace.as_deref(), selector: args.selector.as_deref() };
-    let Affected { catalog, owners, rollouts } = edit::affected(client, files, scope).await?;
+    let Affected { catalog, owners, rollouts, findings } = edit::affected(client, files, scope).await?;
+    refuse(manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)))?;
+    let notes = Notes { rollouts, findings };
     let ytt = args.ytt.start();
     let is_in_one_namespace = args.namespace.is_some();
     let as_self = args.as_self;
     let diffs = Differ { client, catalog: &catalog, ytt, is_in_one_namespace, as_self }.diff(owners).await;
 
-    let summary = || Summary::of(&diffs, &rollouts);
-    let data = || if args.summary == Some(true) { json!(summary()) } else { report::data(&diffs, &rollouts) };
+    let summary = || Summary::of(&diffs, &notes);
+    let data = || if args.summary == Some(true) { json!(summary()) } else { report::data(&diffs, &notes) };
     print(&match args.output {
         Some(Output::Yaml) => Format::Yaml.write(&data()),
         Some(Output::Json) => Format::Json.write(&data()),
         Some(Output::Markdown) => summary().markdown(),
         None if args.summary.unwrap_or(std::io::stdout().is_terminal()) => summary().text(),
-        None => report::text(&diffs, &rollouts),
+        None => report::text(&diffs, &notes),
     })?;
     let any = |has: fn(&OwnerDiff) -> bool| diffs.values().any(has);
-    Ok(if any(|one| one.failure.is_some()) {
+    Ok(if any(|one| one.failure.is_some()) || notes.findings.iter().any(|finding| finding.is_new) {
         super::ERROR.into()
     } else {
         super::exit_code(!any(|one| !one.changes.is_empty()))
     })
+}
+
+fn refuse(findings: impl Iterator<Item = super::lint::Finding>) -> Result<()> {
+    let refusals: String = findings.map(|finding| finding.describe()).collect();
+    ensure!(refusals.is_empty(), "the API server would refuse the files:\n{}", refusals.trim_end());
+    Ok(())
 }

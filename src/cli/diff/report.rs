@@ -1,13 +1,29 @@
 //! Shows diffs as text or as data, with Secret data masked.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::differ::OwnerDiffs;
+use super::findings::BlueprintFinding;
 use crate::cli::output::{Colour, diff, paint_diff, plural, printable};
 use crate::engine::{ChangeVerb, ObjectChange};
 use crate::object::{OwnerKey, Tracked, input_fields};
 
 const ACTIONS: [&str; 4] = ["create", "patch", "rerun", "delete"];
+
+/// What is said of the blueprints, and of no one owner.
+#[derive(Clone, Default, Serialize)]
+pub struct Notes {
+    pub rollouts: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<BlueprintFinding>,
+}
+
+impl Notes {
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.findings.iter().map(ToString::to_string).chain(self.rollouts.iter().cloned())
+    }
+}
 
 pub fn action(change: &ObjectChange) -> &'static str {
     match change.verb {
@@ -18,7 +34,7 @@ pub fn action(change: &ObjectChange) -> &'static str {
     }
 }
 
-pub fn text(diffs: &OwnerDiffs, rollouts: &[String]) -> String {
+pub fn text(diffs: &OwnerDiffs, notes: &Notes) -> String {
     let mut text = String::new();
     for (owner, owner_diff) in
         diffs.iter().filter(|(_, owner_diff)| !owner_diff.changes.is_empty() || owner_diff.failure.is_some())
@@ -41,7 +57,7 @@ pub fn text(diffs: &OwnerDiffs, rollouts: &[String]) -> String {
         }
         text += "\n";
     }
-    text.extend(rollouts.iter().map(|note| printable(&format!("{note}\n"))));
+    text.extend(notes.lines().map(|note| printable(&format!("{note}\n"))));
     text + &totals(diffs) + "\n"
 }
 
@@ -52,7 +68,7 @@ pub fn totals(diffs: &OwnerDiffs) -> String {
     format!("{} checked: {}, {failing} would fail", plural(diffs.len(), "owner"), counts.join(", "))
 }
 
-pub fn data(diffs: &OwnerDiffs, rollouts: &[String]) -> Value {
+pub fn data(diffs: &OwnerDiffs, Notes { rollouts, findings }: &Notes) -> Value {
     let change = |change: &ObjectChange| {
         let cause = change.cause.to_string();
         let paths = change.paths.clone().unwrap_or_default();
@@ -64,7 +80,10 @@ pub fn data(diffs: &OwnerDiffs, rollouts: &[String]) -> Value {
     });
     let mut data = json!({ "owners": owners.collect::<Value>() });
     if !rollouts.is_empty() {
-        data["rollouts"] = rollouts.into();
+        data["rollouts"] = json!(rollouts);
+    }
+    if !findings.is_empty() {
+        data["findings"] = json!(findings);
     }
     data
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::differ::{OwnerDiff, OwnerDiffs};
-use super::report::{action, content_diff, totals};
+use super::report::{Notes, action, content_diff, totals};
 use crate::api::label;
 use crate::cli::output::{Colour, paint_diff, plural, printable};
 use crate::engine::ObjectChange;
@@ -18,7 +18,8 @@ const PERSONAL: [&str; 2] = ["uid: ", "carto.run/run-"];
 #[derive(Serialize)]
 pub struct Summary {
     groups: Vec<Group>,
-    rollouts: Vec<String>,
+    #[serde(flatten)]
+    notes: Notes,
     totals: String,
 }
 
@@ -40,7 +41,7 @@ struct Group {
 struct Occurrence(Group, [Digest; 2]);
 
 impl Summary {
-    pub fn of(diffs: &OwnerDiffs, rollouts: &[String]) -> Self {
+    pub fn of(diffs: &OwnerDiffs, notes: &Notes) -> Self {
         let items: Vec<Occurrence> = diffs.iter().flat_map(|(owner, owner_diff)| items(owner, owner_diff)).collect();
         let mut company = HashMap::<Digest, usize>::new();
         for key in items.iter().flat_map(|Occurrence(_, keys)| keys) {
@@ -62,7 +63,7 @@ impl Summary {
         groups.sort_by_key(|group| {
             (group.action != "would fail", group.action != "delete", group.action == "may follow")
         });
-        Self { groups, rollouts: rollouts.to_vec(), totals: totals(diffs) }
+        Self { groups, notes: notes.clone(), totals: totals(diffs) }
     }
 
     pub fn text(&self) -> String {
@@ -80,14 +81,14 @@ impl Summary {
             );
             text += &(paint_diff(&group.diff) + "\n");
         }
-        text.extend(self.rollouts.iter().map(|note| printable(note) + "\n"));
+        text.extend(self.notes.lines().map(|note| printable(&note) + "\n"));
         text + &self.totals + "\n"
     }
 
     /// All that comes from the cluster is within code spans, so that none of it is markup or a mention.
     pub fn markdown(&self) -> String {
         let mut text = format!("**{}**\n", self.totals);
-        text.extend(self.rollouts.iter().map(|note| format!("\n{}\n", code(note))));
+        text.extend(self.notes.lines().map(|note| format!("\n{}\n", code(&note))));
         for group in &self.groups {
             text +=
                 &format!("\n#### {}: {}\n\n{}\n\n", group.action, plural(group.count, "owner"), code(&group.subject));

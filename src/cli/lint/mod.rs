@@ -1,11 +1,14 @@
 //! `platen lint`: what the CRDs would refuse and the reconciler would report, with file and line.
 
 mod exposure;
+#[cfg(test)]
+mod mutations;
 mod references;
 mod schema;
+mod types;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::process::ExitCode;
 
@@ -16,15 +19,15 @@ use serde_json::json;
 
 use super::files::{self, FileArgs, FileError, Manifest};
 use super::output::{Colour, Format, plural, print, printable};
-use super::{YttArgs, exit_code};
+use super::{ClusterArgs, YttArgs, exit_code};
 use crate::api::Reason;
+use crate::engine::RenderedResource;
 use crate::engine::program::Catalog;
 use crate::engine::status::FailureSource;
-use crate::engine::{Owner, RenderedResource};
 use crate::executor::Offline;
 use crate::object::meta;
 
-pub use schema::Schemas;
+pub use schema::{Schemas, check_instance};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,8 +39,16 @@ pub struct Args {
     /// Print the findings as data
     #[arg(short, long)]
     output: Option<Format>,
+    /// Fail on a warning too
+    #[arg(long)]
+    strict: bool,
+    /// Check fields against the cluster's schemas, where the files have no CRD for a kind
+    #[arg(long = "cluster")]
+    uses_the_cluster: bool,
     #[command(flatten)]
     ytt: YttArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,6 +58,9 @@ pub struct Finding {
     severity: Severity,
     message: String,
     suggestion: String,
+    /// The JSON pointer within its object.
+    #[serde(skip)]
+    pointer: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,6 +80,7 @@ impl Finding {
             severity: Severity::Error,
             message,
             suggestion: suggestion.into(),
+            pointer: pointer.into(),
         }
     }
 
@@ -97,6 +112,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                     severity: Severity::Error,
                     message: error.problem,
                     suggestion,
+                    pointer: String::new(),
                 });
             }
             Err(error) => return Err(error.into()),
@@ -105,6 +121,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let schemas = Schemas::new()?;
     let catalog = files::catalog(&manifests);
     findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
+    findings.extend(manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)));
     // The items of a List share their document, and so its keys.
     let documents = manifests.chunk_by(Manifest::shares_document);
     findings.extend(documents.filter_map(|items| items.iter().find(|item| item.is_ours())).flat_map(repeated_keys));
@@ -112,6 +129,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     findings.extend(variables::check(&manifests, &catalog, &schemas));
     findings
         .extend(manifests.iter().filter(|it| it.is_ours()).flat_map(|manifest| exposure::check(manifest, &catalog)));
+    let client = if args.uses_the_cluster { Some(args.cluster.connect().await?) } else { None };
+    add_the_new(&mut findings, types::check(&manifests, &catalog, client.as_ref()).await?);
     // Rendering finds the rest, but would repeat in other words what has been found already.
     if findings.iter().all(|finding| finding.severity != Severity::Error) {
         let offline = Offline::new(args.ytt.start(), manifests.iter().map(|manifest| &manifest.value));
@@ -121,14 +140,33 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     findings.dedup();
 
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-    let checked = plural(manifests.iter().filter(|manifest| manifest.is_ours()).count(), "object");
+    let checked =
+        plural(manifests.iter().filter(|it| it.is_ours() || it.owner_kind(&catalog).is_some()).count(), "object");
     let summary =
         format!("{checked} checked: {}, {}\n", plural(errors, "error"), plural(findings.len() - errors, "warning"));
     print(&match args.output {
         Some(format) => format.write(&json!({ "findings": findings })),
         None => findings.iter().map(Finding::describe).chain([summary]).collect(),
     })?;
-    Ok(exit_code(errors == 0))
+    Ok(exit_code(if args.strict { findings.is_empty() } else { errors == 0 }))
+}
+
+/// The type checker finds again some of what has been found. Of two findings at one field, the graver one stays.
+fn add_the_new(findings: &mut Vec<Finding>, mut of_types: Vec<Finding>) {
+    let place = |finding: &Finding| (finding.file.clone(), finding.line, finding.pointer.clone());
+    let places =
+        |all: &[Finding]| HashSet::<_>::from_iter(all.iter().filter(|it| it.severity == Severity::Error).map(place));
+    let known = places(findings);
+    of_types.retain(|finding| !known.contains(&place(finding)));
+    let graver = places(&of_types);
+    findings.retain(|finding| !graver.contains(&place(finding)));
+    findings.extend(of_types);
+}
+
+/// The definition that counts is the last.
+fn by_name(manifests: &[Manifest]) -> HashMap<(&str, &str), &Manifest> {
+    let ours = manifests.iter().filter(|manifest| manifest.is_ours());
+    ours.map(|manifest| ((manifest.kind(), meta::name(&manifest.value)), manifest)).collect()
 }
 
 fn repeated_keys(manifest: &Manifest) -> impl Iterator<Item = Finding> {
@@ -140,13 +178,10 @@ fn repeated_keys(manifest: &Manifest) -> impl Iterator<Item = Finding> {
 }
 
 async fn render_all(offline: &Offline<'_>, catalog: &Catalog, manifests: &[Manifest], namespace: &str) -> Vec<Finding> {
-    // The definition that counts is the last.
-    let ours = manifests.iter().filter(|manifest| manifest.is_ours());
-    let by_name: HashMap<_, _> =
-        ours.map(|manifest| ((manifest.kind(), meta::name(&manifest.value)), manifest)).collect();
+    let by_name = by_name(manifests);
     let mut findings = Vec::new();
-    let owner = |manifest: &Manifest| Some(Owner::new(manifest.owner_kind()?, manifest.as_if_stored(namespace)));
-    let owners = manifests.iter().filter_map(|manifest| Some((manifest, owner(manifest)?)));
+
+    let owners = manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner(catalog, namespace)?)));
     let mut rendered = pin!(offline.rendered_resources(catalog, owners));
     while let Some((manifest, owner, rendered_resources)) = rendered.next().await {
         let kind = owner.id.kind;
@@ -155,29 +190,33 @@ async fn render_all(offline: &Offline<'_>, catalog: &Catalog, manifests: &[Manif
             let Some(failure) = object.err().filter(|it| it.warns && it.origin != Some(FailureSource::Selector)) else {
                 continue;
             };
-            findings.push(match template.and_then(|(kind, name)| by_name.get(&(kind.name(), &*name)).copied()) {
-                Some(template) => {
-                    let syntax = ["cel", "template"].into_iter().find(|it| template.value["spec"].get(it).is_some());
-                    let field = if let Some(FailureSource::Field(field)) = &failure.origin { field } else { "" };
-                    let pointer = format!("/spec/{}{field}", syntax.unwrap_or("ytt"));
-                    Finding::new(
-                        template,
-                        &pointer,
+            findings.push(
+                match template.and_then(|(source, body)| Some((*by_name.get(&(source.kind, &*source.name))?, body))) {
+                    Some((template, body)) => {
+                        let field = if let Some(FailureSource::Field(field)) = &failure.origin { field } else { "" };
+                        let pointer = format!("{body}{field}");
+                        Finding::new(
+                            template,
+                            &pointer,
+                            &failure.message,
+                            format!("it fails for {}: change the one or the other", owner.id),
+                        )
+                    }
+                    None if failure.reason == Reason::InvalidParam => Finding::new(
+                        manifest,
+                        if kind.is_defined() { "/spec" } else { "/spec/params" },
                         &failure.message,
-                        format!("it fails for {}: change the one or the other", owner.id),
-                    )
-                }
-                None if failure.reason == Reason::InvalidParam => {
-                    Finding::new(manifest, "/spec/params", &failure.message, "nothing is stamped until that is mended")
-                }
-                None => {
-                    let is_alone =
-                        failure.reason != Reason::RunTemplateNotFound && catalog.blueprints(kind).next().is_none();
-                    let suggestion =
-                        format!("check it against its {}, which has to be among the files", kind.blueprint_kind());
-                    Finding::new(manifest, "/metadata/labels", &failure.message, suggestion).mild_if(is_alone)
-                }
-            });
+                        "nothing is stamped until that is mended",
+                    ),
+                    None => {
+                        let is_alone =
+                            failure.reason != Reason::RunTemplateNotFound && catalog.blueprints(kind).next().is_none();
+                        let suggestion =
+                            format!("check it against its {}, which has to be among the files", kind.blueprint_kind());
+                        Finding::new(manifest, "/metadata/labels", &failure.message, suggestion).mild_if(is_alone)
+                    }
+                },
+            );
         }
     }
     findings

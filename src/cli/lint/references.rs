@@ -1,12 +1,10 @@
 //! What one object expects of another: templates, inputs, and selectors that do not tie.
 
 use super::Finding;
-use super::schema::choose;
 use crate::api::{OwnerKind, TemplateKind};
 use crate::cli::files::Manifest;
 use crate::engine::program::{Blueprint, Catalog};
-use crate::object::meta;
-use crate::object::suggest;
+use crate::object::{choose, meta, suggest};
 
 pub fn check(manifests: &[Manifest], catalog: &Catalog) -> Vec<Finding> {
     let mut lint = Lint { catalog, findings: Vec::new() };

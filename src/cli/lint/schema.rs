@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use super::Finding;
 use crate::api::{self, API_VERSION};
 use crate::cli::files::Manifest;
+use crate::engine::kind::{broken_rule, crd_of};
+use crate::engine::program::Catalog;
 use crate::language::as_text;
-use crate::object::meta;
-use crate::object::suggest;
+use crate::object::{choose, meta, suggest};
 
 const METADATA: [&str; 15] = [
     "annotations",
@@ -44,18 +45,57 @@ struct Schema {
     structure: jsonschema::Validator,
 }
 
+impl Schema {
+    fn of(mut crd: Value, draft: Draft) -> Result<Self> {
+        let api_version =
+            format!("{}/{}", meta::text(&crd["spec"]["group"]), meta::text(&crd["spec"]["versions"][0]["name"]));
+        let mut json = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+        add_common_fields(&mut json["properties"], &api_version);
+        forbid_unknown_fields(&mut json);
+        let options = jsonschema::options().with_draft(draft).should_validate_formats(false);
+        Ok(Self { structure: options.build(&json)?, json })
+    }
+
+    fn structural_problems(&self, object: &Value) -> Vec<SchemaViolation> {
+        self.structure.iter_errors(object).flat_map(|error| explain(&error, &self.json)).collect()
+    }
+}
+
+/// Holds an instance to the CRD that its chain makes. Any other object passes.
+pub fn check_instance(manifest: &Manifest, catalog: &Catalog) -> Vec<Finding> {
+    let problems = || {
+        let (chain, definition) = catalog.definition_of(meta::api_version(&manifest.value), manifest.kind())?;
+        let (of_spec, _) = catalog.program(chain).ok()?.spec_schema();
+        let crd = crd_of(chain, definition, of_spec);
+        let instance = manifest.as_if_stored(catalog, "default");
+        // A CRD's keywords are those of this draft.
+        let mut problems = Schema::of(crd, Draft::Draft4).ok()?.structural_problems(&instance);
+        if problems.is_empty()
+            && let Some(rule) = broken_rule(of_spec, &instance["spec"])
+        {
+            problems.push((
+                "/spec".into(),
+                "the API server would refuse this".into(),
+                format!("it breaks the rule [{rule}]"),
+            ));
+        }
+        Some(problems)
+    };
+    problems().into_iter().flatten().map(|violation| as_a_finding(manifest, violation)).collect()
+}
+
+fn as_a_finding(manifest: &Manifest, (pointer, problem, suggestion): SchemaViolation) -> Finding {
+    let field = pointer.strip_prefix('/').map(|path| path.replace('/', ".") + ": ").unwrap_or_default();
+    Finding::new(manifest, &pointer, field + &problem, suggestion)
+}
+
 impl Schemas {
     pub fn new() -> Result<Self> {
         // This evaluator checks no types, and so has no `dyn` with which to turn that off.
         let crds: Vec<Value> =
             serde_json::from_str(&Value::from(api::crds()).to_string().replace("dyn(self)", "self"))?;
-        let compile = |mut crd: Value| {
-            let mut json = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
-            add_common_fields(&mut json["properties"]);
-            forbid_unknown_fields(&mut json);
-            let options = jsonschema::options().with_draft(Draft::Draft7).should_validate_formats(false);
-            Ok((meta::text(&crd["spec"]["names"]["kind"]).into(), Schema { structure: options.build(&json)?, json }))
-        };
+        let compile =
+            |crd: Value| Ok((meta::text(&crd["spec"]["names"]["kind"]).into(), Schema::of(crd, Draft::Draft7)?));
         Ok(Self { by_kind: crds.into_iter().map(compile).collect::<Result<_>>()?, rules: Validator::new() })
     }
 
@@ -70,7 +110,7 @@ impl Schemas {
     pub fn check(&self, manifest: &Manifest) -> Vec<Finding> {
         let kinds = || self.by_kind.keys().map(String::as_str);
         let has_a_near_group = || {
-            suggest(meta::text(&manifest.value["apiVersion"]), [API_VERSION]).is_some()
+            suggest(meta::api_version(&manifest.value), [API_VERSION]).is_some()
                 || manifest.value.get("apiVersion").is_none()
         };
         let schema = match (self.by_kind.get(manifest.kind()), manifest.is_ours()) {
@@ -93,11 +133,7 @@ impl Schemas {
             }
             (_, false) => return Vec::new(),
         };
-        let finding = |(pointer, problem, suggestion): SchemaViolation| {
-            let field = pointer.strip_prefix('/').map(|path| path.replace('/', ".") + ": ").unwrap_or_default();
-            Finding::new(manifest, &pointer, field + &problem, suggestion)
-        };
-        self.problems(schema, &manifest.value).into_iter().map(finding).collect()
+        self.problems(schema, &manifest.value).into_iter().map(|violation| as_a_finding(manifest, violation)).collect()
     }
 
     /// Why the server would refuse an object that is in no file.
@@ -112,8 +148,7 @@ impl Schemas {
     }
 
     fn problems(&self, schema: &Schema, object: &Value) -> Vec<SchemaViolation> {
-        let mut problems: Vec<SchemaViolation> =
-            schema.structure.iter_errors(object).flat_map(|error| explain(&error, &schema.json)).collect();
+        let mut problems = schema.structural_problems(object);
         if meta::name(object).is_empty() && object["metadata"].get("generateName").is_none() {
             problems.push(("/metadata".into(), "a name is required".into(), "add metadata.name".into()));
         }
@@ -128,15 +163,9 @@ impl Schemas {
     }
 }
 
-/// The nearest name, or all of them.
-pub fn choose<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.collect();
-    suggest(typed, known.iter().copied()).unwrap_or_else(|| format!("use one of [{}]", known.join(", ")))
-}
-
 /// The server knows these without being told.
-fn add_common_fields(fields: &mut Value) {
-    fields["apiVersion"] = json!({ "enum": [API_VERSION] });
+fn add_common_fields(fields: &mut Value, api_version: &str) {
+    fields["apiVersion"] = json!({ "enum": [api_version] });
     fields["kind"] = json!({});
     fields["metadata"]["type"] = "object".into();
     for field in METADATA {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::schema::choose;
 use super::{Finding, Schemas};
 use crate::api::{Input, OwnerKind, Resource, TemplateKind};
 use crate::cli::files::Manifest;
@@ -10,12 +9,13 @@ use crate::engine::program::{
     Blueprint, Catalog, Diagnostic, ESCAPE_ADVICE, FieldExpression, Template, param_declarations,
 };
 use crate::language::{Path, VariableScope};
-use crate::object::{meta, suggest};
+use crate::object::{choose, meta, suggest};
 
 const DIALECT: &str = "a path is kubectl's JSONPath, and a tag ends at the next )$";
 
 pub fn check(manifests: &[Manifest], catalog: &Catalog, schemas: &Schemas) -> Vec<Finding> {
-    let owners = manifests.iter().filter(|manifest| manifest.owner_kind().is_some());
+    let owners =
+        manifests.iter().filter(|manifest| manifest.owner_kind(catalog).is_some_and(|kind| !kind.is_defined()));
     let params = owners.flat_map(|owner| meta::items(&owner.value["spec"]["params"]));
     let lint = Lint { owners_params: params.map(|param| meta::text(&param["name"])).collect(), catalog, schemas };
     let check = |manifest: &Manifest| {
@@ -62,9 +62,15 @@ fn uses<'a>(FieldExpression { field, scope, expression }: FieldExpression<'a>) -
 
 /// `${1}` is a sound expression, but nobody writes it to mean the number.
 fn as_in_a_script(FieldExpression { field, scope, expression }: FieldExpression) -> Option<Diagnostic> {
-    let is_in_a_body = matches!(scope, VariableScope::Template | VariableScope::RunTemplate);
-    (is_in_a_body && expression.is_like_a_shell_variable() && expression.diagnostic(&[]).is_none())
+    (scope.is_in_a_body() && expression.is_like_a_shell_variable() && expression.diagnostic(&[]).is_none())
         .then(|| Diagnostic { field, cause: "this expression is only a number".into(), advice: ESCAPE_ADVICE })
+}
+
+/// What is sound in a template, and hardly what was meant.
+fn doubts(manifest: &Manifest, template: &Template) -> Vec<Finding> {
+    let all =
+        template.key_diagnostics().into_iter().chain(template.expressions().into_iter().filter_map(as_in_a_script));
+    all.map(|it| Finding::new(manifest, &it.field, it.cause, it.advice).mild_if(true)).collect()
 }
 
 impl Lint<'_> {
@@ -74,9 +80,17 @@ impl Lint<'_> {
             diagnostics.map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)).collect();
         for (index, expression) in blueprint.logic.expressions() {
             let resource = index.map(|index| &blueprint.spec.resources[index]);
-            let templates = resource.map(|resource| self.templates(resource)).unwrap_or_default();
+            let templates = resource.map(|resource| self.templates(blueprint, resource)).unwrap_or_default();
             let known = KnownScope { blueprint: Some(blueprint), resource, template: templates.first().copied() };
             findings.extend(uses(expression).iter().filter_map(|it| self.finding(manifest, it, known)));
+        }
+        for resource in &blueprint.spec.resources {
+            let Some(template) = blueprint.inline_template(&resource.name) else { continue };
+            let known = KnownScope { blueprint: Some(blueprint), resource: Some(resource), template: Some(template) };
+            findings.extend(doubts(manifest, template));
+            findings.extend(
+                template.expressions().into_iter().flat_map(uses).filter_map(|it| self.finding(manifest, &it, known)),
+            );
         }
         findings
     }
@@ -86,14 +100,7 @@ impl Lint<'_> {
         let mut findings: Vec<_> =
             paths.map(|error| Finding::new(manifest, "/spec", error.to_string(), DIALECT)).collect();
         findings.extend(template.diagnostics().map(|it| Finding::new(manifest, &it.field, it.cause, it.advice)));
-        let mild = |it: Diagnostic| Finding::new(manifest, &it.field, it.cause, it.advice).mild_if(true);
-        findings.extend(
-            template
-                .key_diagnostics()
-                .into_iter()
-                .chain(template.expressions().into_iter().filter_map(as_in_a_script))
-                .map(mild),
-        );
+        findings.extend(doubts(manifest, template));
         let mut all: Vec<VariableUse> = template.expressions().into_iter().flat_map(uses).collect();
         let roots =
             if template.kind == TemplateKind::Run { VariableScope::RunTemplate } else { VariableScope::Template }
@@ -132,8 +139,10 @@ impl Lint<'_> {
 
     fn finding(&self, manifest: &Manifest, used: &VariableUse, known: KnownScope) -> Option<Finding> {
         let (problem, help) = self.problem(used, known)?;
-        // A blueprint that was not given may supply the param, and what is only asked about may be absent.
-        let is_mild = (known.blueprint.is_none() && used.names[0] == "params") || used.needed < used.names.len().min(2);
+        // A blueprint that was not given may supply the param, and what is only asked about may be absent. Where a blueprint
+        // is written for the type checker, that says whether a param has to be declared.
+        let is_mild = (known.blueprint.is_none_or(Blueprint::is_written_for_the_checker) && used.names[0] == "params")
+            || used.needed < used.names.len().min(2);
         Some(Finding::new(manifest, &used.field, problem, help).mild_if(is_mild))
     }
 
@@ -141,8 +150,9 @@ impl Lint<'_> {
         match used.names[..] {
             ["runnable", ..] => self.owner_field(&used.names, OwnerKind::RUNNABLE),
             ["workload" | "deliverable", ..] => {
-                self.owner_field(&used.names, known.blueprint.map_or(OwnerKind::WORKLOAD, |it| it.owner_kind))
+                self.owner_field(&used.names, known.blueprint.map_or(OwnerKind::WORKLOAD, Blueprint::served_kind))
             }
+            ["params", ..] if known.blueprint.is_some_and(|it| it.defined_kind.is_some()) => None,
             ["params", name, ..] => self.param(name, used.needed > 1, known),
             ["reads", name, ..] => {
                 unknown("the blueprint has no read", name, known.blueprint?.spec.reads.iter().map(|it| &*it.name))
@@ -172,16 +182,17 @@ impl Lint<'_> {
         }
     }
 
-    fn templates(&self, resource: &Resource) -> Vec<&Template> {
+    fn templates<'t>(&'t self, blueprint: &'t Blueprint, resource: &Resource) -> Vec<&'t Template> {
         let reference = &resource.template_ref;
         let names = reference.options.iter().map(|option| &option.name).chain([&reference.name]);
-        names.filter_map(|name| self.catalog.template(reference.kind, name).ok()).map(|template| &**template).collect()
+        let named = names.filter_map(|name| self.catalog.template(reference.kind, name).ok());
+        named.chain(blueprint.inline_template(&resource.name)).map(|template| &**template).collect()
     }
 
     /// `fields` follow the resource's name. A loop has its key first.
     fn output(&self, resource: &str, fields: &[&str], known: KnownScope) -> Option<Problem> {
         let resource = known.blueprint?.spec.resources.iter().find(|known| known.name == resource)?;
-        let templates = Some(self.templates(resource)).filter(|templates| !templates.is_empty())?;
+        let templates = Some(self.templates(known.blueprint?, resource)).filter(|templates| !templates.is_empty())?;
         let output = fields.get(usize::from(resource.for_each.is_some()))?;
         unknown(
             &format!("resource [{}] has no output", resource.name),

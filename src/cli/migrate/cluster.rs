@@ -43,7 +43,7 @@ pub fn describe(object: &Value) -> String {
 
 impl Cluster {
     async fn kind_of(&self, object: &Value) -> Result<Arc<Kind>> {
-        Ok(self.server.kind(meta::text(&object["apiVersion"]), meta::kind(object)).await?)
+        Ok(self.server.kind(meta::api_version(object), meta::kind(object)).await?)
     }
 
     pub async fn list(

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use crate::api::GROUP;
 use crate::cli::server::Server;
-use crate::cluster::{Client, WriteMode};
+use crate::cluster::Client;
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
 use crate::inspect::Objects;
-use crate::object::{Digest, Key, Kind, meta, parse_content};
+use crate::object::{Digest, Key, Kind, meta};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const TO_STAMP: [&str; 4] = ["create", "delete", "get", "patch"];
@@ -46,7 +46,7 @@ impl<'a> Rights<'a> {
         let stamped = stamped.chain(rendered.iter().map(|(api_version, kind)| (&**api_version, &**kind)));
         let selected = &owner.object()["spec"]["selector"]["resource"];
         let selected =
-            selected.is_object().then(|| ((meta::text(&selected["apiVersion"]), meta::kind(selected)), &["get"][..]));
+            selected.is_object().then(|| ((meta::api_version(selected), meta::kind(selected)), &["get"][..]));
         let mut is_enough = true;
         for ((api_version, kind), verbs) in stamped.map(|kind| (kind, &TO_STAMP[..])).chain(selected) {
             // One that the cluster lacks is reported as the owner's failure.
@@ -64,15 +64,11 @@ impl<'a> Rights<'a> {
         if let Some(known) = verbs.get(verb) {
             return Ok(*known);
         }
-        let review =
-            Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false, false);
+
         let attributes =
             json!({ "namespace": namespace, "group": kind.group(), "resource": kind.plural, "verb": verb });
-        let question = json!({ "apiVersion": review.api_version, "kind": review.name, "spec": { "resourceAttributes": attributes } });
-        let reply = self.client.acting_as(account)?.create(&review, "", &question, WriteMode::Real).await;
-        let answer =
-            parse_content(&reply.with_context(|| format!("cannot ask what [{account}] may do"))?.body, &review);
-        Ok(*verbs.entry(verb).or_insert(answer["status"]["allowed"] == true))
+        let answer = self.client.acting_as(account)?.may(attributes).await;
+        Ok(*verbs.entry(verb).or_insert(answer.with_context(|| format!("cannot ask what [{account}] may do"))?))
     }
 
     /// A role and its binding for each account and namespace. The name follows from the rules, so that applying

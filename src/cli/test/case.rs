@@ -19,6 +19,8 @@ pub struct Case {
     pub template: Option<PathBuf>,
     pub template_values: Option<PathBuf>,
     pub workload: Option<PathBuf>,
+    /// The cluster's other objects, for a case that renders a whole chain.
+    pub objects: Option<PathBuf>,
     pub expected: Option<PathBuf>,
     /// Whether `expected` is this folder's own, and so can be rewritten without harm to other cases.
     pub owns_expected: bool,
@@ -72,7 +74,7 @@ pub struct Mock {
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RealChain {
-    /// Relative to the working directory.
+    /// Each is relative to the working directory, or where it is not found there, to the case's folder.
     pub paths: Vec<PathBuf>,
     pub ytt_path: Option<PathBuf>,
     pub target_resource_name: Option<String>,
@@ -120,6 +122,9 @@ fn read(folder: &Path, entries: &[PathBuf], parent: &Case) -> Result<Case> {
         ytt_path: own(given.supply_chain.ytt_path.clone(), "supply-chain-ytt-values.yaml"),
         ..given.supply_chain
     };
+    for path in chain.paths.iter_mut().filter(|path| !path.exists() && folder.join(&path).exists()) {
+        *path = folder.join(&path);
+    }
     if chain.paths.is_empty() {
         let is_chain = |name: &str| {
             name.starts_with("supply-chain") && name.ends_with(".yaml") && name != "supply-chain-ytt-values.yaml"
@@ -137,7 +142,8 @@ fn read(folder: &Path, entries: &[PathBuf], parent: &Case) -> Result<Case> {
         description: metadata.description.or(parent.description),
         template: own(given.template.path, "template.yaml").or(parent.template),
         template_values: own(given.template.ytt_path, "template-ytt-values.yaml").or(parent.template_values),
-        workload: own(given.workload, "workload.yaml").or(parent.workload),
+        workload: own(given.workload, "workload.yaml").or(own(None, "instance.yaml")).or(parent.workload),
+        objects: own(None, "objects.yaml").or(parent.objects),
         owns_expected: expected.is_some(),
         expected: expected.or(parent.expected),
         mock: Mock {

@@ -7,36 +7,90 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::case::{Case, RealChain};
-use crate::api::{OwnerKind, TemplateKind};
-use crate::cli::files::{entries, load_file, read_text};
+use crate::api::{OwnerKind, Reason, TemplateKind};
+use crate::cli::files::{admit_instance, entries, load_file, read_text};
+use crate::cli::lint::check_instance;
 use crate::engine::program::{Catalog, Node, Program};
-use crate::engine::{GivenInputs, MockChain, Owner, Preview};
+use crate::engine::{GivenInputs, MockChain, Owner, Preview, RenderedResource};
 use crate::executor::Offline;
 use crate::object::meta;
 use crate::ytt::Ytt;
 
 pub async fn stamp(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
-    let template_file = case.template.as_ref().context("it has no template.yaml")?;
+    match &case.template {
+        Some(template_file) => stamp_a_template(case, template_file, ytt).await,
+        None if case.chain.paths.is_empty() => {
+            bail!("it has no template.yaml, and its info.yaml names no supply chain")
+        }
+        None => stamp_a_chain(case, ytt).await,
+    }
+}
+
+/// All that the chain renders for the owner, or only what the target resource does.
+async fn stamp_a_chain(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
+    let catalog = catalog_of(&case.chain, ytt).await?;
+    let owner_file = case.workload.as_ref().context("it has no instance.yaml or workload.yaml")?;
+    let manifests = load_file(owner_file)?;
+    if let Some(refusal) = manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)).next() {
+        bail!("{}", refusal.describe().trim_end());
+    }
+    let owner = manifests.iter().find_map(|manifest| manifest.owner(&catalog, "default"));
+    let owner = owner.with_context(|| {
+        format!("{} has no Workload, and no instance of a kind that the chain defines", owner_file.display())
+    })?;
+    let given = case.objects.as_deref().map(load_file).transpose()?.unwrap_or_default();
+    let mut offline = Offline::new(ytt.clone(), given.iter().map(|manifest| &manifest.value));
+    offline.assumed =
+        given_inputs(&case.chain).outputs.into_iter().map(|(name, outputs)| (name.into(), outputs.clone())).collect();
+    if let Some(program) = catalog.select(&owner).ok().and_then(|blueprint| catalog.program(blueprint).ok())
+        && case.chain.target_resource_name.is_some()
+    {
+        target_node(&case.chain, program)?;
+    }
+    let rendered =
+        Preview { executor: &offline.serving(&owner), catalog: &catalog, owner: &owner }.all_resources().await;
+    let is_wanted = |it: &RenderedResource| {
+        it.name.is_none() || case.chain.target_resource_name.as_ref().is_none_or(|name| it.name.as_ref() == Some(name))
+    };
+    let mut objects = Vec::new();
+    for resource in rendered.into_iter().filter(is_wanted) {
+        let mut object = resource.object.map_err(|failure| match failure.reason {
+            Reason::WaitingForInput => anyhow!("{failure}: give the object with its status in objects.yaml"),
+            _ => failure.into(),
+        })?;
+        meta::take(&mut object, "ownerReferences");
+        objects.push(object);
+    }
+    Ok(list(objects))
+}
+
+async fn catalog_of(chain: &RealChain, ytt: &Ytt) -> Result<Catalog> {
+    let mut catalog = Catalog::default();
+    for path in chain_files(chain)? {
+        for object in &load(&path, chain.ytt_path.as_deref(), ytt).await? {
+            catalog.insert(object);
+        }
+    }
+    Ok(catalog)
+}
+
+async fn stamp_a_template(case: &Case, template_file: &Path, ytt: &Arc<Ytt>) -> Result<Value> {
     let templates = load(template_file, case.template_values.as_deref(), ytt).await?;
     let first =
         templates.iter().find_map(|object| Some((TemplateKind::named(meta::kind(object))?, meta::name(object))));
     let (kind, name) = first.with_context(|| format!("{} has no template", template_file.display()))?;
-    let owner_file = case.workload.as_ref().context("it has no workload.yaml")?;
-    let owner = load(owner_file, None, ytt)
-        .await?
-        .into_iter()
-        .find_map(|object| Some(Owner::new(OwnerKind::named(meta::kind(&object))?, object)));
-    let owner = owner.with_context(|| format!("{} has no Workload", owner_file.display()))?;
-
-    let mut catalog = Catalog::default();
-    for path in chain_files(&case.chain)? {
-        for object in &load(&path, case.chain.ytt_path.as_deref(), ytt).await? {
-            catalog.insert(object);
-        }
-    }
+    let mut catalog = catalog_of(&case.chain, ytt).await?;
     for object in &templates {
         catalog.insert(object);
     }
+    let owner_file = case.workload.as_ref().context("it has no workload.yaml")?;
+    let owner = load(owner_file, None, ytt).await?.into_iter().find_map(|mut object| {
+        let kind = OwnerKind::named(meta::kind(&object))
+            .or(catalog.owner_kind(meta::api_version(&object), meta::kind(&object)))?;
+        admit_instance(&mut object, &catalog);
+        Some(Owner::new(kind, object))
+    });
+    let owner = owner.with_context(|| format!("{} has no Workload", owner_file.display()))?;
     let template = catalog.template(kind, name)?;
 
     let offline = Offline::new(ytt.clone(), []);

@@ -3,24 +3,26 @@
 mod draw;
 
 use std::io::IsTerminal;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::json;
-
-pub use draw::mark;
 
 use super::ClusterArgs;
 use super::output::{Format, print};
 use super::server::Server;
+use super::target::Target;
 use crate::api::OwnerKind;
 use crate::cluster::cache::{CacheReader, StoreEvent};
 use crate::cluster::{Client, ListQuery};
 use crate::inspect;
-use crate::object::{Detail, Key, Kind, OwnerKey, Version, suggest};
+use crate::object::{Detail, Kind, OwnerKey, Version};
+
+pub use draw::mark;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Workload's name, or KIND/NAME for a Workload, Deliverable or Runnable
+    /// A Workload's name, or KIND/NAME for any owner, such as webapp/shop
     #[arg(value_name = "[KIND/]NAME")]
     target: String,
     /// The owner's namespace [default: that of the context]
@@ -44,10 +46,10 @@ enum Output {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (kind, name) = parse_target(&args.target)?;
     let client = args.cluster.connect().await?;
     let server = Server::new(&client);
-    let id = OwnerKey { kind, key: Key::new(args.namespace.as_deref().unwrap_or(client.default_namespace()), name) };
+    let Target { id, kind } =
+        Target::find(&server, &args.target, args.namespace.as_deref().unwrap_or(client.default_namespace())).await?;
     let show = async || {
         let tree = inspect::tree(&server, &id).await.with_context(|| format!("cannot read {id}"))?;
         anyhow::Ok(match args.output {
@@ -60,21 +62,30 @@ pub async fn run(args: Args) -> Result<()> {
     if !args.watch {
         return print(&show().await?);
     }
-    follow(&client, &id, show).await
+    follow(&client, &id, kind, show).await
 }
 
-async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<String>) -> Result<()> {
+async fn follow(
+    client: &Client,
+    id: &OwnerKey,
+    own_kind: Arc<Kind>,
+    show: impl AsyncFn() -> Result<String>,
+) -> Result<()> {
     // The whole namespace, since the owners that this one stamps are shown too.
-    let changed = std::sync::Arc::new(tokio::sync::Notify::new());
+    let changed = Arc::new(tokio::sync::Notify::new());
     let mut informers = Vec::new();
-    for kind in OwnerKind::ALL {
+    for kind in OwnerKind::ALL
+        .map(|kind| Kind::own(kind.name()))
+        .into_iter()
+        .chain(id.kind.is_defined().then(|| own_kind.clone()))
+    {
         let reader = CacheReader::Direct(
             Box::new(client.clone()),
-            ListQuery::all(Kind::own(kind.name()), Detail::Metadata).within(&*id.key.namespace),
+            ListQuery::all(kind.clone(), Detail::Metadata).within(&*id.key.namespace),
         );
         let changed = changed.clone();
         match reader.watch(Version::ANY, Box::new(move |_: StoreEvent| changed.notify_one())).await {
-            Err(error) if kind == id.kind => return Err(error).context("cannot follow it"),
+            Err(error) if kind == own_kind => return Err(error).context("cannot follow it"),
             other => informers.extend(other),
         }
     }
@@ -93,20 +104,5 @@ async fn follow(client: &Client, id: &OwnerKey, show: impl AsyncFn() -> Result<S
             shown = text;
         }
         changed.notified().await;
-    }
-}
-
-fn parse_target(target: &str) -> Result<(OwnerKind, &str)> {
-    let Some((typed, name)) = target.split_once('/') else { return Ok((OwnerKind::WORKLOAD, target)) };
-    let lower = typed.to_lowercase();
-    let word = lower.trim_end_matches(".carto.run");
-    match OwnerKind::ALL.into_iter().find(|kind| word.trim_end_matches('s') == kind.noun() || word == kind.short_name())
-    {
-        Some(kind) => Ok((kind, name)),
-        None => bail!(
-            "[{typed}] is no kind of owner: {}",
-            suggest(word, OwnerKind::ALL.map(OwnerKind::noun))
-                .unwrap_or("use workload, deliverable or runnable".into())
-        ),
     }
 }

@@ -8,18 +8,19 @@ use serde_json::{Value, json};
 
 use super::edits::Edits;
 use super::{WorkloadArgs, explain, wait};
-use crate::api::{API_VERSION, ApiError, duration};
+use crate::api::{ApiError, duration};
 use crate::cli::diff::differ::Differ;
 use crate::cli::diff::edit::follow_rollouts;
 use crate::cli::diff::report::action;
 use crate::cli::output::{Colour, diff, paint_diff, print, printable};
 use crate::cli::server::Server;
+use crate::cli::target::Target;
 use crate::cli::{YttArgs, chains, exit_code};
 use crate::cluster::{Client, WriteMode};
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
 use crate::inspect::{self, Param};
-use crate::object::{Kind, OwnerKey, Version, input_fields, meta, parse_content, suggest};
+use crate::object::{OwnerKey, Version, input_fields, meta, parse_content, suggest};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,8 +42,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let (client, id) = &args.target.connect().await?;
-    let kind = &Kind::own(id.kind.name());
+    let (client, target @ Target { id, kind }) = &args.target.connect().await?;
+    args.edits.check_for(id.kind)?;
     let live = client.get(kind, &id.key, Version::ANY).await.map_err(|error| explain(error, &format!("read {id}")))?;
     let live = live.map(|json| parse_content(&json, kind));
     let catalog = readable_catalog(client)
@@ -53,10 +54,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let metadata = json!({ "namespace": id.key.namespace, "name": id.key.name });
     let before = live
         .clone()
-        .unwrap_or(json!({ "apiVersion": API_VERSION, "kind": kind.name, "metadata": metadata, "spec": {} }));
+        .unwrap_or(json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {} }));
     let edit = |params: &[Param]| {
         let mut after = before.clone();
-        args.edits.apply_to(&mut after, |name| {
+        args.edits.apply_to(id.kind, &mut after, |name| {
             params.iter().any(|it| it.name == name && it.sort.as_deref() == Some("string"))
         });
         after
@@ -72,7 +73,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(exit_code(false));
     }
 
-    let write = async |mode| write(client, id, live.as_ref(), &after, mode).await;
+    let write = async |mode| write(client, target, live.as_ref(), &after, mode).await;
     if live.as_ref() == Some(&after) {
         print(&printable(&format!("{id} is unchanged.\n")))?;
     } else {
@@ -92,7 +93,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let is_unannounced = before != after && before["spec"] == after["spec"] && live.is_some();
-    wait::until_ready(client, id, args.timeout, is_unannounced).await.map(exit_code)
+    wait::until_ready(client, target, args.timeout, is_unannounced).await.map(exit_code)
 }
 
 fn warn(text: &str) {
@@ -141,8 +142,13 @@ fn problem(owner: &Owner, catalog: &Catalog) -> Option<String> {
     program.check_params(owner).err().map(|failure| failure.message)
 }
 
-async fn write(client: &Client, id: &OwnerKey, live: Option<&Value>, after: &Value, mode: WriteMode) -> Result<Value> {
-    let kind = &Kind::own(id.kind.name());
+async fn write(
+    client: &Client,
+    Target { id, kind }: &Target,
+    live: Option<&Value>,
+    after: &Value,
+    mode: WriteMode,
+) -> Result<Value> {
     let reply = match live {
         None => client.create(kind, &id.key.namespace, after, mode).await,
         Some(live) => {

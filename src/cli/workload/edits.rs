@@ -1,7 +1,9 @@
 //! The flags that change a Workload. What they do not name stays as it is.
 
+use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
+use crate::api::OwnerKind;
 use crate::object::meta;
 
 #[derive(clap::Args)]
@@ -62,7 +64,20 @@ impl Edits {
         self.params.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| &**name)
     }
 
-    pub fn apply_to(&self, workload: &mut Value, wants_text: impl Fn(&str) -> bool) {
+    /// An instance has only params, labels and annotations.
+    pub fn check_for(&self, kind: OwnerKind) -> Result<()> {
+        let git = [&self.git_repo, &self.git_branch, &self.git_tag, &self.git_commit];
+        let mut texts = git.into_iter().chain([&self.source_image, &self.sub_path, &self.image, &self.service_account]);
+        let is_for_a_workload = texts.any(Option::is_some) || !(self.env.is_empty() && self.build_env.is_empty());
+        ensure!(
+            !(kind.is_defined() && is_for_a_workload),
+            "each field of a {kind} is a param: set it with --param NAME=VALUE"
+        );
+        ensure!(kind.family() == OwnerKind::WORKLOAD, "these flags are not for a {kind}: use kubectl apply");
+        Ok(())
+    }
+
+    pub fn apply_to(&self, kind: OwnerKind, workload: &mut Value, wants_text: impl Fn(&str) -> bool) {
         let git = "/spec/source/git";
         let reference = [("branch", &self.git_branch), ("tag", &self.git_tag), ("commit", &self.git_commit)];
         let reference: Map<_, _> =
@@ -96,9 +111,16 @@ impl Edits {
         }
         set_named(workload, "/spec/env", &self.env, |_, text| text.into());
         set_named(workload, "/spec/build/env", &self.build_env, |_, text| text.into());
-        set_named(workload, "/spec/params", &self.params, |name, text| {
+        let param = |name: &str, text: &str| {
             typed(text).filter(|it| it.is_string() || !wants_text(name)).unwrap_or(text.into())
-        });
+        };
+        if !kind.is_defined() {
+            return set_named(workload, "/spec/params", &self.params, param);
+        }
+        for (name, text) in &self.params {
+            let pointer = format!("/spec/{}", json_patch::jsonptr::Token::new(name).encoded());
+            set(workload, &pointer, text.as_ref().map(|text| param(name, text)).unwrap_or_default());
+        }
     }
 }
 
@@ -143,7 +165,7 @@ mod tests {
         let matches =
             Edits::augment_args(Command::new("apply").no_binary_name(true)).get_matches_from(flags.split(' '));
         let mut workload = yaml(workload);
-        Edits::from_arg_matches(&matches).unwrap().apply_to(&mut workload, |name| name == "text");
+        Edits::from_arg_matches(&matches).unwrap().apply_to(OwnerKind::WORKLOAD, &mut workload, |name| name == "text");
         workload
     }
 

@@ -1,6 +1,6 @@
 //! `platen workload logs`: of every Pod that descends from what a Workload stamped.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -35,15 +35,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (client, id) = args.target.connect().await?;
+    let (client, target) = args.target.connect().await?;
     let server = Server::new(&client);
     let mut controllers = HashMap::new();
     let mut opened = HashSet::new();
     let mut tails = JoinSet::new();
     let since = args.since.map(|since| since.as_secs().max(1).to_string()).unwrap_or_default();
     loop {
-        let owner = read(&client, &id).await?;
-        for pod in server.list(&Kind::pod(), Some(&id.key.namespace), None).await.context("cannot list Pods")? {
+        let owner = read(&client, &target).await?;
+        for pod in pods_near(&owner, &server).await? {
             if !descends_from(&owner, &pod, &server, &mut controllers).await {
                 continue;
             }
@@ -68,6 +68,19 @@ pub async fn run(args: Args) -> Result<()> {
     }
 }
 
+/// The Pods of the owner's namespace, and of those others that it has objects in, as far as the user may list them.
+async fn pods_near(owner: &Owner, server: &Server) -> Result<Vec<Value>> {
+    let elsewhere = owner.status.stamped_refs().map(|reference| &*reference.object.to.namespace);
+    let mut pods = Vec::new();
+    for namespace in BTreeSet::from_iter(elsewhere.chain([owner.namespace()]).filter(|it| !it.is_empty())) {
+        match server.list(&Kind::pod(), Some(namespace), None).await {
+            Err(error) if namespace != owner.namespace() && error.code() == Some(403) => {}
+            listed => pods.extend(listed.context("cannot list Pods")?),
+        }
+    }
+    Ok(pods)
+}
+
 /// `controllers` has, by UID, the controller of each object that has been read.
 async fn descends_from(
     owner: &Owner,
@@ -79,8 +92,10 @@ async fn descends_from(
     let own: HashSet<&str> =
         stamped.chain(owner.status.inventory.iter().filter_map(|it| it.uid.as_deref())).chain([owner.uid()]).collect();
     // Many controllers hand their labels on, which helps where the user may not read what is in between.
-    if own.contains(meta::uid(pod)) || meta::label(pod, label::WORKLOAD_NAME) == Some(&label_value(&owner.id.key.name))
-    {
+    let is_labelled = meta::label(pod, owner.id.kind.name_label()) == Some(&label_value(&owner.id.key.name))
+        && meta::label(pod, label::INSTANCE_KIND).is_none_or(|kind| kind == owner.id.kind.name())
+        && meta::namespace(pod) == owner.namespace();
+    if own.contains(meta::uid(pod)) || is_labelled {
         return true;
     }
     let mut above = meta::controller(pod).cloned();
@@ -91,8 +106,8 @@ async fn descends_from(
             return true;
         } else if !controllers.contains_key(uid) {
             let parent = async {
-                let kind = server.kind(meta::text(&reference["apiVersion"]), meta::kind(&reference)).await?;
-                server.get(&kind, &Key::new(kind.scope(owner.namespace()), meta::text(&reference["name"]))).await
+                let kind = server.kind(meta::api_version(&reference), meta::kind(&reference)).await?;
+                server.get(&kind, &Key::new(kind.scope(meta::namespace(pod)), meta::text(&reference["name"]))).await
             };
             controllers.insert(uid.into(), parent.await.ok().and_then(|parent| meta::controller(&parent).cloned()));
         }

@@ -10,21 +10,23 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::output::{Format, age, print, table};
+use super::output::{Format, age, print, printable, table};
 use super::server::Server;
+use super::target::Target;
 use super::{ClusterArgs, tree};
 use crate::api::{ApiError, OwnerKind};
 use crate::cluster::Client;
 use crate::engine::Owner;
+use crate::inspect;
 use crate::inspect::{Objects, state};
 use crate::language::as_text;
-use crate::object::{Key, Kind, OwnerKey, meta};
+use crate::object::meta;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Create a Workload, or change what the flags name
     Apply(Box<apply::Args>),
-    /// List Workloads, with their state, outputs and what blocks them
+    /// List Workloads and instances, with their state, outputs and what blocks them
     List(ListArgs),
     /// Show a Workload's resources and outputs, and what blocks it
     Get(tree::Args),
@@ -40,7 +42,7 @@ pub struct ListArgs {
     /// Look in every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
-    /// List only the Workloads with these labels
+    /// List only those with these labels
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<String>,
     /// Print them as data
@@ -52,9 +54,10 @@ pub struct ListArgs {
 
 #[derive(clap::Args)]
 struct WorkloadArgs {
-    /// The Workload's name
+    /// A Workload's name, or KIND/NAME for an instance of a defined kind, such as webapp/shop
+    #[arg(value_name = "[KIND/]NAME")]
     name: String,
-    /// The Workload's namespace [default: that of the context]
+    /// Its namespace [default: that of the context]
     #[arg(short, long)]
     namespace: Option<String>,
     #[command(flatten)]
@@ -62,10 +65,11 @@ struct WorkloadArgs {
 }
 
 impl WorkloadArgs {
-    async fn connect(&self) -> Result<(Client, OwnerKey)> {
+    async fn connect(&self) -> Result<(Client, Target)> {
         let client = self.cluster.connect().await?;
-        let key = Key::new(self.namespace.as_deref().unwrap_or(client.default_namespace()), &self.name);
-        Ok((client, OwnerKey { kind: OwnerKind::WORKLOAD, key }))
+        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        let target = Target::find(&Server::new(&client), &self.name, namespace).await?;
+        Ok((client, target))
     }
 }
 
@@ -88,21 +92,37 @@ fn explain(error: ApiError, deed: &str) -> anyhow::Error {
     anyhow::Error::new(error).context(format!("cannot {deed}{hint}"))
 }
 
-async fn read(client: &Client, id: &OwnerKey) -> Result<Owner> {
-    let object = Server::new(client).get(&Kind::own(id.kind.name()), &id.key).await;
+async fn read(client: &Client, Target { id, kind }: &Target) -> Result<Owner> {
+    let object = Server::new(client).get(kind, &id.key).await;
     Ok(Owner::new(id.kind, object.map_err(|error| explain(error, &format!("read {id}")))?))
+}
+
+/// The Workloads, and the instances of each defined kind that the user may list.
+async fn listed(server: &Server, namespace: Option<&str>, selector: Option<&str>) -> Result<Vec<Owner>> {
+    let mut owners = Vec::new();
+    for (owner_kind, kind) in inspect::owner_kinds(server).await {
+        if owner_kind.family() != OwnerKind::WORKLOAD || !(kind.namespaced || namespace.is_none()) {
+            continue;
+        }
+        match server.list(&kind, namespace, selector).await {
+            Ok(objects) => owners.extend(objects.into_iter().map(|object| Owner::new(owner_kind, object))),
+            Err(error) if owner_kind.is_defined() => {
+                eprintln!("{}", printable(&format!("warning: cannot list {owner_kind}s: {error}")))
+            }
+            Err(error) => return Err(explain(error, "list Workloads")),
+        }
+    }
+    Ok(owners)
 }
 
 async fn list(args: ListArgs) -> Result<()> {
     let client = args.cluster.connect().await?;
-    let kind = OwnerKind::WORKLOAD;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-    let listed = Server::new(&client).list(&Kind::own(kind.name()), namespace, args.selector.as_deref()).await;
-    let owners =
-        listed.map_err(|error| explain(error, "list Workloads"))?.into_iter().map(|object| Owner::new(kind, object));
+    let owners = listed(&Server::new(&client), namespace, args.selector.as_deref()).await?.into_iter();
     let state = |owner: &Owner| state::in_a_word(state::readiness(owner));
     let data = |owner: Owner| {
         json!({
+            "kind": owner.id.kind.name(),
             "namespace": owner.namespace(), "name": owner.id.key.name, "chain": owner.blueprint_name(),
             "state": state(&owner), "outputs": owner.status.outputs, "blocker": state::blocker(&owner),
         })
@@ -111,6 +131,7 @@ async fn list(args: ListArgs) -> Result<()> {
         let outputs =
             Vec::from_iter(owner.status.outputs.iter().map(|(name, value)| format!("{name}={:.80}", as_text(value))));
         let name = if args.all_namespaces { owner.id.key.to_string() } else { owner.id.key.name.to_string() };
+        let name = if owner.id.kind.is_defined() { format!("{}/{name}", owner.id.kind.noun()) } else { name };
         let created = meta::text(&owner.object()["metadata"]["creationTimestamp"]).parse().ok();
         let chain = owner.blueprint_name().unwrap_or_default().into();
         let blocker = state::blocker(&owner).unwrap_or_default();

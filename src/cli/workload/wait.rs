@@ -8,24 +8,29 @@ use anyhow::Result;
 use super::read;
 use crate::api::{ApiError, ConditionStatus};
 use crate::cli::output::{print, printable};
+use crate::cli::target::Target;
 use crate::cli::tree::mark;
 use crate::cluster::Client;
 use crate::engine::Owner;
 use crate::inspect::state::{awaits_its_turn, blocker, is_behind, readiness};
 use crate::language::as_text;
-use crate::object::OwnerKey;
 
 const POLL: Duration = Duration::from_millis(500);
 /// A failure has to last this long, and so does Ready where no generation shows that the edit has been seen.
 const SETTLING: Duration = Duration::from_secs(3);
 
-pub async fn until_ready(client: &Client, id: &OwnerKey, timeout: Duration, is_unannounced: bool) -> Result<bool> {
+pub async fn until_ready(
+    client: &Client,
+    target @ Target { id, .. }: &Target,
+    timeout: Duration,
+    is_unannounced: bool,
+) -> Result<bool> {
     let began = Instant::now();
     let mut said = HashMap::new();
     let mut last_good = Instant::now();
     loop {
         let is_late = began.elapsed() >= timeout;
-        let owner = match read(client, id).await {
+        let owner = match read(client, target).await {
             Err(error) if !is_late && error.downcast_ref().is_some_and(ApiError::is_outage) => {
                 tokio::time::sleep(POLL).await;
                 continue;

@@ -1,6 +1,6 @@
 //! What an informer holds. Its reflector feeds it, and its readers wait on it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::store::{Store, StoreEvent};
 use crate::api::ApiError;
 use crate::cluster::{Client, ListQuery};
-use crate::object::{Digest, Key, OwnerKey};
+use crate::object::{Digest, Key, OwnerKey, Snapshot};
 
 /// Hears of each change while the store is locked, so it must be quick, and not read this informer.
 pub type Listener = Box<dyn Fn(StoreEvent) + Send + Sync>;
@@ -41,13 +41,19 @@ pub(super) struct Contents {
 pub(super) struct Inner {
     pub store: Store,
     pub listeners: Vec<Listener>,
-    /// The owners whose objects `keep` turned away.
-    pub skipped: HashSet<Digest>,
+    /// The owners whose objects `keep` turned away, each with whether any was outside its namespace.
+    pub skipped: HashMap<Digest, bool>,
     /// Objects that are being written, and whether a change to each has been kept from the listeners.
     pub writing: HashMap<Key, bool>,
 }
 
 impl Inner {
+    pub fn skip(&mut self, object: &Snapshot) {
+        if let Some(owner) = &object.owner {
+            *self.skipped.entry(skip_mark(owner)).or_default() |= object.key.namespace != owner.key.namespace;
+        }
+    }
+
     pub fn tell(&self, change: StoreEvent) {
         for listener in &self.listeners {
             listener(change);
@@ -56,5 +62,5 @@ impl Inner {
 }
 
 pub(super) fn skip_mark(owner: &OwnerKey) -> Digest {
-    Digest::of(&(owner.kind.name(), &*owner.key.namespace, &*owner.key.name))
+    Digest::of(&(owner.kind.group(), owner.kind.name(), &*owner.key.namespace, &*owner.key.name))
 }

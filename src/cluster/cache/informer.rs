@@ -13,7 +13,7 @@ use super::reflector;
 use super::store::{Store, StoreEvent};
 use crate::api::ReadError;
 use crate::cluster::{Client, ListQuery};
-use crate::object::{Identity, Key, LiveObject, OwnerKey, Snapshot, Version};
+use crate::object::{Key, LiveObject, OwnerKey, Snapshot, Version};
 
 /// For this long after it starts, readers wait for an informer to fill. Later ones are turned away,
 /// so that one slow kind cannot hold every worker.
@@ -155,35 +155,38 @@ impl Informer {
     /// Drops the objects of an owner that `keep` no longer wants.
     pub fn evict(&self, owner: &OwnerKey) {
         let mut inner = self.contents.inner.lock();
-        let keys: Vec<Key> = inner.store.owned_by(owner).map(|object| object.key.clone()).collect();
-        if self.contents.keep.is_some() && !keys.is_empty() {
-            for key in &keys {
-                inner.store.remove(key);
-            }
-            inner.skipped.insert(skip_mark(owner));
+        let owned = Vec::from_iter(inner.store.owned_by(owner).filter(|_| self.contents.keep.is_some()).cloned());
+        for object in owned {
+            inner.store.remove(&object.key);
+            inner.skip(&object);
         }
     }
 
     /// Fetches the objects of an owner that `keep` once turned away, and now wants.
     pub async fn backfill(&self, owner: &OwnerKey) -> Result<(), ReadError> {
         let Contents { client, query, inner, intake, keep, .. } = &*self.contents;
-        if keep.is_none() || !inner.lock().skipped.contains(&skip_mark(owner)) {
-            return Ok(());
-        }
+        let skipped = keep.as_ref().and_then(|_| inner.lock().skipped.get(&skip_mark(owner)).copied());
+        let Some(is_spread) = skipped else { return Ok(()) };
         let _intake = intake.lock().await;
-        let owned = owned_query(query, owner);
+        let owned = query.clone().labelled(&*owner.selector());
+        let owned = if is_spread { owned } else { owned.within(&*owner.key.namespace) };
         let listed = client.list(&owned, Version::ANY, |page| {
             let store = &mut inner.lock().store;
-            for json in page.items() {
-                let identity = Identity::of(json);
-                if store.get(&identity.key()).is_none_or(|held| identity.version() > held.version) {
-                    store.put(LiveObject::parse(json, &query.kind, query.detail).snapshot);
+            for object in page.items().map(|json| LiveObject::parse(json, &query.kind, query.detail).snapshot) {
+                // Owners in other namespaces, or of other kinds, may have the same name.
+                let is_its_own = object.owner.as_ref() == Some(owner);
+                if is_its_own && store.get(&object.key).is_none_or(|held| object.version > held.version) {
+                    store.put(object);
                 }
             }
         });
         listed.await.map_err(ReadError::Api)?;
         inner.lock().skipped.remove(&skip_mark(owner));
         Ok(())
+    }
+
+    pub fn is_filling(&self) -> bool {
+        *self.contents.state.borrow() == InformerState::Filling
     }
 
     pub fn state_name(&self) -> &'static str {
@@ -261,9 +264,4 @@ impl Drop for Informer {
     fn drop(&mut self) {
         self.reflector.abort();
     }
-}
-
-/// The part of `query` that has an owner's label.
-pub(super) fn owned_query(query: &ListQuery, owner: &OwnerKey) -> ListQuery {
-    query.clone().within(&*owner.key.namespace).labelled(&*owner.selector())
 }

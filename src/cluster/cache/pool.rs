@@ -74,7 +74,7 @@ impl Cache {
         Self { client, settings, informers: Mutex::default() }
     }
 
-    /// Where to read `query` for an owner in `namespace`. Live reads are made by `client`.
+    /// Where to read `query` for objects in `namespace`. Live reads are made by `client`.
     /// An informer counts as in use for as long as its reader is kept.
     pub fn reader(
         &self,
@@ -82,12 +82,17 @@ impl Cache {
         namespace: &str,
         client: impl FnOnce() -> Result<Client, ApiError>,
     ) -> Result<CacheReader, ReadError> {
-        let query = if self.settings.per_namespace { query.within(namespace) } else { query };
+        let query = self.narrowed(query, namespace);
         match (self.settings.policy, self.is_declared(&query.kind)) {
             (MissPolicy::Direct, _) | (MissPolicy::Live, false) => Ok(CacheReader::Direct(Box::new(client()?), query)),
             (MissPolicy::Fail, false) => Err(ReadError::NotCached(query.kind.to_string())),
             (MissPolicy::Backfill, _) | (_, true) => Ok(CacheReader::Cached(self.informer(query))),
         }
+    }
+
+    /// The query as far as the operator's rights go, for objects in `namespace`.
+    pub fn narrowed(&self, query: ListQuery, namespace: &str) -> ListQuery {
+        if self.settings.per_namespace { query.within(namespace) } else { query }
     }
 
     pub fn informers(&self) -> Vec<Arc<Informer>> {

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use super::informer::owned_query;
 use super::{Informer, Listener};
-use crate::api::ApiError;
-use crate::api::ReadError;
+use crate::api::{ApiError, ReadError};
 use crate::cluster::{Client, ListQuery, Reply};
 use crate::object::{Detail, Key, Kind, LiveObject, OwnerKey, Snapshot, Version, meta};
 
@@ -57,11 +55,13 @@ impl CacheReader {
         informer.watch(at_least, listener).await.map(|()| informer)
     }
 
-    pub async fn owned_by(&self, owner: &OwnerKey) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+    /// The owner's objects: at least those in this namespace.
+    pub async fn owned_by(&self, owner: &OwnerKey, namespace: &str) -> Result<Vec<Arc<Snapshot>>, ReadError> {
         match self {
             Self::Cached(informer) => informer.owned_by(owner).await,
             Self::Direct(client, query) => {
-                let mut labelled = list(client, &owned_query(query, owner), Version::ANY).await?;
+                let query = query.clone().within(namespace).labelled(&*owner.selector());
+                let mut labelled = list(client, &query, Version::ANY).await?;
                 labelled.retain(|object| object.owner.as_ref() == Some(owner));
                 Ok(labelled)
             }

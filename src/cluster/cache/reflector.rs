@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
 use super::StoreEvent;
-use super::contents::{Contents, InformerState, Inner, skip_mark};
+use super::contents::{Contents, InformerState, Inner};
 use crate::api::ApiError;
 use crate::cluster::WatchEvent;
 use crate::cluster::list::Paging;
@@ -180,7 +180,7 @@ impl Contents {
         let is_wanted = self.wants(&new);
         let old = if is_wanted { inner.store.put(new.clone()) } else { inner.store.remove(&new.key) };
         if !is_wanted {
-            inner.skipped.extend(new.owner.as_ref().map(skip_mark));
+            inner.skip(&new);
         }
         let has_same_owner = is_wanted && !new.is_shared && old.as_ref().is_none_or(|old| old.owner == new.owner);
         match inner.writing.get_mut(&new.key) {

@@ -56,7 +56,7 @@ pub async fn find<'a>(
     let entry = [state.cache_entry, stored].into_iter().flatten().find(|entry| entry.inputs == inputs)?;
     let named = &previous.stamped_ref.as_ref()?.object.to;
     let kind = context.executor.discover(&named.kind, Versions::Only(&named.api_version)).await.ok()?;
-    let key = Key::new(kind.scope(context.owner.namespace()), &named.name);
+    let key = Key::new(kind.scope(&named.namespace), &named.name);
     Some(CacheHit { entry, previous, kind, key })
 }
 

@@ -1,10 +1,10 @@
-//! Evaluates a Workload or a Deliverable: selects its blueprint, and takes the resources of that in order.
+//! Evaluates a Workload, a Deliverable or an instance: selects its blueprint, and takes the resources of that in order.
 
 use super::prepare::{check_account, fetch_reads};
 use super::{Evaluation, EvaluationContext, Requeue, StepError, revision};
-use crate::api::Status;
+use crate::api::{DeletionPolicy, Status};
 use crate::engine::desired::FailedResource;
-use crate::engine::program::{Blueprint, Chain, Node, Outputs, Program, Reads, Template, TemplateChoice};
+use crate::engine::program::{Blueprint, Chain, Node, ObjectContent, Outputs, Program, Template, TemplateChoice};
 use crate::engine::rollout::RolloutPolicy;
 use crate::engine::state::ResourceState;
 use crate::engine::status::{Failure, ResourceResult};
@@ -17,7 +17,13 @@ pub(super) async fn evaluate(evaluation: &mut Evaluation<'_>) -> Result<Status, 
         Ok(blueprint) => blueprint,
         Err(failure) => return without_program(evaluation, failure, None),
     };
-    if let Some(status) = await_former_blueprint(evaluation, blueprint) {
+    if context.owner.id.kind.is_defined() {
+        match is_cleared_by_its_kind(context, blueprint) {
+            Ok(true) => {}
+            Ok(false) => return Ok(evaluation.report.unchanged()),
+            Err(failure) => return without_program(evaluation, failure, Some(blueprint)),
+        }
+    } else if let Some(status) = await_former_blueprint(evaluation, blueprint) {
         return Ok(status);
     }
     // A command that has been given no revisions renders from the live templates.
@@ -51,8 +57,8 @@ pub(super) async fn evaluate_program<'a>(
     let blueprint = &*program.blueprint;
     let account = blueprint.account(context.owner);
     context.make_room().await?;
-    let reads = match prepare(evaluation, program, &account).await {
-        Ok(reads) => reads,
+    let mut chain = match prepare(evaluation, program, &account).await {
+        Ok(chain) => chain,
         Err(error) => {
             let failure = evaluation.stopped_by(error)?;
             return Ok(evaluation.report.without_resources(blueprint, &failure));
@@ -60,7 +66,9 @@ pub(super) async fn evaluate_program<'a>(
     };
 
     evaluation.progress.desired.blueprint = Some(blueprint);
-    let mut chain = Chain::new(context.owner, program, reads, context.budget.clone());
+    if blueprint.spec.deletion == DeletionPolicy::Ordered {
+        evaluation.progress.require_finalizer()?;
+    }
     for node in &program.nodes {
         context.make_room().await?;
         evaluate_node(evaluation, node, &mut chain, &account).await?;
@@ -93,6 +101,25 @@ fn select(context: EvaluationContext<'_>) -> Result<&Blueprint, Failure> {
     }
 }
 
+/// Whether an instance may be rendered from this chain. That has to have the kind's CRD, and an edit of its params has
+/// to be known to harm no instance. A rollout sees to the second before it stores a revision.
+fn is_cleared_by_its_kind(context: EvaluationContext, blueprint: &Blueprint) -> Result<bool, Failure> {
+    if context.mode() != Mode::Reconcile {
+        return Ok(true);
+    }
+    let Some(claim) = context.catalog.claim(context.owner.id.kind).filter(|claim| claim.chain == blueprint.name) else {
+        return Ok(false);
+    };
+    if blueprint.spec.rollout.is_some() {
+        return Ok(true);
+    }
+    let (_, schema) = context.catalog.program(blueprint)?.spec_schema();
+    if claim.judged != Some(*schema) {
+        return Ok(false);
+    }
+    claim.refusal.clone().map_or(Ok(true), Err)
+}
+
 /// The status for as long as `successor` may not take the owner.
 fn await_former_blueprint(evaluation: &mut Evaluation, successor: &Blueprint) -> Option<Status> {
     let EvaluationContext { executor, catalog, owner, .. } = evaluation.context;
@@ -104,12 +131,17 @@ fn await_former_blueprint(evaluation: &mut Evaluation, successor: &Blueprint) ->
     Some(Status { former_blueprint: Some(former), ..status })
 }
 
-async fn prepare(evaluation: &mut Evaluation<'_>, program: &Program, account: &Key) -> Result<Reads, StepError> {
+async fn prepare<'a>(
+    evaluation: &mut Evaluation<'a>,
+    program: &'a Program,
+    account: &Key,
+) -> Result<Chain<'a>, StepError> {
     let context = evaluation.context;
     let scheduler = &mut evaluation.progress.scheduler;
     program.check_params(context.owner)?;
     check_account(context, scheduler, account).await?;
-    fetch_reads(context, scheduler, &program.blueprint, account).await
+    let reads = fetch_reads(context, scheduler, &program.blueprint, account).await?;
+    Ok(Chain::new(context.owner, program, reads, context.budget.clone())?)
 }
 
 /// Evaluates and reports one resource, and tells the chain what it gives to later ones.
@@ -158,11 +190,11 @@ async fn act_on<'a>(
             Ok(ResourceResult { lost_inputs: render_context.lost, ..result })
         }
         Ok(TemplateChoice::PassThrough(outputs)) => Ok(ResourceResult::passed_through(outputs)),
-        Ok(TemplateChoice::Skip(render_context)) => {
+        Ok(TemplateChoice::Skip(render_context, skipped_with)) => {
             // The resource's `when` decides what is deleted, so all that it read has to be current.
             evaluation.progress.desired.derive_from(&render_context);
             *state = ResourceState { name: state.name.take(), ..ResourceState::default() };
-            Ok(ResourceResult::skipped(None))
+            Ok(ResourceResult { skipped_with, ..ResourceResult::skipped(None) })
         }
         Ok(TemplateChoice::Hold(render_context, failure)) => {
             evaluation.progress.renderer().note(&render_context, Err(&failure));
@@ -185,6 +217,11 @@ fn pass_on<'a>(
     if result.is_done() || !context.mode().waits_for_health() {
         chain.set_done(resource);
     }
+    if let Some(content) = result.content {
+        chain.provide_object(resource, content);
+    } else if result.is_skipped && is_loop {
+        chain.provide_object(resource, ObjectContent::by_key([]));
+    }
     if result.is_skipped && !is_loop {
         chain.skip(resource);
     } else if let Some(assumed) = context.executor.assumed_outputs(resource) {
@@ -201,7 +238,10 @@ fn has_an_object_from(status: &Status, resource: &str, template: Option<&Templat
     let Some(previous) = status.resource(resource).filter(|previous| previous.stamped_ref.is_some()) else {
         return false;
     };
-    template.is_none_or(|template| previous.template_ref.as_ref().is_some_and(|used| used.to.name == template.name))
+    template.is_none_or(|template| match &previous.template_ref {
+        Some(used) => !template.is_inline() && used.to.name == template.name,
+        None => template.is_inline(),
+    })
 }
 
 /// A status shows only a mask of secret outputs, so it cannot tell that they have changed.

@@ -32,6 +32,14 @@ impl EvaluationContext<'_> {
         if self.executor.make_room(bytes).await { Ok(()) } else { Err(Requeue::Wait) }
     }
 
+    /// Reads and watches the metadata of the owner's namespace, if it has one.
+    pub async fn watch_namespace(self) -> Result<Option<Arc<Snapshot>>, ReadError> {
+        match self.owner.namespace() {
+            "" => Ok(None),
+            name => self.watch_metadata(&Kind::namespace(), &Key::cluster_scoped(name)).await,
+        }
+    }
+
     /// Reads the metadata of a service account or a namespace, and has the owner evaluated again when that changes.
     pub async fn watch_metadata(self, kind: &Arc<Kind>, key: &Key) -> Result<Option<Arc<Snapshot>>, ReadError> {
         self.executor.watch(WatchKey::object(kind, key));

@@ -7,7 +7,7 @@ use super::render::RenderedEntry;
 use super::task::ObjectTask;
 use crate::api::{ConditionStatus, ObjectStatus};
 use crate::engine::inventory::ObjectId;
-use crate::engine::program::{LoopItem, Outputs, RenderContext, Template};
+use crate::engine::program::{LoopItem, ObjectContent, Outputs, RenderContext, Template};
 use crate::engine::stamp::Rendered;
 use crate::engine::status::{AppliedObject, ConditionState, Failure, ResourceResult};
 use crate::object::{Kind, meta};
@@ -43,9 +43,10 @@ impl<'a> EntryResult<'a> {
                 key: key.clone(),
                 series: task.series.map(Into::into),
                 last_applied: applied.last_applied.map(|entry| entry.to_string()),
+                dropped_fields: applied.dropped_fields.clone(),
                 run: applied.run.clone(),
             }),
-            None => task.recorded.entry.cloned(),
+            None => task.recorded.entry.or(task.predecessor).cloned(),
         };
         Self { key, is_main: member.is_main, status, result }
     }
@@ -62,7 +63,7 @@ pub fn list<'r>(
     let mut named = BTreeSet::new();
     for RenderedEntry { item, output } in entries {
         for (index, (rendered, kind)) in output.objects.iter().enumerate() {
-            let id = ObjectId::new(kind, &rendered.key);
+            let id = ObjectId::new(kind, &rendered.key, render_context.owner.namespace());
             let slot = if render_context.template.makes_runs() {
                 series(item.as_ref(), output.is_list.then_some((rendered, kind)))
             } else {
@@ -108,12 +109,27 @@ pub fn combine<'a>(template: &'a Template, mut members: Vec<EntryResult>) -> Res
         additions: all
             .iter()
             .find_map(|object| Some(format!("in [{}], {}", object.reference, object.additions.as_ref()?))),
+        dropped_fields: BTreeSet::from_iter(all.iter().flat_map(|object| &object.dropped_fields))
+            .into_iter()
+            .cloned()
+            .collect(),
         contested: all.iter().find_map(|object| object.contested.clone()),
         stuck: all.iter().find_map(|object| object.stuck.clone()),
         has_moved_on: all.iter().all(|object| object.has_moved_on),
         ..AppliedObject::new(first.reference.clone(), worst_health(&all).unwrap_or_else(|| first.health.clone()))
     };
-    ResourceResult { objects, ..ResourceResult::applied(template, applied, outputs(members)) }
+    let content = content(&mut members);
+    ResourceResult { objects, content, ..ResourceResult::applied(template, applied, outputs(members)) }
+}
+
+/// Others read a List as its main object, and a loop as a map of those by key.
+fn content(members: &mut [EntryResult]) -> Option<ObjectContent> {
+    let mut by_key = Vec::new();
+    for EntryResult { key, result, .. } in members.iter_mut().filter(|member| member.is_main) {
+        let Some(key) = key else { return result.content.take() };
+        by_key.push((key.clone(), result.content.take()?));
+    }
+    Some(ObjectContent::by_key(by_key))
 }
 
 /// `None` if all are healthy.

@@ -18,6 +18,7 @@ mod members;
 mod object;
 mod observation;
 mod orphans;
+mod passwords;
 mod plan;
 mod prepare;
 mod preview;
@@ -31,13 +32,10 @@ mod run_finder;
 mod run_record;
 mod runnable;
 mod scheduler;
+mod strays;
 mod task;
 
 use std::time::Instant;
-
-pub use error::Requeue;
-pub use plan::{OwnerPlan, plan_revision, plan_with_dry_runs};
-pub use preview::{GivenInputs, MockChain, Preview};
 
 use apply::{Applier, ClusterApplier};
 use context::EvaluationContext;
@@ -48,14 +46,20 @@ use resource::ResourceEvaluator;
 use run_finder::RunFinder;
 use scheduler::Scheduler;
 
+use super::desired::DesiredSet;
+use super::inventory::Inventory;
 use super::program::Catalog;
 use super::rollout::Admission;
-use super::state::{OrphanState, ResourceStates, SelectedObject};
+use super::state::{FinalizationState, OrphanState, ResourceStates, SelectedObject};
 use super::status::{Event, Failure, Report, too_large};
 use super::{Executor, Journal, Mode, Owner, OwnerState};
-use crate::api::{FINALIZER, Orphan, Status};
+use crate::api::{Cleanup, DeletionPolicy, Orphan, Status};
 use crate::language::OwnerBudget;
 use crate::object::{Key, meta};
+
+pub use error::Requeue;
+pub use plan::{OwnerPlan, plan_revision, plan_with_dry_runs};
+pub use preview::{GivenInputs, MockChain, Preview};
 
 /// What an evaluation came to. Its actions have been carried out, and storing the status is left to the caller.
 pub struct EvaluationResult {
@@ -106,6 +110,7 @@ struct Remembered<'a> {
     orphans: &'a mut OrphanState,
     selected: &'a mut Option<SelectedObject>,
     admission: Option<&'a Admission>,
+    finalization: &'a mut Option<Box<FinalizationState>>,
     leaves_its_objects: bool,
 }
 
@@ -124,6 +129,7 @@ impl<'a> Evaluation<'a> {
                 orphans: &mut state.orphans,
                 selected: &mut state.selected,
                 admission: state.admission.as_deref(),
+                finalization: &mut state.finalization,
                 leaves_its_objects: state.leaves_its_objects,
             },
             has_moved: false,
@@ -133,9 +139,7 @@ impl<'a> Evaluation<'a> {
     async fn run(&mut self) -> Result<Status, Requeue> {
         let owner = self.context.owner;
         if self.is_finalizing() {
-            let warning = finalize::finalize(self.context, &mut self.progress, self.remembered.leaves_its_objects);
-            self.report.events.extend(warning.await?);
-            Ok(owner.status.clone())
+            finalize::finalize(self).await
         } else if owner.is_paused() && self.context.mode() != Mode::Offline {
             Ok(self.report.paused())
         } else if owner.is_too_large() {
@@ -159,15 +163,21 @@ impl<'a> Evaluation<'a> {
         let owner_uid =
             if is_complete || had_no_objects { Some(owner.uid().into()) } else { owner.status.owner_uid.clone() };
         let has_orphans = status.as_ref().is_ok_and(|status| !status.orphans.is_empty());
-        let needs_finalizer = !is_finalizing && (desired.may_need_finalizer || has_orphans);
+        let cleanup = cleanup(owner, &desired, &inventory, is_complete && !has_orphans);
+        let needs_finalizer = !is_finalizing && (desired.may_need_finalizer || has_orphans || cleanup.is_some());
         EvaluationResult {
-            status: status.map(|status| Status { inventory: inventory.beyond(&status), owner_uid, ..status }),
+            status: status.map(|status| Status {
+                inventory: inventory.beyond(&status, owner.namespace()),
+                cleanup,
+                owner_uid,
+                ..status
+            }),
             journal,
             events: self.report.events,
             due: scheduler.due(),
             is_complete,
             had_setback: scheduler.had_setback(),
-            drops_finalizer: is_complete && !needs_finalizer && meta::has_finalizer(owner.object(), FINALIZER),
+            drops_finalizer: is_complete && !needs_finalizer && owner.awaits_finalizing(),
             has_moved: self.has_moved,
         }
     }
@@ -209,4 +219,19 @@ impl<'a> Evaluation<'a> {
         self.progress.renderer().note_failure(&failure);
         Ok(failure)
     }
+}
+
+/// What the owner's deletion will need to know. `is_settled` says that every object is as the blueprint has it now.
+fn cleanup(owner: &Owner, desired: &DesiredSet, inventory: &Inventory, is_settled: bool) -> Option<Box<Cleanup>> {
+    let previous = &owner.status.cleanup;
+    let Some(blueprint) = desired.blueprint else { return previous.clone() };
+    let was_ordered = previous.as_ref().is_some_and(|previous| previous.ordered);
+    let ordered = blueprint.spec.deletion == DeletionPolicy::Ordered || (was_ordered && !is_settled);
+    let is_needed =
+        ordered || inventory.has_objects_elsewhere() || (owner.id.kind.is_defined() && desired.may_need_finalizer);
+    if !is_needed {
+        return previous.clone().filter(|_| !is_settled);
+    }
+    let Key { namespace, name } = blueprint.account(owner);
+    Some(Cleanup { ordered, account_namespace: namespace.to_string(), account_name: name.to_string() }.into())
 }

@@ -11,8 +11,8 @@ use crate::api::{ConditionStatus, InventoryEntry, ReadError, Reason, StampedRef}
 use crate::engine::program::{ObservedObject, OutputValues};
 use crate::engine::state::ResourceState;
 use crate::engine::status::{AppliedObject, ConditionState, Failure, ResourceResult};
-use crate::engine::{ReadRequest, WatchKey, inventory};
-use crate::object::{Key, Kind, LiveObject, Tracked, is_blank, meta};
+use crate::engine::{ReadRequest, WatchKey};
+use crate::object::{Key, Kind, LiveObject, Tracked, is_blank, lists_sharers_in_an_annotation, meta};
 
 pub async fn read<'a>(
     task: &ObjectTask<'a, '_>,
@@ -34,9 +34,13 @@ async fn read_live<'a>(
 ) -> Result<ResourceResult<'a>, Requeue> {
     let live = &outcome.live;
     let reference = task.kind.reference_to(live);
-    let entry = inventory::entry(task.kind, &live.snapshot.key);
+    let entry = task.inventory_entry(&live.snapshot.key);
     progress.desired.keep(live);
     progress.add_to_inventory(InventoryEntry { uid: reference.object.uid.clone(), ..entry });
+    if task.kind.namespaced && live.snapshot.is_shared && lists_sharers_in_an_annotation(&live.value) {
+        // Another of its owners cannot be a reference, so this one is none either.
+        progress.require_finalizer()?;
+    }
     let is_terminating = meta::is_deleting(&live.value);
     if is_terminating && meta::label(&live.value, task.context.owner.id.kind.watch_label()).is_none() {
         // No informer will tell when the object has gone.
@@ -71,7 +75,9 @@ async fn read_live<'a>(
         outputs = Err(Failure::new(Reason::MissingValueAtPath, message));
     }
     let outputs = outputs.map(|values| task.outputs(values, Some(live)));
-    Ok(ResourceResult::applied(task.render_context.template, applied, outputs))
+    // An object that is on its way out, or that has drifted, is not what others should be made from.
+    let content = task.content(observed.object, Some(live)).filter(|_| !is_terminating && !outcome.is_held);
+    Ok(ResourceResult { content, ..ResourceResult::applied(task.render_context.template, applied, outputs) })
 }
 
 /// An estimate has no health, and an output that it lacks is no error, since a controller may yet give it.
@@ -81,7 +87,8 @@ fn read_estimate<'a>(task: &ObjectTask<'a, '_>, object: &Value, reference: Stamp
         Err(failure) => Err(failure.warning_if(false)),
     };
     let applied = AppliedObject::new(reference, ConditionState::unknown(Reason::Unknown));
-    ResourceResult::applied(task.render_context.template, applied, outputs)
+    let content = task.content(task.track(object), None);
+    ResourceResult { content, ..ResourceResult::applied(task.render_context.template, applied, outputs) }
 }
 
 fn outputs(task: &ObjectTask, observed: &ObservedObject, reference: &StampedRef) -> Result<OutputValues, Failure> {

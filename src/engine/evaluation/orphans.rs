@@ -14,7 +14,7 @@ use crate::engine::retry::RecentFailure;
 use crate::engine::stamp::{Deletion, Obstacle, Writer};
 use crate::engine::state::{OrphanState, ResourceStates};
 use crate::engine::status::{Event, EventReason, Failure, Report, shorten};
-use crate::engine::{ObjectChange, Versions, WriteCause};
+use crate::engine::{ObjectChange, Versions, WriteCause, inventory};
 use crate::object::{Key, Kind, LiveObject, Snapshot, meta};
 
 pub const AWAITS_APPROVAL: &str = "no plan foresaw its deletion, which waits for `platen rollout approve`";
@@ -64,6 +64,7 @@ impl Sweep {
 impl OrphanPruner<'_, '_> {
     /// Returns the orphans that are still there.
     pub async fn prune(mut self) -> Result<Vec<Orphan>, Requeue> {
+        let home = self.context.owner.namespace();
         let mut sweep = Sweep::default();
         let mut candidates = self.find_candidates(&mut sweep).await?;
         candidates.sort_by_key(|candidate| candidate.users.rank());
@@ -80,11 +81,11 @@ impl OrphanPruner<'_, '_> {
             if sweep.is_awaited(&orphan) {
                 sweep.left.push(orphan);
             } else {
-                self.progress.inventory.forget(&ObjectId::of_reference(&orphan.stamped_ref));
+                self.progress.inventory.forget(&ObjectId::of_reference(&orphan.stamped_ref, home));
             }
         }
         sweep.left.append(&mut self.progress.desired.held_replacements);
-        sweep.left.sort_by_cached_key(|orphan| ObjectId::of_reference(&orphan.stamped_ref));
+        sweep.left.sort_by_cached_key(|orphan| ObjectId::of_reference(&orphan.stamped_ref, home));
         Ok(sweep.left)
     }
 
@@ -106,7 +107,9 @@ impl OrphanPruner<'_, '_> {
                     self.progress
                         .inventory
                         .record(InventoryEntry { uid: Some(live.snapshot.uid.to_string()), ..entry });
-                    let users = OrphanUsers::of(&id, &owner.status, |name| meta::is_of_resource(&live.value, name));
+                    let users = OrphanUsers::of(&id, &owner.status, owner.namespace(), |name| {
+                        meta::is_of_resource(&live.value, name)
+                    });
                     candidates.push(OrphanCandidate { id, kind, snapshot: live.snapshot, users, is_reported });
                 }
                 Ok(_) => {
@@ -117,7 +120,7 @@ impl OrphanPruner<'_, '_> {
                 }
                 Err(_) if is_reported => {}
                 Err(failed) => {
-                    let users = OrphanUsers::of(&id, &owner.status, |_| false);
+                    let users = OrphanUsers::of(&id, &owner.status, owner.namespace(), |_| false);
                     sweep.left.push(self.not_deleted(reference(self.context, &entry).await, &users, failed)?);
                 }
             }
@@ -268,10 +271,11 @@ impl OrphanPruner<'_, '_> {
 }
 
 /// A reference to the object of an entry, whose kind may no longer exist.
-async fn reference(context: EvaluationContext<'_>, entry: &InventoryEntry) -> StampedRef {
-    let namespace = context.owner.namespace();
+pub async fn reference(context: EvaluationContext<'_>, entry: &InventoryEntry) -> StampedRef {
+    let home = context.owner.namespace();
+    let namespace = if entry.namespace.is_empty() { home } else { &entry.namespace };
     let mut reference = match context.executor.discover(&entry.kind, Versions::Only(&entry.api_version)).await {
-        Ok(kind) => kind.stamped_ref(&Key::new(kind.scope(namespace), &entry.name)),
+        Ok(kind) => kind.stamped_ref(&inventory::key_of(entry, &kind, home)),
         Err(_) => StampedRef {
             object: ObjectRef::new(&entry.api_version, &entry.kind, namespace, &entry.name),
             resource: entry.kind.to_lowercase(),

@@ -51,7 +51,7 @@ pub async fn fetch_reads(
         match why {
             ReadFailure::Failed(error) => scheduler.classify(error, |error| failure(error)),
             ReadFailure::Missing(_) => failure(&why).blaming(Some(FailureSource::Selector)).into(),
-            ReadFailure::Name(_) | ReadFailure::TooLarge(_) => failure(&why).into(),
+            ReadFailure::Unclear { .. } | ReadFailure::NoNamespace | ReadFailure::TooLarge(_) => failure(&why).into(),
         }
     })?;
     if !reads.absent_groups.is_empty() {

@@ -75,7 +75,7 @@ impl<'a> Preview<'a> {
         given: GivenInputs<'_>,
     ) -> Result<RenderedObjects, PreviewError> {
         program.check_params(self.owner)?;
-        let mut chain = Chain::new(self.owner, program, Reads::given(given.reads.clone()), OwnerBudget::default());
+        let mut chain = Chain::new(self.owner, program, Reads::given(given.reads.clone()), OwnerBudget::default())?;
         for other in &program.nodes {
             chain.set_done(&other.resource.name);
         }
@@ -87,7 +87,7 @@ impl<'a> Preview<'a> {
         }
         match chain.choose(node)? {
             TemplateChoice::Stamp(render_context, items) => self.render(*render_context, items).await,
-            TemplateChoice::Skip(_) => Ok(RenderedObjects { objects: Vec::new(), is_list: true }),
+            TemplateChoice::Skip(..) => Ok(RenderedObjects { objects: Vec::new(), is_list: true }),
             TemplateChoice::Hold(_, failure) => Err(failure.into()),
             TemplateChoice::PassThrough(_) => Err(PreviewError::PassesThrough(node.resource.name.clone())),
         }
@@ -116,7 +116,12 @@ impl<'a> Preview<'a> {
         let account = &blueprint.account(owner);
         let reader = ReadContext { executor, context: &context, namespace: owner.namespace(), account, afresh: false };
         match Reads::fetch(reader, blueprint).await {
-            Ok(reads) => (blueprint.context(owner, &reads, context.budget), None),
+            Ok(reads) => {
+                let with_reads = blueprint.context(owner, &reads, OwnerBudget::default());
+                let chain =
+                    catalog.program(blueprint).and_then(|program| Chain::new(owner, program, reads, context.budget));
+                (chain.map_or(with_reads, |chain| chain.context()), None)
+            }
             Err((read, cause)) => (context, Some((&read.name, cause))),
         }
     }
@@ -165,7 +170,7 @@ impl MockChain<'_> {
         for sort in ["source", "image", "config"] {
             render_context.set_inputs(sort, self.inputs_of(sort));
         }
-        for name in ["deployment", "inputs", "reads", "item", "key"] {
+        for name in ["deployment", "inputs", "reads", "variables", "item", "key"] {
             if let Some(value) = self.inputs.get(name) {
                 render_context.set(name, value.clone());
             }

@@ -2,10 +2,11 @@
 
 use super::render::Renderer;
 use super::{EvaluationContext, Scheduler};
-use crate::api::InventoryEntry;
+use crate::api::{FINALIZER, InventoryEntry};
 use crate::engine::desired::DesiredSet;
 use crate::engine::rollout::HealthAnalysis;
-use crate::engine::{Inventory, Journal};
+use crate::engine::{Inventory, Journal, Mode, Requeue};
+use crate::object::meta;
 
 pub struct Progress<'a> {
     context: EvaluationContext<'a>,
@@ -29,7 +30,7 @@ impl<'a> Progress<'a> {
             context,
             scheduler,
             journal: Journal::default(),
-            inventory: Inventory::new(&context.owner.status, unrecorded),
+            inventory: Inventory::new(&context.owner.status, unrecorded, context.owner.namespace()),
             unrecorded,
             desired: DesiredSet::default(),
             analysis: None,
@@ -42,6 +43,14 @@ impl<'a> Progress<'a> {
             self.context.executor.wrote(&entry);
             self.unrecorded.push(entry);
         }
+    }
+
+    /// An owner gets its finalizer before an object that needs it is written.
+    pub fn require_finalizer(&mut self) -> Result<(), Requeue> {
+        let owner = self.context.owner;
+        self.desired.may_need_finalizer = true;
+        let has_it = meta::has_finalizer(owner.object(), FINALIZER) && !owner.has_the_finalizer_of_kro();
+        if has_it || self.context.mode() != Mode::Reconcile { Ok(()) } else { Err(Requeue::NeedsFinalizer) }
     }
 
     /// Whether a rollout holds the deletion of this object until someone approves it.

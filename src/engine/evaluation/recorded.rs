@@ -9,6 +9,7 @@ pub struct Recorded<'a> {
     pub reference: Option<&'a StampedRef>,
     pub last_applied: Option<&'a str>,
     pub run: Option<&'a RunRecord>,
+    pub dropped_fields: &'a [String],
     /// The entry in `objects`, where the resource has a loop or a List.
     pub entry: Option<&'a ObjectStatus>,
 }
@@ -28,20 +29,33 @@ impl<'a> Recorded<'a> {
         if previous.objects.is_empty() && series.is_none() {
             let reference = previous.stamped_ref.as_ref();
             let last_applied = previous.last_applied.as_deref();
-            return Self { reference, last_applied, run: previous.run.as_ref(), entry: None };
+            return Self {
+                reference,
+                last_applied,
+                run: previous.run.as_ref(),
+                dropped_fields: &previous.dropped_fields,
+                entry: None,
+            };
         }
         let is_it = |entry: &&ObjectStatus| {
             if render_context.template.makes_runs() {
                 entry.series.as_deref() == series
             } else {
-                *entry.stamped_ref.object.to.name == *key.name && entry.stamped_ref.object.to.kind == kind.name
+                names(&entry.stamped_ref, kind, key)
             }
         };
         previous.objects.iter().find(is_it).map_or_else(Self::default, |entry| Self {
             reference: Some(&entry.stamped_ref),
             last_applied: entry.last_applied.as_deref(),
             run: entry.run.as_ref(),
+            dropped_fields: &entry.dropped_fields,
             entry: Some(entry),
         })
     }
+}
+
+/// Whether a reference is to the object of this kind and key.
+pub fn names(reference: &StampedRef, kind: &Kind, key: &Key) -> bool {
+    let named = &reference.object.to;
+    *named.name == *key.name && *named.namespace == *key.namespace && named.kind == kind.name
 }

@@ -92,7 +92,8 @@ impl Renderer<'_, '_> {
         if self.context.mode().keeps_content() {
             let awaited = render_context.awaited.iter().map(|(resource, output)| (resource.to_string(), *output));
             self.journal.rendered_resources.push(RenderedResource {
-                template: Some((render_context.template.kind, render_context.template.name.clone())),
+                name: render_context.location.resource.map(Into::into),
+                template: Some((render_context.template.source.clone(), render_context.template.body_pointer())),
                 object: object.cloned().map_err(Failure::clone),
                 awaited: awaited.collect(),
             });
@@ -102,7 +103,8 @@ impl Renderer<'_, '_> {
     /// Journals a failure that no template is to blame for.
     pub fn note_failure(&mut self, failure: &Failure) {
         if self.context.mode().keeps_content() {
-            let unrendered = RenderedResource { template: None, object: Err(failure.clone()), awaited: Vec::new() };
+            let unrendered =
+                RenderedResource { name: None, template: None, object: Err(failure.clone()), awaited: Vec::new() };
             self.journal.rendered_resources.push(unrendered);
         }
     }

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::members::{self, EntryResult};
+use super::passwords::{self, FormerSecrets};
 use super::recorded::Recorded;
 use super::render::RenderedEntry;
 use super::task::ObjectTask;
 use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError, cache_hit, lineage, object, run};
-use crate::api::FINALIZER;
+use crate::engine::ChangeVerb;
 use crate::engine::program::{LoopItem, RenderContext};
 use crate::engine::retry::Retry;
 use crate::engine::runs::DesiredRun;
-use crate::engine::stamp::{Rendered, needs_finalizer};
+use crate::engine::stamp::Rendered;
 use crate::engine::state::ResourceState;
 use crate::engine::status::ResourceResult;
-use crate::engine::{ChangeVerb, Mode};
-use crate::object::{Digest, Key, Kind, meta};
+use crate::object::{Digest, Key, Kind};
 
 pub struct ResourceEvaluator<'e, 'a> {
     pub context: EvaluationContext<'a>,
@@ -84,19 +84,42 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
             task.claim(&rendered.key, &mut self.progress.desired)?;
         }
         lineage::check_depth(task, &rendered.key, &mut self.progress.scheduler).await?;
-        self.check_finalizer(rendered)?;
+        if rendered.needs_finalizer {
+            self.progress.require_finalizer()?;
+        }
+        if !rendered.generates_passwords() {
+            return self.apply(task, rendered, state).await;
+        }
+        let secret = passwords::fill(task, rendered, state, self.progress).await?;
+        let earlier_changes = self.progress.journal.changes.len();
+        let result =
+            self.apply(&ObjectTask { rendered: Some(&secret.rendered), ..*task }, &secret.rendered, state).await?;
+        secret.conclude(&result, state, &mut self.progress.journal, earlier_changes);
+        Ok(result)
+    }
 
+    async fn apply(
+        &mut self,
+        task: &ObjectTask<'a, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+    ) -> Result<ResourceResult<'a>, StepError> {
+        const MAX_DROPPED_FIELDS: usize = 20;
         let earlier_warnings = self.progress.journal.warnings.len();
         let result = if task.render_context.template.makes_runs() {
             self.apply_run(task, rendered, state).await
         } else {
             self.apply_object(task, rendered, state).await
         };
-        // A warning quotes the names of fields, as the server does.
+        // These quote the names of fields, as the server does.
         for warning in &mut self.progress.journal.warnings[earlier_warnings..] {
             warning.message = task.redact(&warning.message);
         }
-        result
+        if let Some(fields) = self.progress.journal.dropped_fields.take() {
+            state.dropped_fields =
+                Some(fields.iter().take(MAX_DROPPED_FIELDS).map(|field| task.redact(field)).collect());
+        }
+        Ok(with_dropped_fields(result?, task, state))
     }
 
     async fn apply_object(
@@ -142,6 +165,7 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
             .inspect_err(|failure| self.progress.renderer().note(render_context, Err(failure)))?;
         self.progress.desired.object_count += members.len();
 
+        let mut former_secrets = FormerSecrets::new(render_context, &members);
         let mut results = Vec::new();
         for member in &members {
             if let Some(item) = member.item.filter(|_| member.is_main) {
@@ -149,7 +173,8 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
             }
             let series = render_context.template.makes_runs().then_some(&*member.slot);
             let task = self.task(render_context, member.kind, &member.rendered.key, series);
-            let task = ObjectTask { rendered: Some(member.rendered), is_main: member.is_main, ..task };
+            let predecessor = if task.recorded.reference.is_none() { former_secrets.take_for(member) } else { None };
+            let task = ObjectTask { rendered: Some(member.rendered), predecessor, is_main: member.is_main, ..task };
             self.context.make_room().await?;
             let member_state = state.members.entry(member.slot.clone()).or_default();
             let result = match self.evaluate_object(&task, member.rendered, member_state).await {
@@ -182,18 +207,7 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
             self.progress.desired.may_need_finalizer |= !hit.kind.namespaced;
             self.progress.desired.object_count += 1;
         }
-        Ok(result)
-    }
-
-    /// An owner gets its finalizer before an object that needs it is written.
-    fn check_finalizer(&mut self, rendered: &Rendered) -> Result<(), Requeue> {
-        if needs_finalizer(&rendered.body) {
-            self.progress.desired.may_need_finalizer = true;
-            if self.context.mode() == Mode::Reconcile && !meta::has_finalizer(self.context.owner.object(), FINALIZER) {
-                return Err(Requeue::NeedsFinalizer);
-            }
-        }
-        Ok(())
+        Ok(result.map(|result| with_dropped_fields(result, &task, state)))
     }
 
     fn task<'t>(
@@ -214,9 +228,22 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
             kind,
             series,
             recorded: Recorded::find(render_context, kind, key, series),
+            predecessor: None,
             rendered: None,
             ytt_inputs: None,
             is_main: true,
         }
     }
+}
+
+/// Only the server's reply tells what it has dropped, so until the object is sent again, the status remembers.
+fn with_dropped_fields<'a>(
+    mut result: ResourceResult<'a>,
+    task: &ObjectTask,
+    state: &ResourceState,
+) -> ResourceResult<'a> {
+    if let Some(applied) = &mut result.applied {
+        applied.dropped_fields = state.dropped_fields.as_deref().unwrap_or(task.recorded.dropped_fields).to_vec();
+    }
+    result
 }

@@ -1,11 +1,12 @@
 //! The read step for runs: they are taken into the inventory, their outputs and health are read, and old ones are
 //! pruned.
 
+use serde_json::Value;
+
 use super::observation::observe;
 use super::task::{Health, ObjectTask};
 use super::{Applier, Progress, Requeue, run_record};
 use crate::api::{ConditionStatus, InventoryEntry, Reason, RunOutcome, RunRecord, StampedRef, TemplateKind};
-use crate::engine::inventory::{self, ObjectId};
 use crate::engine::program::{ObservedObject, OutputValues, run_condition};
 use crate::engine::runs::{Run, RunHistory, holds_secret};
 use crate::engine::state::ResourceState;
@@ -33,16 +34,16 @@ pub async fn read<'a>(
     state.run = Some(Box::new(record.clone()));
 
     let current = history.current().filter(|run| run.exists).map(|run| &run.live);
-    let mut reference = reference(task, &record.name);
+    let mut reference = reference(task, &history, &record.name);
     reference.object.uid = match current {
         Some(run) => Some(run.snapshot.uid.to_string()),
-        None => progress.inventory.get(&ObjectId::of_reference(&reference)).and_then(|entry| entry.uid.clone()),
+        None => progress.inventory.get(&task.id(&key(&history, &record.name))).and_then(|entry| entry.uid.clone()),
     };
     let mut observed = current.map(|run| task.observed(&run.value));
     if let Some(observed) = &mut observed {
         observed.has_outputs = outputs.is_ok();
     }
-    let health = health(task, observed.as_ref(), &record);
+    let health = health(task, observed.as_ref(), &reference, &record);
     let applied = AppliedObject {
         is_done: health.is_healthy() && !is_queued,
         has_moved_on: !is_queued && history.unfinished().all(|run| run.name() == record.name),
@@ -58,7 +59,8 @@ pub async fn read<'a>(
         }
     }
     let outputs = outputs.map(|values| task.outputs(values, current));
-    Ok(ResourceResult::applied(task.render_context.template, applied, outputs))
+    let content = latest_success(task, &history).and_then(|(_, object)| task.content(object, current));
+    Ok(ResourceResult { content, ..ResourceResult::applied(task.render_context.template, applied, outputs) })
 }
 
 /// A run stays secret for as long as it exists, whatever its template reads by now.
@@ -67,21 +69,22 @@ fn add_to_inventory<'a>(task: &ObjectTask<'a, '_>, history: &mut RunHistory, pro
     let current = history.current().map(Run::name);
     for run in history.runs.iter().filter(|run| run.exists && !meta::is_deleting(&run.live.value)) {
         let key = &run.live.snapshot.key;
-        let id = ObjectId::new(task.kind, key);
+        let id = task.id(key);
         let secret = match progress.inventory.get(&id) {
             _ if Some(run.name()) == current => task.is_secret(),
             Some(entry) => entry.secret,
             None => task.is_secret() || had_secret,
         };
         let uid = Some(run.live.snapshot.uid.to_string());
-        progress.add_to_inventory(InventoryEntry { uid, run: true, secret, ..inventory::entry(task.kind, key) });
+        progress.add_to_inventory(InventoryEntry { uid, run: true, secret, ..task.inventory_entry(key) });
         if !history.desired.has_left(&run.live.value) {
             // No other resource can have a run of this one, so there is no conflict to report.
             progress.desired.name(id, task.render_context.location.resource);
         }
     }
+    let namespace = &history.desired.key.namespace;
     if let Some(success) = history.record.as_mut().and_then(|record| record.latest_success.as_mut()) {
-        let entry = progress.inventory.get(&ObjectId::new(task.kind, &Key::cluster_scoped(&success.name)));
+        let entry = progress.inventory.get(&task.id(&Key::new(namespace, &success.name)));
         success.secret |= entry.map_or(task.recorded.is_first_sight() && had_secret, |entry| entry.secret);
     }
 }
@@ -93,8 +96,29 @@ fn had_secret(task: &ObjectTask) -> bool {
     task.recorded.run.is_some_and(holds_secret) || has_masked_outputs
 }
 
-fn reference(task: &ObjectTask, name: &str) -> StampedRef {
-    task.kind.stamped_ref(&Key::new(task.kind.scope(task.context.owner.namespace()), name))
+fn key(history: &RunHistory, run: &str) -> Key {
+    Key::new(&history.desired.key.namespace, run)
+}
+
+fn reference(task: &ObjectTask, history: &RunHistory, run: &str) -> StampedRef {
+    task.kind.stamped_ref(&key(history, run))
+}
+
+/// The latest successful run and its content, if it is still there and of the resource's template.
+fn latest_success<'h>(task: &ObjectTask, history: &'h RunHistory) -> Option<(&'h Run, Tracked<&'h Value>)> {
+    if !(task.render_context.is_read || task.render_context.template.has_outputs()) {
+        return None;
+    }
+    let record = history.record.as_ref()?;
+    let success =
+        record.latest_success.as_ref().filter(|success| success.template == task.render_context.template.id())?;
+    let run = history.latest_success()?;
+    let is_as_rendered = run.name() == record.name && task.is_secret();
+    if (task.is_secret() || success.secret) && !is_as_rendered {
+        // Nothing tells any more which fields of an earlier run are the secret ones.
+        return Some((run, Tracked::new(&run.live.value, Secrecy::Whole.except_identity(&run.live.value))));
+    }
+    Some((run, task.track(&run.live.value)))
 }
 
 /// The outputs of the latest successful run, or what is remembered of them.
@@ -105,35 +129,27 @@ fn outputs(task: &ObjectTask, history: &mut RunHistory) -> Result<OutputValues, 
         return Ok(OutputValues::new());
     }
     let record = history.record.clone().unwrap_or_default();
-    let current = reference(task, &record.name);
+    let current = reference(task, history, &record.name);
     // An older run's success says nothing about the source that is to be deployed now.
     if template.kind == TemplateKind::Deployment && record.outcome != RunOutcome::Succeeded {
         return Err(render_context.not_met(&format!("run [{current}] has not succeeded")));
     }
-    let success = record.latest_success.as_ref();
-    let is_of_this_template = success.is_some_and(|success| success.template == template.id());
-    let Some(run) = history.latest_success().filter(|_| is_of_this_template) else {
+    let Some((run, object)) = latest_success(task, history) else {
         return history.remembered_outputs().ok_or_else(|| {
             let message = format!("waiting for a successful run to read outputs from; the current one is [{current}]");
             Failure::new(Reason::MissingValueAtPath, message)
         });
     };
-    let is_secret = task.is_secret() || success.is_some_and(|success| success.secret);
-    let is_as_rendered = run.name() == record.name && task.is_secret();
-    let object = if is_secret && !is_as_rendered {
-        // Nothing tells any more which fields of an earlier run are the secret ones.
-        Tracked::new(&run.live.value, Secrecy::Whole.except_identity(&run.live.value))
-    } else {
-        task.track(&run.live.value)
-    };
-    let outputs = task.read_outputs(&render_context.observed(object, task.kind), &reference(task, run.name()))?;
+
+    let outputs =
+        task.read_outputs(&render_context.observed(object, task.kind), &reference(task, history, run.name()))?;
     history.remember_outputs(&task.outputs(outputs.clone(), None));
     Ok(outputs)
 }
 
-fn health(task: &ObjectTask, current: Option<&ObservedObject>, record: &RunRecord) -> Health {
+fn health(task: &ObjectTask, current: Option<&ObservedObject>, reference: &StampedRef, record: &RunRecord) -> Health {
     let Some(run) = current else {
-        let health = health_of_deleted_run(&reference(task, &record.name), record.outcome);
+        let health = health_of_deleted_run(reference, record.outcome);
         return Health { strict: health.clone(), reported: health };
     };
     if !task.context.owner.id.kind.has_chain() && run_condition(run.object.expose()).is_none() {

@@ -8,7 +8,7 @@ use super::task::ObjectTask;
 use super::{Progress, StepError, run_record};
 use crate::api::{ReadError, RunRecord, annotation};
 use crate::engine::ReadRequest;
-use crate::engine::inventory::{ObjectId, was_stamped};
+use crate::engine::inventory::was_stamped;
 use crate::engine::runs::{DesiredRun, RESTORED, RunHistory, holds_secret, later_record, sequence_of};
 use crate::engine::state::ResourceState;
 use crate::object::{Kind, LiveObject, Snapshot};
@@ -19,7 +19,7 @@ pub struct RunFinder<'a> {
     /// The last state of the runs that were seen being deleted.
     departed: &'a mut Vec<Arc<Snapshot>>,
     /// Without this index, a loop would go through all of the owner's runs for each of its keys.
-    by_kind: HashMap<Arc<Kind>, BySeries>,
+    by_kind: HashMap<(Arc<Kind>, Arc<str>), BySeries>,
 }
 
 impl<'a> RunFinder<'a> {
@@ -34,8 +34,10 @@ impl<'a> RunFinder<'a> {
         state: &ResourceState,
         progress: &mut Progress<'_>,
     ) -> Result<RunHistory<'h>, StepError> {
-        let objects =
-            self.list(task).await.map_err(|error| task.step_error(error, &desired.key, &mut progress.scheduler))?;
+        let objects = self
+            .list(task, &desired.key.namespace)
+            .await
+            .map_err(|error| task.step_error(error, &desired.key, &mut progress.scheduler))?;
         let record = current_record(task, desired, state);
         let recorded_sequence = record.as_ref().map_or(0, |record| record.sequence);
         let is_first_sight = task.recorded.is_first_sight();
@@ -43,7 +45,7 @@ impl<'a> RunFinder<'a> {
         // Platen 0.1 or of a backup are taken over once.
         let is_ours = |live: &LiveObject| {
             let may_be_unrecorded = is_first_sight || sequence_of(&live.value) > recorded_sequence;
-            progress.inventory.get(&ObjectId::new(task.kind, &live.snapshot.key)).is_some()
+            progress.inventory.get(&task.id(&live.snapshot.key)).is_some()
                 || desired.has_named(&live.value)
                 || (may_be_unrecorded && DesiredRun::has_a_generated_name(&live.value))
                 || (is_first_sight && was_stamped(live))
@@ -59,20 +61,26 @@ impl<'a> RunFinder<'a> {
         self.departed.retain(|departed| !history.runs.iter().any(|run| run.live.snapshot.uid == departed.uid));
     }
 
-    /// The owner's objects of the kind, or at least those of the series.
-    async fn list(&mut self, task: &ObjectTask<'_, '_>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
-        let list_all = || task.context.executor.observe(ReadRequest::Owned { kind: task.kind, account: task.account });
+    /// The owner's objects of the kind in one namespace, or at least those of the series.
+    async fn list(&mut self, task: &ObjectTask<'_, '_>, namespace: &Arc<str>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let list_all = async || {
+            let request = ReadRequest::Owned { kind: task.kind, namespace, account: task.account };
+            let mut runs = task.context.executor.observe(request).await?;
+            runs.retain(|run| run.key.namespace == *namespace);
+            Ok::<_, ReadError>(runs)
+        };
         let Some(series) = task.series else { return list_all().await };
-        if !self.by_kind.contains_key(task.kind) {
+        let place = (task.kind.clone(), namespace.clone());
+        if !self.by_kind.contains_key(&place) {
             let mut by_series = BySeries::new();
             for run in list_all().await? {
                 if let Some(series) = run.metadata()["annotations"][annotation::RUN_SERIES].as_str() {
                     by_series.entry(series.into()).or_default().push(run);
                 }
             }
-            self.by_kind.insert(task.kind.clone(), by_series);
+            self.by_kind.insert(place.clone(), by_series);
         }
-        Ok(self.by_kind.get(task.kind).and_then(|by_series| by_series.get(series)).cloned().unwrap_or_default())
+        Ok(self.by_kind.get(&place).and_then(|by_series| by_series.get(series)).cloned().unwrap_or_default())
     }
 }
 

@@ -6,17 +6,18 @@ use serde_json::Value;
 
 use super::recorded::Recorded;
 use super::{EvaluationContext, Scheduler, StepError};
-use crate::api::{ConditionStatus, ReadError, Reason, StampedRef};
+use crate::api::{ConditionStatus, InventoryEntry, ObjectStatus, ReadError, Reason, StampedRef};
 use crate::engine::desired::DesiredSet;
 use crate::engine::inventory::ObjectId;
-use crate::engine::program::{Blueprint, ObservedObject, Origin, OutputValues, Outputs, RenderContext};
+use crate::engine::program::{Blueprint, ObjectContent, ObservedObject, Origin, OutputValues, Outputs, RenderContext};
 use crate::engine::render_cache::RenderCacheEntry;
 use crate::engine::retry::RecentFailure;
 use crate::engine::stamp::{Rendered, StampError, Writer};
 use crate::engine::status::{ConditionState, Failure};
-use crate::engine::{Journal, Precondition, WatchKey, precondition};
-use crate::object::{Digest, Key, Kind, LiveObject, Secrecy, Tracked, redact};
+use crate::engine::{Journal, Precondition, WatchKey, inventory, precondition};
+use crate::object::{Digest, Key, Kind, LiveObject, Secrecy, Tracked, memory_of, redact};
 
+#[derive(Clone, Copy)]
 pub struct ObjectTask<'a, 't> {
     pub context: EvaluationContext<'a>,
     /// A Runnable has no blueprint.
@@ -27,6 +28,8 @@ pub struct ObjectTask<'a, 't> {
     /// In a loop or a List, this tells one series of runs from the others.
     pub series: Option<&'t str>,
     pub recorded: Recorded<'a>,
+    /// In a loop or a List, this is the Secret that a new one with generated keys is taken to be a renaming of.
+    pub predecessor: Option<&'a ObjectStatus>,
     /// There is no rendering where the render cache stands in for running ytt.
     pub rendered: Option<&'t Rendered>,
     /// This is present where the template is a ytt program that yields one object.
@@ -50,6 +53,14 @@ impl Health {
 }
 
 impl<'a> ObjectTask<'a, '_> {
+    pub fn id(&self, key: &Key) -> ObjectId {
+        ObjectId::new(self.kind, key, self.context.owner.namespace())
+    }
+
+    pub fn inventory_entry(&self, key: &Key) -> InventoryEntry {
+        inventory::entry(self.kind, key, self.context.owner.namespace())
+    }
+
     /// Whether the object is a Secret, or is made from one. No digest of such an object may be shown.
     pub fn is_secret(&self) -> bool {
         self.kind.is_secret()
@@ -88,13 +99,23 @@ impl<'a> ObjectTask<'a, '_> {
 
     /// `origin` is the object whose next change could change these values.
     pub fn outputs(&self, values: OutputValues, origin: Option<&LiveObject>) -> Outputs {
-        let origin = origin.map(|live| Origin {
+        Outputs { values, origins: self.origins(origin) }
+    }
+
+    /// What others read as `objects.NAME`, if any does. Past the owner's budget they wait, and the next rendering fails.
+    pub fn content(&self, object: Tracked<&Value>, origin: Option<&LiveObject>) -> Option<ObjectContent> {
+        let is_read = self.is_main && self.render_context.is_read;
+        let fits = || self.context.budget.hold(memory_of(object.expose())).is_ok();
+        (is_read && fits()).then(|| ObjectContent::new(object, self.origins(origin)))
+    }
+
+    fn origins(&self, live: Option<&LiveObject>) -> Vec<Origin> {
+        Vec::from_iter(live.map(|live| Origin {
             kind: self.kind.clone(),
             key: live.snapshot.key.clone(),
             version: live.snapshot.version,
             is_fresh: false,
-        });
-        Outputs { values, origins: origin.into_iter().collect() }
+        }))
     }
 
     pub fn health(&self, observed: &ObservedObject) -> Health {
@@ -127,7 +148,7 @@ impl<'a> ObjectTask<'a, '_> {
     /// Refuses an object that another resource renders too, since the two would take it from each other for ever.
     pub fn claim(&self, key: &Key, desired: &mut DesiredSet<'a>) -> Result<(), Failure> {
         let location = self.render_context.location;
-        let Some(first) = desired.name(ObjectId::new(self.kind, key), location.resource) else { return Ok(()) };
+        let Some(first) = desired.name(self.id(key), location.resource) else { return Ok(()) };
         let cause = format!("resource [{first}] renders the same object");
         Err(location.cannot_apply(Reason::StampedObjectConflict, key, cause))
     }

@@ -7,7 +7,10 @@ use serde_json::Value;
 
 use super::logic::Logic;
 use super::{Reads, Selector, Template, param_declarations};
-use crate::api::{BlueprintSpec, LabelSelector, MAX_RESOURCES, OwnerKind, Reason, Resource, TemplateKind};
+use crate::api::{
+    BlueprintSpec, DeletionPolicy, KindDefinition, LabelSelector, MAX_RESOURCES, OwnerKind, Reason, Resource,
+    TemplateKind,
+};
 use crate::engine::Owner;
 use crate::engine::status::{Failure, ResourceLocation};
 use crate::language::{Context, OwnerBudget, Params};
@@ -28,7 +31,10 @@ impl ObjectGeneration {
 
 #[derive(Clone, Debug)]
 pub struct Blueprint {
+    /// Workload for any supply chain, and Deliverable for a delivery.
     pub owner_kind: OwnerKind,
+    /// The kind that it defines.
+    pub defined_kind: Option<OwnerKind>,
     pub name: String,
     pub generation: ObjectGeneration,
     /// Whether it is a revision's copy, which no edit can put out of date.
@@ -70,10 +76,40 @@ impl Blueprint {
             is_stored: false,
             selector: Selector::new(&labels, &spec.selector_match_fields),
             option_selectors: spec.resources.iter().map(options).collect(),
-            logic: Arc::new(Logic::new(&spec)),
+            logic: Arc::new(Logic::new(owner_kind, meta::name(object), &spec)),
+            defined_kind: spec.defines.as_ref().map(KindDefinition::owner_kind),
             spec,
             spec_error,
         }
+    }
+
+    /// The kind of the owners that its rollout moves.
+    pub fn served_kind(&self) -> OwnerKind {
+        self.defined_kind.unwrap_or(self.owner_kind)
+    }
+
+    /// Whether it has something that came with the type checker, so that it was written with that in mind.
+    pub fn is_written_for_the_checker(&self) -> bool {
+        let spec = &self.spec;
+        spec.defines.is_some()
+            || spec.has_inline_objects()
+            || !spec.variables.is_empty()
+            || spec.cross_namespace
+            || spec.deletion == DeletionPolicy::Ordered
+            || self
+                .logic
+                .expressions()
+                .iter()
+                .any(|(_, it)| it.expression.reads("objects") || it.expression.reads("owner"))
+    }
+
+    pub fn inline_template(&self, resource: &str) -> Option<&Arc<Template>> {
+        self.logic.resources[self.position(resource)?].inline.as_ref()
+    }
+
+    /// Where a resource is in the list.
+    pub fn position(&self, resource: &str) -> Option<usize> {
+        self.spec.resources.iter().position(|it| it.name == resource)
     }
 
     /// The account as which an owner's objects are written.

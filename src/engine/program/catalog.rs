@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::selector::best_matches;
 use super::{Blueprint, Program, Revision, Template};
-use crate::api::{OwnerKind, REVISION_KIND, Reason, TemplateKind};
+use crate::api::{GROUP, KindDefinition, OwnerKind, REVISION_KIND, Reason, TemplateKind};
 use crate::engine::Owner;
 use crate::engine::rollout::RolloutTarget;
 use crate::engine::status::Failure;
 use crate::language::{PathError, as_text};
-use crate::object::meta;
+use crate::object::{Digest, group_of, meta};
 
 /// A blueprint, and its program once that has been asked for.
 #[derive(Clone, Debug)]
@@ -26,8 +26,19 @@ pub struct SelectionFailure<'a> {
     pub involved: Vec<&'a Blueprint>,
 }
 
+/// Which chain has a defined kind's CRD, and what has come of that chain's latest params.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KindClaim {
+    pub chain: String,
+    /// The digest of the schema that was last judged. Instances are rendered only from params that have been.
+    pub judged: Option<Digest>,
+    /// Why the CRD has not been given that schema.
+    pub refusal: Option<Failure>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
+    claims: BTreeMap<OwnerKind, KindClaim>,
     blueprints: BTreeMap<OwnerKind, BTreeMap<String, CatalogEntry>>,
     templates: BTreeMap<TemplateKind, BTreeMap<String, Result<Arc<Template>, String>>>,
     revisions: BTreeMap<String, Arc<Revision>>,
@@ -82,12 +93,44 @@ impl Catalog {
         };
     }
 
-    pub fn with_rollouts(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
-        self.blueprints(kind).filter(|blueprint| blueprint.spec.rollout.is_some())
+    pub fn claim(&self, kind: OwnerKind) -> Option<&KindClaim> {
+        self.claims.get(&kind)
+    }
+
+    pub fn set_claim(&mut self, kind: OwnerKind, claim: Option<KindClaim>) {
+        match claim {
+            Some(claim) => self.claims.insert(kind, claim),
+            None => self.claims.remove(&kind),
+        };
+    }
+
+    /// The supply chains that define a kind, each with its definition.
+    pub fn definitions(&self) -> impl Iterator<Item = (&Blueprint, &KindDefinition)> {
+        self.blueprints(OwnerKind::WORKLOAD).filter_map(|blueprint| Some((blueprint, blueprint.spec.defines.as_ref()?)))
+    }
+
+    /// The chain that defines this kind, if one does.
+    pub fn definition_of(&self, api_version: &str, kind: &str) -> Option<(&Blueprint, &KindDefinition)> {
+        self.definitions()
+            .find(|(_, definition)| definition.kind == kind && definition.group() == group_of(api_version))
+    }
+
+    /// The kind of owner that objects of this kind are, if they are owners.
+    pub fn owner_kind(&self, api_version: &str, kind: &str) -> Option<OwnerKind> {
+        if api_version.split('/').next() == Some(GROUP) {
+            return OwnerKind::named(kind);
+        }
+        self.definition_of(api_version, kind)?.0.defined_kind
+    }
+
+    /// The blueprints that have a `rollout`.
+    pub fn with_rollouts(&self) -> impl Iterator<Item = &Blueprint> {
+        let all = OwnerKind::CHAINED.into_iter().flat_map(|kind| self.blueprints(kind));
+        all.filter(|blueprint| blueprint.spec.rollout.is_some())
     }
 
     pub fn rollout_target(&self, kind: OwnerKind, blueprint: &str) -> Option<&RolloutTarget> {
-        self.rollout_targets.get(&kind)?.get(blueprint)
+        self.rollout_targets.get(&kind.family())?.get(blueprint)
     }
 
     pub fn revision(&self, name: &str) -> Option<&Revision> {
@@ -105,11 +148,11 @@ impl Catalog {
     }
 
     pub fn blueprints(&self, kind: OwnerKind) -> impl Iterator<Item = &Blueprint> {
-        self.blueprints.get(&kind).into_iter().flat_map(|named| named.values().map(|entry| &*entry.0))
+        self.blueprints.get(&kind.family()).into_iter().flat_map(|named| named.values().map(|entry| &*entry.0))
     }
 
     pub fn blueprint(&self, kind: OwnerKind, name: &str) -> Option<&Blueprint> {
-        self.blueprints.get(&kind)?.get(name).map(|entry| &*entry.0)
+        self.blueprints.get(&kind.family())?.get(name).map(|entry| &*entry.0)
     }
 
     pub fn template_names(&self, kind: TemplateKind) -> impl Iterator<Item = &str> {
@@ -160,6 +203,9 @@ impl Catalog {
         let noun = kind.noun();
         let blueprint_noun = kind.blueprint_noun();
         let unselected = |failure, involved| Err(SelectionFailure { failure, involved });
+        if kind.is_defined() {
+            return self.definer_of(owner);
+        }
         let Some(reasons) = kind.selection_reasons() else {
             return unselected(
                 Failure::new(Reason::InvalidBlueprint, format!("no blueprint selects a {noun}")),
@@ -191,6 +237,18 @@ impl Catalog {
                 unselected(Failure::new(reasons.several_matches.clone(), message), best)
             }
         }
+    }
+
+    /// The chain of an instance. Of several that define its kind, that is the one which has the CRD.
+    fn definer_of(&self, instance: &Owner) -> Result<&Blueprint, SelectionFailure<'_>> {
+        let kind = instance.id.kind;
+        let named = self.claim(kind).map(|claim| &*claim.chain).or(instance.blueprint_name());
+        let defines_it = |blueprint: &&Blueprint| blueprint.defined_kind == Some(kind);
+        let known = named.and_then(|name| self.blueprint(kind, name)).filter(defines_it);
+        known.or_else(|| self.blueprints(kind).find(defines_it)).ok_or_else(|| {
+            let message = format!("no supply chain defines the kind {kind}, so its objects stay as they are");
+            SelectionFailure { failure: Failure::new(Reason::SupplyChainNotFound, message), involved: Vec::new() }
+        })
     }
 
     fn best_matches(&self, owner: &Owner) -> Result<Vec<&Blueprint>, (&Blueprint, PathError)> {

@@ -1,18 +1,21 @@
 //! One owner's way through a program: for each resource, whether it applies, which template, with which inputs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::LazyLock;
+use crate::object::drop_nulls;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::for_each::{self, LoopItem};
 use super::node::NodeAction;
-use super::{Blueprint, Body, Node, Outputs, Program, Reads, RenderContext, Template};
+use super::references::named_objects;
+use super::variables::VariableValues;
+use super::{Blueprint, Body, Node, ObjectContent, Outputs, Program, Reads, RenderContext, Template};
 use crate::api::{Input, Reason, Resource, TemplateKind, label};
 use crate::engine::Owner;
 use crate::engine::status::Failure;
-use crate::language::OwnerBudget;
-use crate::object::{Tracked, label_value};
+use crate::language::{Context, OwnerBudget};
+use crate::object::{Tracked, label_value, meta};
 
 /// Stands for the output that is awaited where any or all of them are.
 pub const ANY_OUTPUT: &str = "OUTPUT";
@@ -24,7 +27,10 @@ pub struct Chain<'a> {
     owner: &'a Owner,
     blueprint: &'a Blueprint,
     reads: Reads,
+    variables: Arc<VariableValues>,
     budget: OwnerBudget,
+    /// The live objects that something reads. One that is not here is pending, or skipped.
+    objects: HashMap<&'a str, ObjectContent>,
     /// `None` for a resource that is skipped. One that is not here is pending.
     outputs: HashMap<&'a str, Option<Outputs>>,
     /// The resources that hold up no `dependsOn`.
@@ -36,13 +42,32 @@ pub enum TemplateChoice<'a> {
     Stamp(Box<RenderContext<'a>>, Option<Vec<LoopItem>>),
     /// The resource waits, or it is not known whether and how often it applies.
     Hold(Box<RenderContext<'a>>, Failure),
-    Skip(Box<RenderContext<'a>>),
+    /// It has the name of a skipped resource, if reading that is why this one is skipped too.
+    Skip(Box<RenderContext<'a>>, Option<&'a str>),
     PassThrough(Result<Outputs, Failure>),
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(owner: &'a Owner, program: &'a Program, reads: Reads, budget: OwnerBudget) -> Self {
-        Self { owner, blueprint: &program.blueprint, reads, budget, outputs: HashMap::new(), done: HashSet::new() }
+    pub fn new(owner: &'a Owner, program: &'a Program, reads: Reads, budget: OwnerBudget) -> Result<Self, Failure> {
+        let blueprint = &*program.blueprint;
+        let mut variables = Arc::default();
+        if !blueprint.logic.variables.is_empty() {
+            variables = VariableValues::evaluate(blueprint, blueprint.context(owner, &reads, budget.clone()))?.into();
+        }
+        let (objects, outputs, done) = Default::default();
+        Ok(Self { owner, blueprint, reads, variables, budget, objects, outputs, done })
+    }
+
+    /// What the blueprint's own expressions see, apart from its resources.
+    pub fn context(&self) -> Context<'a> {
+        let mut context = self.blueprint.context(self.owner, &self.reads, self.budget.clone());
+        self.variables.put_into(&mut context, |_| true);
+        context
+    }
+
+    /// Makes a resource's live object available to those that read it.
+    pub fn provide_object(&mut self, resource: &'a str, object: ObjectContent) {
+        self.objects.insert(resource, object);
     }
 
     /// Makes a resource's outputs available to later ones.
@@ -60,30 +85,34 @@ impl<'a> Chain<'a> {
 
     /// What to do for a node, given what earlier ones came to.
     pub fn choose(&self, node: &'a Node) -> Result<TemplateChoice<'a>, Failure> {
+        if let Some(skipped) = node.logic.objects.required.iter().find(|name| self.is_skipped(name)) {
+            return Ok(TemplateChoice::Skip(self.render_context(node, &BLANK), Some(skipped)));
+        }
         match node.action(&self.owner.view, self.blueprint.location(&node.resource)) {
             Ok(NodeAction::Stamp { template, .. }) => Ok(self.stamp(node, template.as_ref().map_err(Failure::clone)?)),
             Ok(NodeAction::PassThrough { input }) => Ok(self.pass_through(node, input)),
             Err(failure) if node.logic.when.is_some() => {
                 // An owner that a resource is not for need not match any of its options.
-                let render_context = self.render_context(&node.resource, &BLANK);
+                let render_context = self.render_context(node, &BLANK);
                 let is_skipped = self.applies(node, &render_context) == Ok(false);
-                if is_skipped { Ok(TemplateChoice::Skip(render_context)) } else { Err(failure) }
+                if is_skipped { Ok(TemplateChoice::Skip(render_context, None)) } else { Err(failure) }
             }
             Err(failure) => Err(failure),
         }
     }
 
     fn stamp(&self, node: &'a Node, template: &'a Template) -> TemplateChoice<'a> {
-        let mut render_context = self.render_context(&node.resource, template);
+        let mut render_context = self.render_context(node, template);
         let items = match (self.applies(node, &render_context), &node.logic.items) {
             (Ok(true), Some(items)) => for_each::items(&mut render_context, items, node.logic.key.as_ref()).map(Some),
             (Ok(true), None) => Ok(None),
-            (Ok(false), _) => return TemplateChoice::Skip(render_context),
+            (Ok(false), _) => return TemplateChoice::Skip(render_context, None),
             (Err(failure), _) => Err(failure),
         };
         if template.ytt().is_some() {
-            // What ytt makes of a value cannot be followed, so it gets no Secret that it does not name.
-            self.put_reads(&mut render_context, |name| template.may_name_read(name));
+            // What ytt makes of a value cannot be followed, so it gets no Secret that it does not name, and no object.
+            render_context.context.unset("objects");
+            self.put_shared(&mut render_context, |variable, entry| template.may_name(variable, entry));
         }
         match items {
             Ok(items) => TemplateChoice::Stamp(render_context, items),
@@ -92,13 +121,13 @@ impl<'a> Chain<'a> {
     }
 
     fn pass_through(&self, node: &'a Node, input: &str) -> TemplateChoice<'a> {
-        let render_context = self.render_context(&node.resource, &BLANK);
+        let render_context = self.render_context(node, &BLANK);
         let outputs = match self.applies(node, &render_context) {
-            Ok(true) => self.outputs_of_input(&node.resource, input),
+            Ok(true) => self.outputs_of_input(node, input),
             Ok(false) => None,
             Err(failure) => Some(Err(failure)),
         };
-        outputs.map_or(TemplateChoice::Skip(render_context), TemplateChoice::PassThrough)
+        outputs.map_or(TemplateChoice::Skip(render_context, None), TemplateChoice::PassThrough)
     }
 
     /// The owner's `status.outputs`, and why one that is not merely pending is missing.
@@ -107,14 +136,16 @@ impl<'a> Chain<'a> {
         if expressions.is_empty() {
             return (BTreeMap::new(), None);
         }
-        let mut context = self.blueprint.context(self.owner, &self.reads, self.budget.clone());
+        let mut context = self.context();
+        context.set("objects", self.objects_among(expressions.iter().flat_map(|(_, it)| named_objects(it))));
         let there = self.outputs.iter().filter_map(|(name, outputs)| Some((*name, outputs.as_ref()?.to_map())));
         context.set("resources", Tracked::from_iter(there));
         let is_pending = |names: &[&str]| match names {
             ["resources", name, ..] => !self.outputs.contains_key(name),
+            ["objects", name, ..] => self.is_pending(name),
             other => other == ["resources"] && self.outputs.len() < self.blueprint.spec.resources.len(),
         };
-        let mut shown = BTreeMap::new();
+        let mut shown = Map::new();
         let mut failure = None;
         for (name, expression) in
             expressions.iter().filter(|(_, it)| !it.references().iter().any(|it| is_pending(&it.names)))
@@ -122,7 +153,7 @@ impl<'a> Chain<'a> {
             match context.evaluate(expression, None) {
                 // The server would not store a null.
                 Ok(Some(value)) if !value.expose().is_null() => {
-                    shown.insert(name.clone(), value.shown());
+                    self.show(&mut shown, name, value.shown());
                 }
                 Err(error) if !error.is_missing() => {
                     let message =
@@ -132,35 +163,74 @@ impl<'a> Chain<'a> {
                 _ => {}
             }
         }
-        (shown, failure)
+        (shown.into_iter().collect(), failure)
+    }
+
+    /// In the status of an instance, a dot in an output's name makes a field within a field, and a null is no field.
+    fn show(&self, outputs: &mut Map<String, Value>, name: &str, mut value: Value) {
+        if !self.owner.id.kind.is_defined() {
+            outputs.insert(name.into(), value);
+            return;
+        }
+        drop_nulls(&mut value);
+        let mut names = name.split('.');
+        let field = names.next_back().unwrap_or_default();
+        names.fold(outputs, meta::map_mut).insert(field.into(), value);
     }
 
     fn applies(&self, node: &Node, render_context: &RenderContext) -> Result<bool, Failure> {
         let Node { resource, logic, .. } = node;
         let is_strict = logic.when.is_some() || logic.items.is_some() || render_context.is_known_to_wait_for_inputs();
         render_context.await_inputs(|output| is_strict || output == ANY_OUTPUT)?;
+        // Only what `when` reads is awaited before it is asked, since a resource that does not apply needs nothing else.
+        let of_when = &logic.objects.of_when;
+        self.await_objects(render_context, of_when)?;
+        self.await_health(render_context, resource.depends_on.iter().filter(|name| of_when.contains(name)))?;
         let holds = logic.when.as_ref().map_or(Ok(true), |when| render_context.context.holds(when));
-        if !holds.map_err(|error| render_context.cannot_evaluate("when", error))? {
+        if !holds.map_err(|error| render_context.fails_to_evaluate("when", &error))? {
             return Ok(false);
         }
-        match resource.depends_on.iter().find(|name| !self.done.contains(name.as_str())) {
-            Some(name) => Err(render_context.waits(&format!("resource [{name}] to be healthy"))),
-            None => Ok(true),
-        }
+        self.await_health(render_context, resource.depends_on.iter())?;
+        self.await_objects(render_context, &logic.objects.all).map(|()| true)
+    }
+
+    fn await_objects(&self, render_context: &RenderContext, resources: &[String]) -> Result<(), Failure> {
+        let pending = resources.iter().find(|name| self.is_pending(name));
+        pending.map_or(Ok(()), |name| Err(render_context.waits(&format!("the object of resource [{name}]"))))
+    }
+
+    fn await_health<'r>(
+        &self,
+        render_context: &RenderContext,
+        mut resources: impl Iterator<Item = &'r String>,
+    ) -> Result<(), Failure> {
+        let unhealthy = resources.find(|name| !self.done.contains(name.as_str()));
+        unhealthy.map_or(Ok(()), |name| Err(render_context.waits(&format!("resource [{name}] to be healthy"))))
+    }
+
+    /// Whether a resource that something reads has no object yet, and is not skipped either.
+    fn is_pending(&self, resource: &str) -> bool {
+        !(self.objects.contains_key(resource) || self.is_skipped(resource))
+    }
+
+    fn objects_among<'r>(&self, resources: impl Iterator<Item = &'r str>) -> Tracked {
+        let names = BTreeSet::from_iter(resources);
+        names.into_iter().filter_map(|name| Some((name, self.objects.get(name)?.value.clone()))).collect()
     }
 
     /// `None` if the input is skipped.
-    fn outputs_of_input(&self, resource: &Resource, input_name: &str) -> Option<Result<Outputs, Failure>> {
+    fn outputs_of_input(&self, node: &Node, input_name: &str) -> Option<Result<Outputs, Failure>> {
+        let resource = &node.resource;
         let (inputs, output): (&[Input], _) = match resource.template_ref.kind {
             TemplateKind::Image => (&resource.images, "image"),
             TemplateKind::Config => (&resource.configs, "config"),
             _ => (&resource.sources, "url"),
         };
         let provider = inputs.iter().find(|input| input.name == input_name).map(|input| &*input.resource);
-        if provider.is_some_and(|provider| self.is_skipped(provider)) {
+        if provider.is_some_and(|provider| self.is_skipped_before(node, provider)) {
             return None;
         }
-        Some(provider.and_then(|provider| self.output_of(provider, output)).cloned().ok_or_else(|| {
+        Some(provider.and_then(|provider| self.output_of(node, provider, output)).cloned().ok_or_else(|| {
             let message = format!("waiting for input [{input_name}] to pass through resource [{}]", resource.name);
             Failure::new(Reason::MissingValueAtPath, message)
         }))
@@ -170,11 +240,22 @@ impl<'a> Chain<'a> {
         matches!(self.outputs.get(resource), Some(None))
     }
 
-    fn output_of(&self, resource: &str, output: &str) -> Option<&Outputs> {
-        self.outputs.get(resource)?.as_ref().filter(|outputs| outputs.values.contains_key(output))
+    /// What an input of a sort gets from a resource. It sees only those that are listed before its own.
+    fn seen_by(&self, node: &Node, resource: &str) -> Option<&Option<Outputs>> {
+        self.outputs.get(resource).filter(|_| self.blueprint.position(resource) < Some(node.position))
     }
 
-    fn render_context(&self, resource: &'a Resource, template: &'a Template) -> Box<RenderContext<'a>> {
+    fn is_skipped_before(&self, node: &Node, resource: &str) -> bool {
+        matches!(self.seen_by(node, resource), Some(None))
+    }
+
+    fn output_of(&self, node: &Node, resource: &str, output: &str) -> Option<&Outputs> {
+        self.seen_by(node, resource)?.as_ref().filter(|outputs| outputs.values.contains_key(output))
+    }
+
+    fn render_context(&self, node: &'a Node, template: &'a Template) -> Box<RenderContext<'a>> {
+        let resource = &node.resource;
+        let spec = &self.blueprint.spec;
         let location = self.blueprint.location(resource);
         let mut render_context = Box::new(RenderContext::new(self.owner, location, template, self.budget.clone()));
         let kind = self.owner.id.kind;
@@ -193,20 +274,41 @@ impl<'a> Chain<'a> {
         render_context.origins.extend(self.reads.origins.iter().cloned());
         render_context.guards_names = matches!(template.body, Body::Cel(_))
             || resource.for_each.is_some()
-            || !(resource.inputs.is_empty() && self.blueprint.spec.reads.is_empty());
-        self.put_reads(&mut render_context, |_| true);
-        self.put_inputs_by_sort(&mut render_context, resource);
+            || !(resource.inputs.is_empty() && spec.reads.is_empty());
+        render_context.may_cross_namespaces = spec.may_cross_namespaces();
+        render_context.deletion = spec.deletion;
+        render_context.is_read = node.is_read;
+        self.put_shared(&mut render_context, |_, _| true);
+        self.put_inputs_by_sort(&mut render_context, node);
         self.put_named_inputs(&mut render_context, resource);
+        self.put_objects(&mut render_context, node);
         render_context
     }
 
-    fn put_reads(&self, render_context: &mut RenderContext, is_desired: impl Fn(&str) -> bool) {
+    /// Sets `reads` and `variables`. `is_desired` takes the name of either, and that of a secret entry in it.
+    fn put_shared(&self, render_context: &mut RenderContext, is_desired: impl Fn(&str, &str) -> bool) {
         if !self.blueprint.spec.reads.is_empty() {
-            self.reads.put_into(&mut render_context.context, is_desired);
+            self.reads.put_into(&mut render_context.context, |entry| is_desired("reads", entry));
+        }
+        if !self.blueprint.spec.variables.is_empty() {
+            self.variables.put_into(&mut render_context.context, |entry| is_desired("variables", entry));
+            render_context.variables = Some(self.variables.clone());
         }
     }
 
-    fn put_inputs_by_sort(&self, render_context: &mut RenderContext<'a>, resource: &'a Resource) {
+    fn put_objects(&self, render_context: &mut RenderContext, node: &Node) {
+        let names = || node.logic.objects.all.iter().map(String::as_str);
+        if names().next().is_some() {
+            render_context.context.set("objects", self.objects_among(names()));
+            render_context
+                .origins
+                .extend(names().filter_map(|name| self.objects.get(name)).flat_map(|it| it.origins.clone()));
+            render_context.loops_over_objects = node.logic.items.as_ref().is_some_and(|items| items.reads("objects"));
+        }
+    }
+
+    fn put_inputs_by_sort(&self, render_context: &mut RenderContext<'a>, node: &'a Node) {
+        let resource = &node.resource;
         let sorts = [
             ("source", &resource.sources, "url"),
             ("image", &resource.images, "image"),
@@ -214,8 +316,8 @@ impl<'a> Chain<'a> {
         ];
         for (sort, inputs, output) in sorts {
             let mut entries = BTreeMap::new();
-            for input in inputs.iter().filter(|input| !self.is_skipped(&input.resource)) {
-                let outputs = self.output_of(&input.resource, output);
+            for input in inputs.iter().filter(|input| !self.is_skipped_before(node, &input.resource)) {
+                let outputs = self.output_of(node, &input.resource, output);
                 if let Some(mut entry) = render_context.read(&input.resource, output, outputs) {
                     entry.insert("name".into(), Tracked::public(input.name.as_str().into()));
                     entries.insert(input.name.clone(), Tracked::from_iter(entry));
@@ -223,8 +325,8 @@ impl<'a> Chain<'a> {
             }
             render_context.set_inputs(sort, entries);
         }
-        if let Some(input) = resource.deployment.as_ref().filter(|input| !self.is_skipped(&input.resource))
-            && let outputs = self.output_of(&input.resource, "url")
+        if let Some(input) = resource.deployment.as_ref().filter(|input| !self.is_skipped_before(node, &input.resource))
+            && let outputs = self.output_of(node, &input.resource, "url")
             && let Some(mut entry) = render_context.read(&input.resource, "url", outputs)
         {
             render_context.deployment = Some(entry.clone());

@@ -45,7 +45,7 @@ impl FieldExpression<'_> {
     }
 }
 
-/// The JSON pointer of one of the `outputs`.
-pub fn output_field(name: &str) -> String {
-    format!("/spec/outputs/{}", json_patch::jsonptr::Token::new(name).encoded())
+/// The JSON pointer of one of the `outputs` at `parent`.
+pub fn output_field(parent: &str, name: &str) -> String {
+    format!("{parent}/outputs/{}", json_patch::jsonptr::Token::new(name).encoded())
 }

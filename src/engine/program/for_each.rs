@@ -4,10 +4,24 @@ use serde_json::Value;
 
 use super::RenderContext;
 use crate::engine::status::Failure;
-use crate::language::{Expression, as_text};
+use crate::language::{CelError, Expression, Fault, as_text};
 use crate::object::{Tracked, memory_of};
 
 const MAX_ITEMS: usize = 500;
+
+#[derive(Debug, thiserror::Error)]
+enum LoopError {
+    #[error(transparent)]
+    Expression(#[from] CelError),
+    #[error(transparent)]
+    OverBudget(#[from] Fault),
+    #[error("its keys are made from a Secret, and the status would show them")]
+    SecretKeys,
+    #[error("it has {0} entries, and the limit is {MAX_ITEMS}")]
+    TooMany(usize),
+    #[error("a key has to be a string or a number: give forEach.key, such as item.name")]
+    BadKey,
+}
 
 pub struct LoopItem {
     pub key: Value,
@@ -28,8 +42,10 @@ pub fn items(
     items: &Expression,
     key: Option<&Expression>,
 ) -> Result<Vec<LoopItem>, Failure> {
-    let found = keyed(render_context, items, key);
-    let mut found = found.map_err(|cause| render_context.cannot_evaluate("forEach", cause))?;
+    let mut found = keyed(render_context, items, key).map_err(|error| match error {
+        LoopError::Expression(error) => render_context.fails_to_evaluate("forEach", &error),
+        other => render_context.cannot_evaluate("forEach", other),
+    })?;
     found.sort_by_cached_key(LoopItem::name);
     match found.windows(2).find(|pair| pair[0].name() == pair[1].name()) {
         Some(pair) => {
@@ -43,18 +59,17 @@ fn keyed(
     render_context: &mut RenderContext,
     items: &Expression,
     key: Option<&Expression>,
-) -> Result<Vec<LoopItem>, String> {
-    const SECRET: &str = "its keys are made from a Secret, and the status would show them";
+) -> Result<Vec<LoopItem>, LoopError> {
     let context = &render_context.context;
-    let all = context.evaluate(items, None).map_err(|error| error.to_string())?.unwrap_or_default();
+    let all = context.evaluate(items, None)?.unwrap_or_default();
     let count = all.expose().as_array().map(Vec::len).or(all.expose().as_object().map(|fields| fields.len()));
-    let count = count.ok_or_else(|| items.error("it has to give a list or a map").to_string())?;
+    let count = count.ok_or_else(|| items.error("it has to give a list or a map"))?;
     if all.secrecy().is_whole() {
-        return Err(SECRET.into());
+        return Err(LoopError::SecretKeys);
     } else if count > MAX_ITEMS {
-        return Err(format!("it has {count} entries, and the limit is {MAX_ITEMS}"));
+        return Err(LoopError::TooMany(count));
     }
-    context.budget.hold(memory_of(all.expose())).map_err(|fault| fault.to_string())?;
+    context.budget.hold(memory_of(all.expose()))?;
     let with_doubles = context.evaluate_with_doubles(items).unwrap_or_default();
     let item = |key: Value, value: Tracked<&Value>, with_doubles: &Value| {
         let with_doubles = Some(with_doubles).filter(|it| !it.is_null() && *it != value.expose()).cloned();
@@ -71,15 +86,13 @@ fn keyed(
         let mut item = item(Value::Null, all.view().item(index), &with_doubles[index]);
         render_context.enter(&item);
         let key = match key {
-            Some(key) => {
-                render_context.context.evaluate(key, None).map_err(|error| error.to_string())?.unwrap_or_default()
-            }
+            Some(key) => render_context.context.evaluate(key, None)?.unwrap_or_default(),
             None => item.value.clone(),
         };
         if !(key.expose().is_string() || key.expose().is_number()) {
-            return Err("a key has to be a string or a number: give forEach.key, such as item.name".into());
+            return Err(LoopError::BadKey);
         }
-        item.key = key.published().ok_or(SECRET)?.clone();
+        item.key = key.published().ok_or(LoopError::SecretKeys)?.clone();
         found.push(item);
     }
     Ok(found)

@@ -1,30 +1,40 @@
 //! A blueprint linked with its templates. It is immutable and needs no catalog, so any revision can be evaluated.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
-use super::logic::ResourceLogic;
+use serde_json::Value;
+
+use super::logic::{Logic, ResourceLogic};
+use super::references::{dependencies, named_objects};
 use super::selector::best_matches;
 use super::{Blueprint, Catalog, Selector, Template, params};
-use crate::api::{Input, Reason, Resource, TemplateOption};
+use crate::api::{Reason, Resource, TemplateOption};
 use crate::engine::Owner;
 use crate::engine::status::{Failure, ResourceLocation};
 use crate::language::OwnerView;
+use crate::object::Digest;
 
 #[derive(Debug)]
 pub struct Program {
     pub blueprint: Arc<Blueprint>,
-    /// These are in the order of evaluation, which is that of the blueprint's list.
+    /// These are in the order of evaluation: each after all that it depends on.
     pub nodes: Vec<Node>,
+    spec_schema: OnceLock<(Value, Digest)>,
 }
 
 /// One resource of a program.
 #[derive(Debug)]
 pub struct Node {
     pub resource: Resource,
-    /// The resources whose outputs it reads, and then those that it only waits for. They are stored in its status,
+    /// The resources whose outputs it reads, and then the others that it waits for. They are stored in its status,
     /// where pruning, deletion and the graph on the page read them.
     pub dependencies: Vec<String>,
-    pub(super) logic: ResourceLogic,
+    /// Where it is in the blueprint's list.
+    pub position: usize,
+    /// Whether an expression reads its live object.
+    pub(super) is_read: bool,
+    pub(in crate::engine) logic: ResourceLogic,
     actions: NodeActions,
 }
 
@@ -49,11 +59,25 @@ pub enum NodeAction {
 
 impl Program {
     pub fn link(blueprint: Arc<Blueprint>, catalog: &Catalog) -> Self {
-        let resources =
-            blueprint.spec.resources.iter().zip(&blueprint.option_selectors).zip(&blueprint.logic.resources);
-        let nodes =
-            resources.map(|((resource, selectors), logic)| Node::link(resource, selectors, logic, catalog)).collect();
-        Self { blueprint, nodes }
+        let Logic { resources, outputs, order, .. } = &*blueprint.logic;
+        let by_resources = resources.iter().flat_map(|resource| &resource.objects.all).map(String::as_str);
+        let read: HashSet<&str> =
+            by_resources.chain(outputs.iter().flat_map(|(_, output)| named_objects(output))).collect();
+        let nodes = order.sorted.iter().map(|position| Node::link(&blueprint, *position, &read, catalog)).collect();
+        Self { nodes, spec_schema: OnceLock::new(), blueprint }
+    }
+
+    /// The schema that its params make for the `spec` of a defined kind, and the digest of that.
+    pub fn spec_schema(&self) -> &(Value, Digest) {
+        self.spec_schema.get_or_init(|| {
+            let schema = crate::engine::kind::spec_schema(self);
+            let digest = Digest::of(&schema);
+            (schema, digest)
+        })
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.nodes.iter().flat_map(Node::templates)
     }
 
     /// Holds an owner's params to all that the blueprint and its templates declare.
@@ -65,6 +89,7 @@ impl Program {
     pub fn templates_for(&self, owner: &OwnerView) -> impl Iterator<Item = String> {
         self.nodes.iter().filter_map(move |node| {
             match node.action(owner, self.blueprint.location(&node.resource)).ok()? {
+                NodeAction::Stamp { .. } if node.logic.inline.is_some() => None,
                 NodeAction::Stamp { name, .. } => Some(format!("{}/{name}", node.resource.template_ref.kind)),
                 NodeAction::PassThrough { .. } => None,
             }
@@ -73,7 +98,11 @@ impl Program {
 }
 
 impl Node {
-    fn link(resource: &Resource, selectors: &[Selector], logic: &ResourceLogic, catalog: &Catalog) -> Self {
+    /// `read` has the resources whose live objects are read.
+    fn link(blueprint: &Blueprint, position: usize, read: &HashSet<&str>, catalog: &Catalog) -> Self {
+        let resource = &blueprint.spec.resources[position];
+        let logic = &blueprint.logic.resources[position];
+        let selectors = &blueprint.option_selectors[position];
         let reference = &resource.template_ref;
         let stamp = |name: &str| NodeAction::Stamp {
             name: name.into(),
@@ -84,14 +113,24 @@ impl Node {
             name => stamp(name),
         };
         let actions = match &reference.options[..] {
+            _ if let Some(inline) = &logic.inline => {
+                NodeActions::Always(NodeAction::Stamp { name: resource.name.clone(), template: Ok(inline.clone()) })
+            }
             [] => NodeActions::Always(stamp(&reference.name)),
             options => NodeActions::Options(options.iter().map(of_option).zip(selectors.iter().cloned()).collect()),
         };
-        Self { resource: resource.clone(), dependencies: dependencies(resource), logic: logic.clone(), actions }
+        Self {
+            resource: resource.clone(),
+            dependencies: dependencies(resource, &logic.objects),
+            position,
+            is_read: read.contains(&*resource.name),
+            logic: logic.clone(),
+            actions,
+        }
     }
 
     /// Each template that it may use.
-    pub(super) fn templates(&self) -> Vec<&Template> {
+    pub fn templates(&self) -> Vec<&Template> {
         let actions = match &self.actions {
             NodeActions::Always(action) => vec![action],
             NodeActions::Options(options) => options.iter().map(|(action, _)| action).collect(),
@@ -123,16 +162,6 @@ impl Node {
             ),
         ))
     }
-}
-
-/// A resource that is read twice is listed twice, as it is in a stored status.
-fn dependencies(resource: &Resource) -> Vec<String> {
-    let names = |inputs: &[Input]| Vec::from_iter(inputs.iter().map(|input| input.resource.clone()));
-    let mut all = [names(&resource.sources), names(&resource.images)].concat();
-    all.extend(resource.deployment.iter().map(|input| input.resource.clone()));
-    all.extend([names(&resource.configs), names(&resource.inputs)].concat());
-    let only_awaited: Vec<String> = resource.depends_on.iter().filter(|name| !all.contains(name)).cloned().collect();
-    [all, only_awaited].concat()
 }
 
 impl NodeAction {

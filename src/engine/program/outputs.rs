@@ -23,6 +23,32 @@ pub struct Outputs {
     pub origins: Vec<Origin>,
 }
 
+/// What `objects.NAME` is: a live object, or for a loop, a map of those by key.
+#[derive(Clone, Debug, Default)]
+pub struct ObjectContent {
+    pub value: Tracked,
+    pub origins: Vec<Origin>,
+}
+
+impl ObjectContent {
+    pub fn new(object: Tracked<&Value>, origins: Vec<Origin>) -> Self {
+        let (object, secrecy) = object.into_parts();
+        Self { value: Tracked::new(as_read(object.clone()), secrecy), origins }
+    }
+
+    pub fn by_key(entries: impl IntoIterator<Item = (String, Self)>) -> Self {
+        let (values, origins): (Vec<_>, Vec<_>) =
+            entries.into_iter().map(|(key, it)| ((key, it.value), it.origins)).unzip();
+        Self { value: values.into_iter().collect(), origins: origins.concat() }
+    }
+}
+
+/// The object without its version, so that a write which changes nothing else changes nothing that is rendered.
+pub fn as_read(mut object: Value) -> Value {
+    meta::take(&mut object, "resourceVersion");
+    if let Cow::Owned(unmasked) = without_masks(&object) { unmasked } else { object }
+}
+
 /// One version of an object that something was derived from.
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -90,7 +116,8 @@ pub fn without_masks(object: &Value) -> Cow<'_, Value> {
             _ => {}
         }
     }
-    if object["apiVersion"] != API_VERSION || object.get("status").is_none() {
+    let is_an_owner = object["apiVersion"] == API_VERSION || object["status"].get("platen").is_some();
+    if !is_an_owner || object.get("status").is_none() {
         return Cow::Borrowed(object);
     }
     let mut object = object.clone();

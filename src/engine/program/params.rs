@@ -37,16 +37,17 @@ pub(super) fn check(program: &Program, owner: &Owner) -> Result<(), Failure> {
 fn violations(program: &Program, owner: &Owner) -> Vec<String> {
     let blueprint = &program.blueprint;
     let shared_rules = &blueprint.logic.params;
+    let home = if owner.id.kind.is_defined() { "spec" } else { "spec.params" };
     let mut found = Vec::new();
     if !shared_rules.is_empty() {
-        found.extend(shared_rules.violations(&blueprint.params(None, None, owner).values));
+        found.extend(shared_rules.violations(&blueprint.params(None, None, owner).values, home));
     }
     for node in program.nodes.iter().filter(|node| may_add_violations(blueprint, node)) {
         let action = node.action(&owner.view, blueprint.location(&node.resource));
         let Some(template) = action.ok().and_then(|action| action.template()) else { continue };
         let params = blueprint.params(Some(&node.resource), Some(template), owner);
         for rules in [&template.param_rules, shared_rules, &node.logic.params] {
-            found.extend(rules.violations(&params.values));
+            found.extend(rules.violations(&params.values, home));
         }
     }
     found
@@ -61,7 +62,8 @@ fn may_add_violations(blueprint: &Blueprint, node: &Node) -> bool {
 
 fn undeclared(program: &Program, owner: &Owner) -> Vec<String> {
     let spec = &program.blueprint.spec;
-    if !spec.strict_params {
+    // The server has held an instance to its fields, which during a rollout are those of several revisions.
+    if !spec.strict_params || owner.id.kind.is_defined() {
         return Vec::new();
     }
     let entries = spec.params.iter().chain(spec.resources.iter().flat_map(|resource| &resource.params));

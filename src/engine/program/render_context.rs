@@ -1,17 +1,19 @@
 //! One template, with all that is needed to render it for one owner and to read its object.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::health::{HealthCheck, ObservedObject};
 use super::outputs::NoOutput;
+use super::variables::VariableValues;
 use super::{Body, LoopItem, Origin, OutputValues, Outputs, Template, without_masks};
-use crate::api::{Concurrency, ConditionStatus, OwnerKind, Reason, StampedRef};
+use crate::api::{Concurrency, ConditionStatus, DeletionPolicy, OwnerKind, Reason, StampedRef};
 use crate::engine::Owner;
-use crate::engine::status::{ConditionState, Failure, ResourceLocation};
-use crate::language::{Context, OwnerBudget, PathError};
+use crate::engine::status::{ConditionState, Failure, FailureSource, ResourceLocation};
+use crate::language::{CelError, Context, OwnerBudget, PathError, RenderError};
 use crate::object::{Digest, Kind, Secrecy, Tracked, label_value, memory_of};
 
 /// The keys that any object has, whatever made it.
@@ -33,6 +35,14 @@ pub struct RenderContext<'a> {
     /// Whether a name that is made from a Secret is refused. A template that uses only what Cartographer has may have
     /// one.
     pub guards_names: bool,
+    /// Whether the object may be in another namespace than its owner.
+    pub may_cross_namespaces: bool,
+    pub deletion: DeletionPolicy,
+    /// Whether an expression reads the live object.
+    pub is_read: bool,
+    /// Whether `item` is made from `objects`, so that a field which it lacks may yet come.
+    pub(super) loops_over_objects: bool,
+    pub(super) variables: Option<Arc<VariableValues>>,
     pub(super) deployment: Option<OutputValues>,
     pub context: Context<'a>,
 }
@@ -51,6 +61,11 @@ impl<'a> RenderContext<'a> {
             lost: Vec::new(),
             origins: Vec::new(),
             guards_names: matches!(template.body, Body::Cel(_)),
+            may_cross_namespaces: false,
+            deletion: DeletionPolicy::Unordered,
+            is_read: false,
+            loops_over_objects: false,
+            variables: None,
             deployment: None,
             context: Context::new(&owner.view, budget),
         }
@@ -102,7 +117,7 @@ impl<'a> RenderContext<'a> {
     }
 
     pub fn concurrency(&self) -> Concurrency {
-        Concurrency::deserialize(&self.owner.object()["spec"]["concurrency"]).unwrap_or(self.template.concurrency)
+        Concurrency::deserialize(self.owner.setting("concurrency")).unwrap_or(self.template.concurrency)
     }
 
     /// Notes that the template reads `outputs`, or that it waits for them.
@@ -122,12 +137,35 @@ impl<'a> RenderContext<'a> {
 
     /// The digest of all that decides what the template yields, if it is a ytt program.
     pub fn ytt_inputs(&self) -> Option<Digest> {
-        self.template.ytt().map(|program| program.inputs(&self.context))
+        let inputs = self.template.ytt()?.inputs(&self.context);
+        let is_plain = !self.may_cross_namespaces && self.deletion == DeletionPolicy::Unordered;
+        Some(if is_plain { inputs } else { Digest::of(&(inputs, self.may_cross_namespaces, self.deletion)) })
+    }
+
+    pub fn fails_to_render(&self, error: &RenderError) -> Failure {
+        let failure = self.cannot_render(error).blaming(error.field().map(|field| FailureSource::Field(field.into())));
+        if let RenderError::Cel { cause, .. } = error { self.with_cause(failure, cause) } else { failure }
+    }
+
+    pub(super) fn fails_to_evaluate(&self, field: &str, error: &CelError) -> Failure {
+        self.with_cause(self.cannot_evaluate(field, error), error)
+    }
+
+    /// A field that another resource's object lacks is waited for. A variable that has no value gets its own cause.
+    fn with_cause(&self, failure: Failure, error: &CelError) -> Failure {
+        if error.missing_from("objects").is_some() || (self.loops_over_objects && error.missing_from("item").is_some())
+        {
+            return self.waits(&format!("a field at {error}"));
+        }
+        match self.variables.as_ref().and_then(|variables| variables.explain(error)) {
+            Some(cause) => Failure { message: format!("{failure}; {cause}"), ..failure },
+            None => failure,
+        }
     }
 
     pub fn cannot_render(&self, cause: impl std::fmt::Display) -> Failure {
         // A template whose input is not there yet is expected to fail, and the resource before it says why.
-        self.location.cannot_render(self.template.kind, &self.template.name, cause).warning_if(self.awaited.is_empty())
+        self.location.cannot_render(self.template, cause).warning_if(self.awaited.is_empty())
     }
 
     /// Rendered without an input that it had, an object would lose that part of its content.
@@ -177,7 +215,7 @@ impl<'a> RenderContext<'a> {
     }
 
     pub fn observed<'s>(&'s self, object: Tracked<&'s Value>, kind: &'s Kind) -> ObservedObject<'s> {
-        ObservedObject::new(object, kind, &self.context.budget)
+        ObservedObject::new(object, kind, &self.context.budget).of_owner(&self.owner.view)
     }
 
     /// Of the items of a List, only the main one is judged by the template's rule.

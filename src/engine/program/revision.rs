@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Blueprint, Catalog, Program};
-use crate::api::{API_VERSION, CopiedObject, OwnerKind, REVISION_KIND, RevisionSpec, TemplateKind};
+use super::{Blueprint, Catalog, Program, Template};
+use crate::api::{
+    API_VERSION, CopiedObject, ObjectRef, OwnerKind, REVISION_KIND, ResourceStatus, RevisionSpec, TemplateKind,
+};
 use crate::engine::status::Failure;
 use crate::object::{Digest, Version, meta};
 
@@ -75,7 +77,7 @@ impl Revision {
     }
 
     pub fn is_of(&self, owner_kind: OwnerKind, blueprint: &str) -> bool {
-        self.owner_kind == owner_kind && self.spec.blueprint.name == blueprint
+        self.owner_kind == owner_kind.family() && self.spec.blueprint.name == blueprint
     }
 
     /// Whether a revision of this name, which need not exist, would be the blueprint's.
@@ -83,9 +85,14 @@ impl Revision {
         name.rsplit_once('-').is_some_and(|(start, _)| start == prefix(blueprint))
     }
 
-    /// One of the copied templates, as an object.
-    pub fn template(&self, kind: TemplateKind, name: &str) -> Option<Value> {
-        self.spec.templates.iter().find(|copied| copied.kind == kind.name() && copied.name == name).map(restore)
+    /// The template that a resource's status says it is rendered from.
+    pub fn template_of(&self, resource: &ResourceStatus) -> Option<Arc<Template>> {
+        let Some(ObjectRef { to: named, .. }) = &resource.template_ref else {
+            return self.program().ok()?.blueprint.inline_template(&resource.name).cloned();
+        };
+        let copied =
+            self.spec.templates.iter().find(|copied| copied.kind == named.kind && copied.name == named.name)?;
+        Template::compile(TemplateKind::named(&copied.kind)?, &restore(copied)).ok().map(Arc::new)
     }
 
     pub fn time(&self, annotation: &str) -> Option<Timestamp> {

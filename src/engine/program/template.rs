@@ -5,20 +5,20 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
-use super::ObjectGeneration;
 use super::diagnostic::{Diagnostic, FieldExpression, output_field};
 use super::health::HealthCheck;
 use super::outputs::{DeploymentGate, OutputRule};
+use super::{ObjectGeneration, ObservedObject};
 use crate::api::*;
 use crate::engine::status::ConditionState;
-use crate::language::VariableScope;
-use crate::language::{Compiled, Context, Expression, OwnerBudget, ParamRules, Path, Syntax};
-use crate::object::{Digest, Kind, meta};
+use crate::language::{Compiled, Context, Expression, KindName, ParamRules, Path, Syntax, VariableScope};
+use crate::object::{Digest, meta};
 
 #[derive(Debug)]
 pub struct Template {
     pub kind: TemplateKind,
     pub name: String,
+    pub source: TemplateSource,
     pub generation: ObjectGeneration,
     pub params: Vec<TemplateParam>,
     pub(super) param_rules: ParamRules,
@@ -26,11 +26,28 @@ pub struct Template {
     pub concurrency: Concurrency,
     pub retention: Option<RetentionPolicy>,
     pub body: Body,
-    pub(super) health: HealthCheck,
+    pub(in crate::engine) health: HealthCheck,
     /// Without a health rule, `dependsOn` goes by the built-in one.
     pub(super) has_health_rule: bool,
-    pub(super) outputs: OutputRule,
-    pub(super) named_outputs: Vec<(String, Expression)>,
+    pub(in crate::engine) outputs: OutputRule,
+    pub(in crate::engine) named_outputs: Vec<(String, Expression)>,
+}
+
+/// Where a template is written: in an object of its own, or in a resource of a blueprint.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TemplateSource {
+    /// The kind and the name of the object.
+    pub kind: &'static str,
+    pub name: String,
+    /// The index of the resource, where the object is a blueprint.
+    pub resource: Option<usize>,
+}
+
+impl TemplateSource {
+    /// The JSON pointer of the template's fields within the object.
+    pub fn pointer(&self) -> String {
+        self.resource.map_or_else(|| "/spec".into(), |index| format!("/spec/resources/{index}"))
+    }
 }
 
 #[derive(Debug)]
@@ -69,6 +86,20 @@ impl Template {
         Ok(Self::new(kind, object, spec, body, outputs))
     }
 
+    /// The template that a resource's `object` makes. It goes by the resource's name.
+    pub(super) fn inline(resource: &Resource, source: TemplateSource) -> Option<Self> {
+        let InlineTemplate { object, health_rule, outputs, lifecycle, concurrency, retention_policy } =
+            resource.inline.clone();
+        let body = Body::Cel(Compiled::new(&object?, Syntax::Cel));
+        let lifecycle = lifecycle.unwrap_or_default();
+        let builtin = || HealthRule { builtin: Some(Value::Null), ..HealthRule::default() };
+        let health_rule = health_rule.or_else(|| (lifecycle != Lifecycle::Tekton).then(builtin));
+        let spec =
+            TemplateSpec { health_rule, outputs, lifecycle, concurrency, retention_policy, ..TemplateSpec::default() };
+        let template = Self::new(TemplateKind::Plain, &Value::Null, spec, body, OutputRule::Paths(Vec::new()));
+        Some(Self { name: resource.name.clone(), source, ..template })
+    }
+
     /// The template of a resource that passes an input through, and has a context all the same.
     pub(super) fn blank() -> Self {
         let body = Body::Tags(Compiled::new(&Value::Null, Syntax::Tags));
@@ -79,10 +110,11 @@ impl Template {
         Self {
             kind,
             name: meta::name(object).into(),
+            source: TemplateSource { kind: kind.name(), name: meta::name(object).into(), resource: None },
             generation: ObjectGeneration::of(object),
             health: HealthCheck::new(kind, spec.lifecycle, spec.health_rule.as_ref()),
             has_health_rule: spec.health_rule.is_some() || spec.lifecycle == Lifecycle::Tekton,
-            param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.constraints))),
+            param_rules: ParamRules::new(spec.params.iter().map(|param| (&param.name, &param.constraints)), false),
             params: spec.params,
             lifecycle: spec.lifecycle,
             concurrency: spec.concurrency.unwrap_or_default(),
@@ -93,9 +125,42 @@ impl Template {
         }
     }
 
-    /// `Kind/name`.
+    /// `Kind/name`, or `object` for an inline template. Runs have it in their digest, so it is a stored format.
     pub fn id(&self) -> String {
-        format!("{}/{}", self.kind, self.name)
+        if self.is_inline() { "object".into() } else { format!("{}/{}", self.kind, self.name) }
+    }
+
+    pub fn is_inline(&self) -> bool {
+        self.source.resource.is_some()
+    }
+
+    /// Whether it is an object in the cluster, and neither inline nor blank.
+    pub fn is_stored_alone(&self) -> bool {
+        !(self.is_inline() || self.name.is_empty())
+    }
+
+    /// The JSON pointer of its body, within the object that it is written in.
+    pub fn body_pointer(&self) -> String {
+        let field = match self.body {
+            Body::Cel(_) if self.is_inline() => "object",
+            Body::Cel(_) => "cel",
+            Body::Tags(_) => "template",
+            Body::Ytt(_) => "ytt",
+        };
+        format!("{}/{field}", self.source.pointer())
+    }
+
+    /// The body, unless it is a ytt program.
+    pub fn compiled(&self) -> Option<&Compiled> {
+        match &self.body {
+            Body::Tags(compiled) | Body::Cel(compiled) => Some(compiled),
+            Body::Ytt(_) => None,
+        }
+    }
+
+    /// The kinds that it spells out: that of its object, or those of its List's items.
+    pub fn named_kinds(&self) -> impl Iterator<Item = KindName> {
+        self.compiled().into_iter().flat_map(Compiled::kinds).flatten()
     }
 
     pub fn makes_runs(&self) -> bool {
@@ -104,10 +169,7 @@ impl Template {
 
     /// The kind that it spells out.
     pub fn constant_kind(&self) -> Option<&str> {
-        match &self.body {
-            Body::Tags(compiled) | Body::Cel(compiled) => compiled.constant("kind")?.as_str(),
-            Body::Ytt(_) => None,
-        }
+        self.compiled()?.constant("kind")?.as_str()
     }
 
     /// This is false only where the template spells out another kind.
@@ -119,10 +181,10 @@ impl Template {
         if let Body::Ytt(program) = &self.body { Some(program) } else { None }
     }
 
-    /// Whether its ytt program, or one of its outputs, may use this read.
-    pub(super) fn may_name_read(&self, read: &str) -> bool {
-        let mut references = self.named_outputs.iter().flat_map(|(_, expression)| expression.references());
-        self.ytt().is_none_or(|program| program.text.contains(read)) || references.any(|it| it.names[0] == "reads")
+    /// Whether its ytt program, or one of its outputs, may use this entry of `reads` or of `variables`.
+    pub(super) fn may_name(&self, variable: &str, entry: &str) -> bool {
+        self.ytt().is_none_or(|program| program.text.contains(entry))
+            || self.named_outputs.iter().any(|(_, expression)| expression.reads(variable))
     }
 
     pub fn output_names(&self) -> impl Iterator<Item = &str> {
@@ -139,8 +201,8 @@ impl Template {
     }
 
     /// How one of this template's runs ended.
-    pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> RunOutcome {
-        self.health.outcome(run, kind, budget)
+    pub fn outcome(&self, run: &ObservedObject) -> RunOutcome {
+        self.health.outcome(run)
     }
 
     /// Each tag with the JSON pointer of its field in `spec.template`. A ytt program has none.
@@ -152,15 +214,20 @@ impl Template {
     }
 
     pub fn expressions(&self) -> Vec<FieldExpression<'_>> {
-        let scope = if self.kind == TemplateKind::Run { VariableScope::RunTemplate } else { VariableScope::Template };
+        let (scope, of_outputs) = match self.kind {
+            TemplateKind::Run => (VariableScope::RunTemplate, VariableScope::TemplateOutput),
+            _ if self.is_inline() => (VariableScope::InlineTemplate, VariableScope::InlineOutput),
+            _ => (VariableScope::Template, VariableScope::TemplateOutput),
+        };
+        let root = &self.source.pointer();
+        let body = &self.body_pointer();
         let in_body = if let Body::Cel(compiled) = &self.body { compiled.expressions() } else { Vec::new() };
-        let in_body = in_body.into_iter().map(|(field, it)| (format!("/spec/cel{field}"), scope, it));
-        let outputs =
-            self.named_outputs.iter().map(|(name, it)| (output_field(name), VariableScope::TemplateOutput, it));
+        let in_body = in_body.into_iter().map(|(field, it)| (format!("{body}{field}"), scope, it));
+        let outputs = self.named_outputs.iter().map(|(name, it)| (output_field(root, name), of_outputs, it));
         let health = self
             .health
             .expressions()
-            .map(|(name, it)| (format!("/spec/healthRule/cel/{name}"), VariableScope::Health, it));
+            .map(|(name, it)| (format!("{root}/healthRule/cel/{name}"), VariableScope::Health, it));
         in_body
             .chain(outputs)
             .chain(health)
@@ -172,7 +239,7 @@ impl Template {
         let of_kind = self.outputs.names();
         let reused = self.named_outputs.iter().filter(move |(name, _)| of_kind.contains(&&**name));
         let reused = reused.map(|(name, _)| Diagnostic {
-            field: output_field(name),
+            field: output_field("/spec", name),
             cause: format!("a {} has the output [{name}] already", self.kind),
             advice: "give it another name",
         });
@@ -184,7 +251,7 @@ impl Template {
     pub fn key_diagnostics(&self) -> Vec<Diagnostic> {
         let keys = if let Body::Cel(compiled) = &self.body { compiled.key_diagnostics() } else { Vec::new() };
         let diagnostic = |(field, cause): (&str, _)| Diagnostic {
-            field: format!("/spec/cel{field}"),
+            field: format!("{}{field}", self.body_pointer()),
             cause: format!("this key is taken as plain text: {cause}"),
             advice: "mend the expression, or for a plain ${, write $${",
         };

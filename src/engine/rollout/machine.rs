@@ -12,6 +12,7 @@ use super::summary::Totals;
 use super::wave::{WaveAction, WaveFacts, decide_wave};
 use super::{RolloutPolicy, timestamp};
 use crate::api::{ApprovalGate, OnFailure, RolloutProgress, RolloutStep, RolloutStop};
+use crate::engine::status::shorten;
 
 /// Why the rollout goes no further for now.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +46,14 @@ impl RolloutMachine<'_> {
             last_command: last.last_command,
             ..RolloutProgress::default()
         };
+    }
+
+    /// Halts a new target that has findings of its own. `resume` begins another attempt, which does not come here.
+    pub fn halt_for(&mut self, new_findings: &[String]) {
+        if self.progress.step == RolloutStep::Planning && !new_findings.is_empty() {
+            let findings = shorten(&new_findings.join("; "));
+            self.stop(false, format!("the type checker finds what it does not in the stable revision: {findings}"));
+        }
     }
 
     pub fn obey(&mut self, effect: CommandEffect) {

@@ -47,6 +47,8 @@ pub struct RolloutInput<'a> {
     pub rollout_target: Option<&'a RolloutTarget>,
     pub revisions: &'a [&'a Revision],
     pub edit: Edit<'a>,
+    /// What the type checker finds in a stored edit that is not the target yet, and does not find in `stable`.
+    pub new_findings: &'a [String],
     /// The value of the annotation `carto.run/rollout`.
     pub command: Option<&'a str>,
     pub shard: &'a Shard,
@@ -101,6 +103,7 @@ pub fn reconcile_rollout(input: &RolloutInput) -> RolloutOutput {
         && latest != machine.progress.target
     {
         machine.aim_at(latest);
+        machine.halt_for(input.new_findings);
     }
     if machine.progress.all_belong_on_stable() {
         // Owners may remember the attempts of a rollout whose every record is gone.

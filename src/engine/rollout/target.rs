@@ -181,6 +181,9 @@ fn may_be_restored_to(name: &str, blueprint: &Blueprint, rollout_target: &Rollou
 
 fn other_rights(then: &BlueprintSpec, today: &BlueprintSpec) -> Option<&'static str> {
     let account = |spec: &BlueprintSpec| spec.service_account_ref.clone().map(|it| (it.namespace, it.name));
+    if then.may_cross_namespaces() && !today.may_cross_namespaces() {
+        return Some("has crossNamespace, unlike the stable revision");
+    }
     if account(then) != account(today) {
         return Some("has another serviceAccountRef than the stable revision");
     }

@@ -57,6 +57,7 @@ fn look(rollout: Value, stored: &RolloutStatus, moves: &[Value], minutes: i64) -
     let rollout_states = &Vec::from_iter(&all);
     let now = EPOCH + SignedDuration::from_mins(minutes);
     reconcile_rollout(&RolloutInput {
+        new_findings: &[],
         policy,
         stored,
         rollout_target: Some(&RolloutTarget::of(&stored.progress)),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::api::{ConditionStatus, RunOutcome, RunRecord, annotation, label};
 use crate::engine::program::{RenderContext, run_condition};
 use crate::engine::stamp::{Rendered, is_ours};
-use crate::object::{Digest, Key, Kind, LiveObject, drop_nulls, label_value, meta};
+use crate::object::{Digest, Key, Kind, LiveObject, Tracked, drop_nulls, label_value, meta};
 
 /// A run's name may become a label's value, as a Job's does.
 const MAX_NAME: usize = 63;
@@ -180,7 +180,10 @@ impl<'a> DesiredRun<'a> {
 
     pub fn run(&self, live: LiveObject, exists: bool) -> Run {
         let created = meta::text(&live.value["metadata"]["creationTimestamp"]).parse().map(jiff::Timestamp::as_second);
-        let outcome = self.render_context.template.outcome(&live.value, self.kind, &self.render_context.context.budget);
+        let outcome = self
+            .render_context
+            .template
+            .outcome(&self.render_context.observed(Tracked::public(&live.value), self.kind));
         Run { sequence: sequence_of(&live.value), live, created: created.unwrap_or(0), outcome, exists }
     }
 

@@ -65,21 +65,26 @@ async fn start(
     Ok(())
 }
 
-/// Gives each run the owner's reference, which a restore leaves out, or takes it from one that is kept by hand.
+/// Gives each run the owner's reference, which a restore leaves out, or takes it from one that is kept by
+/// hand or that is now to go in order.
 pub async fn take_back(
     history: &mut RunHistory<'_>,
     rendered: &Rendered,
     writer: &mut Writer<'_>,
 ) -> Result<(), StampError> {
-    let Some(references) = rendered.body["metadata"].get("ownerReferences") else { return Ok(()) };
+    let references = rendered.body["metadata"].get("ownerReferences");
     for run in history.runs.iter_mut().filter(|run| run.exists && !meta::is_deleting(&run.live.value)) {
         let has_one = meta::controller(&run.live.value).is_some();
         let is_kept = OnDelete::of(&run.live.value) == Some(OnDelete::Keep);
-        if !has_one && !is_kept {
-            run.live = writer.set_references(&run.live, Some(references.clone())).await?;
-        } else if has_one && is_kept_by_hand(&run.live) {
-            run.live = writer.set_references(&run.live, None).await?;
-        }
+        let (references, cause) = match references {
+            Some(references) if !has_one && !is_kept => (Some(references.clone()), WriteCause::Unclaimed),
+            Some(_) if has_one && is_kept_by_hand(&run.live) => (None, WriteCause::Kept),
+            None if has_one && rendered.needs_finalizer && !rendered.key.namespace.is_empty() => {
+                (None, WriteCause::Rendered)
+            }
+            _ => continue,
+        };
+        run.live = writer.set_references(&run.live, references, cause).await?;
     }
     Ok(())
 }

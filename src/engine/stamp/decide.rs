@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::layout::{Holder, Layout};
 use super::ownership::{Ownership, ownership};
 use super::writer::Write;
-use super::{LastApplied, Rendered};
+use super::{LastApplied, Passwords, Rendered};
 use crate::api::FIELD_MANAGER;
 use crate::engine::{ActionResult, WriteCause};
 use crate::object::{FieldSet, LiveObject, Manager, Role, changed_paths, managers, meta};
@@ -41,6 +41,9 @@ pub fn decide(rendered: &Rendered, live: Option<&LiveObject>, last: Option<&Last
         (Ownership::Follows { has_joined }, _) => Decision::Follow { has_joined },
         (Ownership::Unclaimed, _) => Decision::Edit(WriteCause::Unclaimed),
         (_, Some(last)) if last.rendered != rendered.digest => Decision::Edit(WriteCause::Rendered),
+        _ if !Passwords::of(&live.value, &rendered.body).lacking(&rendered.body).is_empty() => {
+            Decision::Edit(WriteCause::Differs)
+        }
         (_, Some(last)) if last.describes(rendered, live) => Decision::Keep,
         _ => Decision::DryRun,
     }

@@ -48,7 +48,7 @@ impl LastApplied {
         let has_no_leftovers = || {
             // Whoever creates a Secret owns its defaulted type.
             Layout::new(rendered.over(&live.value), live, None).extras.iter().all(|extra| match extra.holder {
-                Holder::Applied | Holder::Stamped => extra.pointer == "/type",
+                Holder::Applied | Holder::Stamped => extra.pointer == "/type" || rendered.spares(extra),
                 Holder::Nobody | Holder::Other { .. } => true,
             })
         };

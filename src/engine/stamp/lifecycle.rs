@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::api::annotation;
-use crate::object::{LiveObject, Role, managers, meta};
+use crate::api::{DeletionPolicy, annotation};
+use crate::object::{LiveObject, Role, lists_sharers_in_an_annotation, managers, meta};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OnDelete {
@@ -35,9 +35,15 @@ pub fn is_kept_by_hand(live: &LiveObject) -> bool {
         .any(|it| matches!(it.role, Role::Other | Role::Restored) && it.fields.touches(&live.value, POINTER))
 }
 
-/// Whether only a finalizer on its owner can make it go with that.
-pub fn needs_finalizer(object: &Value) -> bool {
-    meta::namespace(object).is_empty() && OnDelete::of(object) == Some(OnDelete::Delete)
+/// Whether the object goes with its owner, and only the owner's finalizer can see to that. `home` is the owner's
+/// namespace.
+pub fn needs_finalizer(object: &Value, home: &str, deletion: DeletionPolicy) -> bool {
+    match (OnDelete::of(object), meta::namespace(object)) {
+        (Some(OnDelete::Keep), _) => false,
+        _ if deletion == DeletionPolicy::Ordered => true,
+        (on_delete, "") => on_delete == Some(OnDelete::Delete),
+        (_, namespace) => namespace != home || lists_sharers_in_an_annotation(object),
+    }
 }
 
 pub fn may_be_replaced(object: &Value) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! `decide` says what to do, `stamper` sees it through, and `writer` words each action for the executor.
 
+mod claim;
 mod contention;
 mod decide;
 mod field_path;
@@ -12,6 +13,7 @@ mod lifecycle;
 mod object_state;
 mod obstacle;
 mod ownership;
+mod passwords;
 mod plan;
 mod previous;
 mod rendered;
@@ -24,7 +26,8 @@ pub use last_write::LastWrite;
 pub use lifecycle::{OnDelete, is_kept_by_hand, may_be_replaced, needs_finalizer};
 pub use object_state::ObjectState;
 pub use obstacle::Obstacle;
-pub use ownership::is_ours;
+pub use ownership::{is_left_by_kro, is_ours};
+pub use passwords::Passwords;
 pub use rendered::{Rendered, kind_of, normalise};
 pub use stamper::{Stamped, Stamper};
 pub use writer::{Deletion, Writer};

@@ -9,7 +9,7 @@ use super::lifecycle::is_kept_by_hand;
 use super::previous::Previous;
 use super::{LastApplied, Rendered, Writer};
 use crate::api::ReadError;
-use crate::object::{Digest, Key, Kind, LiveObject, Version, input_fields, meta};
+use crate::object::{Digest, Key, Kind, LiveObject, Version, generated_keys, input_fields, meta};
 
 #[derive(Debug, Default)]
 pub struct ObjectState {
@@ -39,11 +39,15 @@ impl ObjectState {
     }
 
     /// A digest of all but the rendering that the write decision rests on. It does not move with the object's status,
-    /// nor as a rule with what others add. `None` for an object that is fought over, shared, untracked or kept by hand.
+    /// nor as a rule with what others add. `None` for an object that is fought over, shared, untracked or kept by hand,
+    /// or that has generated keys.
     pub fn fingerprint(&self, live: &LiveObject) -> Option<Digest> {
         let snapshot = &live.snapshot;
         let value = &live.value;
-        let is_plain = !snapshot.is_shared && Previous::is_tracked(live) && !is_kept_by_hand(live);
+        let is_plain = !snapshot.is_shared
+            && generated_keys(value).next().is_none()
+            && Previous::is_tracked(live)
+            && !is_kept_by_hand(live);
         let last = self.last.filter(|_| self.due.is_none() && is_plain)?;
         let content = (!last.is_of_owned_fields() || may_have_additions(live)).then(|| input_fields(value.clone()));
         let claim = (&value["metadata"]["ownerReferences"], snapshot.owner.as_ref().map(ToString::to_string));

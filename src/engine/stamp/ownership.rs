@@ -1,5 +1,6 @@
 //! Whose object it is. All owners share one field manager, so the server will not tell them apart.
 
+use crate::api::kro;
 use serde_json::Value;
 
 use super::Rendered;
@@ -35,15 +36,23 @@ pub fn ownership(rendered: &Rendered, live: &Value) -> Ownership {
             let is_cluster_scoped = rendered.key.namespace.is_empty();
             if has_label && (has_reference || is_cluster_scoped) { Ownership::Ours } else { Ownership::Unclaimed }
         }
-        // Two owners that both adopted a cluster-scoped object would take it from each other for ever.
-        (Some(_), None) if rendered.adopts() && !rendered.key.namespace.is_empty() => Ownership::Unclaimed,
+        // Two owners that both adopted an object, and gave it no reference, would take it from each other for ever.
+        (Some(_), None)
+            if rendered.adopts()
+                && !rendered.key.namespace.is_empty()
+                && !rendered.needs_finalizer
+                && meta::label(live, label::OWNER_NAMESPACE).is_none() =>
+        {
+            Ownership::Unclaimed
+        }
         (Some(owner), _) => Ownership::Theirs(format!("belongs to {owner}")),
+        (None, Some(controller)) if controller["uid"] == rendered.owner_uid => Ownership::Unclaimed,
         (None, Some(controller)) => {
             let kind = meta::text(&controller["kind"]);
             let name = meta::text(&controller["name"]);
             Ownership::Theirs(format!("is controlled by {kind} [{name}]"))
         }
-        (None, None) if rendered.adopts() => Ownership::Unclaimed,
+        (None, None) if rendered.adopts() || is_left_by_kro(live, &rendered.owner_uid) => Ownership::Unclaimed,
         (None, None) => Ownership::Theirs(format!(
             "was not stamped by Platen: to take it over, annotate the object in the template with {}: \"true\"",
             annotation::ADOPT
@@ -65,6 +74,11 @@ fn of_shared(rendered: &Rendered, live: &Value) -> Option<Ownership> {
         _ if has_joined && has_our_labels() => Ownership::Ours,
         _ => Ownership::Unclaimed,
     })
+}
+
+/// Whether kro's label says that the object is of the instance with this UID.
+pub fn is_left_by_kro(object: &Value, owner_uid: &str) -> bool {
+    meta::label(object, kro::INSTANCE_ID) == Some(owner_uid)
 }
 
 /// Whether an object is this very owner's, and not that of an earlier one of the same name.

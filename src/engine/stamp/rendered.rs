@@ -1,16 +1,19 @@
 //! The object as it will be submitted.
 
 use base64::prelude::*;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
+use super::claim::claim;
 use super::layout::Extra;
 use super::lifecycle::{self, OnDelete};
-use crate::api::{API_VERSION, StampedRef, annotation, label};
+use super::{Passwords, passwords};
+use crate::api::{API_VERSION, StampedRef, annotation, kro, label};
 use crate::engine::program::RenderContext;
 use crate::language::Rendering;
 use crate::object::{
-    Digest, IgnoreError, IgnoredPaths, Key, Kind, LiveObject, OwnerKey, Secrecy, Sharer, Tracked, drop_nulls,
-    has_nulls, input_fields, is_blank, is_shared, label_value, meta, set_sharers, sharers,
+    Digest, IgnoreError, IgnoredPaths, Key, Kind, LiveObject, OwnerKey, Secrecy, Sharer, Tracked, annotate_sharers,
+    drop_nulls, generated_keys, has_nulls, input_fields, is_blank, is_shared, lists_sharers_in_an_annotation, meta,
+    set_sharers, sharers,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +24,12 @@ pub enum ShapeError {
     OnlyGenerateName,
     #[error("{0} must be a map")]
     NotAMap(&'static str),
-    #[error("cannot set namespace in resource template: it renders [{0}]")]
+    #[error(
+        "cannot set namespace in resource template: it renders [{0}], and the blueprint has no crossNamespace: true"
+    )]
     Namespace(String),
+    #[error("the rendered object needs metadata.namespace, since its owner has none")]
+    NoNamespace,
     #[error("{name}: [{0}] is not known: the one value is warn", name = annotation::DRIFT)]
     Drift(String),
     #[error("{name}: a run cannot be shared", name = annotation::SHARED)]
@@ -50,6 +57,8 @@ pub struct Rendered {
     secrecy: Secrecy,
     /// Whether Secret data went into it. A Secret that is made of public values is secret only in its data.
     pub is_from_a_secret: bool,
+    /// Whether only its owner's finalizer can make it go with that.
+    pub needs_finalizer: bool,
 }
 
 /// The `apiVersion` and `kind` of a template's result.
@@ -75,7 +84,7 @@ impl Rendered {
         // With no subresource, `status` is a field like any other, which a template may set.
         let status = object.get("status").filter(|_| !kind.has_status).cloned();
         let mut body = input_fields(object);
-        check(&body, render_context)?;
+        check(&body, render_context, kind)?;
         claim(&mut body, render_context, kind);
         if let Some(status) = status {
             body["status"] = status;
@@ -87,6 +96,7 @@ impl Rendered {
         Ok(Self {
             key: meta::key(&body),
             has_nulls: has_nulls(&body),
+            needs_finalizer: lifecycle::needs_finalizer(&body, owner.namespace(), render_context.deletion),
             unset,
             body,
             digest,
@@ -139,6 +149,17 @@ impl Rendered {
         Self { digest: digest_of(&body, &self.ignored), body, ..self.clone() }
     }
 
+    pub fn generates_passwords(&self) -> bool {
+        generated_keys(&self.body).next().is_some()
+    }
+
+    /// The digest stays as it is, since it leaves generated keys out.
+    pub fn with_passwords(&self, passwords: &Passwords) -> Self {
+        let mut rendered = self.clone();
+        passwords.put_into(&mut rendered.body);
+        rendered
+    }
+
     pub fn adopts(&self) -> bool {
         meta::annotation(&self.body, annotation::ADOPT) == Some("true")
     }
@@ -159,6 +180,10 @@ impl Rendered {
     pub fn over(&self, live: &Value) -> Value {
         let mut body = self.body.clone();
         self.ignored.keep_live_values(&mut body, live);
+        if self.generates_passwords() {
+            Passwords::of(&self.body, &self.body).put_into(&mut body);
+            Passwords::of(live, &self.body).put_into(&mut body);
+        }
         if self.is_shared() {
             let us = Sharer { owner: self.owner.clone(), uid: self.owner_uid.clone() };
             let mut all = sharers(live);
@@ -170,7 +195,11 @@ impl Rendered {
                 copy_labels(&self.body, &mut body);
             }
             meta::take(&mut body, "ownerReferences");
-            set_sharers(&mut body, &all);
+            if lists_sharers_in_an_annotation(live) {
+                annotate_sharers(&mut body, &all);
+            } else {
+                set_sharers(&mut body, &all);
+            }
         }
         body
     }
@@ -186,15 +215,22 @@ impl Rendered {
         body
     }
 
-    /// Whether Cartographer stored this for the same template, so that it is no leftover of an earlier one.
+    /// Whether Cartographer or kro stored this for the same template, so that it is no leftover of an earlier one.
     pub fn spares(&self, extra: &Extra) -> bool {
         // Cartographer's CRD filled this in, and the server counts it among the fields of whoever sent the Runnable.
         let is_old_default = self.body["apiVersion"] == API_VERSION
             && extra.pointer.starts_with("/spec/retentionPolicy/")
             && self.body["spec"].get("retentionPolicy").is_none()
             && extra.value == 10;
-        is_old_default || (is_blank(&extra.value) && self.unset.contains(&extra.pointer))
+        is_old_default
+            || is_bookkeeping_of_kro(extra)
+            || (is_blank(&extra.value) && self.unset.contains(&extra.pointer))
     }
+}
+
+fn is_bookkeeping_of_kro(extra: &Extra) -> bool {
+    let key = ["/metadata/labels/", "/metadata/annotations/"].iter().find_map(|map| extra.pointer.strip_prefix(map));
+    key.is_some_and(|key| kro::is_bookkeeping(&key.replace("~1", "/"), meta::text(&extra.value)))
 }
 
 fn digest_of(body: &Value, ignored: &IgnoredPaths) -> Digest {
@@ -212,7 +248,7 @@ fn copy_labels(from: &Value, to: &mut Value) {
     }
 }
 
-fn check(body: &Value, render_context: &RenderContext) -> Result<(), ShapeError> {
+fn check(body: &Value, render_context: &RenderContext, kind: &Kind) -> Result<(), ShapeError> {
     for (name, field) in [("metadata.labels", "labels"), ("metadata.annotations", "annotations")] {
         if body["metadata"].get(field).is_some_and(|map| !map.is_object()) {
             return Err(ShapeError::NotAMap(name));
@@ -221,7 +257,7 @@ fn check(body: &Value, render_context: &RenderContext) -> Result<(), ShapeError>
     if render_context.template.makes_runs() && meta::annotation(body, annotation::SHARED) == Some("true") {
         return Err(ShapeError::SharedRun);
     }
-    if let Some(diagnostic) = lifecycle::diagnostic(body) {
+    if let Some(diagnostic) = lifecycle::diagnostic(body).or_else(|| passwords::diagnostic(body, kind)) {
         return Err(ShapeError::Lifecycle(diagnostic));
     }
     let has_prefix = !meta::text(&body["metadata"]["generateName"]).is_empty();
@@ -231,47 +267,16 @@ fn check(body: &Value, render_context: &RenderContext) -> Result<(), ShapeError>
         ("", false, false) => return Err(ShapeError::Missing("metadata.name")),
         _ => {}
     }
+    let home = render_context.owner.namespace();
     match (meta::namespace(body), meta::annotation(body, annotation::DRIFT)) {
-        (other, _) if !other.is_empty() && other != render_context.owner.namespace() => {
+        ("", _) if kind.namespaced && home.is_empty() && render_context.may_cross_namespaces => {
+            Err(ShapeError::NoNamespace)
+        }
+        (other, _) if !(other.is_empty() || other == home || render_context.may_cross_namespaces) => {
             Err(ShapeError::Namespace(other.into()))
         }
         (_, Some(other)) if other != "warn" => Err(ShapeError::Drift(other.into())),
         _ => Ok(()),
-    }
-}
-
-fn claim(body: &mut Value, render_context: &RenderContext, kind: &Kind) {
-    let OwnerKey { kind: owner_kind, key: owner } = &render_context.owner.id;
-    let Some(metadata) = meta::metadata_mut(body) else { return };
-    // Applied empty, the map would be ours whole, and so would others' entries in it.
-    metadata.retain(|_, field| !field.as_object().is_some_and(Map::is_empty));
-    let labels = meta::map_mut(metadata, "labels");
-    labels.extend(render_context.labels.clone());
-    if kind.namespaced {
-        let controller = json!({
-            "apiVersion": API_VERSION,
-            "kind": owner_kind.name(),
-            "name": owner.name,
-            "uid": render_context.owner.uid(),
-            "controller": true,
-            "blockOwnerDeletion": true,
-        });
-        metadata.insert("namespace".into(), json!(owner.namespace));
-        metadata.insert("ownerReferences".into(), Value::Array(vec![controller]));
-    } else {
-        // A cluster-scoped object cannot have a namespaced owner. Its labels have to tell.
-        labels.insert(owner_kind.namespace_label().into(), json!(owner.namespace));
-        metadata.remove("namespace");
-        metadata.remove("ownerReferences");
-    }
-    if OnDelete::of(body) == Some(OnDelete::Keep) {
-        meta::take(body, "ownerReferences");
-    }
-    if meta::annotation(body, annotation::SHARED) == Some("true") {
-        meta::take(body, "ownerReferences");
-        set_sharers(body, &[Sharer { owner: render_context.owner.id.clone(), uid: render_context.owner.uid().into() }]);
-    } else if label_value(&owner.name) != *owner.name {
-        meta::annotate(body, annotation::OWNER_NAME, &*owner.name);
     }
 }
 

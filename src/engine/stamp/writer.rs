@@ -53,7 +53,9 @@ impl Writer<'_> {
 
     pub async fn send(&mut self, key: &Key, operation: Operation<'_>) -> Result<LiveObject, ApiError> {
         let reply = self.perform(key, operation, false).await?;
-        self.note_dropped_fields(key, &reply.unknown_fields);
+        if let Operation::Create(_) | Operation::Apply(_) = operation {
+            self.note_dropped_fields(key, &reply.unknown_fields);
+        }
         Ok(reply.object)
     }
 
@@ -161,7 +163,8 @@ impl Writer<'_> {
         self.journal.decided("deleted");
         let object = self.kind.stamped_ref(&live.snapshot.key);
         self.journal.changes.push(ObjectChange::deletion(object, &live.snapshot.uid, cause));
-        let lingers = !meta::items(&reply.value["metadata"]["finalizers"]).is_empty()
+        // A Namespace has its finalizers in its spec.
+        let lingers = ["metadata", "spec"].iter().any(|part| !meta::items(&reply.value[part]["finalizers"]).is_empty())
             || reply.value["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
         Ok(if lingers { Deletion::Terminating } else { Deletion::Gone })
     }
@@ -171,10 +174,11 @@ impl Writer<'_> {
         &mut self,
         live: &LiveObject,
         references: Option<Value>,
+        cause: WriteCause,
     ) -> Result<LiveObject, StampError> {
         let mut object = live.value.clone();
         meta::take(&mut object, "ownerReferences");
-        let cause = if references.is_some() { WriteCause::Unclaimed } else { WriteCause::Kept };
+
         if let Some(references) = references {
             meta::set(&mut object, "ownerReferences", references);
         }
@@ -285,6 +289,7 @@ impl Writer<'_> {
     }
 
     fn note_dropped_fields(&mut self, key: &Key, fields: &[String]) {
+        self.journal.dropped_fields.get_or_insert_default().extend(fields.iter().cloned());
         if !fields.is_empty() {
             let object = self.kind.stamped_ref(key);
             let fields = fields.join(", ");

@@ -21,6 +21,7 @@ pub enum EventReason {
     ResourceOutputChanged,
     ResourceHealthyStatusChanged,
     UnknownFieldDropped,
+    PasswordsRegenerated,
     OrphanNotDeleted,
     RunsNotPruned,
     RecordNotStored,

@@ -69,6 +69,8 @@ fn status_for(reason: &Reason) -> ConditionStatus {
         | Reason::ConditionNotMet
         | Reason::WaitingForInput
         | Reason::WaitingForRevision
+        | Reason::WaitingForKind
+        | Reason::Deleting
         | Reason::Paused => ConditionStatus::Unknown,
         _ => ConditionStatus::False,
     }

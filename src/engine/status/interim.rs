@@ -14,7 +14,7 @@ pub fn in_progress(owner: &Owner, written: &[InventoryEntry], now: Moment) -> St
     {
         return status;
     }
-    let count = Inventory::new(&status, &[]).entries().count();
+    let count = Inventory::new(&status, &[], owner.namespace()).entries().count();
     let message = format!("its resources are still being stamped; objects so far: {count}");
     with_unknown(status, owner, Reason::InProgress, &message, now)
 }
@@ -25,7 +25,11 @@ pub fn retrying(owner: &Owner, written: &[InventoryEntry], cause: &str, now: Mom
 }
 
 fn with_inventory(owner: &Owner, written: &[InventoryEntry]) -> Status {
-    Status { inventory: Inventory::new(&owner.status, written).beyond(&owner.status), ..owner.status.clone() }
+    let home = owner.namespace();
+    Status {
+        inventory: Inventory::new(&owner.status, written, home).beyond(&owner.status, home),
+        ..owner.status.clone()
+    }
 }
 
 fn with_unknown(status: Status, owner: &Owner, reason: Reason, message: &str, now: Moment) -> Status {

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::Failure;
-use crate::api::{OwnerKind, Reason, TemplateKind};
+use crate::api::{OwnerKind, Reason};
+use crate::engine::program::Template;
 use crate::object::Key;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,9 +16,11 @@ pub struct ResourceLocation<'a> {
 }
 
 impl ResourceLocation<'_> {
-    pub fn cannot_render(&self, kind: TemplateKind, template: &str, cause: impl Display) -> Failure {
-        let template = format!("template [{kind}/{template}]");
+    pub fn cannot_render(&self, template: &Template, cause: impl Display) -> Failure {
+        let is_inline = template.is_inline();
+        let template = format!("template [{}]", template.id());
         let message = match self.resource {
+            _ if is_inline => format!("unable to stamp object for {self}: {cause}"),
             None => format!("unable to stamp object for {template}: {cause}"),
             Some(resource) => {
                 let blueprint = format!("{} [{}]", self.owner_kind.blueprint_noun(), self.blueprint);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::resource_status::{error_then_health, resource_status};
 use super::{ConditionState, Event, EventReason, Failure, ResourceResult, events, with_ready};
-use crate::api::{ConditionStatus, ConditionType, FormerBlueprint, Orphan, Reason, ResourceStatus, Status, annotation};
+use crate::api::{ConditionStatus, ConditionType, FormerBlueprint, Orphan, Reason, ResourceStatus, Status};
 use crate::engine::Owner;
 use crate::engine::grace::stamped_by;
 use crate::engine::inventory::ObjectId;
@@ -40,7 +40,7 @@ impl<'a> Report<'a> {
     /// The objects that the resources of the new status refer to.
     pub fn named_objects(&self) -> BTreeSet<ObjectId> {
         let objects = self.resources.iter().flat_map(ResourceStatus::stamped_objects);
-        objects.map(|(reference, _)| ObjectId::of_reference(reference)).collect()
+        objects.map(|(reference, _)| ObjectId::of_reference(reference, self.owner.namespace())).collect()
     }
 
     /// The inputs among `awaited` that the resource's object was stamped with, and that have since lost their values.
@@ -89,17 +89,28 @@ impl<'a> Report<'a> {
 
     /// The generation is left as it was, since a paused owner's edits have not been acted on.
     pub fn paused(&mut self) -> Status {
-        let message = format!("nothing is written while the annotation {} is \"true\"", annotation::PAUSED);
-        let paused = Failure::new(Reason::Paused, message).condition_state();
+        let (key, value) = self.owner.pausing_annotation().unwrap_or_default();
+        let message = format!("nothing is written while the annotation {key} is \"{value}\"");
+        let observed_generation = self.owner.status.observed_generation;
+        Status { observed_generation, ..self.held_up(&Failure::new(Reason::Paused, message)) }
+    }
+
+    /// The status of an owner that is being deleted, and waits for its objects to go.
+    pub fn deleting(&mut self, awaited: &str) -> Status {
+        self.held_up(&Failure::new(Reason::Deleting, awaited))
+    }
+
+    fn held_up(&mut self, cause: &Failure) -> Status {
+        let state = cause.condition_state();
         let previous = &self.owner.status;
         let kind = self.owner.id.kind;
         let states = match ConditionState::find(&previous.conditions, &kind.blueprint_condition()) {
             Some(blueprint) if blueprint.status == ConditionStatus::True && kind.has_chain() => {
-                vec![(kind.blueprint_condition(), blueprint), (ConditionType::ResourcesSubmitted, paused)]
+                vec![(kind.blueprint_condition(), blueprint), (ConditionType::ResourcesSubmitted, state)]
             }
-            _ => vec![(kind.blueprint_condition(), paused)],
+            _ => vec![(kind.blueprint_condition(), state)],
         };
-        Status { observed_generation: previous.observed_generation, ..self.cut_short(states) }
+        self.cut_short(states)
     }
 
     /// The status of an owner that has no usable blueprint. `chosen` is the one that selects it, if one does.
@@ -147,6 +158,8 @@ impl<'a> Report<'a> {
             let message = format!("resource [{name}] {state}: {}", health.message);
             ready.message = error_then_health(self.first_error(), message.trim_end_matches(": "));
         }
+        // They came in the order of evaluation.
+        self.resources.sort_by_cached_key(|resource| blueprint.position(&resource.name));
         let status = Status { resources: std::mem::take(&mut self.resources), outputs, orphans, ..status };
         Status { former_blueprint: None, ..self.with_blueprint(status, Some(blueprint)) }
     }

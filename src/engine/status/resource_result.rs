@@ -2,7 +2,7 @@
 
 use super::{ConditionState, Failure};
 use crate::api::{ObjectStatus, RunRecord, StampedRef};
-use crate::engine::program::{Outputs, Template};
+use crate::engine::program::{ObjectContent, Outputs, Template};
 use crate::engine::render_cache::RenderCacheEntry;
 use crate::engine::stamp::LastApplied;
 
@@ -13,6 +13,10 @@ pub struct ResourceResult<'a> {
     pub outputs: Result<Outputs, Failure>,
     pub passes_through: bool,
     pub is_skipped: bool,
+    /// The skipped resource that it reads, if that is why it is skipped.
+    pub skipped_with: Option<&'a str>,
+    /// This is there once the object is, if an expression reads it.
+    pub content: Option<ObjectContent>,
     pub has_new_secret: bool,
     /// The inputs that the object was stamped with, and that have no value now.
     pub lost_inputs: Vec<&'a str>,
@@ -30,6 +34,7 @@ pub struct AppliedObject {
     pub last_applied: Option<LastApplied>,
     pub cache_entry: Option<RenderCacheEntry>,
     pub additions: Option<String>,
+    pub dropped_fields: Vec<String>,
     pub run: Option<RunRecord>,
     pub contested: Option<Failure>,
     /// Why the object could not go back with its owner to an earlier revision.
@@ -48,6 +53,7 @@ impl AppliedObject {
             last_applied: None,
             cache_entry: None,
             additions: None,
+            dropped_fields: Vec::new(),
             run: None,
             contested: None,
             stuck: None,
@@ -64,6 +70,8 @@ impl<'a> ResourceResult<'a> {
             outputs,
             passes_through: false,
             is_skipped: false,
+            skipped_with: None,
+            content: None,
             has_new_secret: false,
             lost_inputs: Vec::new(),
             objects: Vec::new(),

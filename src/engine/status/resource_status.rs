@@ -16,6 +16,7 @@ pub fn resource_status(node: &Node, result: &ResourceResult, previous: &Resource
             last_applied: applied.last_applied.map(|entry| entry.to_string()),
             rendered_from: applied.cache_entry.map(|entry| entry.to_string()),
             additions: applied.additions.clone(),
+            dropped_fields: applied.dropped_fields.clone(),
             run: applied.run.clone(),
             ..ResourceStatus::default()
         },
@@ -31,7 +32,8 @@ pub fn resource_status(node: &Node, result: &ResourceResult, previous: &Resource
         status.objects.clone_from(&result.objects);
     }
     if let Some(template) = result.template {
-        status.template_ref = Some(ObjectRef::new(API_VERSION, template.kind.name(), "", &template.name));
+        status.template_ref =
+            template.is_stored_alone().then(|| ObjectRef::new(API_VERSION, template.kind.name(), "", &template.name));
     }
     status.inputs = inputs(node, result, previous);
     status.conditions = conditions(&node.resource, result, previous, now);
@@ -79,7 +81,13 @@ fn submission(resource: &Resource, result: &ResourceResult) -> ConditionState {
             ConditionState::new(ConditionStatus::True, Reason::Skipped, &why_skipped(resource, result))
         }
         None if result.passes_through => ConditionState::ok(Reason::PassThrough),
-        None => ConditionState::ok(Reason::ResourceSubmissionComplete),
+        None => {
+            let dropped =
+                result.applied.as_ref().map(|applied| applied.dropped_fields.join(", ")).filter(|it| !it.is_empty());
+            let message =
+                dropped.map(|fields| format!("the server has dropped what its kind does not have: [{fields}]"));
+            ConditionState::new(ConditionStatus::True, Reason::ResourceSubmissionComplete, &message.unwrap_or_default())
+        }
     }
 }
 
@@ -105,6 +113,7 @@ fn health(result: &ResourceResult, previous: &ResourceStatus) -> Option<Conditio
 /// The message quotes the blueprint, since someone who may read only the owner cannot look that up.
 fn why_skipped(resource: &Resource, result: &ResourceResult) -> String {
     match (result.template, &resource.when, &resource.for_each) {
+        _ if let Some(other) = result.skipped_with => format!("it reads resource [{other}], which is skipped"),
         (None, Some(when), _) => format!("its condition does not hold: {when}"),
         (None, None, _) => "the input that it passes through is skipped".into(),
         (Some(_), _, Some(each)) => format!("it has no object for any entry of: {}", each.items),

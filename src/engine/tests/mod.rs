@@ -10,4 +10,6 @@ mod rollouts;
 mod rules;
 mod sabotage;
 mod simulation;
+mod site;
+mod teardown;
 mod world;

@@ -217,6 +217,7 @@ impl Process {
                 rollout_target,
                 revisions,
                 edit: latest.map_or(Edit::Pending(&draft.name), Edit::Stored),
+                new_findings: &[],
                 command,
                 shard: &Shard { name: self.shard.into(), former_names: Vec::new() },
                 rollout_states: &Vec::from_iter(&rollout_states),

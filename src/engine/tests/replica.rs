@@ -138,7 +138,7 @@ impl Simulated {
             let labelled = self.owned("ConfigMap").into_iter();
             state.unrecorded.extend(labelled.map(|object| InventoryEntry {
                 uid: Some(object.uid.to_string()),
-                ..inventory::entry(&kind("ConfigMap"), &object.key)
+                ..inventory::entry(&kind("ConfigMap"), &object.key, "team")
             }));
         }
         let EvaluationResult { status, events, journal, had_setback, .. } =

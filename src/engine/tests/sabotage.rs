@@ -17,6 +17,14 @@ pub enum Sabotage {
     OldReportsEndAWave,
     /// Once a plan is accepted, each owner may delete whatever it has.
     ApprovalCoversEveryDeletion,
+    /// A status does not say which resource depends on which.
+    DependenciesAreNotStored,
+    /// An object counts as gone once its deletion has been asked for.
+    TerminatingIsGone,
+    /// An owner goes on as if it had its finalizer.
+    TheFinalizerIsNotStored,
+    /// Only the status says which objects there are, though a kill can come before it is written.
+    StraysAreNotSearchedFor,
 }
 
 /// Fails unless, for each fault, some schedule ends in the violation that is named beside it.

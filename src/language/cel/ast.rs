@@ -53,6 +53,7 @@ pub enum ExprKind {
     UnknownCall {
         name: Box<str>,
         is_method: bool,
+        arguments: Vec<Expr>,
     },
     /// `names` are bound within `bodies`.
     Macro {
@@ -66,7 +67,8 @@ pub enum ExprKind {
 impl ExprKind {
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Literal(_) | Self::Name(_) | Self::UnknownCall { .. } => Vec::new(),
+            Self::Literal(_) | Self::Name(_) => Vec::new(),
+            Self::UnknownCall { arguments, .. } => arguments.iter().collect(),
             Self::Member { of, key, .. } | Self::Has { of, key } => vec![of, key],
             Self::List(items) => items.iter().map(|(item, _)| item).collect(),
             Self::Map(entries) => entries.iter().flat_map(|(key, value, _)| [key, value]).collect(),

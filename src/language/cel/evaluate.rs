@@ -132,7 +132,7 @@ impl<'t, 'v> Evaluator<'t, 'v> {
                 }
                 function.call(&values, self.budget).map_err(here)
             }
-            ExprKind::UnknownCall { name, is_method } => {
+            ExprKind::UnknownCall { name, is_method, .. } => {
                 self.budget.step(STEPS_FOR_A_SUGGESTION).map_err(here)?;
                 Err(here(references::unknown_function(name, *is_method)))
             }

@@ -1,17 +1,19 @@
 //! The Common Expression Language, as a function of its inputs and under a budget.
 //!
 //! ```text
-//! lex → parse → evaluate, which calls functions/        references reads the tree without evaluating it
+//! lex → parse → evaluate, which calls functions/        check, references and outline only read the tree
 //! ```
 
 mod ast;
 mod budget;
+mod check;
 mod evaluate;
 mod functions;
 mod json;
 mod lex;
 mod macros;
 mod operators;
+mod outline;
 mod parse;
 mod references;
 #[cfg(test)]
@@ -22,13 +24,17 @@ mod value;
 use serde_json::Value;
 
 use ast::Expr;
-pub use budget::{Budget, OwnerBudget};
 use evaluate::Evaluator;
 use json::Doubles;
-pub use json::list_of;
-pub use references::Reference;
 
+use super::{Shape, Shapes};
 use crate::object::Tracked;
+
+pub use budget::{Budget, OwnerBudget};
+pub use json::list_of;
+pub use outline::{CallSite, Outline, VariableSite};
+pub use references::Reference;
+pub use types::Type;
 
 /// Looks a variable up.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<Variable<'a>>;
@@ -79,11 +85,18 @@ struct Located {
 pub struct CelError {
     pub fault: Fault,
     place: String,
+    /// Where something is missing: the variable that it was looked for in, and the first field after that.
+    missing_from: Option<Box<(String, String)>>,
 }
 
 impl CelError {
     pub fn is_missing(&self) -> bool {
         matches!(self.fault, Fault::Missing(_))
+    }
+
+    /// If something is missing within this variable, the first field on the way to it. That is empty if it is computed.
+    pub fn missing_from(&self, variable: &str) -> Option<&str> {
+        self.missing_from.as_deref().filter(|(root, _)| root == variable).map(|(_, field)| &**field)
     }
 }
 
@@ -135,7 +148,11 @@ impl Expression {
         let json = outcome.and_then(|value| {
             budget.handle(value.weight()).and_then(|()| json::to_json(&value, doubles)).map_err(|fault| fault.at(0))
         });
-        json.map_err(|error| explain(&self.source, error))
+        json.map_err(|error| {
+            let is_missing = matches!(error.fault, Fault::Missing(_));
+            let missing_from = is_missing.then(|| references::source_of_member(tree, error.offset)).flatten();
+            CelError { missing_from: missing_from.map(Box::new), ..explain(&self.source, error) }
+        })
     }
 
     /// Whether a condition holds is never secret.
@@ -155,6 +172,24 @@ impl Expression {
     /// The variables that it reads, each as far down as it names fields.
     pub fn references(&self) -> Vec<Reference<'_>> {
         self.tree.as_ref().map(references::references).unwrap_or_default()
+    }
+
+    pub fn reads(&self, variable: &str) -> bool {
+        self.references().iter().any(|reference| reference.names[0] == variable)
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The shape of its value, and all that is sure to go wrong where the variables have these shapes.
+    pub fn check(&self, variables: Shapes) -> (Shape, Vec<String>) {
+        self.tree.as_ref().map(|tree| check::check(tree, variables)).unwrap_or_default()
+    }
+
+    /// Where its variables and its calls stand in its source.
+    pub fn outline(&self) -> Result<Outline, CelError> {
+        Ok(Outline::of(&self.source, self.tree.as_ref().map_err(CelError::clone)?))
     }
 
     /// Whether it reads as the `1` of `${1}` or the `HOME` of `${HOME:-/root}` does in a script.
@@ -178,5 +213,5 @@ fn explain(source: &str, Located { fault, offset }: Located) -> CelError {
     let line = source[start..].lines().next().unwrap_or_default();
     let excerpt: String = line.chars().skip(column.saturating_sub(SHOWN)).take(2 * SHOWN).collect();
     let row = if start == 0 { String::new() } else { format!("line {}, ", before.matches('\n').count() + 1) };
-    CelError { fault, place: format!("{row}column {} of [{}]", column + 1, excerpt.trim_end()) }
+    CelError { fault, missing_from: None, place: format!("{row}column {} of [{}]", column + 1, excerpt.trim_end()) }
 }

@@ -19,6 +19,10 @@ impl BinaryOperator {
         (!matches!(sign, "&&" | "||")).then_some(Self(sign))
     }
 
+    pub fn sign(self) -> &'static str {
+        self.0
+    }
+
     /// Whether its result depends on what the items of its operands are.
     pub fn looks_into(self, right: &Val) -> bool {
         !matches!((self.0, right), ("+", _) | ("in", Val::Map(_)))
@@ -106,6 +110,9 @@ pub fn equal(left: &Val, right: &Val) -> bool {
         (Map(a), Map(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.0 == b.0 && equal(a.1, b.1)),
         (Type(a), Type(b)) => a == b,
         (Url(a), Url(b)) => a.text == b.text,
+        (Ip(a), Ip(b)) => a == b,
+        (Cidr(a), Cidr(b)) => a == b,
+        (Format(a), Format(b)) => a.name == b.name,
         _ => compare(left, right) == Some(Some(Ordering::Equal)),
     }
 }

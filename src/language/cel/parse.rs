@@ -243,9 +243,10 @@ fn call(
         return expanded.map_err(|fault| fault.at(offset));
     }
     let Some(function) = functions::find(name, is_method) else {
-        return Ok(ExprKind::UnknownCall { name: name.into(), is_method });
+        return Ok(ExprKind::UnknownCall { name: name.into(), is_method, arguments });
     };
-    if let ("matches" | "find" | "findAll", Some(literal)) = (function.name, arguments.get_mut(1))
+    if let ("matches" | "find" | "findAll" | "regex.replace" | "regex.extract" | "regex.extractAll", Some(literal)) =
+        (function.name, arguments.get_mut(1))
         && let Some(Ok(pattern)) = literal.as_text().map(|source| Pattern::new(source, budget))
     {
         *literal.kind = ExprKind::Literal(Val::Pattern(pattern));

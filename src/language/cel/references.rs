@@ -11,7 +11,7 @@ pub struct Reference<'a> {
     pub names: Vec<&'a str>,
     /// How many of them have to be there. The rest follow a `?`, or are what `has` asks about.
     pub needed: usize,
-    offset: usize,
+    pub(super) offset: usize,
 }
 
 pub fn references(tree: &Expr) -> Vec<Reference<'_>> {
@@ -39,7 +39,7 @@ fn collect<'a>(node: &'a Expr, bound: &mut Vec<&'a str>, found: &mut Vec<Referen
     }
 }
 
-fn as_reference(node: &Expr) -> Option<Reference<'_>> {
+pub fn as_reference(node: &Expr) -> Option<Reference<'_>> {
     let (of, key, may_lack) = match &*node.kind {
         ExprKind::Name(name) => return Some(Reference { names: vec![name], needed: 1, offset: node.offset }),
         ExprKind::Member { of, key, is_optional } => (of, key, *is_optional),
@@ -51,6 +51,28 @@ fn as_reference(node: &Expr) -> Option<Reference<'_>> {
     reference.needed += usize::from(!may_lack && reference.needed == reference.names.len());
     reference.names.push(name);
     Some(reference)
+}
+
+/// The variable that the member at this offset is read from, and the first field after it. A value that has been
+/// worked out, such as the item of a macro, is put down to `objects` if the expression reads that at all.
+pub fn source_of_member(tree: &Expr, offset: usize) -> Option<(String, String)> {
+    let all = references(tree);
+    let mut pending = vec![tree];
+    let mut member = None;
+    while let Some(node) = pending.pop() {
+        if node.offset == offset && matches!(*node.kind, ExprKind::Member { .. }) {
+            member = Some(node);
+        }
+        pending.extend(node.kind.children());
+    }
+    while let Some(ExprKind::Member { of, .. }) = member.map(|node| &*node.kind) {
+        member = Some(of);
+    }
+    let own = all
+        .iter()
+        .find(|reference| member.is_some_and(|root| root.as_name().is_some() && root.offset == reference.offset));
+    let Reference { names, .. } = own.or_else(|| all.iter().find(|reference| reference.names[0] == "objects"))?;
+    Some((names[0].into(), names.get(1).copied().unwrap_or_default().into()))
 }
 
 /// The first function or variable that does not exist.
@@ -66,7 +88,7 @@ pub fn first_unknown(tree: &Expr, variables: &[&str]) -> Option<Located> {
 
 fn unknown_call(node: &Expr) -> Option<Located> {
     match &*node.kind {
-        ExprKind::UnknownCall { name, is_method } => Some(unknown_function(name, *is_method).at(node.offset)),
+        ExprKind::UnknownCall { name, is_method, .. } => Some(unknown_function(name, *is_method).at(node.offset)),
         kind => kind.children().into_iter().find_map(unknown_call),
     }
 }

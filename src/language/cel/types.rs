@@ -2,7 +2,7 @@
 
 use super::value::Val;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
     /// Any value at all.
     Dyn,
@@ -25,10 +25,43 @@ pub enum Type {
     Quantity,
     Url,
     Semver,
+    Ip,
+    Cidr,
+    /// A format of text, such as that of a DNS label.
+    Format,
 }
 
 impl Type {
-    pub fn includes(self, value: &Val) -> bool {
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Number | Self::Int | Self::Uint | Self::Double)
+    }
+
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Dyn => "anything",
+            Self::Number => "a number",
+            Self::Bool => "a bool",
+            Self::Int => "an int",
+            Self::Uint => "a uint",
+            Self::Double => "a double",
+            Self::Text => "a string",
+            Self::Bytes => "bytes",
+            Self::List => "a list",
+            Self::Map => "a map",
+            Self::Optional => "an optional",
+            Self::Timestamp => "a timestamp",
+            Self::Duration => "a duration",
+            Self::Meta => "a type",
+            Self::Quantity => "a quantity",
+            Self::Url => "a URL",
+            Self::Semver => "a version",
+            Self::Ip => "an IP address",
+            Self::Cidr => "a CIDR",
+            Self::Format => "a format",
+        }
+    }
+
+    pub(super) fn includes(self, value: &Val) -> bool {
         matches!(
             (self, value),
             (Self::Dyn, _)
@@ -48,6 +81,9 @@ impl Type {
                 | (Self::Quantity, Val::Quantity(_))
                 | (Self::Url, Val::Url(_))
                 | (Self::Semver, Val::Semver(_))
+                | (Self::Ip, Val::Ip(_))
+                | (Self::Cidr, Val::Cidr(_))
+                | (Self::Format, Val::Format(_))
         )
     }
 }

@@ -1,13 +1,16 @@
 //! CEL's values.
 
+use core::net::IpAddr;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use ipnet::IpNet;
+
 use super::Fault;
 use super::budget::{MAX_BYTES, OF_BYTES};
-use super::functions::{Pattern, Url, time};
+use super::functions::{NamedFormat, Pattern, Url, time};
 use crate::language::quantity::Quantity;
 
 /// What any value weighs, beside its text.
@@ -36,6 +39,9 @@ pub enum Val {
     Quantity(Quantity),
     Url(Arc<Url>),
     Semver(Arc<semver::Version>),
+    Ip(IpAddr),
+    Cidr(IpNet),
+    Format(&'static NamedFormat),
     /// A literal that was compiled with its expression.
     Pattern(Arc<Pattern>),
     /// An item or an entry that is made from a Secret. Whatever takes it out is made from one too.
@@ -219,6 +225,9 @@ impl Val {
             Self::Quantity(_) => "kubernetes.Quantity",
             Self::Url(_) => "kubernetes.URL",
             Self::Semver(_) => "kubernetes.Semver",
+            Self::Ip(_) => "net.IP",
+            Self::Cidr(_) => "net.CIDR",
+            Self::Format(_) => "kubernetes.NamedFormat",
         }
     }
 
@@ -266,6 +275,8 @@ impl Val {
             Self::Quantity(quantity) => quantity.to_string(),
             Self::Url(url) => url.text.clone(),
             Self::Semver(version) => version.to_string(),
+            Self::Ip(address) => address.to_string(),
+            Self::Cidr(network) => network.to_string(),
             _ => return None,
         })
     }

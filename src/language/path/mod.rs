@@ -10,9 +10,10 @@ use std::fmt;
 
 use serde_json::Value;
 
-pub use evaluate::Fuel;
-
+use super::{Shape, Shapes};
 use crate::object::{Secrecy, Tracked};
+
+pub use evaluate::Fuel;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum PathError {
@@ -92,6 +93,34 @@ impl Path {
             Segment::Field(name) => Some(name),
             _ => None,
         }
+    }
+
+    /// The shape of what a tag selects, and why it can select nothing.
+    pub fn check(&self, variables: Shapes) -> (Shape, Option<String>) {
+        self.field(0).map(|root| self.check_from(1, root, variables(root), false)).unwrap_or_default()
+    }
+
+    /// The same for a path into an object. A path that `is_asked_about` may be for other clusters' fields.
+    pub fn check_within(&self, object: Shape, is_asked_about: bool) -> (Shape, Option<String>) {
+        self.check_from(0, "self", object, is_asked_about)
+    }
+
+    fn check_from(&self, depth: usize, root: &str, mut shape: Shape, is_asked_about: bool) -> (Shape, Option<String>) {
+        let mut names = vec![root];
+        for segment in self.segments.as_deref().unwrap_or_default().iter().skip(depth) {
+            shape = match (segment, &shape) {
+                (Segment::Field(name), _) => match shape.field(name, is_asked_about) {
+                    Ok(field) => {
+                        names.push(name);
+                        field
+                    }
+                    Err(problem) => return (Shape::Dyn, Some(format!("[{}] {problem}", names.join(".")))),
+                },
+                (Segment::Index(_) | Segment::Filter(_), Shape::List(_)) => shape.element(),
+                _ => Shape::Dyn,
+            };
+        }
+        (shape, None)
     }
 
     /// The one value that the path selects.

@@ -3,7 +3,8 @@
 mod key_order;
 mod read;
 mod scalar;
+mod source_style;
 mod write;
 
 pub use read::{Document, YamlError, count_nodes, decode, read};
-pub use write::{to_json, to_manifest, to_preview};
+pub use write::{to_json, to_manifest, to_preview, to_source};

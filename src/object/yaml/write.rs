@@ -1,18 +1,24 @@
 //! Writes YAML as Go's yaml.v3 does. The digest of an output is taken over this text, so its bytes
 //! are part of the API; no Rust crate gives the same ones.
 
+use super::source_style;
 use serde_json::{Number, Value};
 
 use super::{key_order, scalar};
 
 /// The form of `status.resources[].outputs[].preview`.
 pub fn to_preview(value: &Value) -> String {
-    YamlWriter { text: String::new(), step: 4, sorts_like_go: true }.write(value)
+    YamlWriter { text: String::new(), step: 4, style: Style::Go }.write(value)
 }
 
 /// The form in which objects are printed.
 pub fn to_manifest(value: &Value) -> String {
-    YamlWriter { text: String::new(), step: 2, sorts_like_go: false }.write(value)
+    YamlWriter { text: String::new(), step: 2, style: Style::Plain }.write(value)
+}
+
+/// The form of a file that people go on to edit: names come first, and what is short takes one line.
+pub fn to_source(value: &Value) -> String {
+    YamlWriter { text: String::new(), step: 2, style: Style::Source }.write(value)
 }
 
 /// JSON for a reader of YAML, such as ytt or an apply. YAML forbids or folds a few characters that JSON leaves bare.
@@ -29,7 +35,14 @@ pub fn to_json(value: &Value) -> String {
 struct YamlWriter {
     text: String,
     step: usize,
-    sorts_like_go: bool,
+    style: Style,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Go,
+    Plain,
+    Source,
 }
 
 impl YamlWriter {
@@ -41,16 +54,19 @@ impl YamlWriter {
     /// Writes `value` from the cursor on. Further entries go at `indent`, and block text at `text_indent`.
     fn node(&mut self, value: &Value, indent: usize, text_indent: usize) {
         match value {
+            _ if let Some(line) = self.on_one_line(value) => self.line(&line),
             Value::Object(fields) if !fields.is_empty() => {
                 let inner = (indent / self.step + 1) * self.step;
                 let mut fields = Vec::from_iter(fields);
-                if self.sorts_like_go {
-                    fields.sort_by_cached_key(|(key, _)| key_order::of(key));
+                match self.style {
+                    Style::Go => fields.sort_by_cached_key(|(key, _)| key_order::of(key)),
+                    Style::Source => fields.sort_by_key(|(key, _)| source_style::rank(key)),
+                    Style::Plain => {}
                 }
                 for (position, (key, field)) in fields.into_iter().enumerate() {
                     self.pad(if position == 0 { 0 } else { indent });
                     self.text += &inline(key);
-                    if is_block(field) {
+                    if is_block(field) && self.on_one_line(field).is_none() {
                         self.text += ":\n";
                         self.pad(inner);
                     } else {
@@ -71,6 +87,10 @@ impl YamlWriter {
             Value::Number(number) => self.line(&number_like_go(number)),
             other => self.line(&other.to_string()),
         }
+    }
+
+    fn on_one_line(&self, value: &Value) -> Option<String> {
+        (self.style == Style::Source && is_block(value)).then(|| source_style::flow(value)).flatten()
     }
 
     fn block_text(&mut self, text: &str, indent: usize) {
@@ -113,7 +133,7 @@ fn is_printable(c: char) -> bool {
         && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}')
 }
 
-fn inline(text: &str) -> String {
+pub(super) fn inline(text: &str) -> String {
     if scalar::is_ambiguous(text) || !text.chars().all(is_printable) {
         double_quoted(text)
     } else if can_be_plain(text) {
@@ -133,7 +153,7 @@ fn can_be_plain(text: &str) -> bool {
         || text.contains(" #"))
 }
 
-fn double_quoted(text: &str) -> String {
+pub(super) fn double_quoted(text: &str) -> String {
     const NAMED: &str = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{2028}\u{2029}";
     const NAMES: &str = "0abtnvfre\"\\NLP";
     let mut quoted = String::from('"');

@@ -8,7 +8,7 @@ mod reconcile;
 mod revisions;
 mod roster;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,13 +18,14 @@ use owner_index::OwnerIndex;
 use reconcile::{RolloutMemory, RolloutReconcile};
 
 use super::Context;
+use super::blueprints::{BlueprintReview, Verdicts};
 use super::queue::Priority;
 use crate::api::{ApiError, OwnerKind};
 use crate::engine::Owner;
 use crate::engine::program::{Blueprint, Catalog};
 use crate::engine::rollout::{Admission, Admissions, RolloutPolicy, revision_actions};
 use crate::executor::now;
-use crate::object::{Key, LiveObject};
+use crate::object::Key;
 
 /// The longest that rollouts wait for a new process to look at every owner.
 const WARMING: Duration = Duration::from_secs(30);
@@ -36,9 +37,17 @@ pub struct RolloutController {
     owner_indexes: Mutex<HashMap<OwnerKind, Arc<tokio::sync::Mutex<OwnerIndex>>>>,
     /// A rollout's entry is taken out while its blueprint is being reconciled.
     memories: Mutex<HashMap<BlueprintId, Box<RolloutMemory>>>,
-    admissions: Mutex<HashMap<BlueprintId, Arc<Admissions>>>,
-    /// For each kind of owner, when its rollouts may go on at the latest. This is empty while another process leads.
-    warm_at: Mutex<BTreeMap<OwnerKind, Instant>>,
+    /// Each with the kind of the owners that it admits.
+    admissions: Mutex<HashMap<BlueprintId, (OwnerKind, Arc<Admissions>)>>,
+    /// This is absent while another process leads.
+    warming: Mutex<Option<Warming>>,
+}
+
+struct Warming {
+    /// When rollouts may go on at the latest.
+    until: Instant,
+    /// The kinds of owner whose rollouts may go on already.
+    warm: BTreeSet<OwnerKind>,
 }
 
 impl RolloutController {
@@ -48,26 +57,20 @@ impl RolloutController {
             owner_indexes: Mutex::default(),
             memories: Mutex::default(),
             admissions: Mutex::default(),
-            warm_at: Mutex::default(),
+            warming: Mutex::default(),
         }
     }
 
     pub async fn reconcile(
         &self,
-        catalog: &Arc<Catalog>,
-        blueprint: &Blueprint,
-        live: &LiveObject,
+        review: BlueprintReview<'_>,
         policy: &RolloutPolicy<'_>,
+        verdicts: &Verdicts,
     ) -> Result<(), ApiError> {
-        if !self.is_warm(blueprint.owner_kind) {
-            self.context.triggers.review_blueprint(blueprint.owner_kind, &blueprint.name);
-            return Ok(());
-        }
-        let id = (blueprint.owner_kind, blueprint.name.clone());
+        let id = (review.blueprint.owner_kind, review.blueprint.name.clone());
         let mut memory = self.memories.lock().remove(&id).unwrap_or_default();
         let context = &self.context;
-        let reconcile =
-            RolloutReconcile { controller: self, context, catalog, blueprint, live, policy, memory: &mut memory };
+        let reconcile = RolloutReconcile { controller: self, context, review, policy, verdicts, memory: &mut memory };
         let outcome = reconcile.run().await;
         self.memories.lock().insert(id, memory);
         outcome
@@ -78,9 +81,7 @@ impl RolloutController {
         let id = (kind, key.name.to_string());
         self.memories.lock().remove(&id);
         self.admissions.lock().remove(&id);
-        if catalog.with_rollouts(kind).next().is_none() {
-            self.owner_indexes.lock().remove(&kind);
-        }
+        self.owner_indexes.lock().retain(|kind, _| catalog.with_rollouts().any(|it| it.served_kind() == *kind));
         let actions = revision_actions(&catalog.revisions(kind, &key.name), None, exists, None, now().time);
         revisions::apply_actions(&self.context, kind, key, actions).await
     }
@@ -88,31 +89,29 @@ impl RolloutController {
     /// The leave that a rollout has given this owner to move, if any has.
     pub fn admission(&self, owner: &Owner) -> Option<Box<Admission>> {
         let all = self.admissions.lock();
-        let mut of_its_kind = all.iter().filter(|((kind, _), _)| *kind == owner.id.kind);
+        let mut of_its_kind = all.values().filter(|(kind, _)| *kind == owner.id.kind);
         of_its_kind.find_map(|(_, admissions)| admissions.get(&owner.id.key)).cloned().map(Box::new)
     }
 
     pub fn begin_warming(&self) {
-        let at = Instant::now() + WARMING;
-        *self.warm_at.lock() = self.context.registry().kinds().map(|(kind, _)| (kind, at)).collect();
+        *self.warming.lock() = Some(Warming { until: Instant::now() + WARMING, warm: BTreeSet::new() });
     }
 
     /// Forgets every rollout, since another process leads now.
     pub fn forget(&self) {
-        self.warm_at.lock().clear();
+        *self.warming.lock() = None;
         self.memories.lock().clear();
         self.admissions.lock().clear();
     }
 
     /// Until this process has looked at every owner, what they have stored may be of long ago, and its caches are
     /// empty.
-    fn is_warm(&self, kind: OwnerKind) -> bool {
-        let mut warm_at = self.warm_at.lock();
-        let Some(at) = warm_at.get_mut(&kind) else { return false };
+    pub fn is_warm(&self, kind: OwnerKind) -> bool {
+        let Some(Warming { until, warm }) = &mut *self.warming.lock() else { return false };
         if self.context.registry().is_idle(kind) && self.context.tasks.is_empty() {
-            *at = Instant::now();
+            warm.insert(kind);
         }
-        *at <= Instant::now()
+        warm.contains(&kind) || *until <= Instant::now()
     }
 
     fn owner_index(&self, kind: OwnerKind) -> Arc<tokio::sync::Mutex<OwnerIndex>> {
@@ -122,8 +121,8 @@ impl RolloutController {
     /// Makes the admissions known to the owners' reconciles, and queues the owners that were not among the `earlier`
     /// ones.
     fn admit(&self, blueprint: &Blueprint, admissions: &Arc<Admissions>, earlier: &Admissions) {
-        let kind = blueprint.owner_kind;
-        self.admissions.lock().insert((kind, blueprint.name.clone()), admissions.clone());
+        let kind = blueprint.served_kind();
+        self.admissions.lock().insert((blueprint.owner_kind, blueprint.name.clone()), (kind, admissions.clone()));
         for owner in admissions.new_since(earlier) {
             self.context.registry().enqueue(kind, owner, Priority::Bulk);
         }

@@ -35,7 +35,7 @@ impl OwnerIndex {
         catalog: &Catalog,
         blueprint: &Blueprint,
     ) -> Vec<Arc<OwnerRolloutState>> {
-        self.refresh(context, catalog, blueprint.owner_kind).await;
+        self.refresh(context, catalog, blueprint.served_kind()).await;
         let name = Digest::of(&blueprint.name);
         let selected = self.entries.values().filter_map(|entry| entry.selected.as_ref());
         selected.filter(|(selected_by, _)| *selected_by == name).map(|(_, state)| state.clone()).collect()
@@ -43,7 +43,7 @@ impl OwnerIndex {
 
     async fn refresh(&mut self, context: &Context, catalog: &Catalog, kind: OwnerKind) {
         let generations = catalog.blueprints(kind).map(|blueprint| (&blueprint.name, &blueprint.generation));
-        let generations = Digest::of(&Vec::from_iter(generations));
+        let generations = Digest::of(&(Vec::from_iter(generations), catalog.claim(kind).map(|claim| &claim.chain)));
         let mut known = std::mem::take(&mut self.entries);
         if generations != self.generations {
             self.generations = generations;
@@ -51,6 +51,7 @@ impl OwnerIndex {
         }
         let policies: HashMap<&str, RolloutPolicy> = catalog
             .blueprints(kind)
+            .filter(|blueprint| blueprint.served_kind() == kind)
             .filter_map(|blueprint| Some((&*blueprint.name, RolloutPolicy::new(blueprint.spec.rollout.as_ref()?))))
             .collect();
         let select = |snapshot: &Snapshot| {

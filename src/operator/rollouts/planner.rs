@@ -15,6 +15,7 @@ use crate::engine::{Requeue, plan_revision};
 use crate::executor::{Live, WatchHandles};
 use crate::object::{Key, OwnerKey};
 use crate::operator::Context;
+use crate::operator::blueprints::BlueprintReview;
 
 /// This many owners are planned at once, which is enough for ytt to take them in batches.
 const AT_ONCE: usize = 128;
@@ -37,7 +38,7 @@ impl RolloutPlanner {
     pub fn follow(
         &mut self,
         context: &Arc<Context>,
-        catalog: &Arc<Catalog>,
+        BlueprintReview { catalog, blueprint, .. }: BlueprintReview,
         progress: &RolloutProgress,
         owners: &[Arc<OwnerRolloutState>],
     ) {
@@ -45,8 +46,9 @@ impl RolloutPlanner {
         self.planning.take_if(|planning| planning.attempt != progress.attempt || !is_needed);
         if is_needed && self.planning.is_none() && catalog.revision(&progress.target).is_some() {
             let target = progress.target.clone();
-            let owners = owners.iter().filter(|owner| owner.may_move_to(&target)).map(|owner| owner.key.clone());
-            let owners = owners.collect();
+            let owners = owners.iter().filter(|owner| owner.may_move_to(&target));
+            let owners =
+                owners.map(|owner| OwnerKey { kind: blueprint.served_kind(), key: owner.key.clone() }).collect();
             let outcome = Arc::new(OnceLock::new());
             let task =
                 context.tasks.spawn(plan_shard(context.clone(), catalog.clone(), target, owners, outcome.clone()));
@@ -63,13 +65,13 @@ async fn plan_shard(
     context: Arc<Context>,
     catalog: Arc<Catalog>,
     target: String,
-    owners: Vec<Key>,
+    owners: Vec<OwnerKey>,
     outcome: Arc<OnceLock<ShardPlan>>,
 ) {
     let Some(revision) = catalog.revision(&target) else { return };
     let began = Instant::now();
     let mut plan = ShardPlan::default();
-    let impacts = owners.into_iter().map(|key| impact_on(&context, &catalog, revision, key));
+    let impacts = owners.into_iter().map(|id| impact_on(&context, &catalog, revision, id));
     let mut impacts = futures::stream::iter(impacts).buffer_unordered(AT_ONCE);
     while let Some((key, impact)) = impacts.next().await {
         plan.add(key, impact);
@@ -80,8 +82,7 @@ async fn plan_shard(
     context.triggers.review_blueprint(revision.owner_kind, &revision.spec.blueprint.name);
 }
 
-async fn impact_on(context: &Context, catalog: &Catalog, revision: &Revision, key: Key) -> (Key, OwnerImpact) {
-    let id = OwnerKey { kind: revision.owner_kind, key };
+async fn impact_on(context: &Context, catalog: &Catalog, revision: &Revision, id: OwnerKey) -> (Key, OwnerImpact) {
     let impact = match revision.program() {
         Ok(program) => {
             let planned = context.supervisor.oversee(&mut false, plan_owner(context, catalog, program, &id)).await;

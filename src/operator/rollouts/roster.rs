@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::api::{ApiError, OwnerKind};
 use crate::cluster::ListQuery;
 use crate::engine::rollout::{Roster, RosterRequest};
-use crate::object::{Detail, Identity, Key, Kind, Version};
+use crate::object::{Detail, Identity, Key, Version};
 use crate::operator::Context;
 
 /// How long a list may wait for the informer to catch up with it, and for this shard's turn to write.
@@ -49,10 +49,11 @@ impl PendingRoster {
         known: impl Fn(&Key) -> Option<Version>,
     ) -> Result<Option<Version>, ApiError> {
         let Some((roster, _)) = &mut self.0 else { return Ok(None) };
+        let Some(informer) = context.registry().informers(kind).pop() else { return Ok(None) };
         for owner in roster.unaccounted(&known) {
             if known(&owner).is_some() {
                 return Ok(None);
-            } else if context.services.client.get(&Kind::own(kind.name()), &owner, Version::ANY).await?.is_some() {
+            } else if context.services.client.get(&informer.query().kind, &owner, Version::ANY).await?.is_some() {
                 // It has gone to another shard, or has yet to arrive. A later roster says which shard has it.
                 self.0 = Some((list(context, kind, Version::ANY).await?, Instant::now()));
                 return Ok(None);

@@ -8,16 +8,16 @@ use crate::engine::evaluation::context::EvaluationContext;
 use crate::engine::evaluation::scheduler::Scheduler;
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError, cache_hit};
-use crate::engine::inventory::{self, ObjectId};
-use crate::engine::precondition::{self, PreconditionChecker};
+use crate::engine::precondition::PreconditionChecker;
 use crate::engine::retry::RecentFailure;
 use crate::engine::rollout::HealthAnalysis;
-use crate::engine::runs::{self, Retention, RetentionSources, RunHistory};
+use crate::engine::runs;
+use crate::engine::runs::{Retention, RetentionSources, RunHistory};
 use crate::engine::stamp::{Deletion, LastWrite, Rendered, StampError, Stamped, Stamper, Writer, describe_additions};
 use crate::engine::state::ResourceState;
 use crate::engine::status::Failure;
-use crate::engine::{BoxFuture, ChangeVerb, WatchKey};
-use crate::object::{Digest, Key, Kind};
+use crate::engine::{BoxFuture, ChangeVerb, WatchKey, precondition};
+use crate::object::Digest;
 
 #[derive(Default)]
 pub struct ClusterApplier {
@@ -91,7 +91,7 @@ impl Applier for ClusterApplier {
             let retention = retention(task, &mut progress.scheduler).await?;
             let mut writer = task.writer(&mut progress.journal);
             let prune = runs::prune(history, &mut writer, &retention, |run| {
-                progress.inventory.forget(&ObjectId::new(task.kind, &run.live.snapshot.key));
+                progress.inventory.forget(&task.id(&run.live.snapshot.key));
             });
             let attempt_id = || Digest::of(&task.account.to_string());
             let pruned = state.deletions.attempt(task.context.executor, attempt_id, prune).await;
@@ -155,6 +155,8 @@ impl ClusterApplier {
         if !replace::delete_old_object(task, rendered, &self.preconditions, state, progress).await? {
             return Ok(Err(failed));
         }
+        let with_passwords = state.passwords.as_ref().map(|passwords| rendered.with_passwords(passwords));
+        let rendered = with_passwords.as_ref().unwrap_or(rendered);
         let writer = task.writer(&mut progress.journal);
         let stamper = Stamper { writer, rendered, state: &mut state.object, last_write, before_claiming: None };
         Ok(stamper.stamp(&mut state.writes).await)
@@ -180,12 +182,12 @@ async fn after_failure(
     state: &mut ResourceState,
     progress: &mut Progress<'_>,
 ) -> Result<LiveOutcome, StepError> {
-    let id = ObjectId::new(task.kind, &rendered.key);
+    let id = task.id(&rendered.key);
     let mut cannot_go_back = false;
     if let StampError::Api(cause) = &failed.error {
         if cause.is_outage() && progress.inventory.get(&id).is_none() {
             // The object may have been created all the same.
-            progress.add_to_inventory(inventory::entry(task.kind, &rendered.key));
+            progress.add_to_inventory(task.inventory_entry(&rendered.key));
         } else {
             cannot_go_back =
                 cause.is_about_content() && progress.analysis.as_ref().is_some_and(HealthAnalysis::is_going_back);
@@ -205,9 +207,8 @@ async fn after_failure(
 
 async fn retention(task: &ObjectTask<'_, '_>, scheduler: &mut Scheduler<'_>) -> Result<Retention, StepError> {
     let owner = task.context.owner;
-    let namespace = task.context.watch_metadata(&Kind::namespace(), &Key::cluster_scoped(owner.namespace())).await;
-    let namespace = namespace.map_err(|error| scheduler.classify(error, cannot_prune))?;
-    let runnable_policy = RetentionPolicy::deserialize(&owner.object()["spec"]["retentionPolicy"]).ok();
+    let namespace = task.context.watch_namespace().await.map_err(|error| scheduler.classify(error, cannot_prune))?;
+    let runnable_policy = RetentionPolicy::deserialize(owner.setting("retentionPolicy")).ok();
     let sources = RetentionSources {
         owner: owner.object(),
         runnable_policy: runnable_policy.as_ref(),

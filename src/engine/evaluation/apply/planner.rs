@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 use super::{Applied, Applier, ClusterApplier, LiveOutcome, OrphanDeletion};
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError};
-use crate::engine::inventory::ObjectId;
 use crate::engine::retry::RecentFailure;
 use crate::engine::runs::{NextRun, RunHistory};
 use crate::engine::stamp::{Deletion, LastApplied, Rendered, is_kept_by_hand, may_be_replaced};
@@ -40,7 +39,7 @@ impl Planner {
         progress: &mut Progress<'_>,
     ) -> Result<Applied, StepError> {
         let mut live = None;
-        if progress.inventory.get(&ObjectId::new(task.kind, &rendered.key)).is_some() {
+        if progress.inventory.get(&task.id(&rendered.key)).is_some() {
             let found = task.writer(&mut progress.journal).read(&rendered.key, Version::ANY).await;
             live = found.map_err(|error| task.step_error(error, &rendered.key, &mut progress.scheduler))?;
         }
@@ -60,7 +59,7 @@ impl Planner {
         if let Some(live) = &live {
             progress.desired.keep(live);
         }
-        self.has_unknowns |= task.kind.has_status && task.render_context.template.has_outputs();
+        self.has_unknowns |= task.kind.has_status && feeds_others(task);
         Ok(Applied::Estimated { object: as_if_written(rendered, live.as_ref()), reference: reference.into() })
     }
 
@@ -70,7 +69,7 @@ impl Planner {
             NextRun::Start { sequence, cause } => {
                 let run = task.kind.stamped_ref(&history.desired.key(rendered, sequence));
                 progress.journal.changes.push(ObjectChange::without_content(ChangeVerb::Created, run, cause));
-                self.has_unknowns |= task.render_context.template.has_outputs();
+                self.has_unknowns |= feeds_others(task);
             }
             NextRun::Recognise | NextRun::Verify(_) => self.has_unknowns = true,
         }
@@ -139,6 +138,10 @@ impl Applier for Planner {
     }
 }
 
+fn feeds_others(task: &ObjectTask) -> bool {
+    task.render_context.is_read || task.render_context.template.has_outputs()
+}
+
 /// Whether the last write was of this rendering. Drift is no concern of a plan.
 fn is_as_rendered(task: &ObjectTask, rendered: &Rendered, live: &LiveObject) -> bool {
     let kept = is_kept_by_hand(live).then(|| rendered.kept());
@@ -157,6 +160,6 @@ fn as_if_written(rendered: &Rendered, live: Option<&LiveObject>) -> Value {
         }
     }
     let mut object = Value::Object(kept);
-    json_patch::merge(&mut object, &rendered.body);
+    json_patch::merge(&mut object, &live.map_or_else(|| rendered.body.clone(), |live| rendered.over(&live.value)));
     object
 }

@@ -5,10 +5,9 @@ use crate::engine::WriteCause;
 use crate::engine::evaluation::orphans::AWAITS_APPROVAL;
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError};
-use crate::engine::inventory::ObjectId;
 use crate::engine::precondition::PreconditionChecker;
 use crate::engine::retry::RecentFailure;
-use crate::engine::stamp::{Rendered, StampError, may_be_replaced};
+use crate::engine::stamp::{Passwords, Rendered, StampError, may_be_replaced};
 use crate::engine::state::ResourceState;
 use crate::object::Digest;
 
@@ -32,7 +31,7 @@ pub async fn delete_old_object(
         let Some(live) = state.object.read(&task.writer(&mut progress.journal), &rendered.key).await? else {
             return Ok(false);
         };
-        let is_ours = progress.inventory.owns(&ObjectId::new(task.kind, &rendered.key), &live, task.context.owner);
+        let is_ours = progress.inventory.owns(&task.id(&rendered.key), &live, task.context.owner);
         if !is_ours || rendered.is_overruled_by_keep(&live) {
             return Ok(false);
         }
@@ -44,6 +43,7 @@ pub async fn delete_old_object(
             return Ok(false);
         }
         preconditions.confirm(executor, task.preconditions()).await?;
+        state.passwords = rendered.generates_passwords().then(|| Passwords::of(&live.value, &rendered.body).into());
         task.writer(&mut progress.journal).delete(&live, WriteCause::Immutable).await?;
         Ok(true)
     };

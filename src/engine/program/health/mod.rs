@@ -12,7 +12,7 @@ use crate::api::{
     ConditionMatcher, ConditionStatus, HealthMatchers, HealthRule, Lifecycle, Reason, RunOutcome, TemplateKind,
 };
 use crate::engine::status::ConditionState;
-use crate::language::{Expression, OwnerBudget, Path, Variable, as_text};
+use crate::language::{Expression, OwnerBudget, OwnerView, Path, Variable, as_text};
 use crate::object::{Kind, Tracked, meta};
 
 /// An object that is to be judged.
@@ -23,12 +23,18 @@ pub struct ObservedObject<'a> {
     pub has_outputs: bool,
     /// Whether the StorageClass of a claim waits for the first consumer.
     pub binds_on_first_use: bool,
+    /// A rule's expressions read this as `owner`.
+    pub owner: Option<&'a OwnerView>,
     budget: &'a OwnerBudget,
 }
 
 impl<'a> ObservedObject<'a> {
     pub fn new(object: Tracked<&'a Value>, kind: &'a Kind, budget: &'a OwnerBudget) -> Self {
-        Self { object, kind, has_outputs: true, binds_on_first_use: false, budget }
+        Self { object, kind, has_outputs: true, binds_on_first_use: false, owner: None, budget }
+    }
+
+    pub fn of_owner(self, owner: &'a OwnerView) -> Self {
+        Self { owner: Some(owner), ..self }
     }
 
     /// Whether its controller is only checking again what it has found to be in order.
@@ -185,12 +191,12 @@ impl HealthCheck {
     }
 
     /// How a run that is judged by this rule ended.
-    pub fn outcome(&self, run: &Value, kind: &Kind, budget: &OwnerBudget) -> RunOutcome {
+    pub fn outcome(&self, run: &ObservedObject) -> RunOutcome {
         // Nothing can ever report success on a kind without a status.
-        if matches!(self, Self::RunSucceeded) && !kind.has_status && run_condition(run).is_none() {
+        if matches!(self, Self::RunSucceeded) && !run.kind.has_status && run_condition(run.object.expose()).is_none() {
             return RunOutcome::Succeeded;
         }
-        self.judge(&ObservedObject::new(Tracked::public(run), kind, budget)).status.into()
+        self.judge(run).status.into()
     }
 
     pub fn paths(&self) -> Vec<&Path> {
@@ -210,7 +216,11 @@ impl HealthCheck {
 
 impl Expressions {
     fn judge(&self, observed: &ObservedObject) -> ConditionState {
-        let variables = |name: &str| (name == "self").then(|| Variable::from(observed.object.clone()));
+        let variables = |name: &str| match name {
+            "self" => Some(Variable::from(observed.object.clone())),
+            "owner" => Some(Tracked::public(observed.owner?.written()).into()),
+            _ => None,
+        };
         let holds = |expression: &Expression| observed.budget.spend(|budget| expression.holds(&variables, budget));
         let message = || {
             let message = observed.budget.spend(|budget| self.message.as_ref()?.evaluate(&variables, budget).ok());
@@ -293,7 +303,7 @@ fn condition<'a>(object: &'a Value, kind: &str) -> Option<(ConditionStatus, &'a 
 pub fn run_condition(run: &Value) -> Option<(ConditionStatus, &str)> {
     let holds =
         |kind| condition(run, kind).filter(|(status, _)| *status == ConditionStatus::True).map(|(_, message)| message);
-    match (meta::text(&run["apiVersion"]), meta::kind(run)) {
+    match (meta::api_version(run), meta::kind(run)) {
         ("batch/v1", "Job") => Some(match (holds("Failed"), holds("Complete")) {
             (Some(message), _) => (ConditionStatus::False, message),
             (None, Some(message)) => (ConditionStatus::True, message),

@@ -6,12 +6,13 @@ use super::overload::{Overload, either, function, method};
 use super::{Budget, Call, Fault, Val, not_a, out_of_range};
 use crate::language::cel::operators::{calculate, compare, equal, sorted_by_keys};
 use crate::language::cel::types::Type::{Bool, Dyn, Int, List, Map, Optional};
-use crate::language::cel::value::BASE_WEIGHT;
+use crate::language::cel::value::{BASE_WEIGHT, Entries, MAP_BYTES};
 
 pub const OVERLOADS: &[Overload] = &[
     either("size", &[List], Int, |call| Ok(Val::count(call.list(0)?.len()))),
     either("size", &[Map], Int, |call| Ok(Val::count(call.map(0)?.len()))),
     method("merge", &[Map, Map], Map, merge),
+    method("deepMerge", &[Map, Map], Map, |call| deep_merge(call.map(0)?, call.map(1)?, call.budget)),
     method("first", &[List], Optional, |call| Val::optional(call.list(0)?.first().cloned())),
     method("last", &[List], Optional, |call| Val::optional(call.list(0)?.last().cloned())),
     method("indexOf", &[List, Dyn], Int, index_of),
@@ -35,6 +36,20 @@ pub const OVERLOADS: &[Overload] = &[
 fn merge(call: &mut Call) -> Result<Val, Fault> {
     let mut merged = call.map(0)?.clone();
     merged.extend(call.map(1)?.iter().map(|(key, value)| (key.clone(), value.clone())));
+    Val::map(merged)
+}
+
+/// Maps are merged at every depth. Of any other two values, the second wins.
+fn deep_merge(base: &Entries, overrides: &Entries, budget: &mut Budget) -> Result<Val, Fault> {
+    budget.handle(MAP_BYTES)?;
+    let mut merged = base.clone();
+    for (key, value) in overrides {
+        let value = match (base.get(key), value) {
+            (Some(Val::Map(under)), Val::Map(over)) => deep_merge(under, over, budget)?,
+            _ => value.clone(),
+        };
+        merged.insert(key.clone(), value);
+    }
     Val::map(merged)
 }
 

@@ -9,8 +9,11 @@ mod encoding;
 mod format;
 mod kubernetes;
 mod math;
+mod named_formats;
+mod network;
 mod overload;
 mod patterns;
+mod random;
 mod re2;
 mod strings;
 pub mod time;
@@ -19,16 +22,18 @@ mod urls;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-pub use patterns::Pattern;
-pub use urls::Url;
-
 use call::Call;
 use overload::{CallStyle, Overload};
 
 use super::value::{MAP_BYTES, Val};
 use super::{Budget, Fault, macros};
+use crate::language::{Shape, Type};
 
-static LIBRARIES: [&[Overload]; 10] = [
+pub use named_formats::NamedFormat;
+pub use patterns::Pattern;
+pub use urls::Url;
+
+static LIBRARIES: [&[Overload]; 13] = [
     conversions::OVERLOADS,
     strings::OVERLOADS,
     collections::OVERLOADS,
@@ -39,6 +44,9 @@ static LIBRARIES: [&[Overload]; 10] = [
     time::OVERLOADS,
     kubernetes::OVERLOADS,
     urls::OVERLOADS,
+    network::OVERLOADS,
+    named_formats::OVERLOADS,
+    random::OVERLOADS,
 ];
 
 /// These do not look into their arguments' items, which may therefore be heavy, or secret.
@@ -84,6 +92,11 @@ impl Function {
             budget.handle(result.weight() + if let Val::Map(_) = result { MAP_BYTES } else { 0 })?;
         }
         Ok(result)
+    }
+
+    /// The type of each result that it may give for arguments of these shapes.
+    pub fn results_for(&self, arguments: &[Shape]) -> impl Iterator<Item = Type> {
+        self.overloads.iter().filter(|overload| overload.may_accept(arguments)).map(|overload| overload.result)
     }
 
     fn can_be_called(&self, as_method: bool) -> bool {
@@ -137,11 +150,18 @@ mod tests {
     fn samples(of: Type) -> Vec<Val> {
         let list = |item| Val::list([item]).unwrap();
         match of {
+            Type::Ip => vec![call("ip", &[Val::text("10.0.0.1")])],
+            Type::Cidr => vec![call("cidr", &[Val::text("10.0.0.0/8")])],
+            Type::Format => vec![call("format.uuid", &[])],
             Type::Bool => vec![Val::Bool(true)],
-            Type::Int => vec![Val::Int(0)],
+            Type::Int => vec![Val::Int(0), Val::Int(1)],
             Type::Uint => vec![Val::Uint(1)],
             Type::Double | Type::Number | Type::Dyn => vec![Val::Double(1.5)],
-            Type::Text => ["1", "1h", "AA==", "1.2.3", "/path", "UTC", "2026-01-01T00:00:00Z"].map(Val::text).into(),
+            Type::Text => {
+                ["1", "1h", "AA==", "1.2.3", "/path", "UTC", "2026-01-01T00:00:00Z", "00", "10.0.0.1", "10.0.0.0/8"]
+                    .map(Val::text)
+                    .into()
+            }
             Type::Bytes => vec![Val::Bytes([b'a'].into())],
             Type::List => vec![list(Val::Int(1)), list(Val::text("a")), list(Val::Optional(None))],
             Type::Map => vec![call("json.decode", &[Val::text("{}")])],

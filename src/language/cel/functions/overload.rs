@@ -1,6 +1,7 @@
 //! One row in the table of functions: a name, a signature, and what computes it.
 
 use super::call::Call;
+use crate::language::Shape;
 use crate::language::cel::Fault;
 use crate::language::cel::types::Type;
 use crate::language::cel::value::Val;
@@ -61,8 +62,16 @@ impl Overload {
     }
 
     pub fn accepts(&self, arguments: &[Val]) -> bool {
+        self.takes(arguments, |parameter, argument| parameter.includes(argument))
+    }
+
+    pub fn may_accept(&self, arguments: &[Shape]) -> bool {
+        self.takes(arguments, |parameter, argument| argument.may_be(parameter))
+    }
+
+    fn takes<T>(&self, arguments: &[T], fits: impl Fn(Type, &T) -> bool) -> bool {
         let Some((named, further)) = arguments.split_at_checked(self.parameters.len()) else { return false };
-        self.parameters.iter().zip(named).all(|(parameter, argument)| parameter.includes(argument))
-            && further.iter().all(|argument| self.variadic.is_some_and(|parameter| parameter.includes(argument)))
+        self.parameters.iter().zip(named).all(|(parameter, argument)| fits(*parameter, argument))
+            && further.iter().all(|argument| self.variadic.is_some_and(|parameter| fits(parameter, argument)))
     }
 }

@@ -57,11 +57,11 @@ pub struct Url {
     path: String,
     query: String,
     /// Whether each part has only the characters and escapes that it may have.
-    is_valid: bool,
+    pub(super) is_valid: bool,
 }
 
 impl Url {
-    fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let (rest, fragment) = text.split_once('#').unwrap_or((text, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let is_a_scheme = |word: &str| word.starts_with(|c: char| c.is_ascii_alphabetic()) && has_only(word, "+-.");
