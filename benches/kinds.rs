@@ -1,4 +1,4 @@
-//! `make bench`: what an instance costs beside a Workload, what each defined kind costs, and what the type checker loads.
+//! `make bench`: the cost of an instance beside a Workload, of each defined kind, and of the type checker.
 //!
 //! The first argument is the number of owners. Workloads and instances take turns, each on a new control plane.
 

@@ -1,7 +1,7 @@
 // The chosen resource of an owner: its state, its objects or runs, and the one of those that is open.
 
 import { view } from "./api.js";
-import { age, badge, card, facts, h, link, ownerLink } from "./dom.js";
+import { age, badge, card, facts, h, ownerLink } from "./dom.js";
 import { scoped } from "./place.js";
 import { OUTCOMES, duration } from "./words.js";
 

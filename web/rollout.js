@@ -1,7 +1,7 @@
 // A blueprint's rollout: its waves, its plan, who fails, its revisions, and the commands to it.
 
 import { send } from "./api.js";
-import { age, badge, card, facts, h, link, ownerLink, table } from "./dom.js";
+import { age, badge, card, facts, h, ownerLink, table } from "./dom.js";
 import { scoped } from "./place.js";
 import { counted } from "./words.js";
 

@@ -146,7 +146,8 @@ fn resource(mut resource: SchemaNode, owner: OwnerKind, sorts: &[InputSort]) {
     }
     resource.rule(
         format!(
-            "!has(self.templateRef) || !has(self.templateRef.options) || self.templateRef.options.all(o, !({}) || ({is_an_input}))",
+            "!has(self.templateRef) || !has(self.templateRef.options) || \
+             self.templateRef.options.all(o, !({}) || ({is_an_input}))",
             filled_in("o", "passThrough")
         ),
         "passThrough must be the name of one of this resource's inputs, of the sort that its template kind outputs",
@@ -222,8 +223,9 @@ const HAS_ONE_SOURCE: &str = "size(dyn(self)) - (has(self.description) ? 1 : 0) 
 fn params(mut params: SchemaNode) {
     params.set("maxItems", MAX_PARAMS).at("[]").rule(
         HAS_ONE_SOURCE,
-        "give exactly one of value (which owners cannot override) and default (which they can), or else required: true or false",
-);
+        "give exactly one of value (which owners cannot override) and default (which they can), \
+         or else required: true or false",
+    );
 }
 
 fn terms(mut terms: SchemaNode) {

@@ -32,7 +32,8 @@ pub async fn run(args: Args) -> Result<()> {
         let kind = it.owner_kind.blueprint_kind();
         let params = inspect::params(it, &catalog);
         let defines = it.spec.defines.as_ref().map(|it| json!({ "apiVersion": it.api_version(), "kind": it.kind }));
-        json!({ "kind": kind, "name": it.name, "defines": defines, "selector": it.selector.describe(), "params": params })
+        let selector = it.selector.describe();
+        json!({ "kind": kind, "name": it.name, "defines": defines, "selector": selector, "params": params })
     };
     print(&match args.output {
         Some(format) => format.write(&shown.iter().map(data).collect::<Value>()),

@@ -58,9 +58,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let owners: Vec<_> =
         manifests.iter().filter_map(|manifest| Some((manifest, manifest.owner_kind(&catalog)?))).collect();
     if owners.is_empty() {
-        bail!(
-            "the files have no Workload, Deliverable or Runnable to render for, and no instance of a kind that they define"
-        );
+        bail!("the files have no Workload, Deliverable or Runnable to render for, and no instance of their kinds");
     }
     let mut objects = Vec::new();
     let mut is_complete = true;

@@ -165,8 +165,8 @@ impl Client {
         self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-record"))).await
     }
 
-    /// Adds or removes one finalizer of an object, if that is still at `version`, and removes those of `former`. It has a
-    /// field manager of its own for the same reason as `annotate`.
+    /// Adds or removes one finalizer of an object, if that is still at `version`, and removes those of `former`. It has
+    /// a field manager of its own for the same reason as `annotate`.
     pub async fn set_finalizer(
         &self,
         kind: &Kind,

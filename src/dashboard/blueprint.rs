@@ -58,7 +58,8 @@ pub async fn page(
     Ok(visitor.show(json!({
         "selector": blueprint.selector.describe(),
         "ownerKind": blueprint.served_kind().qualified_name(),
-        "verdicts": Value::from_iter(verdicts.map(|condition| condition.message.as_str())), "params": inspect::params(&blueprint, &catalog),
+        "verdicts": Value::from_iter(verdicts.map(|condition| condition.message.as_str())),
+        "params": inspect::params(&blueprint, &catalog),
         "problem": status.conditions.ready().map(|ready| &ready.message).filter(|message| !message.is_empty()),
         "resources": resources(&blueprint, &catalog), "reads": blueprint.spec.reads, "rollout": rollout,
     })))
@@ -94,7 +95,9 @@ async fn rollout(
     });
     json!({
         "status": status,
-        "ownerKind": blueprint.served_kind().qualified_name(), "waves": waves(spec, &status.progress), "plan": status.progress.plan.as_ref().map(describe_plan),
+        "ownerKind": blueprint.served_kind().qualified_name(),
+        "waves": waves(spec, &status.progress),
+        "plan": status.progress.plan.as_ref().map(describe_plan),
         "revisions": history.collect::<Value>(), "revisionsError": listed.as_ref().err().map(ToString::to_string),
         "undoesTo": RolloutCommand::Undo(None).destination(status, &Vec::from_iter(all)),
         "failures": failures(status), "phaseLabel": in_words(&status.phase.to_string()),

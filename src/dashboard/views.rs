@@ -39,9 +39,15 @@ pub async fn owners(visitor: Visitor, Query(filter): Query<Filter>) -> Result<Re
     let shown = found.chunks(PAGE_SIZE).nth(page - 1).unwrap_or_default();
     let is_empty = rows(&lists).next().is_none();
     let is_missing = is_empty && !filter.namespace.is_empty() && is_missing(&visitor, &filter.namespace).await;
+    let kinds = Vec::from_iter(inspect::owner_kinds(&visitor).await.iter().map(|(kind, _)| kind.qualified_name()));
     Ok(visitor.show(json!({
         "rows": shown,
-        "kinds": Value::from_iter(inspect::owner_kinds(&visitor).await.iter().map(|(kind, _)| kind.qualified_name())), "page": page, "pages": pages, "counts": counts, "hidden": hidden, "isEmpty": is_empty,
+        "kinds": kinds,
+        "page": page,
+        "pages": pages,
+        "counts": counts,
+        "hidden": hidden,
+        "isEmpty": is_empty,
         "namespaceIsMissing": is_missing,
     })))
 }
@@ -61,7 +67,8 @@ pub async fn owner(
     let wiring = wiring(&visitor, kind, &tree).await;
     let kind = Kind::event();
     let selector = format!("involvedObject.uid={}", tree.uid);
-    let events = visitor.read_plainly(&kind, Key::new(if namespace.is_empty() { "default" } else { namespace }, ""), ("fieldSelector", &selector)).await.map(|list| {
+    let all = Key::new(if namespace.is_empty() { "default" } else { namespace }, "");
+    let events = visitor.read_plainly(&kind, all, ("fieldSelector", &selector)).await.map(|list| {
         let mut events: Vec<Value> = list.items(&kind).collect();
         events.sort_by(|a, b| meta::text(&a["lastTimestamp"]).cmp(meta::text(&b["lastTimestamp"])));
         let brief = |event: &Value| json!({ "type": event["type"], "reason": event["reason"], "message": event["message"], "time": event["lastTimestamp"] });

@@ -82,8 +82,10 @@ mod tests {
     #[test]
     fn a_resource_waits_for_all_that_depended_on_it_and_for_nothing_else() {
         let status = Status::read(yaml(
-            "{resources: [{name: app, inputs: [{name: subnet}]}, {name: network}, {name: subnet, inputs: [{name: network}]}, {name: logs}],
-              orphans: [{resource: old-network, usedBy: [subnet]}, {resource: a, usedBy: [b]}, {resource: b, usedBy: [a]}]}",
+            "{resources: [{name: app, inputs: [{name: subnet}]}, {name: network},
+                {name: subnet, inputs: [{name: network}]}, {name: logs}],
+              orphans: [{resource: old-network, usedBy: [subnet]},
+                {resource: a, usedBy: [b]}, {resource: b, usedBy: [a]}]}",
         ));
         let order = DeletionOrder::new(&status, None);
         let cases: [(&[&str], &[&str]); 6] = [

@@ -58,7 +58,9 @@ mod tests {
         #![proptest_config(crate::testing::seeded(300))]
 
         #[test]
-        fn each_comes_once_and_after_its_dependencies(dependencies in prop::collection::vec(prop::collection::vec(0..7usize, 0..2), 7)) {
+        fn each_comes_once_and_after_its_dependencies(
+            dependencies in prop::collection::vec(prop::collection::vec(0..7usize, 0..2), 7),
+        ) {
             let Order { sorted, cycle } = sort(&dependencies);
             let place = |index: &usize| sorted.iter().position(|it| it == index).unwrap();
             let is_in_order = (0..7).all(|index| dependencies[index].iter().all(|other| place(other) < place(&index)));
@@ -67,7 +69,8 @@ mod tests {
                 prop_assert!(dependencies[*index].contains(next));
             }
 
-            let backwards = (0..7).map(|index| dependencies[index].iter().copied().filter(|other| *other < index).collect());
+            let backwards =
+                (0..7).map(|index| dependencies[index].iter().copied().filter(|other| *other < index).collect());
             prop_assert_eq!(sort(&Vec::from_iter(backwards)).sorted, Vec::from_iter(0..7));
         }
     }

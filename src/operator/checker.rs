@@ -28,7 +28,8 @@ pub struct Checker {
     pub schemas: Arc<Schemas>,
     /// For each blueprint, a digest of what was last checked and of what came of it.
     checked: Arc<Mutex<HashMap<(OwnerKind, String), Digest>>>,
-    /// The informer of every CRD's metadata. It starts once a blueprint depends on one, and is dropped if it is refused.
+    /// The informer of every CRD's metadata. It starts once a blueprint depends on one, and is dropped if it is
+    /// refused.
     crds: OnceLock<Mutex<Option<Arc<Informer>>>>,
 }
 

@@ -68,7 +68,8 @@ impl Context {
 
     pub fn read_owner(&self, kind: OwnerKind, snapshot: &Snapshot) -> Owner {
         let mut object = snapshot.value();
-        // The server fills in a default that the CRD has gained whenever the instance is read, and sends no event for it.
+        // The server fills in a default that the CRD has gained whenever the instance is read, and sends no event for
+        // it.
         if let Some((spec, schema)) = object.get_mut("spec").zip(self.registry().spec_schema(kind)) {
             fill_defaults(spec, &schema);
         }
@@ -94,8 +95,8 @@ impl Context {
         informers
     }
 
-    /// How long the operator has been unable to hear of a change to an owner, a blueprint or a template. Instances do not
-    /// count, since one chain's kind must not take the operator from all others.
+    /// How long the operator has been unable to hear of a change to an owner, a blueprint or a template. Instances do
+    /// not count, since one chain's kind must not take the operator from all others.
     pub fn blind_for(&self) -> Option<Duration> {
         self.blind_for_kind(OwnerKind::WORKLOAD)
     }

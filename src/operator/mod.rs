@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! watches → triggers → queue of owners     → OwnerController     → objects, status, events
-//!                    → queue of blueprints → BlueprintController → CRD, type check, status or the RolloutController
+//!                    → queue of blueprints → BlueprintController → CRD, type check, status, RolloutController
 //! ```
 //!
 //! The controllers share one [`Context`]. All that they decide is decided in `engine`.

@@ -109,7 +109,8 @@ impl OwnerRegistry {
         self.kinds.read().get(&kind)?.spec_schema.clone()
     }
 
-    /// The owners of the informers that these replace are reconciled once more, so that those which are gone are forgotten.
+    /// The owners of the informers that these replace are reconciled once more, so that those which are gone are
+    /// forgotten.
     pub fn set_informers(&self, kind: OwnerKind, informers: Vec<Arc<Informer>>) {
         let former = self.owners(kind);
         if let Some(served) = self.kinds.write().get_mut(&kind) {

@@ -1,5 +1,5 @@
-//! The CRD of a defined kind: how it is made, edited, refused and passed on. Every operator that sees a chain writes its
-//! CRD, so each test has a control plane of its own.
+//! The CRD of a defined kind: how it is made, edited, refused and passed on. Every operator that sees a chain writes
+//! its CRD, so each test has a control plane of its own.
 
 use crate::scene::*;
 

@@ -16,7 +16,7 @@ fn order_follows_from_references_and_what_is_merely_read_causes_no_write() {
     s.sees(&workload, "/status/outputs", json!({ "db": "stamped" }));
 
     let db = s.set_status(&s.find(&task("")), with(yaml(READY), "host: h"));
-    s.holds("host: h, of: WORKLOAD");
+    s.holds("{host: h, of: WORKLOAD}");
     s.ready(&workload);
     s.sees(&workload, "/status/resources/0/name", "app");
     let mark = s.rest();

@@ -37,7 +37,8 @@ pub fn translate(object: &Value, account: &Key, takes_over: bool) -> Result<Tran
     spec["resources"] = graph.resources()?.into();
     let annotations = takes_over.then(|| json!({ annotation::TAKE_OVER: "kro" }));
     let metadata = json!({ "name": meta::name(object), "annotations": annotations });
-    let mut chain = json!({ "apiVersion": API_VERSION, "kind": OwnerKind::WORKLOAD.blueprint_kind(), "metadata": metadata, "spec": spec });
+    let kind = OwnerKind::WORKLOAD.blueprint_kind();
+    let mut chain = json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec });
     drop_nulls(&mut chain);
     Ok(Translated { chain, notes })
 }
@@ -99,7 +100,7 @@ fn add_outputs(
                 ));
             }
             _ => {
-                drop(outputs.insert(format!("{prefix}{name}"), values::as_one_expression(field, bindings, at)?.into()))
+                outputs.insert(format!("{prefix}{name}"), values::as_one_expression(field, bindings, at)?.into());
             }
         }
     }

@@ -39,7 +39,7 @@ pub fn apply_markers(schema: &mut Value, markers: &str) -> Result<bool, String> 
             "minimum" | "maximum" | "minLength" | "maxLength" | "minItems" | "maxItems" => schema[name] = as_json()?,
             "enum" => {
                 schema[name] =
-                    value.split(',').map(|option| default(schema, option.trim())).collect::<Result<_, _>>()?
+                    value.split(',').map(|option| default(schema, option.trim())).collect::<Result<_, _>>()?;
             }
             "validation" => push(schema, "x-kubernetes-validations", json!({ "rule": value })),
             "immutable" if flag(value)? => {

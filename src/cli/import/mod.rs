@@ -91,7 +91,7 @@ pub fn run(Source::Kro(args): &Source) -> Result<()> {
                 chains.push(chain);
             }
             Err(error) => {
-                errors.push(format!("{}:{}: [{name}]: {error}", manifest.file, manifest.line(&error.pointer)))
+                errors.push(format!("{}:{}: [{name}]: {error}", manifest.file, manifest.line(&error.pointer)));
             }
         }
     }

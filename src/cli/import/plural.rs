@@ -3,7 +3,8 @@
 //! kro asks the Go library flect, and these tables are what its version 1.0.3 answers.
 
 /// Each ending, and what it becomes.
-const ENDINGS: &str = "adieu:adieux agenda:agendas alumna:alumnae alumnus:alumni ano:anos antum:anta apex:apices appendix:appendices \
+const ENDINGS: &str = "\
+    adieu:adieux agenda:agendas alumna:alumnae alumnus:alumni ano:anos antum:anta apex:apices appendix:appendices \
     atum:ata ay:ays bacillus:bacilli basis:bases brum:bra buffalo:buffaloes bureau:bureaus cactus:cacti ch:ches \
     child:children coccus:cocci codex:codices corpus:corpora crisis:crises criterion:criteria crum:cra ctum:cta \
     curriculum:curriculums differentia:differentiae dula:bulae dum:da dwarf:dwarfs eaf:eaves eau:eaux \
@@ -20,14 +21,16 @@ const ENDINGS: &str = "adieu:adieux agenda:agendas alumna:alumnae alumnus:alumni
     ula:ulae ulum:ula us:uses utum:uta uva:uvae uy:uys vedalia:vedalias vertebra:vertebrae vertex:vertices \
     vita:vitae vortex:vortices vula:bulae x:xes y:ies ylum:yla ysis:yses zz:zzes";
 
-const UNCHANGED_ENDINGS: &str = "adieux aircraft alumnae alumni anta ata bacilli beef bison bra bulae bureaus cacti children cocci corpora cra \
+const UNCHANGED_ENDINGS: &str = "\
+    adieux aircraft alumnae alumni anta ata bacilli beef bison bra bulae bureaus cacti children cocci corpora cra \
     cta curricula da deer differentiae ea eaux ela enta equipment erna eta fabliaux feet fish foci geese genera gna \
     graffiti hedra ia ila ima information ita larvae lexica lla loci men mice minutiae money moose noumena nuclei oa \
     ola ota ova people phenomena police postcavae praecavae radii rice s salmon sera sheep shrimp straca swine \
     syllabi taxa teeth tera tra trout tuna uta uvae vertebrae vitae yla you";
 
 /// These hold only for the whole name.
-const WORDS: &str = "adieus:adieus alias:aliases axis:axes dice:dice die:dice eia:eias formulae:formulae lice:lice louse:lice \
+const WORDS: &str = "\
+    adieus:adieus alias:aliases axis:axes dice:dice die:dice eia:eias formulae:formulae lice:lice louse:lice \
     octopi:octopi ox:oxen oxen:oxen ssh:sshs tia:tias ula:ula";
 
 pub fn of(kind: &str) -> String {

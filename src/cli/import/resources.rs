@@ -179,13 +179,15 @@ fn read(resource: &GraphResource, reference: &ExternalRef, at: &str) -> Result<V
         ("forEach", resource.for_each.len()),
     ];
     if let Some((field, _)) = others.iter().find(|(_, count)| *count > 0) {
-        let cause = "a chain makes its reads before any resource, and always: use `optional`, and a `when` on what needs the object";
+        let cause = "a chain makes its reads before any resource, and always: \
+            use `optional`, and a `when` on what needs the object";
         return Err(ImportError::new(&format!("{at}/{field}"), cause));
     }
     let at = &format!("{at}/externalRef/metadata");
     let field = |name: &str, value: Value| values::template(&value, &Bindings::new(), &format!("{at}/{name}"));
     let text = |name: &str, text: &str| (!text.is_empty()).then(|| field(name, text.into())).transpose();
-    let mut read = json!({ "name": resource.id, "apiVersion": api_version, "kind": kind, "namespace": text("namespace", &metadata.namespace)? });
+    let namespace = text("namespace", &metadata.namespace)?;
+    let mut read = json!({ "name": resource.id, "apiVersion": api_version, "kind": kind, "namespace": namespace });
     match &metadata.selector {
         None => read["objectName"] = json!(text("name", &metadata.name)?),
         Some(_) if metadata.namespace.is_empty() && !is_cluster_scoped_by_name(kind) => {

@@ -32,8 +32,8 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn fixes(self, param: &str) -> bool {
-        let entries = self.blueprint.spec.params.iter().chain(self.resource.into_iter().flat_map(|it| &it.params));
-        entries.filter(|entry| entry.name == param).last().is_some_and(|entry| entry.value.is_some())
+        let mut entries = self.blueprint.spec.params.iter().chain(self.resource.into_iter().flat_map(|it| &it.params));
+        entries.rfind(|entry| entry.name == param).is_some_and(|entry| entry.value.is_some())
     }
 
     /// A variable reads only earlier ones.

@@ -22,7 +22,8 @@ const FREE_FORM: [&str; 8] =
 
 /// A name that starts an expression or a tag, and the fields after it.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    let roots = "owner|workload|deliverable|runnable|params|variables|objects|inputs|reads|resources|self|sources?|images|configs";
+    let roots = "owner|workload|deliverable|runnable|params|variables|objects|\
+        inputs|reads|resources|self|sources?|images|configs";
     Regex::new(&format!(r#"(?:^|[^\w./"-])((?:{roots})(?:\.\??\w+)+)(\()?"#)).unwrap()
 });
 

@@ -139,8 +139,8 @@ impl Lint<'_> {
 
     fn finding(&self, manifest: &Manifest, used: &VariableUse, known: KnownScope) -> Option<Finding> {
         let (problem, help) = self.problem(used, known)?;
-        // A blueprint that was not given may supply the param, and what is only asked about may be absent. Where a blueprint
-        // is written for the type checker, that says whether a param has to be declared.
+        // A blueprint that was not given may supply the param, and what is only asked about may be absent. Where a
+        // blueprint is written for the type checker, that says whether a param has to be declared.
         let is_mild = (known.blueprint.is_none_or(Blueprint::is_written_for_the_checker) && used.names[0] == "params")
             || used.needed < used.names.len().min(2);
         Some(Finding::new(manifest, &used.field, problem, help).mild_if(is_mild))

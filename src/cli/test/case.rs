@@ -122,7 +122,7 @@ fn read(folder: &Path, entries: &[PathBuf], parent: &Case) -> Result<Case> {
         ytt_path: own(given.supply_chain.ytt_path.clone(), "supply-chain-ytt-values.yaml"),
         ..given.supply_chain
     };
-    for path in chain.paths.iter_mut().filter(|path| !path.exists() && folder.join(&path).exists()) {
+    for path in chain.paths.iter_mut().filter(|path| !path.exists() && folder.join(path).exists()) {
         *path = folder.join(&path);
     }
     if chain.paths.is_empty() {

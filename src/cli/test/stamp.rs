@@ -31,8 +31,10 @@ async fn stamp_a_chain(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     let catalog = catalog_of(&case.chain, ytt).await?;
     let owner_file = case.workload.as_ref().context("it has no instance.yaml or workload.yaml")?;
     let manifests = load_file(owner_file)?;
-    if let Some(refusal) = manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)).next() {
-        bail!("{}", refusal.describe().trim_end());
+    let refusals: String =
+        manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)).map(|it| it.describe()).collect();
+    if !refusals.is_empty() {
+        bail!("{}", refusals.trim_end());
     }
     let owner = manifests.iter().find_map(|manifest| manifest.owner(&catalog, "default"));
     let owner = owner.with_context(|| {

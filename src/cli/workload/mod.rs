@@ -107,7 +107,7 @@ async fn listed(server: &Server, namespace: Option<&str>, selector: Option<&str>
         match server.list(&kind, namespace, selector).await {
             Ok(objects) => owners.extend(objects.into_iter().map(|object| Owner::new(owner_kind, object))),
             Err(error) if owner_kind.is_defined() => {
-                eprintln!("{}", printable(&format!("warning: cannot list {owner_kind}s: {error}")))
+                eprintln!("{}", printable(&format!("warning: cannot list {owner_kind}s: {error}")));
             }
             Err(error) => return Err(explain(error, "list Workloads")),
         }

@@ -208,7 +208,8 @@ impl Finalizer<'_, '_> {
         Ok(())
     }
 
-    /// The server itself is asked, since the owner's deletion follows the namespace's more closely than a watch event may.
+    /// The server itself is asked, since the owner's deletion follows the namespace's more closely than a watch event
+    /// may.
     async fn is_in_a_terminating_namespace(&mut self) -> Result<bool, Requeue> {
         let EvaluationContext { executor, owner, .. } = self.context;
         if owner.namespace().is_empty() {

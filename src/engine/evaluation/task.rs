@@ -102,7 +102,8 @@ impl<'a> ObjectTask<'a, '_> {
         Outputs { values, origins: self.origins(origin) }
     }
 
-    /// What others read as `objects.NAME`, if any does. Past the owner's budget they wait, and the next rendering fails.
+    /// What others read as `objects.NAME`, if any does. Past the owner's budget they wait, and the next rendering
+    /// fails.
     pub fn content(&self, object: Tracked<&Value>, origin: Option<&LiveObject>) -> Option<ObjectContent> {
         let is_read = self.is_main && self.render_context.is_read;
         let fits = || self.context.budget.hold(memory_of(object.expose())).is_ok();

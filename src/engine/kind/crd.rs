@@ -56,7 +56,7 @@ pub fn crd_of(chain: &Blueprint, definition: &KindDefinition, spec_schema: &Valu
     });
     let mut schema = json!({
         "type": "object",
-        "description": format!("The ClusterSupplyChain [{}] defines this kind, and says what is stamped for it.", chain.name),
+        "description": format!("The ClusterSupplyChain [{}] defines this kind.", chain.name),
 
         "properties": {
             "apiVersion": { "type": "string" }, "kind": { "type": "string" }, "metadata": { "type": "object" },
@@ -73,7 +73,11 @@ pub fn crd_of(chain: &Blueprint, definition: &KindDefinition, spec_schema: &Valu
     let mut crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": { "name": definition.crd_name(), "labels": definition.labels, "annotations": definition.annotations },
+        "metadata": {
+            "name": definition.crd_name(),
+            "labels": definition.labels,
+            "annotations": definition.annotations,
+        },
         "spec": { "group": definition.group(), "scope": definition.scope, "names": names, "versions": [version] },
     });
     crd["metadata"]["labels"][label::DEFINED_KIND] = "true".into();

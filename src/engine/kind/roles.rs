@@ -14,7 +14,9 @@ const WRITE: [&str; 5] = ["create", "delete", "deletecollection", "patch", "upda
 pub fn roles_of(kind: &Kind, crd_uid: &str) -> [Value; 2] {
     let role = |name: &str, part_of: &[&str], resources: Vec<String>, verbs: &[&str]| {
         let aggregation = part_of.iter().map(|role| format!("rbac.authorization.k8s.io/aggregate-to-{role}"));
-        let crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "name": kind.resource(), "uid": crd_uid });
+        let of_crds = Kind::definition();
+        let crd =
+            json!({ "apiVersion": of_crds.api_version, "kind": of_crds.name, "name": kind.resource(), "uid": crd_uid });
         json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "ClusterRole",

@@ -186,11 +186,15 @@ mod tests {
     #[test]
     fn the_spec_has_each_param_that_an_owner_may_set() {
         let mut catalog = Catalog::default();
-        catalog.insert(&yaml("{kind: ClusterTemplate, metadata: {name: t}, spec: {cel: {}, params: [{name: port, default: 80}, {name: tier, required: true}]}}"));
+        catalog.insert(&yaml(
+            "{kind: ClusterTemplate, metadata: {name: t},
+            spec: {cel: {}, params: [{name: port, default: 80}, {name: tier, required: true}]}}",
+        ));
         catalog.insert(&yaml(
             "{kind: ClusterSupplyChain, metadata: {name: c}, spec: {defines: {kind: K}, params: [
                 {name: image, required: true, description: What runs, schema: {type: string}},
-                {name: host, required: false, schema: {minLength: 1}}, {name: registry, value: ours}, {name: tier, default: web},
+                {name: host, required: false, schema: {minLength: 1}}, {name: registry, value: ours},
+                {name: tier, default: web},
                 {name: args, default: [a]}, {name: extra, default: {}}, {name: ratio, default: 0.5}],
               resources: [
                 {name: a, templateRef: {kind: ClusterTemplate, name: t}},
@@ -199,7 +203,8 @@ mod tests {
         let program = catalog.program(catalog.blueprint(OwnerKind::WORKLOAD, "c").unwrap()).unwrap();
         let expected = yaml(
             "{type: object, required: [image], properties: {
-                image: {type: string, description: What runs}, tier: {type: string, default: web}, port: {type: integer},
+                image: {type: string, description: What runs}, tier: {type: string, default: web},
+            port: {type: integer},
                 host: {minLength: 1, x-kubernetes-preserve-unknown-fields: true}, ratio: {type: number, default: 0.5},
                 args: {type: array, items: {type: string}, default: [a]},
                 extra: {type: object, x-kubernetes-preserve-unknown-fields: true, default: {}}}}",

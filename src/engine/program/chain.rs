@@ -182,7 +182,8 @@ impl<'a> Chain<'a> {
         let Node { resource, logic, .. } = node;
         let is_strict = logic.when.is_some() || logic.items.is_some() || render_context.is_known_to_wait_for_inputs();
         render_context.await_inputs(|output| is_strict || output == ANY_OUTPUT)?;
-        // Only what `when` reads is awaited before it is asked, since a resource that does not apply needs nothing else.
+        // Only what `when` reads is awaited before it is asked, since a resource that does not apply needs nothing
+        // else.
         let of_when = &logic.objects.of_when;
         self.await_objects(render_context, of_when)?;
         self.await_health(render_context, resource.depends_on.iter().filter(|name| of_when.contains(name)))?;

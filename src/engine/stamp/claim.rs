@@ -26,11 +26,8 @@ pub fn claim(body: &mut Value, render_context: &RenderContext, kind: &Kind) {
     let can_refer = kind.namespaced && namespace == home && render_context.deletion == DeletionPolicy::Unordered;
     if meta::annotation(body, annotation::SHARED) == Some("true") {
         let us = [Sharer { owner: owner.id.clone(), uid: owner.uid().into() }];
-        return if can_refer && !owner.id.kind.is_defined() {
-            set_sharers(body, &us)
-        } else {
-            annotate_sharers(body, &us)
-        };
+        let list_sharers = if can_refer && !owner.id.kind.is_defined() { set_sharers } else { annotate_sharers };
+        return list_sharers(body, &us);
     }
     if can_refer && OnDelete::of(body) != Some(OnDelete::Keep) {
         meta::set(body, "ownerReferences", [controller(owner)]);

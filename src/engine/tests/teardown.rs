@@ -243,14 +243,14 @@ fn act_as_a_person(site: &mut Site, rng: &mut Rng) {
     let deed = ["pins", "pins", "unpins", "deletes the owner", "deletes the chain", "breaks the chain"][rng.usize(..6)];
     match deed {
         "pins" if !is_terminating => {
-            site.model.edit(&target, json!({ "metadata": { "finalizers": ["example.com/slow"] } }))
+            site.model.edit(&target, json!({ "metadata": { "finalizers": ["example.com/slow"] } }));
         }
         "unpins" => site.model.edit(&target, json!({ "metadata": { "finalizers": null } })),
         "deletes the owner" => site.model.delete(&workload()),
         // Before the first status, only the chain can say which kinds to search for objects.
         "deletes the chain" if site.is_ready() => site.model.delete(&chain()),
         "breaks the chain" if site.is_ready() => {
-            site.model.edit(&chain(), json!({ "spec": { "outputs": { "a": "1 +" } } }))
+            site.model.edit(&chain(), json!({ "spec": { "outputs": { "a": "1 +" } } }));
         }
         _ => return,
     }
@@ -276,7 +276,8 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
                 process = Process::start(site);
             }
             9 => {
-                process.leader.memory.lock().mishap = Some(if rng.bool() { Mishap::Refused } else { Mishap::ReplyLost })
+                process.leader.memory.lock().mishap =
+                    Some(if rng.bool() { Mishap::Refused } else { Mishap::ReplyLost });
             }
             10 => site.lock().wait(Duration::from_millis(rng.u64(..3000))),
             _ => process.advance(rng.usize(1..10)),

@@ -40,7 +40,7 @@ impl<'t> Checker<'t> {
     fn note_guards(&mut self, node: &'t Expr) {
         match &*node.kind {
             ExprKind::Has { key, .. } | ExprKind::Member { key, is_optional: true, .. } => {
-                self.asked_about.extend(key.as_text())
+                self.asked_about.extend(key.as_text());
             }
             ExprKind::Binary(operator, key, _) if operator.sign() == "in" => self.asked_about.extend(key.as_text()),
             ExprKind::Call { function, .. } => self.tests_types |= function.name == "type",

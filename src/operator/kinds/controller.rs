@@ -116,7 +116,7 @@ impl KindReconcile<'_> {
             return Ok(waiting("a Cluster kind is served only by an operator without --namespace"));
         }
         let mut stored = self.stored_crd().await?;
-        if !self.has_it_already(stored.as_ref()).await? || self.doubts_its_rights() {
+        if !self.has_it_already(stored.as_ref()).await? {
             check_rights(client, kind).await?;
         }
         let refusal = match catalog.program(blueprint) {
@@ -136,6 +136,10 @@ impl KindReconcile<'_> {
             let judged = catalog.program(blueprint).ok().map(|program| program.spec_schema().1);
             let claim = KindClaim { chain: blueprint.name.clone(), judged, refusal: refusal.clone() };
             self.context.triggers.set_claim(blueprint.served_kind(), Some(claim));
+            // This comes after the claim, so that a right which is taken away stops no instance that can do without it.
+            if self.doubts_its_rights() {
+                check_rights(client, kind).await?;
+            }
             create_missing_roles(client, &self.informers.roles, kind, meta::uid(&stored)).await?;
         }
         let conflict = crd

@@ -36,7 +36,7 @@ pub async fn check_rights(client: &Client, kind: &Kind) -> Result<(), KindError>
         return Ok(());
     }
     let message = format!(
-        "the operator lacks {}: add that to the ClusterRole platen-kinds, as the chart does for each of its definedGroups",
+        "the operator lacks {}: add that to the ClusterRole platen-kinds, as the chart does for its definedGroups",
         lacking.join(" and ")
     );
     Err(Failure::new(Reason::KindForbidden, message).into())

@@ -1,6 +1,7 @@
 //! Kubernetes' library `format`, which says whether text is a name, a label, a date and so on.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::civil::Date;
 
 use super::overload::{Overload, function, method};
 use super::{Call, Fault, Url, Val};
@@ -34,7 +35,7 @@ static FORMATS: [NamedFormat; 13] = [
     format("uri", |text| Url::parse(text).is_some_and(|url| url.is_valid), "an absolute URL or path"),
     format("uuid", is_a_uuid, "a UUID"),
     format("byte", |text| BASE64_STANDARD.decode(text).is_ok(), "base64"),
-    format("date", |text| jiff::civil::Date::strptime("%F", text).is_ok() && text.len() == 10, "a date such as 2026-01-31"),
+    format("date", |text| Date::strptime("%F", text).is_ok() && text.len() == 10, "a date such as 2026-01-31"),
     format("datetime", |text| text.contains(['T', 't']) && text.parse::<jiff::Timestamp>().is_ok(), "an RFC 3339 time"),
 ];
 
