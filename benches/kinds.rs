@@ -45,7 +45,8 @@ fn chain(name: &str, kind: Option<&str>) -> Value {
     let values =
         [("source", "params.image"), ("image", "objects.source.data.value"), ("config", "objects.image.data.value")];
     let mut spec = yaml(
-        "params: [{name: image, required: true}, {name: replicas, required: false}, {name: resources, required: false}]",
+        "params: [{name: image, required: true}, {name: replicas, required: false},
+            {name: resources, required: false}]",
     );
     spec["resources"] = values.map(resource).into();
     match kind {

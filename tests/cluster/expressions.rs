@@ -121,7 +121,7 @@ fn the_crds_refuse_what_cannot_be_meant() {
     let chain = |more: &str| ("ClusterSupplyChain", format!("{{selector: {{a: b}}, resources: [], {more}}}"));
     let cases = [
         (chain("params: [{name: a, required: true, default: 1}]"), "exactly one of value"),
-        (chain("params: [{name: a, required: false, description: b}]"), "exactly one of value"),
+        (chain("params: [{name: a, description: b}]"), "exactly one of value"),
         (chain(&format!("reads: [{{{read}}}]")), "exactly one of objectName and matchLabels"),
         (chain(&format!("reads: [{{{read}, objectName: a}}, {{{read}, objectName: b}}]")), "Duplicate"),
         (("ClusterRunTemplate", "{template: {}, cel: {}}".into()), "or else cel"),

@@ -11,7 +11,8 @@ impl Scene {
     pub fn define(&self, name: &str, params: &str, more: &str) -> Value {
         let app = inline("app", named_config_map("${owner.metadata.name}", "all: '${json.encode(params)}'"), "");
         let spec = format!(
-            "{{defines: {{kind: Shop}}, params: [{IMAGE_PARAM}, {params}], outputs: {{made.as: objects.app.metadata.name}}}}"
+            "{{defines: {{kind: Shop}}, params: [{IMAGE_PARAM}, {params}],
+            outputs: {{made.as: objects.app.metadata.name}}}}"
         );
         self.carto("ClusterSupplyChain", name, with(with(json!({ "resources": [app] }), &spec), more))
     }
@@ -106,8 +107,13 @@ fn an_edit_is_held_for_as_long_as_it_would_harm_an_instance() {
     s.serves(&chain);
     s.ready(&shop);
 
-    s.define("chain", "{name: shape, default: 1, schema: {type: string}}, {name: odd, required: false, schema: {type: string, x-kubernetes-validations: [{rule: 'oldSelf.nonsense()'}]}}", "");
+    let odd = "{name: odd, required: false, schema: {type: string, x-kubernetes-validations: [{rule: oldSelf.no()}]}}";
+    s.define("chain", odd, "");
     assert_has(&s.condition(&chain, "KindReady", "False", "KindRefused"), "Invalid value");
+    for name in ["kind: Store", "group: example.com", "version: v2", "plural: stores"] {
+        let renamed = yaml(&format!("spec: {{defines: {{{name}}}}}"));
+        assert_eq!(s.call("MERGE", &s.path_of(&chain), Some(&renamed)).unwrap_err().code, 422, "{name}");
+    }
 }
 
 #[test]
@@ -170,7 +176,8 @@ fn the_shipped_rights_serve_the_default_group_and_name_what_another_lacks() {
         "apiGroups: [shops.example.com], resources: [shops]",
     );
     assert!(s.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "shops.shops.example.com").is_null());
-    s.kubectl(r#"patch clusterrole platen-kinds --type=json -p [{"op":"add","path":"/rules/2/apiGroups/-","value":"shops.example.com"}]"#);
+    let patch = json!([{ "op": "add", "path": "/rules/2/apiGroups/-", "value": "shops.example.com" }]);
+    s.kubectl(&format!("patch clusterrole platen-kinds --type=json -p {patch}"));
     s.serves(&elsewhere);
 }
 

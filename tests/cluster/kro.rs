@@ -44,14 +44,17 @@ spec:
             spec:
               type: object
               default: {}
-              properties: {size: {type: integer, default: 1}, sides: {type: array, items: {type: string}, default: [top]}}
+              properties:
+                size: {type: integer, default: 1}
+                sides: {type: array, items: {type: string}, default: [top]}
             status: {type: object, properties: {state: {type: string}}}
 ";
 
 /// An instance, and the object of its top.
 fn left_by_kro(s: &Scene, name: &str, annotations: &str) -> [Value; 2] {
     let metadata = format!(
-        "{{name: {name}, finalizers: [kro.run/finalizer], labels: {{kro.run/owned: 'true'}}, annotations: {{{annotations}}}}}"
+        "{{name: {name}, finalizers: [kro.run/finalizer], labels: {{kro.run/owned: 'true'}},
+            annotations: {{{annotations}}}}}"
     );
     let instance =
         s.apply(&s.here(&object("kro.run/v1alpha1", "Box", &format!("{{metadata: {metadata}, spec: {{size: 3}}}}"))));

@@ -76,7 +76,7 @@ fn a_cluster_scoped_object_goes_with_its_owner_unless_that_is_orphaned_or_has_no
     becomes(|| s.plane.kubectl(&["auth", "can-i", "delete", "priorityclasses", &account]).stdout, b"no\n");
     s.delete(&powerless);
     becomes(|| s.fresh(&powerless), Value::Null);
-    s.event(&powerless, "its cluster-scoped objects may stay");
+    s.event(&powerless, "its objects may stay");
     let exists = |name| s.get("scheduling.k8s.io/v1", "PriorityClass", "", name).is_object();
     assert_eq!(["plain", "unneeded", "orphaned", "powerless"].map(exists), [false, false, true, true]);
 }

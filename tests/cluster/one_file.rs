@@ -8,7 +8,8 @@ const READY: &str = "{conditions: [{type: Ready, status: 'True'}]}";
 fn order_follows_from_references_and_what_is_merely_read_causes_no_write() {
     let (s, operator) = Scene::running();
     let app = inline("app", config_map("host: '${objects.db.status.host}', of: '${variables.loud}'"), "");
-    let more = "{variables: [{name: name, expression: owner.metadata.name}, {name: loud, expression: variables.name.upperAscii()}],
+    let more = "{variables: [{name: name, expression: owner.metadata.name},
+            {name: loud, expression: variables.name.upperAscii()}],
         outputs: {db: objects.db.metadata.name, host: objects.db.status.host}}";
     s.chain_with(&[app, inline("db", task("spec: {size: 1}"), "")], more);
     let workload = s.workload("workload", "");

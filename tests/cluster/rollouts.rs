@@ -321,11 +321,10 @@ fn the_plan_follows_outputs_through_ytt_and_counts_runs_without_a_request() {
     let mark = f.rest();
     source("two");
     assert_eq!(counts(), [4, 0, 0, 4, 0, 0]);
-    assert!(
-        f.requests(mark).iter().all(|it| it.resource.starts_with("cluster") || it.resource == "events"),
-        "{:?}",
-        f.requests(mark)
-    );
+    let mut others = f.requests(mark);
+    others.retain(|it| !(it.resource.starts_with("cluster") || it.resource == "events"));
+    // The type checker reads the schema of Tasks for the edit, unless it still has that.
+    assert!(others.len() <= 1 && others.iter().all(|it| it.name == "tasks.example.com"), "{others:?}");
     source("$(params.missing)$");
     assert_eq!(f.reaches("Halted", "would no longer render")["plan"]["failing"], 4);
     assert_eq!(f.calls(mark, "configmaps"), NOTHING);

@@ -23,7 +23,8 @@ fn a_finding_is_reported_and_stops_no_owner_and_follows_the_crd() {
         inline("app", misspelt(), ALWAYS),
         inline("db", object("example.com/v1", "Gadget", "spec: {size: 1}"), ALWAYS),
     ]);
-    let expected = "resource [app]: spec.template.spec.containers[0]: a Deployment has no field [resouces]: did you mean [resources]?";
+    let expected = "resource [app]: spec.template.spec.containers[0]: \
+        a Deployment has no field [resouces]: did you mean [resources]?";
     assert_eq!(s.condition(&chain, "Checked", "False", "TypeError"), expected);
     s.ready(&chain);
     becomes(|| s.kubectl("get events -n default --field-selector=reason=TypeError -o name").lines().count(), 1);

@@ -9,7 +9,8 @@ use crate::testing::yaml;
 
 fn imported(schema: &str, resources: &str) -> Result<Value, String> {
     let definition = yaml(&format!(
-        "{{metadata: {{name: a}}, spec: {{schema: {{apiVersion: v1, kind: Shop, {schema}}}, resources: [{resources}]}}}}"
+        "{{metadata: {{name: a}},
+            spec: {{schema: {{apiVersion: v1, kind: Shop, {schema}}}, resources: [{resources}]}}}}"
     ));
     let translated =
         translate(&definition, &Key::new("platform", "stamper"), false).map_err(|error| error.to_string())?;
@@ -50,7 +51,8 @@ fn a_field_of_the_schema_becomes_a_param() {
         ),
         (
             "'map[string][]Port'",
-            "{required: false, schema: {type: object, additionalProperties: {type: array, items: {type: integer, maximum: 9}}}}",
+            "{required: false, schema: {type: object, additionalProperties: {type: array,
+            items: {type: integer, maximum: 9}}}}",
         ),
         ("Port", "{required: true, schema: {type: integer, maximum: 9}}"),
         (
@@ -59,7 +61,8 @@ fn a_field_of_the_schema_becomes_a_param() {
         ),
         (
             "{b: 'boolean | default=true', c: Port}",
-            "{required: false, schema: {type: object, required: [c], properties: {b: {type: boolean, default: true}, c: {type: integer, maximum: 9}}}}",
+            "{required: false, schema: {type: object, required: [c],
+            properties: {b: {type: boolean, default: true}, c: {type: integer, maximum: 9}}}}",
         ),
         (
             r#"'string | validation="size(self) > 1"'"#,
@@ -158,7 +161,10 @@ fn conditions_collections_and_the_status_become_their_counterparts() {
         ("/resources/2/forEach", json!({ "items": "params.xs" })),
         (
             "/outputs",
-            json!({ "of.db": r#""at " + objects.db.metadata.name"#, "of.rows": "size(params.xs.map(item, objects.row[string(item)]))" }),
+            json!({
+                "of.db": r#""at " + objects.db.metadata.name"#,
+                "of.rows": "size(params.xs.map(item, objects.row[string(item)]))",
+            }),
         ),
     ];
     for (pointer, value) in expected {

@@ -35,7 +35,8 @@ spec:
   params:
     - {{name: size, default: 1}}
     - {{name: name, required: false, schema: {{type: string}}}}
-    - {{name: zones, default: [], schema: {{type: array, items: {{type: object, properties: {{name: {{type: string}}}}}}}}}}
+    - {{name: zones, default: [], schema: {{type: array,
+        items: {{type: object, properties: {{name: {{type: string}}}}}}}}}}
     - {{name: anything, required: false}}
   variables: [{{name: loud, expression: owner.metadata.name.upperAscii()}}]
   resources:

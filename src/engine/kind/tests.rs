@@ -9,7 +9,10 @@ use crate::testing::yaml;
 
 fn with_program<T>(params: &str, read: impl FnOnce(&Program) -> T) -> T {
     let mut catalog = Catalog::default();
-    catalog.insert(&yaml(&format!("{{kind: ClusterSupplyChain, metadata: {{name: a}}, spec: {{defines: {{kind: Shop}}, resources: [], params: [{params}]}}}}")));
+    catalog.insert(&yaml(&format!(
+        "{{kind: ClusterSupplyChain, metadata: {{name: a}},
+            spec: {{defines: {{kind: Shop}}, resources: [], params: [{params}]}}}}"
+    )));
     read(catalog.program(catalog.blueprint(OwnerKind::WORKLOAD, "a").unwrap()).unwrap())
 }
 
@@ -19,9 +22,11 @@ fn schema(params: &str) -> Value {
 
 #[test]
 fn each_param_that_an_owner_may_set_is_a_field() {
-    let params = "{name: a, default: [1]}, {name: b, required: true, description: B, schema: {type: object}}, {name: c, value: 1}, {name: d, required: false}";
+    let params = "{name: a, default: [1]}, {name: b, required: true, description: B, schema: {type: object}},
+        {name: c, value: 1}, {name: d, required: false}";
     let expected = "{type: object, required: [b], properties: {a: {type: array, items: {type: integer}, default: [1]},
-        b: {type: object, description: B, x-kubernetes-preserve-unknown-fields: true}, d: {x-kubernetes-preserve-unknown-fields: true}}}";
+        b: {type: object, description: B, x-kubernetes-preserve-unknown-fields: true},
+        d: {x-kubernetes-preserve-unknown-fields: true}}}";
     assert_eq!(schema(params), yaml(expected));
 }
 

@@ -44,19 +44,23 @@ impl Site {
         let references =
             Vec::from_iter((0..PARTS.len()).map(|index| Vec::from_iter((0..index).filter(|_| rng.u8(..5) < 2))));
         let mut resources = Vec::from_iter(references.iter().zip(PARTS).map(|(read, name)| {
-            let data = Value::from_iter(read.iter().map(|other| (PARTS[*other], format!("${{objects.{}.metadata.uid}}", PARTS[*other]))));
+            let data = Value::from_iter(
+                read.iter().map(|other| (PARTS[*other], format!("${{objects.{}.metadata.uid}}", PARTS[*other]))),
+            );
             let metadata = json!({ "name": name, "namespace": NAMESPACES[rng.usize(..NAMESPACES.len())] });
-            json!({ "name": name, "object": { "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data } })
+            let object = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data });
+            json!({ "name": name, "object": object })
         }));
         rng.shuffle(&mut resources);
         let mut model = Model::default();
-        let spec = json!({ "selector": { "type": "site" }, "deletion": "Ordered", "crossNamespace": true, "resources": resources });
-        model.put(
-            json!({ "apiVersion": API_VERSION, "kind": chain().0, "metadata": { "name": chain().1 }, "spec": spec }),
-            PERSON,
-        );
-        let metadata = json!({ "namespace": NAMESPACES[0], "name": workload().1, "labels": { "type": "site" } });
-        model.put(json!({ "apiVersion": API_VERSION, "kind": workload().0, "metadata": metadata, "spec": {} }), PERSON);
+        let mut put = |(kind, name): Id, mut metadata: Value, spec: Value| {
+            metadata["name"] = name.into();
+            model.put(json!({ "apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec }), PERSON);
+        };
+        let labels = json!({ "type": "site" });
+        let spec = json!({ "selector": labels, "deletion": "Ordered", "crossNamespace": true, "resources": resources });
+        put(chain(), json!({}), spec);
+        put(workload(), json!({ "namespace": NAMESPACES[0], "labels": labels }), json!({}));
         let now = Moment { instant: Instant::now(), time: Timestamp::UNIX_EPOCH };
         Self { model, now, sabotage: None, actions: Vec::new(), violations: Vec::new(), references }
     }

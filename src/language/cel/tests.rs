@@ -44,12 +44,17 @@ fn each_of_these_holds() {
         math.greatest(1, 2.5) == 2.5 && math.least([2, 1]) == 1 && math.round(-1.5) == -2.0 && math.bitShiftRight(-1, 63) == 1
         {'a': 1, 'b': 1}.merge({'b': 2}) == {'a': 1, 'b': 2} && json.decode(json.encode(v.m)) == v.m
         yaml.encode(v.m) == 'a: 2\nb: 1\n' && yaml.decode('a: yes').a && string(base64.decode(base64.encode(b'a'))) == 'a'
-        ip('10.0.0.1').family() == 4 && ip('::1').isLoopback() && !isIP('::ffff:1.2.3.4') && !ip.isCanonical('2001:DB8::1')
-        cidr('10.1.2.3/8').containsIP('10.9.9.9') && string(cidr('10.1.2.3/8').masked()) == '10.0.0.0/8' && !isCIDR('10.0.0.0/33')
+        ip('10.0.0.1').family() == 4 && ip('::1').isLoopback() && !isIP('::ffff:1.2.3.4')
+        !ip.isCanonical('2001:DB8::1')
+        cidr('10.1.2.3/8').containsIP('10.9.9.9') && string(cidr('10.1.2.3/8').masked()) == '10.0.0.0/8'
+        !isCIDR('10.0.0.0/33')
         !format.dns1123Label().validate('a-b').hasValue() && format.named('uuid').value().validate('a').hasValue()
         regex.replace('a1b2', r'(\d)', r'<\1>') == 'a<1>b<2>' && regex.replace('aaa', 'a', 'b', 2) == 'bba'
         regex.extract('id=7', r'=(\d)').value() == '7' && regex.extractAll('a1b2', r'\d') == ['1', '2']
         hex.encode(hash.md5('abc')).startsWith('900150983cd24fb0') && hex.encode(hash.fnv64a('a')) == 'af63dc4c8601ec8c'
+        random.seededString(10, 'seed') == 'qakd42wvqa' && random.seededInt(-5, 1000, 'seed') == 52
+        {'a': {'b': 1, 'c': 2}}.deepMerge({'a': {'c': 3}}) == {'a': {'b': 1, 'c': 3}} && hex.decode('61') == b'a'
+        json.encodeEscaped({'k': '<v>', 'a': [1.0, 2.5]}) == r'{"a":[1,2.5],"k":"\u003cv\u003e"}'
         hash.sha256('abc').startsWith('ba7816bf8f01cfea') && int('-1') == -1 && uint(1.9) == 1u && bool('True')
         string(timestamp('9999-12-31T23:59:59.5Z')) == '9999-12-31T23:59:59.5Z' && string(duration('-1m0.5s')) == '-60.5s'
         timestamp('2026-07-01T00:00:00+02:00').getHours('Europe/Oslo') == 0 && timestamp(0).getFullYear('-01:00') == 1969
