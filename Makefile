@@ -32,7 +32,7 @@ lint: ## Check format and lints
 	cd web && npm ci --silent && npm run --silent lint
 
 bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes, and PLATEN_BINARY=FILE another build
-	cargo bench --locked --profile dist --bench scale --bench kinds --bench stress --bench limits --bench read_cache -- $(BENCH)
+	cargo bench --locked --profile dist --bench scale --bench kinds --bench releases --bench stress --bench limits --bench read_cache -- $(BENCH)
 
 generate: tools ## Write crds/, deploy/platen.yaml and the manual's pages of flags and fields again
 	{ echo '# Generated from config/ by `make generate`.'; KUBECONFIG=/dev/null .tools/bin/kubectl kustomize config; } > deploy/platen.yaml

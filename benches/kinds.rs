@@ -5,11 +5,9 @@
 #[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod common;
 
-use std::time::Duration;
-
 use common::{BINARY, CARTO, Figures, carto, report, workload};
 use serde_json::{Value, json};
-use testbed::{ControlPlane, Mark, Process, Proxy, Request, User, eventually, yaml};
+use testbed::{ControlPlane, Process, Proxy, Request, User, eventually, yaml};
 
 const APPS: &str = "apps.carto.run/v1alpha1";
 const ROUNDS: usize = 3;
@@ -68,21 +66,11 @@ impl Bench {
         Self { user: plane.new_user(), plane }
     }
 
-    /// The operator, once it has come to rest, and its requests until then.
+    /// The operator, once it has come to and its requests until then.
     fn run(&self, user: &User) -> (Process, Vec<Request>) {
         let mark = self.plane.mark();
         let operator = self.plane.operator(&BINARY, user, &[]);
-        (operator, self.rest(mark))
-    }
-
-    fn rest(&self, since: Mark) -> Vec<Request> {
-        loop {
-            let quiet = self.plane.mark();
-            std::thread::sleep(Duration::from_secs(4));
-            if self.plane.requests(&self.user, quiet).is_empty() {
-                return self.plane.requests(&self.user, since);
-            }
-        }
+        (operator, self.plane.requests_until_quiet(&self.user, mark))
     }
 
     /// The requests and the CPU milliseconds for each owner.
@@ -120,7 +108,7 @@ impl Bench {
             let is_served = || self.plane.api.fresh(&chain)["status"]["conditions"][2]["status"] == "True";
             eventually(|| is_served().then_some(()).ok_or("its kind is not served".into()));
         }
-        self.rest(mark);
+        self.plane.requests_until_quiet(&self.user, mark);
         let peak = operator.memory_mib("VmHWM");
         drop(operator);
         let (operator, with_all) = self.run(&self.user);

@@ -52,6 +52,9 @@ rules:
   - apiGroups: [carto.run]
     resources: [deliverables/status, runnables/status, workloads/status]
     verbs: [patch]
+  - apiGroups: [carto.run]
+    resources: [releases]
+    verbs: [create, delete, get, list, patch, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -139,3 +142,13 @@ rules:
   - apiGroups: [carto.run]
     resources: [deliverables/finalizers, runnables/finalizers, workloads/finalizers]
     verbs: [update]
+---
+# For the account of a stage: bind it in the namespace of the owner that the stage follows.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-releases-reader
+rules:
+  - apiGroups: [carto.run]
+    resources: [releases]
+    verbs: [get, list, watch]

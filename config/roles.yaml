@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [carto.run]
-    resources: [deliverables, deliverables/status, runnables, runnables/status, workloads, workloads/status]
+    resources: [deliverables, deliverables/status, releases, runnables, runnables/status, workloads, workloads/status]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

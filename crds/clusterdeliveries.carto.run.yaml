@@ -173,6 +173,22 @@ spec:
                   x-kubernetes-list-map-keys:
                     - name
                   x-kubernetes-list-type: map
+                release:
+                  description: With this, each finished change of one resource becomes a Release, which Deliverables can follow.
+                  properties:
+                    historyLimit:
+                      description: How many Releases each owner keeps. Unset, it is 20.
+                      maximum: 1000
+                      minimum: 1
+                      type: integer
+                    resource:
+                      description: The resource whose outputs become a Release whenever it is healthy with new ones.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                    - resource
+                  type: object
                 resources:
                   description: What is stamped. Each resource comes after those that it reads or depends on, and otherwise in this order.
                   items:

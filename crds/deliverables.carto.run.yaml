@@ -40,6 +40,10 @@ spec:
           name: Revision
           priority: 1
           type: string
+        - jsonPath: .status.release.id
+          name: Release
+          priority: 1
+          type: string
       name: v1alpha1
       schema:
         openAPIV3Schema:
@@ -48,6 +52,64 @@ spec:
             spec:
               description: What is to be deployed. The ClusterDelivery that selects it says how.
               properties:
+                follow:
+                  description: Makes this Deliverable a stage, which runs the releases of a Workload or of an earlier stage.
+                  properties:
+                    deliverable:
+                      description: The Deliverable that has to verify a release first.
+                      maxLength: 253
+                      pattern: (give the name of an object){0}^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    historyLimit:
+                      description: How many Releases this Deliverable keeps. Unset, it is 20.
+                      maximum: 1000
+                      minimum: 1
+                      type: integer
+                    kind:
+                      description: 'Where `workload` names an instance of a defined kind, that kind: `WebApp`, or `WebApp.apps.example.com`.'
+                      pattern: (give a kind such as WebApp){0}^[A-Z][A-Za-z0-9]{0,62}(\.[-.a-z0-9]{1,63})?$
+                      type: string
+                    kubeconfigSecret:
+                      description: A Secret beside this Deliverable whose key `value` has the kubeconfig of the cluster that it is in.
+                      maxLength: 253
+                      pattern: (give the name of an object){0}^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    namespace:
+                      description: Its namespace. Unset, it is this Deliverable's own.
+                      maxLength: 253
+                      pattern: (give the name of an object){0}^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    onFailure:
+                      description: '`Halt`, the default, stays on a release that has failed. `Rollback` returns to the last verified one.'
+                      enum:
+                        - Halt
+                        - Rollback
+                      type: string
+                    promotion:
+                      description: '`Automatic`, the default, takes the newest release that is verified there. `Manual` moves only when told.'
+                      enum:
+                        - Automatic
+                        - Manual
+                      type: string
+                    soak:
+                      description: How long every resource has to be healthy on a release, without a break, to verify it. Unset, it is 0s.
+                      pattern: (give a duration such as 500ms, 90s, 15m, 2h or 1d){0}^([0-9]{1,5}(ms|s|m|h|d))+$
+                      type: string
+                    timeout:
+                      description: How long a release may take to become healthy, not counting the soak or a pause. Unset, it is 30m.
+                      pattern: (give a duration such as 500ms, 90s, 15m, 2h or 1d){0}^([0-9]{1,5}(ms|s|m|h|d))+$
+                      type: string
+                    workload:
+                      description: The Workload whose releases are taken. Give this or `deliverable`.
+                      maxLength: 253
+                      pattern: (give the name of an object){0}^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                    - message: give exactly one of workload and deliverable
+                      rule: has(self.workload) != has(self.deliverable)
+                    - message: kind goes beside workload
+                      rule: '!has(self.kind) || has(self.workload)'
                 params:
                   description: Values for the templates' params. One is ignored where the blueprint fixes that param with `value`.
                   items:
@@ -349,6 +411,65 @@ spec:
                 ownerUid:
                   description: The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
                   type: string
+                pendingRelease:
+                  description: Where the upstream is in another cluster, a newer release that is verified there.
+                  properties:
+                    id:
+                      description: The release's id.
+                      type: string
+                    madeFrom:
+                      description: The sources that it was made from.
+                      items:
+                        properties:
+                          resource:
+                            description: The resource whose template is a ClusterSourceTemplate.
+                            type: string
+                          revision:
+                            description: Its output `revision`. Masked if that comes from a Secret.
+                            type: string
+                          url:
+                            description: Its output `url`. Masked if that comes from a Secret.
+                            type: string
+                        type: object
+                      type: array
+                  type: object
+                release:
+                  description: The release that this owner is on.
+                  properties:
+                    healthySince:
+                      description: When its soak began.
+                      format: date-time
+                      type: string
+                    id:
+                      description: The release's id.
+                      type: string
+                    madeFrom:
+                      description: The sources that it was made from.
+                      items:
+                        properties:
+                          resource:
+                            description: The resource whose template is a ClusterSourceTemplate.
+                            type: string
+                          revision:
+                            description: Its output `revision`. Masked if that comes from a Secret.
+                            type: string
+                          url:
+                            description: Its output `url`. Masked if that comes from a Secret.
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      description: The name of the owner's Release.
+                      type: string
+                    serial:
+                      description: The number of the owner's move to it.
+                      format: int64
+                      type: integer
+                    since:
+                      description: The time from which `follow.timeout` counts. A pause or a broken soak moves it on.
+                      format: date-time
+                      type: string
+                  type: object
                 resources:
                   description: The blueprint's resources, in its order.
                   items:
@@ -406,6 +527,21 @@ spec:
                       lastApplied:
                         description: Digests of what was applied and what the server made of it, so that a restart writes nothing. Absent where the object holds Secret data.
                         type: string
+                      madeFrom:
+                        description: The sources of its present outputs, or with no outputs, of its last healthy content. Absent where not known.
+                        items:
+                          properties:
+                            resource:
+                              description: The resource whose template is a ClusterSourceTemplate.
+                              type: string
+                            revision:
+                              description: Its output `revision`. Masked if that comes from a Secret.
+                              type: string
+                            url:
+                              description: Its output `url`. Masked if that comes from a Secret.
+                              type: string
+                          type: object
+                        type: array
                       name:
                         description: The resource's name in the blueprint.
                         type: string
@@ -500,6 +636,9 @@ spec:
                                 rerun:
                                   description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                                   type: string
+                                resourceRerun:
+                                  description: The same for its annotation `rerun.carto.run/RESOURCE`.
+                                  type: string
                                 sequence:
                                   description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                                   format: int64
@@ -590,11 +729,33 @@ spec:
                           rerun:
                             description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                             type: string
+                          resourceRerun:
+                            description: The same for its annotation `rerun.carto.run/RESOURCE`.
+                            type: string
                           sequence:
                             description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                             format: int64
                             type: integer
                         type: object
+                      staleStatuses:
+                        description: The objects whose status names no generation, and has not changed since they were written.
+                        items:
+                          properties:
+                            digest:
+                              description: A digest of the status that the object had when it was written.
+                              type: string
+                            outputsKept:
+                              description: Whether outputs are read from that status. They then keep their sources until it changes, however long that takes.
+                              type: boolean
+                            uid:
+                              description: The object's UID.
+                              type: string
+                            until:
+                              description: Until when that status is not believed.
+                              format: date-time
+                              type: string
+                          type: object
+                        type: array
                       stampedRef:
                         description: The stamped object, or the current run.
                         properties:

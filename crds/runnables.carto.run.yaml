@@ -349,6 +349,9 @@ spec:
                     rerun:
                       description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                       type: string
+                    resourceRerun:
+                      description: The same for its annotation `rerun.carto.run/RESOURCE`.
+                      type: string
                     sequence:
                       description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                       format: int64

@@ -40,6 +40,10 @@ spec:
           name: Revision
           priority: 1
           type: string
+        - jsonPath: .status.release.id
+          name: Release
+          priority: 1
+          type: string
       name: v1alpha1
       schema:
         openAPIV3Schema:
@@ -591,6 +595,43 @@ spec:
                 ownerUid:
                   description: The UID that the owner had when the UIDs of its objects were recorded. After a restore it has another.
                   type: string
+                release:
+                  description: The release that this owner is on.
+                  properties:
+                    healthySince:
+                      description: When its soak began.
+                      format: date-time
+                      type: string
+                    id:
+                      description: The release's id.
+                      type: string
+                    madeFrom:
+                      description: The sources that it was made from.
+                      items:
+                        properties:
+                          resource:
+                            description: The resource whose template is a ClusterSourceTemplate.
+                            type: string
+                          revision:
+                            description: Its output `revision`. Masked if that comes from a Secret.
+                            type: string
+                          url:
+                            description: Its output `url`. Masked if that comes from a Secret.
+                            type: string
+                        type: object
+                      type: array
+                    name:
+                      description: The name of the owner's Release.
+                      type: string
+                    serial:
+                      description: The number of the owner's move to it.
+                      format: int64
+                      type: integer
+                    since:
+                      description: The time from which `follow.timeout` counts. A pause or a broken soak moves it on.
+                      format: date-time
+                      type: string
+                  type: object
                 resources:
                   description: The blueprint's resources, in its order.
                   items:
@@ -648,6 +689,21 @@ spec:
                       lastApplied:
                         description: Digests of what was applied and what the server made of it, so that a restart writes nothing. Absent where the object holds Secret data.
                         type: string
+                      madeFrom:
+                        description: The sources of its present outputs, or with no outputs, of its last healthy content. Absent where not known.
+                        items:
+                          properties:
+                            resource:
+                              description: The resource whose template is a ClusterSourceTemplate.
+                              type: string
+                            revision:
+                              description: Its output `revision`. Masked if that comes from a Secret.
+                              type: string
+                            url:
+                              description: Its output `url`. Masked if that comes from a Secret.
+                              type: string
+                          type: object
+                        type: array
                       name:
                         description: The resource's name in the blueprint.
                         type: string
@@ -742,6 +798,9 @@ spec:
                                 rerun:
                                   description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                                   type: string
+                                resourceRerun:
+                                  description: The same for its annotation `rerun.carto.run/RESOURCE`.
+                                  type: string
                                 sequence:
                                   description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                                   format: int64
@@ -832,11 +891,33 @@ spec:
                           rerun:
                             description: The last value of the owner's annotation `carto.run/rerun` that was acted on.
                             type: string
+                          resourceRerun:
+                            description: The same for its annotation `rerun.carto.run/RESOURCE`.
+                            type: string
                           sequence:
                             description: The run's place among the resource's runs, from 1. A run that Cartographer made has 0.
                             format: int64
                             type: integer
                         type: object
+                      staleStatuses:
+                        description: The objects whose status names no generation, and has not changed since they were written.
+                        items:
+                          properties:
+                            digest:
+                              description: A digest of the status that the object had when it was written.
+                              type: string
+                            outputsKept:
+                              description: Whether outputs are read from that status. They then keep their sources until it changes, however long that takes.
+                              type: boolean
+                            uid:
+                              description: The object's UID.
+                              type: string
+                            until:
+                              description: Until when that status is not believed.
+                              format: date-time
+                              type: string
+                          type: object
+                        type: array
                       stampedRef:
                         description: The stamped object, or the current run.
                         properties:

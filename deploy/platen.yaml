@@ -212,6 +212,17 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - carto.run
+  resources:
+  - releases
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
   - ""
   resources:
   - events
@@ -254,6 +265,22 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: platen
+  name: platen-releases-reader
+rules:
+- apiGroups:
+  - carto.run
+  resources:
+  - releases
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: platen
   name: platen-tenant
 rules:
 - apiGroups:
@@ -280,6 +307,7 @@ rules:
   resources:
   - deliverables
   - deliverables/status
+  - releases
   - runnables
   - runnables/status
   - workloads

@@ -26,6 +26,9 @@ pub struct Metrics {
     informer_bytes: Family<Labels<1, String>, Gauge>,
     pub runs_created: Counter,
     pub runs_pruned: Family<Labels<1>, Counter>,
+    pub releases_created: Counter,
+    pub release_lead_time: Family<Labels<2, String>, Histogram>,
+    pub release_failures: Family<Labels<2, String>, Counter>,
     ytt_processes: Family<Labels<1>, Counter>,
     ytt_renders: Family<Labels<1>, Counter>,
     rollout_phase: Family<Labels<3, String>, Gauge>,
@@ -47,6 +50,7 @@ impl Metrics {
             };
         }
         let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        let up_to_days: fn() -> Histogram = || Histogram::new(exponential_buckets(1.0, 3.0, 13));
         Self {
             reconciles: metric!("reconciles", "Reconciles, by kind and result"),
             reconcile_duration: metric!(
@@ -62,6 +66,13 @@ impl Metrics {
             informer_bytes: metric!("informer_bytes", "Compressed JSON held in informers, by resource"),
             runs_created: metric!("runs_created", "Runs created"),
             runs_pruned: metric!("runs_pruned", "Runs pruned, by the limit that they exceeded"),
+            releases_created: metric!("releases_created", "Releases made, apart from the copies of stages"),
+            release_lead_time: metric!(
+                "release_lead_time_seconds",
+                "Time from the making of a release until a stage has verified it",
+                Family::new_with_constructor(up_to_days)
+            ),
+            release_failures: metric!("release_failures", "Releases that have failed, by delivery and stage"),
             ytt_processes: metric!("ytt_processes", "ytt processes started, by mode"),
             ytt_renders: metric!("ytt_renders", "Renders by ytt, by result"),
             rollout_phase: metric!("rollout_phase", "1 for the phase that each blueprint's rollout is in"),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use testbed::{ControlPlane, Mark, Process, User, eventually, yaml};
+use testbed::{ControlPlane, Mark, Process, User, becomes, eventually, yaml};
 
 struct Demo {
     plane: ControlPlane,
@@ -26,6 +26,7 @@ fn main() {
     define_a_kind(&demo, &account);
     stamp_three_chains(&demo, &account);
     take_a_bad_edit_back(&demo, &account);
+    promote_a_commit(&demo, &account);
 
     heading("A restart writes nothing");
     let mark = demo.plane.mark();
@@ -87,7 +88,10 @@ fn stamp_three_chains(demo: &Demo, account: &User) {
     heading("A web service in CEL: tests, then a migration, then a Deployment for each region");
     let mark = demo.plane.mark();
     demo.kubectl("apply -f examples/web-service");
-    demo.stand_in_for_the_kubelet();
+    demo.end_job("checkout-test", true);
+    demo.end_job("checkout-migrate", true);
+    demo.come_up("checkout-eu", 1);
+    demo.come_up("checkout-us", 1);
     demo.kubectl("wait --for=condition=Ready workload/checkout");
     demo.kubectl("get workload/checkout --output=wide");
     demo.platen("tree checkout");
@@ -116,6 +120,35 @@ fn take_a_bad_edit_back(demo: &Demo, account: &User) {
     demo.platen("rollout history api --diff");
     println!("\nThe edit, and the way back. Each follows a dry run, which shows that nobody else's field is lost.");
     demo.count(account, mark, 4);
+}
+
+fn promote_a_commit(demo: &Demo, account: &User) {
+    heading("A commit goes from Git through tests and an image to dev, staging and production");
+    demo.kubectl("apply -f examples/promotion");
+    demo.end_job("cart-tests", true);
+    demo.come_up("cart-dev", 1);
+    demo.come_up("cart-staging", 1);
+    demo.end_job("cart-staging-smoke", true);
+    demo.await_verified("cart-staging", "a1b2c3d");
+    demo.platen("release promote cart-production");
+    demo.come_up("cart-production", 1);
+    demo.await_verified("cart-production", "a1b2c3d");
+
+    heading("A bad commit fails its smoke test in staging, which goes back. Production never sees it");
+    demo.kubectl(
+        r#"patch workload/cart --type=merge --patch={"spec":{"source":{"git":{"ref":{"commit":"bad4e5f"}}}}}"#,
+    );
+    demo.end_job("cart-tests", true);
+    demo.come_up("cart-dev", 2);
+    demo.come_up("cart-staging", 2);
+    demo.end_job("cart-staging-smoke", false);
+    demo.come_up("cart-staging", 3);
+    demo.end_job("cart-staging-smoke", true);
+    demo.rest(account);
+    demo.platen("release list cart-staging");
+    demo.platen("release where a1b2c3d");
+    demo.platen("release where bad4e5f");
+    demo.deployment("cart-production", 1);
 }
 
 fn stay_up(demo: &Demo) {
@@ -193,26 +226,46 @@ impl Demo {
         });
     }
 
-    /// Nothing runs here, so this reports what would have: two Jobs in turn, and then the Pods.
-    fn stand_in_for_the_kubelet(&self) {
-        let api = &self.plane.api;
-        let finished = "{startTime: '2030-01-01T00:00:00Z', completionTime: '2030-01-01T00:00:01Z', succeeded: 1,
-            conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
-        let running =
-            "{observedGeneration: 1, replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2}";
-        let (job, deployment) = (("batch/v1", "Job", finished), ("apps/v1", "Deployment", running));
-        for ((api_version, kind, status), part) in
-            [(job, "test"), (job, "migrate"), (deployment, "eu"), (deployment, "us")]
-        {
-            let is_it = |object: &serde_json::Value| {
-                object["metadata"]["name"].to_string().contains(&format!("checkout-{part}"))
-            };
-            let object = eventually(|| {
-                api.list(api_version, kind, "default").into_iter().find(is_it).ok_or(format!("no {kind}"))
-            });
-            println!("Standing in for the kubelet: {kind} {} has come up", object["metadata"]["name"]);
-            api.set_status(&object, yaml(status));
-        }
+    /// Waits for the one unfinished Job whose name starts so, and reports as the Job controller does at its end.
+    fn end_job(&self, prefix: &str, succeeds: bool) {
+        let is_it = |job: &serde_json::Value| {
+            job["metadata"]["generateName"] == format!("{prefix}-") && job["status"].get("conditions").is_none()
+        };
+        let job = eventually(|| {
+            self.plane.api.list("batch/v1", "Job", "default").into_iter().find(is_it).ok_or("no Job".into())
+        });
+        let (word, count, conditions, reason) = if succeeds {
+            (
+                "succeeded",
+                "completionTime: '2030-01-01T00:00:01Z', succeeded: 1",
+                ["SuccessCriteriaMet", "Complete"],
+                "CompletionsReached",
+            )
+        } else {
+            (
+                "failed",
+                "failed: 1",
+                ["FailureTarget", "Failed"],
+                "BackoffLimitExceeded, message: Job has reached the specified backoff limit",
+            )
+        };
+        let conditions =
+            conditions.map(|kind| format!("{{type: {kind}, status: 'True', reason: {reason}}}")).join(", ");
+        println!("Standing in for the kubelet: Job {} has {word}", job["metadata"]["name"]);
+        self.plane.api.set_status(
+            &job,
+            yaml(&format!("{{startTime: '2030-01-01T00:00:00Z', {count}, conditions: [{conditions}]}}")),
+        );
+    }
+
+    /// Waits until a stage has verified the commit.
+    fn await_verified(&self, stage: &str, commit: &str) {
+        let is_it = |release: &serde_json::Value| {
+            release["metadata"]["labels"]["carto.run/deliverable-name"] == stage
+                && release["spec"]["madeFrom"][0]["revision"] == commit
+                && release["status"]["phase"] == "Verified"
+        };
+        becomes(|| self.plane.api.list("carto.run/v1alpha1", "Release", "default").iter().any(is_it), true);
     }
 
     /// Prints the operator's requests for stamped objects, as the API server's audit log has them.

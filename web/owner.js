@@ -14,6 +14,8 @@ import { counted } from "./words.js";
  * @typedef {object} Tree
  * @property {string | null} blueprint
  * @property {string} [revision]
+ * @property {string} [release]
+ * @property {{ summary: string }[]} [commits]
  * @property {import("./dom.js").State} ready
  * @property {string | null} blocker
  * @property {boolean} [behind]
@@ -57,7 +59,8 @@ function draw(id, owner, chain) {
     "div",
     {},
     h("div", { class: "title" }, h("h1", {}, name), badge(tree.ready)),
-    h("p", { class: "dim" }, kindName(kind), ...(namespace === NO_NAMESPACE ? [] : [" in ", h("a", { href: link([], { namespace }) }, namespace)]), blueprint && ", by ", blueprint, tree.revision && `, at revision ${tree.revision}`),
+    h("p", { class: "dim" }, kindName(kind), ...(namespace === NO_NAMESPACE ? [] : [" in ", h("a", { href: link([], { namespace }) }, namespace)]), blueprint && ", by ", blueprint, tree.revision && `, at revision ${tree.revision}`, tree.release && `, on release ${tree.release}`),
+    tree.commits && h("p", { id: "commits", "data-key": "commits" }, tree.commits.map(({ summary }) => `Commit ${summary}.`).join(" ")),
     tree.blocker && h("p", { id: "blocker", "data-key": "blocker", class: `banner is-${tree.ready === "False" ? "False" : "Unknown"}` }, h("strong", {}, "Blocked by "), tree.blocker),
     tree.outputs && card("Outputs", facts(Object.entries(tree.outputs).map(([name, value]) => [name, output(name, value)]))),
     ...selection(tree),

@@ -21,6 +21,7 @@ import { OUTCOMES, duration } from "./words.js";
  * @property {string[]} inputs
  * @property {Record<string, string>} outputs
  * @property {string} [outputsFrom]
+ * @property {{ resource: string, url: string, revision: string }[]} [madeFrom]
  * @property {[string, State][]} runs
  * @property {string} [runsError]
  * @property {{ kind: string } | null} stamps
@@ -61,6 +62,7 @@ export function details(resource, opened, waitsFor, href) {
       ["Template", template && h("a", { href: scoped([], { uses: template }), title: "Who else uses it", "data-key": "template" }, template.replace("/", " "))],
       ["Inputs", resource.inputs.filter((input) => !waitsFor.includes(input)).join(", ")],
       ["Waits for", waitsFor.join(", ")],
+      ["Made from", resource.madeFrom && h("div", { id: "made-from" }, ...resource.madeFrom.map(({ url, revision }) => h("p", {}, h("code", {}, revision), h("span", { class: "dim" }, ` of ${url}`))))],
       ["Its chain", stamps && reference && h("a", { href: ownerLink(stamps.kind, reference.namespace ?? "", reference.name) }, reference.name)],
       ["Objects", items.length > 0 && h("div", { id: "items" }, ...items)],
       ["Outputs", outputs.length > 0 && h("div", { id: "outputs" }, outputsFrom && h("p", { class: "dim" }, `From run ${outputsFrom}`), ...outputs.map(([name, preview]) => h("pre", {}, `${name}:${preview.includes("\n") ? "\n" : " "}${preview}`)))],

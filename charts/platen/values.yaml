@@ -26,6 +26,9 @@ definedGroups: []
 # Unset, it may unless there are namespaces and no definedGroups.
 definesKinds: null
 
+# The servers of other clusters that Deliverables may follow, such as https://build.example.com:6443.
+allowedClusters: []
+
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   # Room for four ytt processes of 512 MiB, so that one which runs away fails alone.

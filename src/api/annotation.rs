@@ -15,9 +15,14 @@ pub const OWNER_NAME: &str = "carto.run/owner-name";
 
 // These go on an owner.
 pub const PAUSED: &str = "carto.run/paused";
+pub const RELEASE: &str = "carto.run/release";
+/// `platen release` sets this beside it, to say who asked and when.
+pub const RELEASE_REQUEST: &str = "carto.run/release-request";
 pub const RERUN: &str = "carto.run/rerun";
+/// The name of a resource follows this.
+pub const RERUN_RESOURCE: &str = "rerun.carto.run/";
 pub const REVISION: &str = "carto.run/revision";
-/// Platen sets this to the part of the status that has to outlast a restore.
+/// Platen sets this to the part of the status that has to outlast a restore. A Release has it too.
 pub const RECORD: &str = "carto.run/record";
 
 // These go on a blueprint.
@@ -45,4 +50,6 @@ pub const RUN_SEQUENCE: &str = "carto.run/run-sequence";
 pub const RUN_DIGEST: &str = "carto.run/run-digest";
 pub const RUN_TEMPLATE: &str = "carto.run/run-template";
 pub const RUN_RERUN: &str = "carto.run/run-rerun";
+pub const RUN_RESOURCE_RERUN: &str = "carto.run/run-resource-rerun";
+pub const RUN_MADE_FROM: &str = "carto.run/run-made-from";
 pub const RUN_SERIES: &str = "carto.run/run-series";

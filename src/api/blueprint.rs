@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    BlueprintStatus, Concurrency, HealthRule, KindDefinition, Lifecycle, RetentionPolicy, RolloutSpec, TemplateKind,
+    BlueprintStatus, Concurrency, HealthRule, KindDefinition, Lifecycle, ReleasePolicy, RetentionPolicy, RolloutSpec,
+    TemplateKind,
 };
 
 /// Selects Workloads, and lists the resources that are stamped for each of them.
@@ -83,6 +84,8 @@ pub struct BlueprintSpec {
     /// With this, edits to the blueprint and its templates are planned, reach owners in waves, and stop where
     /// health drops. Without it, they reach every owner at once.
     pub rollout: Option<RolloutSpec>,
+    /// With this, each finished change of one resource becomes a Release, which Deliverables can follow.
+    pub release: Option<ReleasePolicy>,
 }
 
 impl BlueprintSpec {

@@ -42,6 +42,8 @@ pub enum ConditionType {
     ResourcesSubmitted,
     ResourcesHealthy,
     StampedObjectCondition,
+    ReleaseReady,
+    UpstreamReady,
 
     // A resource has these.
     ResourceSubmitted,
@@ -100,6 +102,10 @@ impl Conditions {
         self.ready().map_or(ConditionStatus::Unknown, |ready| ready.status)
     }
 
+    pub fn is_true(&self, kind: &ConditionType) -> bool {
+        self.get(kind).is_some_and(|condition| condition.status == ConditionStatus::True)
+    }
+
     pub fn ready_has_reason(&self, reason: &Reason) -> bool {
         self.ready().is_some_and(|ready| ready.reason == *reason)
     }
@@ -110,8 +116,10 @@ impl Conditions {
 
     /// An owner's conditions that say whether its objects could be stamped, whatever their health.
     pub fn about_stamping(&self) -> impl Iterator<Item = &Condition> {
-        use ConditionType::{Ready, ResourcesHealthy, StampedObjectCondition};
-        self.0.iter().filter(|condition| !matches!(condition.kind, Ready | ResourcesHealthy | StampedObjectCondition))
+        use ConditionType::{Ready, ReleaseReady, ResourcesHealthy, StampedObjectCondition, UpstreamReady};
+        self.0.iter().filter(|condition| {
+            !matches!(condition.kind, Ready | ResourcesHealthy | StampedObjectCondition | ReleaseReady | UpstreamReady)
+        })
     }
 
     /// The condition that says why not all of an owner's objects could be stamped.
@@ -121,6 +129,10 @@ impl Conditions {
 
     pub fn push(&mut self, condition: Condition) {
         self.0.push(condition);
+    }
+
+    pub fn take_ready(&mut self) -> Option<Condition> {
+        self.0.pop_if(|last| last.kind == ConditionType::Ready)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Condition> {

@@ -18,6 +18,7 @@ pub fn crds() -> Vec<Value> {
         ClusterSupplyChain::crd(),
         ClusterTemplate::crd(),
         Deliverable::crd(),
+        Release::crd(),
         Runnable::crd(),
         Workload::crd(),
     ];
@@ -27,10 +28,16 @@ pub fn crds() -> Vec<Value> {
 fn finish(kind: &str, mut crd: Value) -> Value {
     let version = &mut crd["spec"]["versions"][0];
     version["additionalPrinterColumns"] = columns(kind).into();
+    if kind == RELEASE_KIND {
+        // Only the operator writes a Release, so one request may as well set all of it.
+        version["subresources"] = json!({});
+    }
     let root = &mut version["schema"]["openAPIV3Schema"];
     drop_serde_artifacts(root);
     root["description"] = root["properties"]["spec"]["description"].clone();
-    if let Some(Value::Object(status)) = root.pointer_mut("/properties/status/properties") {
+    if let Some(Value::Object(status)) =
+        root.pointer_mut("/properties/status/properties").filter(|_| kind != RELEASE_KIND)
+    {
         status.retain(|field, _| status_fields(kind).contains(&field.as_str()));
     }
     rules::attach(kind, &mut root["properties"]["spec"]);
@@ -75,6 +82,7 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "formerBlueprint",
             "revision",
             "move",
+            "release",
         ],
         "Deliverable" => &[
             "observedGeneration",
@@ -89,6 +97,8 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "formerBlueprint",
             "revision",
             "move",
+            "release",
+            "pendingRelease",
         ],
         "Runnable" => {
             &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory", "ownerUid"]
@@ -114,14 +124,17 @@ fn columns(kind: &str) -> Vec<Value> {
             ("Stable-Since", r".metadata.annotations.carto\.run/stable-since"),
             ("Stopped", r".metadata.annotations.carto\.run/stopped"),
         ],
+        RELEASE_KIND => &[("ID", ".spec.id"), ("Commit", ".spec.madeFrom[0].revision"), ("Phase", ".status.phase")],
         "ClusterRunTemplate" => &[STAMPS],
         _ => &[STAMPS, ("Lifecycle", ".spec.lifecycle")],
     };
     let age = json!({ "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" });
     let wide: &[(&str, &str, &str)] = match kind {
-        "Workload" | "Deliverable" => {
-            &[("URL", "string", ".status.outputs.url"), ("Revision", "string", ".status.revision")]
-        }
+        "Workload" | "Deliverable" => &[
+            ("URL", "string", ".status.outputs.url"),
+            ("Revision", "string", ".status.revision"),
+            ("Release", "string", ".status.release.id"),
+        ],
         "ClusterSupplyChain" | "ClusterDelivery" => &[
             ("Updated", "integer", ".status.rollout.owners.updated"),
             ("Failing", "integer", ".status.rollout.owners.failing"),

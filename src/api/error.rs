@@ -18,6 +18,9 @@ pub enum ReadError {
     Unwatchable { resource: String, cause: ApiError },
     #[error("too large resource version: {0} was not reached within {seconds} s", seconds = Self::VERSION_WAIT.as_secs())]
     VersionTooLarge(String),
+    /// The text quotes nothing of the kubeconfig.
+    #[error("{0}")]
+    BadKubeconfig(String),
     #[error(transparent)]
     Api(#[from] ApiError),
 }

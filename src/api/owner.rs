@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Status;
+use super::{Follow, Status};
 
 /// What an application team wants built. The ClusterSupplyChain that selects it says how.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,8 @@ pub struct WorkloadSpec {
 pub struct DeliverableSpec {
     #[serde(flatten)]
     pub common: OwnerSpec,
+    /// Makes this Deliverable a stage, which runs the releases of a Workload or of an earlier stage.
+    pub follow: Option<Follow>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -83,6 +83,16 @@ pub enum Reason {
     Complete,
     EditPending,
 
+    // An owner is not on the release that it should be on, or cannot see those of its upstream.
+    WaitingForRelease,
+    InvalidRelease,
+    ReleaseFailed,
+    ReleaseRefused,
+    UpstreamNotFound,
+    UpstreamUnreachable,
+    UpstreamCycle,
+    KubeconfigRefused,
+
     // A defined kind is not served, or not as its chain now defines it.
     BreakingChange,
     KindConflict,

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::{DEFAULT_GROUP, DEFAULT_VERSION, GROUP, OwnerKind, REVISION_KIND, TemplateKind};
+use super::{DEFAULT_GROUP, DEFAULT_VERSION, GROUP, OwnerKind, RELEASE_KIND, REVISION_KIND, TemplateKind};
 
 pub const MAX_RESOURCES: usize = 100;
 const MAX_INPUTS: usize = 32;
@@ -24,6 +24,10 @@ pub fn attach(kind: &str, spec: &mut Value) {
         template(spec, template_kind);
     } else if kind == REVISION_KIND {
         spec.rule("self == oldSelf", "a revision cannot be changed: edit the blueprint or its templates");
+    } else if kind == RELEASE_KIND {
+        spec.rule("self == oldSelf", "a Release cannot be changed");
+    } else if kind == "Deliverable" {
+        follow(spec.at("follow"));
     } else if kind == "Runnable" {
         spec.at("runTemplateRef.name").set("minLength", 1);
         retention(spec.at("retentionPolicy"));
@@ -52,6 +56,7 @@ fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
     owner_field_terms(spec.at("selectorMatchFields"), owner);
     params(spec.at("params"));
     rollout(spec.at("rollout"));
+    spec.at("release.resource").set("minLength", 1).set("maxLength", MAX_NAME);
     spec.at("outputs").set("maxProperties", MAX_OUTPUTS);
     unique_names(&mut spec.at("variables"));
     let mut reads = spec.at("reads");
@@ -115,11 +120,29 @@ fn rollout(mut rollout: SchemaNode) {
     unique_names(&mut rollout.at("waves"));
     rollout.at("waves.[].name").set("minLength", 1).set("maxLength", 63);
     terms(rollout.at("waves.[].selector.matchExpressions"));
-    let duration =
-        pattern_with_hint("give a duration such as 500ms, 90s, 15m, 2h or 1d", "^([0-9]{1,5}(ms|s|m|h|d))+$");
     for field in ["timeout", "quietPeriod", "waves.[].soak"] {
-        rollout.at(field).set("pattern", &duration);
+        duration(rollout.at(field));
     }
+}
+
+fn follow(mut follow: SchemaNode) {
+    follow
+        .rule("has(self.workload) != has(self.deliverable)", "give exactly one of workload and deliverable")
+        .rule("!has(self.kind) || has(self.workload)", "kind goes beside workload");
+    let name = pattern_with_hint("give the name of an object", "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$");
+    for field in ["workload", "deliverable", "namespace", "kubeconfigSecret"] {
+        follow.at(field).set("maxLength", MAX_NAME).set("pattern", &name);
+    }
+    let kind = pattern_with_hint("give a kind such as WebApp", r"^[A-Z][A-Za-z0-9]{0,62}(\.[-.a-z0-9]{1,63})?$");
+    follow.at("kind").set("pattern", kind);
+    for field in ["soak", "timeout"] {
+        duration(follow.at(field));
+    }
+}
+
+fn duration(mut field: SchemaNode) {
+    let hint = "give a duration such as 500ms, 90s, 15m, 2h or 1d";
+    field.set("pattern", pattern_with_hint(hint, "^([0-9]{1,5}(ms|s|m|h|d))+$"));
 }
 
 type InputSort = (&'static str, TemplateKind);

@@ -9,7 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Condition, ConditionStatus, Conditions, OwnerKind, OwnerMove, RolloutStatus, lenient};
+use super::{
+    Condition, ConditionStatus, Conditions, OwnerKind, OwnerMove, OwnerRelease, PendingRelease, RolloutStatus,
+    SourceRevision, StaleStatus, lenient,
+};
 
 /// What Platen last observed.
 // One type serves every kind of owner; each CRD keeps the fields that its kind uses.
@@ -35,6 +38,12 @@ pub struct Status {
     /// The owner's last move from one revision to another.
     #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
     pub last_move: Option<Box<OwnerMove>>,
+    /// The release that this owner is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Box<OwnerRelease>>,
+    /// Where the upstream is in another cluster, a newer release that is verified there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_release: Option<Box<PendingRelease>>,
     /// The blueprint's resources, in its order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
@@ -71,24 +80,34 @@ impl Status {
         lenient::read(stored)
     }
 
-    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom` and `ownerUid` alone are not worth
-    /// a write.
+    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom`, `ownerUid` and the end of a doubt
+    /// are not worth a write by themselves. Nor is the first lineage, which an upgrade brings and an older CRD drops.
     pub fn is_news_after(&self, stored: &Self) -> bool {
-        let has_other_render_cache =
-            self.resources.iter().zip(&stored.resources).any(|(new, old)| new.rendered_from != old.rendered_from);
-        if has_other_render_cache || self.owner_uid != stored.owner_uid {
-            self.without_bookkeeping() != stored.without_bookkeeping()
-        } else {
-            self != stored
+        if self == stored {
+            return false;
         }
-    }
-
-    fn without_bookkeeping(&self) -> Self {
-        let mut status = Self { owner_uid: None, ..self.clone() };
-        for resource in &mut status.resources {
-            resource.rendered_from = None;
+        let is_untraced = self.release.is_none() && stored.resources.iter().all(|it| it.made_from.is_empty());
+        let differs_in_bookkeeping = |(new, old): (&ResourceStatus, &ResourceStatus)| {
+            new.rendered_from != old.rendered_from
+                || new.stale_statuses != old.stale_statuses
+                || (is_untraced && !new.made_from.is_empty())
+        };
+        if self.owner_uid == stored.owner_uid
+            && !self.resources.iter().zip(&stored.resources).any(differs_in_bookkeeping)
+        {
+            return true;
         }
-        status
+        let mut news = Self { owner_uid: stored.owner_uid.clone(), ..self.clone() };
+        for (new, old) in news.resources.iter_mut().zip(&stored.resources) {
+            new.rendered_from.clone_from(&old.rendered_from);
+            if is_untraced {
+                new.made_from.clear();
+            }
+            if is_untraced || new.stale_statuses.is_empty() {
+                new.stale_statuses.clone_from(&old.stale_statuses);
+            }
+        }
+        news != *stored
     }
 
     pub fn blueprint_ref(&self) -> Option<&BlueprintRef> {
@@ -218,6 +237,12 @@ pub struct ResourceStatus {
     /// What this resource gives to later ones.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<OutputStatus>,
+    /// The sources of its present outputs, or with no outputs, of its last healthy content. Absent where not known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub made_from: Vec<SourceRevision>,
+    /// The objects whose status names no generation, and has not changed since they were written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stale_statuses: Vec<StaleStatus>,
     /// `ResourceSubmitted`, `Healthy` and `Ready`.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     #[schemars(with = "Vec<Condition>")]
@@ -385,6 +410,9 @@ pub struct RunRecord {
     /// The last value of the owner's annotation `carto.run/rerun` that was acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rerun: Option<String>,
+    /// The same for its annotation `rerun.carto.run/RESOURCE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_rerun: Option<String>,
     /// How it ended, when last seen.
     pub outcome: RunOutcome,
     /// Whether it has a TTL, so that its deletion is no request to retry it.

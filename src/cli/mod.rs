@@ -14,6 +14,7 @@ mod nulls;
 mod output;
 #[cfg(test)]
 mod reference;
+mod release;
 mod render;
 mod rollout;
 mod run;
@@ -69,6 +70,9 @@ enum Command {
     /// Follow and steer the rollout of a supply chain's or a delivery's edits
     #[command(subcommand)]
     Rollout(Box<rollout::Verb>),
+    /// See which release runs where, promote one, or go back
+    #[command(subcommand)]
+    Release(Box<release::Verb>),
     /// Serve a web page and a read-only JSON API
     Dashboard(dashboard::Args),
     /// Move a cluster over from Cartographer, or back
@@ -150,6 +154,7 @@ pub async fn main() -> ExitCode {
         Command::Diff(args) => diff::run(args).await,
         Command::Tree(args) => tree::run(args).await.map(done),
         Command::Rollout(verb) => rollout::run(*verb).await,
+        Command::Release(verb) => release::run(*verb).await,
         Command::Dashboard(args) => dashboard::run(args).await.map(done),
         Command::Completion { shell } => {
             let mut script = Vec::new();

@@ -11,9 +11,10 @@ use serde_json::{Map, Value, json};
 use super::files::{self, FileArgs};
 use super::output::{Format, print, printable};
 use super::{YttArgs, exit_code};
-use crate::api::OwnerKind;
+use crate::api::{OwnerKind, Reason};
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
+use crate::engine::release::ReleaseInput;
 use crate::engine::status::FailureSource;
 use crate::executor::Offline;
 use crate::object::{choose, meta, yaml};
@@ -22,7 +23,8 @@ use crate::object::{choose, meta, yaml};
 pub struct Args {
     #[command(flatten)]
     files: FileArgs,
-    /// What a live object would have produced: RESOURCE.url=VALUE, or another of its outputs. Repeatable
+    /// What a live object would have produced: RESOURCE.url=VALUE, or another of its outputs. For a stage,
+    /// release.OUTPUT=VALUE. Repeatable
     #[arg(long, value_name = "RESOURCE.OUTPUT=VALUE", value_parser = parse_output)]
     output_of: Vec<(String, String, Value)>,
     /// The namespace of owners that name none
@@ -83,8 +85,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
                 }
                 Err(failure) => {
                     is_complete = false;
-                    let place = if failure.origin == Some(FailureSource::Selector) { " among the files" } else { "" };
-                    report(failure.message + place);
+                    let advice = match (&failure.origin, &failure.reason) {
+                        (Some(FailureSource::Selector), _) => " among the files",
+                        (_, Reason::WaitingForRelease) => ": supply its outputs with --output-of release.OUTPUT=VALUE",
+                        _ => "",
+                    };
+                    report(failure.message + advice);
                 }
             }
             for (resource, output) in rendered_resource.awaited {
@@ -109,7 +115,7 @@ fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<Ha
     let mut supplied: HashMap<String, Map<String, Value>> = HashMap::new();
     for (resource, output, value) in flags {
         let named: Vec<_> = resources.iter().filter(|(_, known)| known.name == resource).collect();
-        if named.is_empty() {
+        if named.is_empty() && resource != ReleaseInput::NAME {
             let help = choose(&resource, resources.iter().map(|(_, known)| &*known.name));
             bail!("--output-of: no blueprint has a resource [{resource}]: {help}");
         }
@@ -121,8 +127,11 @@ fn supplied(flags: Vec<(String, String, Value)>, catalog: &Catalog) -> Result<Ha
             .chain(inline)
             .flat_map(|it| it.output_names());
         let outputs: BTreeSet<&str> = own.chain(["url", "revision", "image", "config"]).collect();
-        // A loop's outputs are by key.
-        if !outputs.contains(&*output) && named.iter().all(|(_, known)| known.for_each.is_none()) {
+        // A loop's outputs are by key, and those of a release are another blueprint's.
+        if resource != ReleaseInput::NAME
+            && !outputs.contains(&*output)
+            && named.iter().all(|(_, known)| known.for_each.is_none())
+        {
             bail!(
                 "--output-of: resource [{resource}] has no output [{output}]: {}",
                 choose(&output, outputs.iter().copied())

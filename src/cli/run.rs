@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 use super::{ClusterArgs, YttArgs, terminated};
 use crate::api::{OwnerKind, duration};
 use crate::cluster::cache::{DeclaredKind, MissPolicy};
-use crate::cluster::{Election, LeaseDeadline};
+use crate::cluster::{Election, LeaseDeadline, ServerUrl};
 use crate::operator::{self, Operator, Scope, Settings, Threads};
 
 /// With the standby's next look at the lease, a handover stays within 5 s.
@@ -52,6 +52,9 @@ pub struct Args {
     #[arg(long, num_args = 0..=1, require_equals = true, default_value_t = true, default_missing_value = "true", action = clap::ArgAction::Set, help_heading = "Scope")]
     restore_records: bool,
 
+    /// The server of another cluster that Deliverables may follow, by a kubeconfig of their own. Repeatable
+    #[arg(long = "allow-cluster", value_name = "URL", value_delimiter = ',', help_heading = "Scope")]
+    allowed_clusters: Vec<ServerUrl>,
     /// What to do for a kind that --cache-kind does not declare
     #[arg(long, value_name = "POLICY", default_value = "backfill", help_heading = "Cache")]
     cache_miss_policy: MissPolicy,
@@ -166,6 +169,7 @@ impl Args {
             instance_workers: self.max_concurrent_instances,
             scope,
             keeps_records: self.restore_records,
+            allowed_clusters: self.allowed_clusters,
             miss_policy: self.cache_miss_policy,
             declared_kinds: self.cache_kinds,
             idle_timeout: self.cache_idle_timeout,

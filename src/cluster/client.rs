@@ -55,6 +55,12 @@ impl Client {
         })
     }
 
+    /// A client whose watches run where those of this one do.
+    pub(super) fn for_another_cluster(&self, config: kube::Config, timeout: Duration) -> Result<Self, SetupError> {
+        let _home = self.transport.home.enter();
+        Self::new(config, timeout)
+    }
+
     pub fn default_namespace(&self) -> &str {
         self.transport.default_namespace()
     }

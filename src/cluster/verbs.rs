@@ -12,6 +12,7 @@ use crate::api::{ApiError, FIELD_MANAGER};
 use crate::object::{Key, Kind, Version, meta, parse_content};
 
 const JSON: &str = "application/json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
 const JSON_PATCH: &str = "application/json-patch+json";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -160,9 +161,15 @@ impl Client {
         text: Option<&str>,
     ) -> Result<Reply, ApiError> {
         let patch = json!({ "metadata": { "resourceVersion": version.to_string(), "annotations": { name: text } } });
-        let request =
-            ApiRequest::to_object("patch", Method::PATCH, kind, key)?.body("application/merge-patch+json", &patch);
+        let request = ApiRequest::to_object("patch", Method::PATCH, kind, key)?.body(MERGE_PATCH, &patch);
         self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-record"))).await
+    }
+
+    /// Merges annotations that a person has asked for. It has a field manager of its own for the same reason.
+    pub async fn annotate_by_command(&self, kind: &Kind, key: &Key, annotations: &Value) -> Result<(), ApiError> {
+        let patch = json!({ "metadata": { "annotations": annotations } });
+        let request = ApiRequest::to_object("patch", Method::PATCH, kind, key)?.body(MERGE_PATCH, &patch);
+        self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-command"))).await.map(drop)
     }
 
     /// Adds or removes one finalizer of an object, if that is still at `version`, and removes those of `former`. It has
@@ -193,6 +200,13 @@ impl Client {
         let reply =
             self.create(&kind, "", &json!({ "spec": { "resourceAttributes": attributes } }), WriteMode::Real).await?;
         Ok(parse_content(&reply.body, &kind)["status"]["allowed"] == true)
+    }
+
+    /// The name that the server knows this client by.
+    pub async fn who_am_i(&self) -> Result<String, ApiError> {
+        let kind = Kind::known("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", false, false);
+        let reply = self.create(&kind, "", &json!({}), WriteMode::Real).await?;
+        Ok(meta::text(&parse_content(&reply.body, &kind)["status"]["userInfo"]["username"]).into())
     }
 
     /// Replaces the whole status, if the object is still at `version`.

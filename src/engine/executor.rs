@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::Precondition;
 use super::program::{YttProgram, matches_labels};
-use crate::api::{ApiError, InventoryEntry, LabelSelector, OwnerKind, ReadError};
+use crate::api::{ApiError, InventoryEntry, LabelSelector, OwnerKind, RELEASE_KIND, ReadError};
 use crate::language::Context;
 use crate::object::{Digest, Key, Kind, LiveObject, OwnerKey, Snapshot, Version};
 
@@ -31,6 +31,11 @@ pub trait Executor: Sync {
     fn run_ytt<'a>(&'a self, call: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>>;
 
     fn perform<'a>(&'a self, action: Action<'a>) -> BoxFuture<'a, Result<ActionResult, ApiError>>;
+
+    /// Writes a Release of this owner, with the operator's own rights. Only an executor that reconciles is asked to.
+    fn write_release<'a>(&'a self, _: &'a Key, _: Operation<'a>) -> BoxFuture<'a, Result<Arc<Snapshot>, ApiError>> {
+        Box::pin(async { Err(ApiError::NotLeading) })
+    }
 
     /// Says how much memory the evaluation may come to take, and lets other work run. If the answer is false, the
     /// evaluation has to end with `Requeue::Wait`, and begins again when there is room for it.
@@ -164,6 +169,14 @@ pub enum ReadRequest<'a> {
     Owner(&'a OwnerKey),
     /// The metadata of another owner, as the server has it now.
     FreshOwner(&'a OwnerKey),
+    /// Another owner, if a cache has it.
+    CachedOwner(&'a OwnerKey),
+    /// The Releases of this owner or of another, with the operator's own rights.
+    Releases(&'a OwnerKey),
+    /// A Release as the server has it now. With no account, it is read with the operator's own rights.
+    FreshRelease { key: &'a Key, account: Option<&'a Key> },
+    /// The Releases of an owner in the cluster that this Secret has the kubeconfig of. That is never waited for.
+    RemoteReleases { of: &'a OwnerKey, secret: &'a Snapshot },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -256,6 +269,11 @@ impl WatchKey {
 
     pub fn object(kind: &Kind, key: &Key) -> Self {
         Self(Digest::of(&(kind.group(), &kind.name, &key.namespace, &key.name)))
+    }
+
+    /// The Releases of an owner, in whichever cluster.
+    pub fn releases(of: &OwnerKey) -> Self {
+        Self(Digest::of(&(RELEASE_KIND, of.kind.group(), of.kind.name(), &of.key.namespace, &of.key.name)))
     }
 
     /// Any object of a kind in a namespace.

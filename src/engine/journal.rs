@@ -1,6 +1,7 @@
 //! What one evaluation did and noticed: for events, logs, metrics and the commands.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -18,6 +19,8 @@ pub struct Journal {
     /// The UIDs of the objects whose deletion got no reply. Each may have gone all the same.
     pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
     pub warnings: Vec<Event>,
+    /// There is one for each Release that was made, taken or judged. They are sent whatever the status comes to.
+    pub release_events: Vec<Event>,
     /// The fields that the server has dropped from the object at hand, once it has been sent that.
     pub dropped_fields: Option<BTreeSet<String>>,
     pub metric_events: Vec<MetricEvent>,
@@ -61,6 +64,12 @@ impl ObjectChange {
     /// A deleted object is only named: nothing says any more whether it held Secret data.
     pub fn deletion(object: StampedRef, uid: &str, cause: WriteCause) -> Self {
         Self { deleted_uid: Some(uid.into()), ..Self::without_content(ChangeVerb::Deleted, object, cause) }
+    }
+
+    /// Whether it is a patch of more than metadata.
+    pub fn is_a_rewrite(&self) -> bool {
+        let is_content = |path: &String| !path.starts_with("/metadata/");
+        self.verb == ChangeVerb::Patched && self.paths.as_ref().is_none_or(|paths| paths.iter().any(is_content))
     }
 
     pub fn without_content(verb: ChangeVerb, object: StampedRef, cause: WriteCause) -> Self {
@@ -145,12 +154,22 @@ impl WriteCause {
 }
 
 /// Something that the metrics count.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum MetricEvent {
     Decision(&'static str),
     RunCreated,
     /// The text is the limit that the run exceeded.
     RunPruned(&'static str),
+    ReleaseCreated,
+    ReleaseVerified {
+        delivery: String,
+        stage: i64,
+        lead_time: Duration,
+    },
+    ReleaseFailed {
+        delivery: String,
+        stage: i64,
+    },
 }
 
 /// What one resource renders, or why it or its whole owner renders nothing.

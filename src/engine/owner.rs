@@ -1,5 +1,7 @@
 //! An owner as one evaluation reads it: its spec, its params and its last status.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,6 +20,9 @@ pub struct Owner {
     pub status: Status,
     /// The owner's annotation `carto.run/record`, which templates do not see.
     pub record: Option<Box<Record>>,
+    /// The annotations that ask for a release, or for one resource to run again. Templates do not see these either, or
+    /// asking would change what others render.
+    pub requests: BTreeMap<String, String>,
     /// What its spec takes in memory. Past the limit, the spec is left out.
     pub memory: usize,
 }
@@ -31,6 +36,7 @@ impl Owner {
         }
         let id = OwnerKey { kind, key: meta::key(&object) };
         let record = Record::take(&mut object, &id).map(Box::new);
+        let requests = take_requests(&mut object);
         let mut status = Status::of_owner(kind, status);
         if status.cleanup.is_none() && status.owner_uid.as_deref() != Some(meta::uid(&object)) {
             // It may have been restored into another namespace. Its objects were all in its own, and have come along.
@@ -39,6 +45,7 @@ impl Owner {
         Self {
             id,
             record,
+            requests,
             memory,
             version: meta::version(&object),
             params: params_of(kind, &object["spec"]),
@@ -123,6 +130,20 @@ impl Owner {
             || given(kro::RECONCILE).filter(|(_, value)| self.id.kind.is_defined() && kro::is_suspended(value));
         given(annotation::PAUSED).filter(|(_, value)| *value == "true").or_else(of_kro)
     }
+}
+
+fn take_requests(object: &mut Value) -> BTreeMap<String, String> {
+    let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") else { return BTreeMap::new() };
+    let is_a_request = |key: &str| {
+        matches!(key, annotation::RELEASE | annotation::RELEASE_REQUEST) || key.starts_with(annotation::RERUN_RESOURCE)
+    };
+    let requests = annotations.iter().filter(|(key, _)| is_a_request(key));
+    let requests = BTreeMap::from_iter(requests.map(|(key, value)| (key.clone(), meta::text(value).into())));
+    annotations.retain(|key, _| !requests.contains_key(key));
+    if annotations.is_empty() && !requests.is_empty() {
+        meta::take(object, "annotations");
+    }
+    requests
 }
 
 /// Each field of an instance's spec is a param.

@@ -74,10 +74,11 @@ fn is_the_same(owner: &Owner, object: &Value) -> bool {
     let now = Owner::new(owner.id.kind, object.clone()).restored();
     let decided =
         |owner: &Owner| Status { inventory: Vec::new(), conditions: Conditions::default(), ..owner.status.clone() };
-    now.object() == owner.object() && decided(&now) == decided(owner)
+    now.object() == owner.object() && now.requests == owner.requests && decided(&now) == decided(owner)
 }
 
-fn of_origins<'a>(origins: &[Origin], account: &'a Key) -> impl Iterator<Item = Precondition<'a>> {
+/// The objects that something was read from.
+pub fn of_origins<'a>(origins: &[Origin], account: &'a Key) -> impl Iterator<Item = Precondition<'a>> {
     origins.iter().filter(|origin| !origin.is_fresh).map(|origin| Precondition::origin(origin, account))
 }
 

@@ -13,7 +13,7 @@ use super::render_cache::RenderCacheEntry;
 use super::retry::{Backoff, Retry};
 use super::rollout::Admission;
 use super::stamp::{ObjectState, Passwords};
-use crate::api::{InventoryEntry, RunRecord};
+use crate::api::{InventoryEntry, RunRecord, StaleStatus};
 use crate::object::{Digest, Snapshot, Version};
 
 #[derive(Default)]
@@ -28,6 +28,7 @@ pub struct OwnerState {
     pub(super) selected: Option<SelectedObject>,
     pub(super) orphans: OrphanState,
     pub(super) finalization: Option<Box<FinalizationState>>,
+    pub(super) release: Option<Box<ReleaseState>>,
     pub requeues: RequeueState,
     /// Whether the owner was seen being deleted with `--cascade=orphan`.
     pub leaves_its_objects: bool,
@@ -45,6 +46,11 @@ impl OwnerState {
         if version != self.version {
             self.orphans.hasten();
             self.resources.hasten();
+            if let Some(ReleaseState { writes, tidying, upstream_reads, .. }) = self.release.as_deref_mut() {
+                for retry in [writes, tidying, upstream_reads] {
+                    retry.hasten();
+                }
+            }
         }
         self.version = version;
     }
@@ -57,6 +63,7 @@ impl OwnerState {
         self.requeues = RequeueState { backoff, ..RequeueState::default() };
         self.resources.visit(|resource| {
             resource.is_patched = false;
+            resource.stale_status = None;
             resource.dropped_fields = None;
         });
     }
@@ -110,6 +117,18 @@ pub struct FinalizationState {
     /// The objects that the server has said are gone.
     pub gone: BTreeSet<ObjectId>,
     pub has_searched_for_strays: bool,
+}
+
+#[derive(Default)]
+pub struct ReleaseState {
+    /// The last failure to make, take or judge a Release.
+    pub writes: Retry,
+    /// The last failure to prune or repair one.
+    pub tidying: Retry,
+    /// The last failure to read a Release of the upstream as the owner's account.
+    pub upstream_reads: Retry,
+    /// A digest of that account, and of the upstream's newest Release when the account could last read one.
+    pub readable: Option<Digest>,
 }
 
 /// The object that a Runnable selects.
@@ -178,6 +197,8 @@ pub struct ResourceState {
     pub run: Option<Box<RunRecord>>,
     /// Whether the object was patched since the status was stored. Secret data has no digest that would tell.
     pub is_patched: bool,
+    /// The doubt that began with the last write, until the status has it.
+    pub stale_status: Option<Box<StaleStatus>>,
     /// The fields that the server has dropped, if it has been sent the object since the status was stored.
     pub dropped_fields: Option<Box<[String]>>,
     /// The generated keys of a Secret that has been deleted to be replaced, until its successor has them.

@@ -12,7 +12,7 @@ use super::large::LARGE;
 use super::{LargeEvaluations, SharedReads, WatchHandles, Watchlist, Worker, now, password, reads};
 use crate::api::{ApiError, InventoryEntry, ReadError, Status, kro};
 use crate::cluster::cache::{Cache, CacheReader, Informer};
-use crate::cluster::{Client, Discovery, ListQuery, Reply, WriteMode};
+use crate::cluster::{Client, Discovery, ListQuery, RemoteClusters, Reply, WriteMode};
 use crate::engine::{
     Action, ActionResult, BoxFuture, EvaluationOptions, EvaluationResult, Executor, Mode, Moment, ObjectQuery,
     Operation, Precondition, ReadRequest, Versions, WatchKey, YttCall, YttFailure,
@@ -37,6 +37,7 @@ pub struct Services {
     pub watchlist: Arc<Watchlist>,
     pub owners: CachedOwners,
     pub reads: SharedReads,
+    pub remotes: RemoteClusters,
     pub large: LargeEvaluations,
     pub options: EvaluationOptions,
     /// How often to look again at what has no informer.
@@ -113,6 +114,9 @@ impl<'a> Live<'a> {
         for informer in of_former.iter().filter(is_named) {
             used.hold(informer);
         }
+        if evaluated.status.is_ok() {
+            held.remote = None;
+        }
         held.renew(used, evaluated.is_complete, self.owner, &self.services.watchlist);
         Reminders { due: has_read_directly.then(|| now().after_about(self.services.live_interval)), awaited }
     }
@@ -154,6 +158,13 @@ impl<'a> Live<'a> {
             ReadRequest::Selected { kind, key, account } => {
                 return parsed(self.client(Some(account))?.get_or_list(kind, key).await?, kind, Detail::Content);
             }
+            ReadRequest::Releases(of) => (releases(), &*of.key.namespace, None),
+            ReadRequest::FreshRelease { key, account } => {
+                let kind = Kind::release();
+                return parsed(self.client(account)?.get_or_list(&kind, key).await?, &kind, Detail::Stamped);
+            }
+            ReadRequest::RemoteReleases { of, secret } => return self.remote_releases(of, secret).await,
+            ReadRequest::CachedOwner(owner) => return Ok(Vec::from_iter((self.services.owners)(owner))),
             ReadRequest::Owner(owner) if let Some(cached) = (self.services.owners)(owner) => return Ok(vec![cached]),
             ReadRequest::Owner(OwnerKey { kind, key }) | ReadRequest::FreshOwner(OwnerKey { kind, key }) => {
                 let kind = match self.services.discovery.of_owners(&self.services.client, *kind).await {
@@ -190,6 +201,13 @@ impl<'a> Live<'a> {
         Ok(found)
     }
 
+    async fn remote_releases(&self, of: &OwnerKey, secret: &Snapshot) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+        let Services { remotes, client, .. } = self.services;
+        let watch = remotes.watch(client, secret, releases().within(&*of.key.namespace)).await;
+        let watch = watch.map_err(|error| ReadError::BadKubeconfig(error.to_string()))?;
+        self.usage.lock().used.remote.insert(watch).owned_by(of)
+    }
+
     /// A large evaluation goes on only in its turn.
     fn has_room(&self, bytes: usize) -> bool {
         if bytes <= LARGE {
@@ -214,6 +232,8 @@ impl<'a> Live<'a> {
             ReadRequest::Fresh { .. }
             | ReadRequest::Selected { .. }
             | ReadRequest::FreshOwner(_)
+            | ReadRequest::FreshRelease { .. }
+            | ReadRequest::RemoteReleases { .. }
             | ReadRequest::LeftByKro { .. }
             | ReadRequest::Namespace(_) => true,
             ReadRequest::Owner(owner) => (self.services.owners)(owner).is_none(),
@@ -232,6 +252,7 @@ impl<'a> Live<'a> {
                 return self.read_as_tenant(reader, query, account, afresh).await;
             }
             ReadRequest::Owned { namespace, .. } => return reader.owned_by(self.owner, namespace).await,
+            ReadRequest::Releases(of) => return reader.owned_by(of, &of.key.namespace).await,
             _ => return reader.list(&self.owner.key.namespace, Version::ANY).await,
         };
         reader.include(self.owner).await?;
@@ -286,22 +307,38 @@ impl<'a> Live<'a> {
 
     async fn act(&self, action: Action<'_>) -> Result<ActionResult, ApiError> {
         let Action { kind, key, account, operation, is_dry_run } = action;
-        let tenant = self.client(Some(account))?;
-        let reader = self.services.cache.reader(self.stamped(kind), &key.namespace, || Ok(tenant.clone()));
+        let mode = if is_dry_run { WriteMode::DryRun } else { WriteMode::Real };
+        self.write(&self.client(Some(account))?, self.stamped(kind), key, operation, mode).await
+    }
+
+    /// Sends a write, and has the informer of `query` take the reply.
+    async fn write(
+        &self,
+        client: &Client,
+        query: ListQuery,
+        key: &Key,
+        operation: Operation<'_>,
+        mode: WriteMode,
+    ) -> Result<ActionResult, ApiError> {
+        let kind = &query.kind.clone();
+        let reader = self.services.cache.reader(query, &key.namespace, || Ok(client.clone()));
         let parsed = |reply: Reply| (LiveObject::parse(&reply.body, kind, Detail::Stamped), reply);
-        let request = request(&tenant, action);
-        let (object, Reply { body, unknown_fields }) = match (reader.ok().filter(|_| !is_dry_run), operation) {
-            (Some(reader), Operation::Delete { object, is_guarded }) => {
-                let reply = request.await;
-                let is_gone = |error: &ApiError| error.is_not_found() || (error.is_conflict() && !is_guarded);
-                if reply.as_ref().err().is_none_or(is_gone) {
-                    reader.forget(object);
+        let request = request(client, kind, key, operation, mode);
+        let (object, Reply { body, unknown_fields }) =
+            match (reader.ok().filter(|_| mode == WriteMode::Real), operation) {
+                (Some(reader), Operation::Delete { object, is_guarded }) => {
+                    let reply = request.await;
+                    let is_gone = |error: &ApiError| error.is_not_found() || (error.is_conflict() && !is_guarded);
+                    if reply.as_ref().err().is_none_or(is_gone) {
+                        reader.forget(object);
+                    }
+                    parsed(reply?)
                 }
-                parsed(reply?)
-            }
-            (Some(reader), _) => reader.write(key, request).await.inspect_err(|error| self.doubt_kind(kind, error))?,
-            (None, _) => parsed(request.await?),
-        };
+                (Some(reader), _) => {
+                    reader.write(key, request).await.inspect_err(|error| self.doubt_kind(kind, error))?
+                }
+                (None, _) => parsed(request.await?),
+            };
         Ok(ActionResult { object, json: body, unknown_fields })
     }
 }
@@ -328,6 +365,9 @@ impl Executor for Live<'_> {
     fn observe<'a>(&'a self, request: ReadRequest<'a>) -> BoxFuture<'a, Result<Vec<Arc<Snapshot>>, ReadError>> {
         Box::pin(async move {
             let found = self.read(request).await?;
+            if let ReadRequest::RemoteReleases { .. } = request {
+                return Ok(found);
+            }
             // Anyone who may edit an object can make it large.
             let largest = found.iter().map(|object| object.memory()).max().unwrap_or(0);
             if self.has_room(OwnerBudget::footprint_of(largest)) { Ok(found) } else { Err(ReadError::Filling) }
@@ -384,6 +424,17 @@ impl Executor for Live<'_> {
         self.act(action).boxed()
     }
 
+    fn write_release<'a>(
+        &'a self,
+        key: &'a Key,
+        operation: Operation<'a>,
+    ) -> BoxFuture<'a, Result<Arc<Snapshot>, ApiError>> {
+        Box::pin(async move {
+            let written = self.write(&self.services.client, releases(), key, operation, WriteMode::Real).await?;
+            Ok(written.object.snapshot)
+        })
+    }
+
     fn watch(&self, watch_key: WatchKey) {
         let mut usage = self.usage.lock();
         if !(self.is_cache_only() || usage.held.watch_keys.contains(&watch_key)) {
@@ -402,21 +453,28 @@ impl Executor for Live<'_> {
     }
 }
 
+/// Every Release, whoever has it, so that one informer serves all owners and all who follow them.
+fn releases() -> ListQuery {
+    ListQuery::all(Kind::release(), Detail::Stamped)
+}
+
 async fn request(
-    tenant: &Client,
-    Action { kind, key, operation, is_dry_run, .. }: Action<'_>,
+    client: &Client,
+    kind: &Kind,
+    key: &Key,
+    operation: Operation<'_>,
+    mode: WriteMode,
 ) -> Result<Reply, ApiError> {
-    let mode = if is_dry_run { WriteMode::DryRun } else { WriteMode::Real };
     match operation {
-        Operation::Create(object) => tenant.create(kind, &key.namespace, object, mode).await,
-        Operation::Apply(object) => tenant.apply(kind, key, object, mode).await,
+        Operation::Create(object) => client.create(kind, &key.namespace, object, mode).await,
+        Operation::Apply(object) => client.apply(kind, key, object, mode).await,
         Operation::Patch { operations, version } => {
-            let guard =
-                (!is_dry_run).then(|| json!({ "op": "add", "path": "/metadata/resourceVersion", "value": version }));
-            tenant.patch(kind, key, &guard.iter().chain(operations).collect::<Vec<_>>(), mode).await
+            let guard = (mode == WriteMode::Real)
+                .then(|| json!({ "op": "add", "path": "/metadata/resourceVersion", "value": version }));
+            client.patch(kind, key, &guard.iter().chain(operations).collect::<Vec<_>>(), mode).await
         }
         Operation::Delete { object, is_guarded } => {
-            tenant.delete(kind, key, &object.uid, is_guarded.then_some(object.version), mode).await
+            client.delete(kind, key, &object.uid, is_guarded.then_some(object.version), mode).await
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Watchlist;
 use super::large::LargePermit;
 use super::reads::SharedRead;
+use crate::cluster::RemoteWatch;
 use crate::cluster::cache::Informer;
 use crate::engine::WatchKey;
 use crate::object::OwnerKey;
@@ -15,6 +16,7 @@ pub struct WatchHandles {
     pub(super) informers: Vec<Arc<Informer>>,
     pub(super) watch_keys: Vec<WatchKey>,
     pub(super) reads: Vec<Arc<SharedRead>>,
+    pub(super) remote: Option<Arc<RemoteWatch>>,
     pub(super) ytt: Vec<YttJob>,
     /// The permit is kept only while the next evaluation waits for it.
     pub(super) large_permit: Option<LargePermit>,
@@ -41,6 +43,9 @@ impl WatchHandles {
         }
         for informer in &used.informers {
             self.hold(informer);
+        }
+        if is_complete || used.remote.is_some() {
+            self.remote = used.remote;
         }
         self.large_permit = used.large_permit;
         // A job that is dropped before its end is cancelled.

@@ -1,6 +1,8 @@
 //! Owners, chains and rollouts as people want to see them, for the commands and the dashboard. It only reads.
 
+pub mod lineage;
 mod params;
+pub mod releases;
 pub mod rollout;
 mod runs;
 pub mod state;

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::lineage::{CommitProgress, commit_progress};
 use super::runs::runs;
 use super::state::{awaits_its_turn, blocker, is_behind, readiness};
 use super::{Objects, Reading};
-use crate::api::{ApiError, ConditionStatus, ConditionType, GROUP, OwnerKind, Reason, ResourceStatus, StampedRef};
+use crate::api::{
+    ApiError, ConditionStatus, ConditionType, GROUP, OwnerKind, Reason, ResourceStatus, SourceRevision, StampedRef,
+};
 use crate::cluster::{DefinedKind, is_built_in};
 use crate::engine::Owner;
 use crate::language::as_text;
@@ -30,6 +33,11 @@ pub struct Tree {
     pub blueprint_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The id of the release that it is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<CommitProgress>,
     pub ready: ConditionStatus,
     pub blocker: Option<String>,
     /// How each selector fares, for an owner that no one blueprint selects.
@@ -73,6 +81,8 @@ pub struct ResourceView {
     pub message: String,
     pub inputs: Vec<String>,
     pub outputs: BTreeMap<String, String>,
+    #[serde(rename = "madeFrom", skip_serializing_if = "Vec::is_empty")]
+    pub made_from: Vec<SourceRevision>,
     /// The runs, newest first, each with how it ended.
     pub runs: Vec<(String, ConditionStatus)>,
     /// Why only the current one is listed.
@@ -113,6 +123,7 @@ impl ResourceView {
             message: conditions.ready().map(|ready| ready.message.clone()).unwrap_or_default(),
             inputs: resource.inputs.iter().map(|input| input.name.clone()).collect(),
             outputs: outputs.collect(),
+            made_from: resource.made_from.clone(),
             ..Self::default()
         }
     }
@@ -165,6 +176,8 @@ impl TreeBuilder<'_> {
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
             blueprint_name: named.map(Into::into),
             revision: status.revision.clone(),
+            release: status.release.as_ref().map(|release| release.id.clone()),
+            commits: commit_progress(status),
             ready: readiness(&owner),
             blocker: blocker(&owner),
             selectors_error: selectors

@@ -22,8 +22,9 @@ pub enum VariableScope {
 }
 
 const OF_THE_OWNER: [&str; 4] = ["owner", "workload", "deliverable", "params"];
-const OF_A_RESOURCE: [&str; 11] = [
+const OF_A_RESOURCE: [&str; 12] = [
     "reads",
+    "release",
     "variables",
     "inputs",
     "sources",
@@ -46,7 +47,7 @@ impl VariableScope {
         let of_a_resource = |more: &[&'static str]| [&OF_THE_OWNER[..], &OF_A_RESOURCE, more].concat();
         match self {
             Self::Read => OF_THE_OWNER.into(),
-            Self::Variable => [&OF_THE_OWNER[..], &["reads", "variables"]].concat(),
+            Self::Variable => [&OF_THE_OWNER[..], &["reads", "release", "variables"]].concat(),
             Self::Resource => of_a_resource(&["objects"]),
             Self::Key => of_a_resource(&["objects", "item"]),
             Self::Template => of_a_resource(&["item", "key"]),
@@ -55,7 +56,9 @@ impl VariableScope {
             Self::InlineOutput => of_a_resource(&["objects", "item", "key", "self"]),
             Self::RunTemplate => vec!["owner", "runnable", "selected"],
             Self::Health => vec!["self", "owner"],
-            Self::BlueprintOutput => [&OF_THE_OWNER[..], &["reads", "variables", "objects", "resources"]].concat(),
+            Self::BlueprintOutput => {
+                [&OF_THE_OWNER[..], &["reads", "release", "variables", "objects", "resources"]].concat()
+            }
         }
     }
 

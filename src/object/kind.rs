@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Key, LiveObject};
-use crate::api::{API_VERSION, KindDefinition, ObjectRef, REVISION_KIND, StampedRef};
+use crate::api::{API_VERSION, KindDefinition, ObjectRef, RELEASE_KIND, REVISION_KIND, StampedRef};
 
 /// A kind at one version, as discovery describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,13 +26,21 @@ impl Kind {
             name,
             &plural,
             !name.starts_with("Cluster"),
-            !(name.ends_with("Template") || name == REVISION_KIND),
+            !(name.ends_with("Template") || name == REVISION_KIND || name == RELEASE_KIND),
         )
     }
 
     /// The kind that a supply chain defines.
     pub fn defined(definition: &KindDefinition) -> Arc<Self> {
         Self::known(&definition.api_version(), &definition.kind, &definition.plural(), definition.is_namespaced(), true)
+    }
+
+    pub fn release() -> Arc<Self> {
+        Self::own(RELEASE_KIND)
+    }
+
+    pub fn secret() -> Arc<Self> {
+        Self::known("v1", "Secret", "secrets", true, false)
     }
 
     pub fn service_account() -> Arc<Self> {
@@ -92,6 +100,10 @@ impl Kind {
     /// `namespace` if objects of this kind live in one, else none.
     pub fn scope<'a>(&self, namespace: &'a str) -> &'a str {
         if self.namespaced { namespace } else { "" }
+    }
+
+    pub fn is_release(&self) -> bool {
+        self.api_version == API_VERSION && self.name == RELEASE_KIND
     }
 
     /// A reference to this very object.

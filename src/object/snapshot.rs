@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -49,13 +50,18 @@ impl Snapshot {
         self.json.unpack().unwrap_or_default()
     }
 
+    /// The fields that `T` has, without the cost of parsing the rest.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        self.json.unpack()
+    }
+
     /// The metadata, without the cost of parsing the rest.
     pub fn metadata(&self) -> Value {
         #[derive(Deserialize)]
         struct Outer {
             metadata: Value,
         }
-        self.json.unpack::<Outer>().map(|object| object.metadata).unwrap_or_default()
+        self.read::<Outer>().map(|object| object.metadata).unwrap_or_default()
     }
 
     pub fn labels(&self) -> Value {

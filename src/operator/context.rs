@@ -14,7 +14,7 @@ use super::threads::Supervisor;
 use super::triggers::Triggers;
 use crate::api::OwnerKind;
 use crate::cluster::cache::{Cache, CacheSettings, Informer, Keep};
-use crate::cluster::{Client, Discovery, LeaseDeadline};
+use crate::cluster::{Client, Discovery, LeaseDeadline, RemoteClusters};
 use crate::engine::{EvaluationOptions, Mode, Owner};
 use crate::executor::{LargeEvaluations, Services, SharedReads};
 use crate::language::fill_defaults;
@@ -144,6 +144,13 @@ fn services(client: Client, triggers: &Arc<Triggers>, settings: &Settings) -> Se
             Box::new(move |owner| triggers.registry.owner(owner))
         },
         reads: SharedReads::default(),
+        remotes: {
+            let triggers = triggers.clone();
+            RemoteClusters::new(
+                settings.allowed_clusters.clone(),
+                Arc::new(move |query, object| triggers.on_remote(query, object)),
+            )
+        },
         large: LargeEvaluations::default(),
         live_interval: settings.live_interval,
         options: EvaluationOptions {

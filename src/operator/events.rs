@@ -91,11 +91,10 @@ impl Outbox {
 /// Logs and counts what an evaluation did, and returns the events for it.
 pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Event> {
     for metric_event in journal.metric_events {
-        match metric_event {
-            MetricEvent::Decision(outcome) => METRICS.write_decisions.get_or_create(&[("outcome", outcome)]).inc(),
-            MetricEvent::RunCreated => METRICS.runs_created.inc(),
-            MetricEvent::RunPruned(limit) => METRICS.runs_pruned.get_or_create(&[("limit", limit)]).inc(),
-        };
+        count(metric_event);
+    }
+    for event in journal.release_events.iter().filter(|event| !event.is_warning) {
+        info!(owner = %owner.id, "{}", event.message);
     }
     let changes = journal.changes.into_iter().map(|change| {
         let message = format!("{:?} object [{}]", change.verb, change.object);
@@ -107,7 +106,28 @@ let paths = &change.paths;
         };
         Event::normal(reason, message)
     });
-    changes.chain(journal.warnings).collect()
+    journal.release_events.into_iter().chain(changes).chain(journal.warnings).collect()
+}
+
+fn count(metric_event: MetricEvent) {
+    // A tenant can make a line of stages as long as it likes, and must not make as many series.
+    const MAX_STAGE: i64 = 10;
+    let of_stage = |delivery, stage: i64| [("delivery", delivery), ("stage", stage.clamp(0, MAX_STAGE).to_string())];
+    match metric_event {
+        MetricEvent::Decision(outcome) => METRICS.write_decisions.get_or_create(&[("outcome", outcome)]).inc(),
+        MetricEvent::RunCreated => METRICS.runs_created.inc(),
+        MetricEvent::RunPruned(limit) => METRICS.runs_pruned.get_or_create(&[("limit", limit)]).inc(),
+        MetricEvent::ReleaseCreated => METRICS.releases_created.inc(),
+        MetricEvent::ReleaseFailed { delivery, stage } => {
+            METRICS.release_failures.get_or_create(&of_stage(delivery, stage)).inc()
+        }
+        MetricEvent::ReleaseVerified { delivery, stage, lead_time } => {
+            return METRICS
+                .release_lead_time
+                .get_or_create(&of_stage(delivery, stage))
+                .observe(lead_time.as_secs_f64());
+        }
+    };
 }
 
 /// The Event to send. `None` where the object has had too many.

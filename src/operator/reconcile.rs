@@ -130,6 +130,10 @@ impl<'a> Reconcile<'a> {
 
     async fn bring_up_to_date(&mut self) -> ReconcileOutcome {
         let (result, reminders) = self.evaluate().await;
+        if !result.journal.release_events.is_empty() {
+            // No watch event tells of this process's own writes.
+            self.context.triggers.wake_followers(&self.owner.id);
+        }
         self.events = account_for(self.owner, result.journal);
         let status = match result.status {
             Ok(status) => status,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::Scope;
 use crate::api::OwnerKind;
+use crate::cluster::ServerUrl;
 use crate::cluster::cache::{DeclaredKind, MissPolicy};
 
 pub struct Settings {
@@ -17,6 +18,8 @@ pub struct Settings {
     pub scope: Scope,
     /// Whether the annotation `carto.run/record` is written and believed.
     pub keeps_records: bool,
+    /// The servers of the other clusters that stages may follow.
+    pub allowed_clusters: Vec<ServerUrl>,
     pub miss_policy: MissPolicy,
     pub declared_kinds: Vec<DeclaredKind>,
     pub idle_timeout: Duration,

@@ -88,6 +88,10 @@ impl Triggers {
         }
         self.note_orphaning(OwnerKey { kind, key: key.clone() }, event);
         self.registry.enqueue(kind, key, Priority::Urgent);
+        if kind == OwnerKind::DELIVERABLE {
+            // Those that follow it may be in a cycle now, or no longer.
+            self.wake(WatchKey::object(&Kind::own(kind.name()), key));
+        }
         // This may be the instance that stood in the way of an edit.
         if kind.is_defined()
             && let Some(claim) = self.catalog().claim(kind).filter(|claim| claim.refusal.is_some())
@@ -164,11 +168,26 @@ impl Triggers {
         let former_owner = if let StoreEvent::Put { old: Some(old), .. } = event { old.owner.as_ref() } else { None };
         for owner in object.owner.iter().chain(former_owner) {
             self.registry.enqueue(owner.kind, &owner.key, Priority::Urgent);
+            if query.kind.is_release() {
+                self.wake_followers(owner);
+            }
         }
         self.wake(WatchKey::object(&query.kind, &object.key));
         if query.detail == Detail::Metadata {
             self.wake(WatchKey::any(&query.kind, &object.key.namespace));
         }
+    }
+
+    /// Takes a change to a Release of another cluster, or with none, to whether that cluster answers.
+    pub fn on_remote(&self, query: &ListQuery, release: Option<&Snapshot>) {
+        match release.and_then(|release| release.owner.as_ref()) {
+            Some(owner) => self.wake_followers(owner),
+            None => self.wake(WatchKey::any(&query.kind, query.namespace.as_deref().unwrap_or_default())),
+        }
+    }
+
+    pub fn wake_followers(&self, owner: &OwnerKey) {
+        self.wake(WatchKey::releases(owner));
     }
 
     /// Queues the blueprint for soon rather than at once, so that it and its templates, applied together, cost one

@@ -63,6 +63,17 @@ impl ControlPlane {
         Mark(std::fs::metadata(self.folder().join("audit.log")).map_or(0, |file| file.len()))
     }
 
+    /// A user's requests, once they have made none for some seconds. It is for benchmarks: a test asks `/statusz`.
+    pub fn requests_until_quiet(&self, user: &User, since: Mark) -> Vec<Request> {
+        loop {
+            let quiet = self.mark();
+            std::thread::sleep(std::time::Duration::from_secs(5));
+            if self.requests(user, quiet).is_empty() {
+                return self.requests(user, since);
+            }
+        }
+    }
+
     /// A user's requests for resources. A watch counts when it starts.
     pub fn requests(&self, user: &User, since: Mark) -> Vec<Request> {
         let Ok(mut log) = std::fs::File::open(self.folder().join("audit.log")) else { return Vec::new() };

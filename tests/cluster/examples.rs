@@ -38,6 +38,16 @@ fn the_rollout_example_is_free_of_mistakes_and_renders_with_no_cluster() {
     assert_eq!(documents(&platen(&repository(""), &["render", "-f", "examples/rollout"]).stdout).len(), 3);
 }
 
+/// `make demo` takes it through its stages.
+#[test]
+fn the_promotion_example_is_free_of_mistakes_and_renders_a_given_release_with_no_cluster() {
+    let run = |args: &[&str]| platen(&repository(""), &[args, &["-f", "examples/promotion"]].concat());
+    assert_has(&run(&["lint"]).stdout, "0 errors, 0 warnings");
+    assert_has(&run(&["render"]).stderr, "--output-of release.OUTPUT=VALUE");
+    let rendered = run(&["render", "--output-of", "release.image=cart:7"]);
+    assert_eq!((rendered.code, rendered.stdout.matches("image: cart:7").count()), (0, 4), "{rendered}");
+}
+
 /// The server adds defaults, so the live object has more.
 fn contains(live: &Value, rendered: &Value) -> bool {
     match rendered {

@@ -5,6 +5,7 @@
 
 mod rest;
 mod scene;
+mod stage;
 
 mod agreement_property;
 mod availability;
@@ -44,6 +45,7 @@ mod kinds_at_work;
 mod kro;
 mod life;
 mod limits;
+mod lineage;
 mod loops;
 mod manual_commands;
 mod manual_links;
@@ -52,12 +54,14 @@ mod observability;
 mod oldest;
 mod one_file;
 mod ordered_deletion;
+mod other_clusters;
 mod other_namespaces;
 mod ownership;
 mod page;
 mod passwords;
 mod reads;
 mod real_chains;
+mod releases;
 mod restoring;
 mod retention;
 mod revisions;
@@ -67,6 +71,7 @@ mod secrets;
 mod selection;
 mod settling;
 mod settling_property;
+mod stages;
 mod takeover;
 mod tenancy;
 

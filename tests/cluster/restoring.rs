@@ -4,7 +4,7 @@ use crate::rollouts::{CANARY, Fleet};
 use crate::scene::*;
 
 /// The operator is not running.
-fn restore(s: &Scene, objects: &[Value]) -> Vec<Value> {
+pub fn restore(s: &Scene, objects: &[Value]) -> Vec<Value> {
     let backup = Vec::from_iter(objects.iter().map(|object| s.fresh(object)));
     for object in &backup {
         s.edit(object, "metadata: {finalizers: null}");

@@ -51,6 +51,9 @@ spec:
             {{- range $.Values.kinds }}
             - {{ printf "--cache-kind=%s/%s" .apiVersion .kind | quote }}
             {{- end }}
+            {{- range $.Values.allowedClusters }}
+            - {{ print "--allow-cluster=" . | quote }}
+            {{- end }}
             {{- range $.Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::api::{Condition, ConditionStatus, OwnerKind, ResourceStatus, Status};
 use crate::cluster::cache::{Cache, CacheSettings, MissPolicy};
-use crate::cluster::{Client, Discovery};
+use crate::cluster::{Client, Discovery, RemoteClusters};
 use crate::engine::program::Catalog;
 use crate::engine::{
     EvaluationOptions, Mode, ObjectChange, Owner, OwnerPlan, OwnerState, Requeue, ResourceGraph, plan_with_dry_runs,
@@ -88,6 +88,7 @@ impl Differ<'_> {
             ytt: self.ytt.clone(),
             watchlist: Arc::default(),
             reads: Default::default(),
+            remotes: RemoteClusters::none(),
             large: Default::default(),
             owners: Box::new(|_| None),
             live_interval: Duration::ZERO,

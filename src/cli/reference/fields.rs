@@ -13,8 +13,9 @@ item of a list, and `*` for each key of a map. A status is listed two levels dee
 [API](api.md) has the conditions, and the rules that the CRDs enforce.
 ";
 
-const SECTIONS: [(&str, &[&str]); 6] = [
+const SECTIONS: [(&str, &[&str]); 7] = [
     ("Workload and Deliverable", &["Workload", "Deliverable"]),
+    ("Release", &["Release"]),
     ("Runnable", &["Runnable"]),
     ("Blueprints", &["ClusterSupplyChain", "ClusterDelivery"]),
     (

@@ -58,6 +58,7 @@ async fn stamp_a_chain(case: &Case, ytt: &Arc<Ytt>) -> Result<Value> {
     for resource in rendered.into_iter().filter(is_wanted) {
         let mut object = resource.object.map_err(|failure| match failure.reason {
             Reason::WaitingForInput => anyhow!("{failure}: give the object with its status in objects.yaml"),
+            Reason::WaitingForRelease => anyhow!("{failure}: give its outputs in previousOutputs.release"),
             _ => failure.into(),
         })?;
         meta::take(&mut object, "ownerReferences");

@@ -2,6 +2,7 @@
 
 use crate::api::ConditionStatus;
 use crate::cli::output::{Colour, plural, printable};
+use crate::engine::release::describe_sources;
 use crate::inspect::{ObjectView, ResourceView, Tree};
 
 const MAX_PREVIEW: usize = 80;
@@ -24,6 +25,7 @@ fn lines(tree: &Tree) -> Vec<String> {
     let blueprint = tree.blueprint.as_ref().map(|blueprint| format!(", by {blueprint}")).unwrap_or_default();
     let blueprint =
         blueprint + &tree.revision.as_ref().map(|name| format!(" at revision [{name}]")).unwrap_or_default();
+    let blueprint = blueprint + &tree.release.as_ref().map(|id| format!(", on release [{id}]")).unwrap_or_default();
     let selectors = tree.selectors.iter().map(|report| {
         let verdict =
             if report.ties { format!("ties, with {} matching", report.terms.len()) } else { "does not match".into() };
@@ -37,6 +39,7 @@ fn lines(tree: &Tree) -> Vec<String> {
     });
     let branches: Vec<Vec<String>> = selectors.chain(tree.resources.iter().map(resource_lines)).collect();
     let mut lines = vec![format!("{} {}{}", mark(tree.ready), Colour::Bold.paint(&tree.owner), printable(&blueprint))];
+    lines.extend(tree.commits.iter().map(|commit| printable(&format!("│  commit {}", commit.summary))));
     lines.extend(tree.outputs.iter().map(|(name, value)| printable(&format!("│  {name}: {value:.MAX_PREVIEW$}"))));
     lines.extend(tree.selectors_error.iter().map(|cause| printable(&format!("   Selectors cannot be shown: {cause}"))));
     for (index, branch) in branches.iter().enumerate() {
@@ -66,6 +69,8 @@ fn resource_lines(resource: &ResourceView) -> Vec<String> {
         Colour::Dim.paint(&resource.health.to_string())
     );
     let inputs = (!resource.inputs.is_empty()).then(|| printable(&format!("reads {}", resource.inputs.join(", "))));
+    let is_a_source = resource.made_from.iter().any(|source| source.resource == resource.name);
+    let sources = Some(describe_sources(&resource.made_from)).filter(|sources| !(sources.is_empty() || is_a_source));
     let outputs = resource.outputs.iter().map(|(name, preview)| {
         let line = preview.lines().map(str::trim).collect::<Vec<_>>().join(" · ");
         let cut = if line.chars().count() > MAX_PREVIEW { "…" } else { "" };
@@ -74,6 +79,7 @@ fn resource_lines(resource: &ResourceView) -> Vec<String> {
     let runs = resource.runs.iter().map(|(name, state)| format!("{} run {}", mark(*state), printable(name)));
     let details = inputs
         .into_iter()
+        .chain(sources.map(|sources| printable(&format!("made from {sources}"))))
         .chain(objects)
         .chain(outputs)
         .chain(runs)

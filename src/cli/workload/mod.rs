@@ -18,6 +18,7 @@ use crate::api::{ApiError, OwnerKind};
 use crate::cluster::Client;
 use crate::engine::Owner;
 use crate::inspect;
+use crate::inspect::lineage::{CommitProgress, commit_progress};
 use crate::inspect::{Objects, state};
 use crate::language::as_text;
 use crate::object::meta;
@@ -125,8 +126,12 @@ async fn list(args: ListArgs) -> Result<()> {
             "kind": owner.id.kind.name(),
             "namespace": owner.namespace(), "name": owner.id.key.name, "chain": owner.blueprint_name(),
             "state": state(&owner), "outputs": owner.status.outputs, "blocker": state::blocker(&owner),
+            "commits": commit_progress(&owner.status),
         })
     };
+    let commits =
+        |owner: &Owner| Vec::from_iter(commit_progress(&owner.status).iter().map(CommitProgress::briefly)).join(", ");
+    let has_commits = owners.as_slice().iter().any(|owner| !commits(owner).is_empty());
     let row = |owner: Owner| {
         let outputs =
             Vec::from_iter(owner.status.outputs.iter().map(|(name, value)| format!("{name}={:.80}", as_text(value))));
@@ -135,10 +140,18 @@ async fn list(args: ListArgs) -> Result<()> {
         let created = meta::text(&owner.object()["metadata"]["creationTimestamp"]).parse().ok();
         let chain = owner.blueprint_name().unwrap_or_default().into();
         let blocker = state::blocker(&owner).unwrap_or_default();
-        [name, chain, state(&owner).into(), age(created), outputs.join(" "), format!("{blocker:.160}")]
+        [name, chain, state(&owner).into(), age(created), commits(&owner), outputs.join(" "), format!("{blocker:.160}")]
     };
     print(&match args.output {
         Some(format) => format.write(&owners.map(data).collect::<Value>()),
-        None => table(["NAME", "CHAIN", "STATE", "AGE", "OUTPUTS", "BLOCKED BY"], owners.map(row)),
+        None if has_commits => {
+            table(["NAME", "CHAIN", "STATE", "AGE", "COMMIT", "OUTPUTS", "BLOCKED BY"], owners.map(row))
+        }
+        None => {
+            let rows = owners
+                .map(row)
+                .map(|[name, chain, state, age, _, outputs, blocker]| [name, chain, state, age, outputs, blocker]);
+            table(["NAME", "CHAIN", "STATE", "AGE", "OUTPUTS", "BLOCKED BY"], rows)
+        }
     })
 }

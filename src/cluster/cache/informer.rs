@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::contents::{Contents, InformerState, Inner, Keep, Listener, skip_mark};
 use super::reflector;
 use super::store::{Store, StoreEvent};
-use crate::api::ReadError;
+use crate::api::{ApiError, ReadError};
 use crate::cluster::{Client, ListQuery};
 use crate::object::{Key, LiveObject, OwnerKey, Snapshot, Version};
 
@@ -124,7 +124,7 @@ impl Informer {
     pub async fn owned_by(&self, owner: &OwnerKey) -> Result<Vec<Arc<Snapshot>>, ReadError> {
         self.reach(Version::ANY, |_| false).await?;
         self.backfill(owner).await?;
-        Ok(self.contents.inner.lock().store.owned_by(owner).cloned().collect())
+        Ok(self.peek_owned(owner))
     }
 
     /// What is held right now, whatever state the informer is in.
@@ -134,6 +134,10 @@ impl Informer {
 
     pub fn peek_all(&self, namespace: Option<&str>) -> Vec<Arc<Snapshot>> {
         self.contents.inner.lock().store.within(namespace).cloned().collect()
+    }
+
+    pub fn peek_owned(&self, owner: &OwnerKey) -> Vec<Arc<Snapshot>> {
+        self.contents.inner.lock().store.owned_by(owner).cloned().collect()
     }
 
     /// A writer calls this before it sends the write.
@@ -202,12 +206,14 @@ impl Informer {
         self.contents.blind_since.lock().map(|since| since.elapsed())
     }
 
+    /// Why it has not filled, or has stopped answering.
+    pub fn failure(&self) -> Option<ApiError> {
+        if let InformerState::Failed(cause) = &*self.contents.state.borrow() { Some(cause.clone()) } else { None }
+    }
+
     /// The code with which the server keeps refusing it, where that is no outage.
     pub fn refusal(&self) -> Option<u16> {
-        match &*self.contents.state.borrow() {
-            InformerState::Failed(cause) if !cause.is_outage() => cause.code(),
-            _ => None,
-        }
+        self.failure().filter(|cause| !cause.is_outage())?.code()
     }
 
     /// The version that its watch has reached.

@@ -124,7 +124,9 @@ impl Cache {
         let mut informers = self.informers.lock();
         let (informer, last_used) = informers.entry(query).or_insert_with_key(|query| {
             info!(resource = query.kind.resource(), selector = query.labels.join(","), "starting an informer");
-            let keep = self.settings.keep.clone().filter(|_| query.detail == Detail::Stamped);
+            // A stage may follow an owner of another shard.
+            let keep =
+                self.settings.keep.clone().filter(|_| query.detail == Detail::Stamped && !query.kind.is_release());
             let on_change = self.settings.on_change.clone();
             let about = query.clone();
             let listener = Box::new(move |change: StoreEvent| on_change(&about, change));

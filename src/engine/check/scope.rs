@@ -19,7 +19,7 @@ impl Scope {
     /// A scope that has the owner under each of its names.
     pub fn of_owner(owner: &Shape) -> Self {
         let names = ["owner", "workload", "deliverable", "runnable"].map(|name| (name, owner.clone()));
-        Self(names.into_iter().chain([("labels", Shape::map(Shape::TEXT))]).collect())
+        Self(names.into_iter().chain([("labels", Shape::map(Shape::TEXT)), ("release", shape_of_release())]).collect())
     }
 
     pub fn set(&mut self, name: &'static str, shape: Shape) {
@@ -35,6 +35,12 @@ impl Scope {
     pub fn get(&self, name: &str) -> Shape {
         self.0.get(name).cloned().unwrap_or_default()
     }
+}
+
+/// Its outputs come from another blueprint, which may be in another cluster.
+fn shape_of_release() -> Shape {
+    let source = Shape::object(["resource", "url", "revision"].map(|name| (name, Shape::TEXT)), OtherFields::Never);
+    Shape::object([("id", Shape::TEXT), ("outputs", Shape::Dyn), ("madeFrom", Shape::list(source))], OtherFields::Never)
 }
 
 /// One of Platen's own kinds of owner, as templates see it.

@@ -1,7 +1,8 @@
 //! Evaluates a Workload, a Deliverable or an instance: selects its blueprint, and takes the resources of that in order.
 
 use super::prepare::{check_account, fetch_reads};
-use super::{Evaluation, EvaluationContext, Requeue, StepError, revision};
+use super::release::ReleaseRole;
+use super::{Evaluation, EvaluationContext, Requeue, StepError, made_from, revision};
 use crate::api::{DeletionPolicy, Status};
 use crate::engine::desired::FailedResource;
 use crate::engine::program::{Blueprint, Chain, Node, ObjectContent, Outputs, Program, Template, TemplateChoice};
@@ -57,8 +58,8 @@ pub(super) async fn evaluate_program<'a>(
     let blueprint = &*program.blueprint;
     let account = blueprint.account(context.owner);
     context.make_room().await?;
-    let mut chain = match prepare(evaluation, program, &account).await {
-        Ok(chain) => chain,
+    let (mut chain, mut role) = match prepare(evaluation, program, &account).await {
+        Ok(prepared) => prepared,
         Err(error) => {
             let failure = evaluation.stopped_by(error)?;
             return Ok(evaluation.report.without_resources(blueprint, &failure));
@@ -71,7 +72,7 @@ pub(super) async fn evaluate_program<'a>(
     }
     for node in &program.nodes {
         context.make_room().await?;
-        evaluate_node(evaluation, node, &mut chain, &account).await?;
+        evaluate_node(evaluation, node, &mut chain, &mut role, &account).await?;
     }
     let (outputs, failure) = chain.blueprint_outputs();
     if let Some(failure) = failure {
@@ -81,6 +82,7 @@ pub(super) async fn evaluate_program<'a>(
 
     evaluation.remembered.resources.retain(|name| program.nodes.iter().any(|node| node.resource.name == name));
     let orphans = evaluation.prune_orphans(&account).await?;
+    role.conclude(evaluation, blueprint).await?;
     Ok(evaluation.report.of_chain(blueprint, outputs, orphans))
 }
 
@@ -135,13 +137,14 @@ async fn prepare<'a>(
     evaluation: &mut Evaluation<'a>,
     program: &'a Program,
     account: &Key,
-) -> Result<Chain<'a>, StepError> {
+) -> Result<(Chain<'a>, ReleaseRole<'a>), StepError> {
     let context = evaluation.context;
     let scheduler = &mut evaluation.progress.scheduler;
     program.check_params(context.owner)?;
     check_account(context, scheduler, account).await?;
     let reads = fetch_reads(context, scheduler, &program.blueprint, account).await?;
-    Ok(Chain::new(context.owner, program, reads, context.budget.clone())?)
+    let role = ReleaseRole::begin(evaluation, &program.blueprint).await?;
+    Ok((Chain::new(context.owner, program, reads, role.input(), context.budget.clone())?, role))
 }
 
 /// Evaluates and reports one resource, and tells the chain what it gives to later ones.
@@ -149,6 +152,7 @@ async fn evaluate_node<'a>(
     evaluation: &mut Evaluation<'a>,
     node: &'a Node,
     chain: &mut Chain<'a>,
+    role: &mut ReleaseRole<'a>,
     account: &Key,
 ) -> Result<(), Requeue> {
     let name = &*node.resource.name;
@@ -172,7 +176,13 @@ async fn evaluate_node<'a>(
         desired.lag(name);
     }
     evaluation.report.add_resource(node, &result);
-    pass_on(evaluation.context, name, result, is_loop, chain);
+    let context = evaluation.context;
+    role.see(context, node, &result, chain);
+    if role.counts_as_done(context, &result) || !context.mode().waits_for_health() {
+        chain.set_done(name);
+    }
+    pass_on(context, name, result, is_loop, chain);
+    role.hold_readers_of(name, chain);
     Ok(())
 }
 
@@ -186,7 +196,9 @@ async fn act_on<'a>(
     match choice {
         Ok(TemplateChoice::Stamp(mut render_context, items)) => {
             render_context.lost = evaluation.report.lost_inputs(node, &render_context.awaited);
-            let result = evaluation.resource_evaluator(account).evaluate(&mut render_context, items, state).await?;
+            let is_loop = items.is_some();
+            let mut result = evaluation.resource_evaluator(account).evaluate(&mut render_context, items, state).await?;
+            made_from::credit(evaluation.context, &render_context, is_loop, &mut result);
             Ok(ResourceResult { lost_inputs: render_context.lost, ..result })
         }
         Ok(TemplateChoice::PassThrough(outputs)) => Ok(ResourceResult::passed_through(outputs)),
@@ -214,9 +226,6 @@ fn pass_on<'a>(
     is_loop: bool,
     chain: &mut Chain<'a>,
 ) {
-    if result.is_done() || !context.mode().waits_for_health() {
-        chain.set_done(resource);
-    }
     if let Some(content) = result.content {
         chain.provide_object(resource, content);
     } else if result.is_skipped && is_loop {
@@ -227,7 +236,7 @@ fn pass_on<'a>(
     } else if let Some(assumed) = context.executor.assumed_outputs(resource) {
         let mut values = result.outputs.unwrap_or_default().values;
         values.extend(Outputs::given(assumed.clone()).values);
-        chain.provide(resource, Outputs { values, origins: Vec::new() });
+        chain.provide(resource, Outputs { values, ..Outputs::default() });
     } else if let Ok(outputs) = result.outputs {
         chain.provide(resource, outputs);
     }

@@ -97,14 +97,17 @@ fn series(item: Option<&LoopItem>, in_a_list: Option<(&Rendered, &Arc<Kind>)>) -
 /// A resource is as healthy as its worst object, and fails as its first one does.
 pub fn combine<'a>(template: &'a Template, mut members: Vec<EntryResult>) -> ResourceResult<'a> {
     let objects = members.iter_mut().filter_map(|member| member.status.take()).collect();
+    let stale_statuses = members.iter_mut().flat_map(|member| member.result.stale_statuses.drain(..)).collect();
     let results = || members.iter().map(|member| &member.result);
     if let Some(failure) = results().filter(|result| result.is_unstamped()).find_map(ResourceResult::failure) {
-        return ResourceResult { objects, ..ResourceResult::failed(Some(template), failure.clone()) };
+        return ResourceResult { objects, stale_statuses, ..ResourceResult::failed(Some(template), failure.clone()) };
     }
     let all: Vec<&AppliedObject> = results().filter_map(|result| result.applied.as_ref()).collect();
     let Some(first) = all.first() else { return ResourceResult::skipped(Some(template)) };
     let applied = AppliedObject {
         is_done: all.iter().all(|object| object.is_done),
+        failure: all.iter().find_map(|it| Some(format!("object [{}]: {}", it.reference, it.failure.as_ref()?))),
+        run_made_from: all.iter().map(|object| object.run_made_from.clone()).collect(),
         is_new: all.iter().any(|object| object.is_new),
         additions: all
             .iter()
@@ -119,7 +122,7 @@ pub fn combine<'a>(template: &'a Template, mut members: Vec<EntryResult>) -> Res
         ..AppliedObject::new(first.reference.clone(), worst_health(&all).unwrap_or_else(|| first.health.clone()))
     };
     let content = content(&mut members);
-    ResourceResult { objects, content, ..ResourceResult::applied(template, applied, outputs(members)) }
+    ResourceResult { objects, content, stale_statuses, ..ResourceResult::applied(template, applied, outputs(members)) }
 }
 
 /// Others read a List as its main object, and a loop as a map of those by key.
@@ -152,5 +155,6 @@ fn outputs(members: Vec<EntryResult>) -> Result<Outputs, Failure> {
     Ok(Outputs {
         values: by_key.iter().map(|(key, outputs)| (key.clone(), outputs.to_map())).collect(),
         origins: with_values.flat_map(|outputs| outputs.origins.iter().cloned()).collect(),
+        ..Outputs::default()
     })
 }

@@ -13,8 +13,9 @@ mod chain;
 mod context;
 mod error;
 mod finalize;
-mod lineage;
+mod made_from;
 mod members;
+mod nesting;
 mod object;
 mod observation;
 mod orphans;
@@ -24,6 +25,7 @@ mod prepare;
 mod preview;
 mod progress;
 mod recorded;
+mod release;
 mod render;
 mod resource;
 mod revision;
@@ -32,6 +34,7 @@ mod run_finder;
 mod run_record;
 mod runnable;
 mod scheduler;
+mod stale_status;
 mod strays;
 mod task;
 
@@ -42,15 +45,16 @@ use context::EvaluationContext;
 use error::StepError;
 use orphans::OrphanPruner;
 use progress::Progress;
+use release::ReleaseStep;
 use resource::ResourceEvaluator;
 use run_finder::RunFinder;
 use scheduler::Scheduler;
 
 use super::desired::DesiredSet;
 use super::inventory::Inventory;
-use super::program::Catalog;
+use super::program::{Blueprint, Catalog};
 use super::rollout::Admission;
-use super::state::{FinalizationState, OrphanState, ResourceStates, SelectedObject};
+use super::state::{FinalizationState, OrphanState, ReleaseState, ResourceStates, SelectedObject};
 use super::status::{Event, Failure, Report, too_large};
 use super::{Executor, Journal, Mode, Owner, OwnerState};
 use crate::api::{Cleanup, DeletionPolicy, Orphan, Status};
@@ -111,6 +115,7 @@ struct Remembered<'a> {
     selected: &'a mut Option<SelectedObject>,
     admission: Option<&'a Admission>,
     finalization: &'a mut Option<Box<FinalizationState>>,
+    release: &'a mut Option<Box<ReleaseState>>,
     leaves_its_objects: bool,
 }
 
@@ -130,6 +135,7 @@ impl<'a> Evaluation<'a> {
                 selected: &mut state.selected,
                 admission: state.admission.as_deref(),
                 finalization: &mut state.finalization,
+                release: &mut state.release,
                 leaves_its_objects: state.leaves_its_objects,
             },
             has_moved: false,
@@ -145,7 +151,7 @@ impl<'a> Evaluation<'a> {
         } else if owner.is_too_large() {
             Ok(too_large(owner, self.context.now()))
         } else if owner.id.kind.has_chain() {
-            chain::evaluate(self).await
+            chain::evaluate(self).await.map(|status| self.report.with_release(status))
         } else {
             runnable::evaluate(self).await
         }
@@ -193,6 +199,16 @@ impl<'a> Evaluation<'a> {
             applier: &mut *self.applier,
             progress: &mut self.progress,
             runs: &mut self.remembered.runs,
+        }
+    }
+
+    fn release_step<'e>(&'e mut self, blueprint: &'a Blueprint) -> ReleaseStep<'e, 'a> {
+        ReleaseStep {
+            context: self.context,
+            blueprint,
+            state: self.remembered.release.get_or_insert_default(),
+            progress: &mut self.progress,
+            report: self.report.release.get_or_insert_default(),
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::apply::{Applied, LiveOutcome};
 use super::observation::observe;
 use super::task::ObjectTask;
-use super::{Progress, Requeue};
+use super::{Progress, Requeue, stale_status};
 use crate::api::{ConditionStatus, InventoryEntry, ReadError, Reason, StampedRef};
 use crate::engine::program::{ObservedObject, OutputValues};
 use crate::engine::state::ResourceState;
@@ -17,7 +17,7 @@ use crate::object::{Key, Kind, LiveObject, Tracked, is_blank, lists_sharers_in_a
 pub async fn read<'a>(
     task: &ObjectTask<'a, '_>,
     applied: Applied,
-    state: &ResourceState,
+    state: &mut ResourceState,
     progress: &mut Progress<'a>,
 ) -> Result<ResourceResult<'a>, Requeue> {
     match applied {
@@ -29,7 +29,7 @@ pub async fn read<'a>(
 async fn read_live<'a>(
     task: &ObjectTask<'a, '_>,
     outcome: LiveOutcome,
-    state: &ResourceState,
+    state: &mut ResourceState,
     progress: &mut Progress<'a>,
 ) -> Result<ResourceResult<'a>, Requeue> {
     let live = &outcome.live;
@@ -56,7 +56,9 @@ async fn read_live<'a>(
     let is_past_its_old_spec = health.strict.status == ConditionStatus::True || is_blank(&live.value["status"]);
     let applied = AppliedObject {
         is_done: health.is_healthy(),
+        failure: health.failure(),
         is_new: outcome.is_new,
+        is_rewritten: outcome.is_rewritten,
         last_applied: state.object.last.filter(|_| !task.is_secret()),
         cache_entry: task.publishable(outcome.cache_entry),
         additions: outcome.additions,
@@ -65,6 +67,7 @@ async fn read_live<'a>(
         has_moved_on: !is_terminating && is_past_its_old_spec,
         ..AppliedObject::new(reference, health.reported)
     };
+    let stale_statuses = Vec::from_iter(stale_status::find(task, &observed, &applied, state, &mut progress.scheduler));
     if let Some(analysis) = &mut progress.analysis {
         observe(analysis, task, &observed, &applied, health.strict, state);
     }
@@ -77,7 +80,11 @@ async fn read_live<'a>(
     let outputs = outputs.map(|values| task.outputs(values, Some(live)));
     // An object that is on its way out, or that has drifted, is not what others should be made from.
     let content = task.content(observed.object, Some(live)).filter(|_| !is_terminating && !outcome.is_held);
-    Ok(ResourceResult { content, ..ResourceResult::applied(task.render_context.template, applied, outputs) })
+    Ok(ResourceResult {
+        content,
+        stale_statuses,
+        ..ResourceResult::applied(task.render_context.template, applied, outputs)
+    })
 }
 
 /// An estimate has no health, and an output that it lacks is no error, since a controller may yet give it.

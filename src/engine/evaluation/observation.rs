@@ -1,5 +1,7 @@
 //! Shows an object or a current run to the analysis of its owner's move in a rollout.
 
+use serde_json::Value;
+
 use super::task::ObjectTask;
 use crate::api::{ConditionStatus, RunRecord};
 use crate::engine::program::ObservedObject;
@@ -30,9 +32,7 @@ pub fn observe(
         _ if analysis.has_just_begun() => Rewrite::Perhaps,
         _ => Rewrite::No,
     };
-    // No digest of Secret data may be stored, so the object's version stands in for it.
-    let status_mark =
-        || if task.is_secret() { meta::version(object).to_string() } else { Digest::of(&object["status"]).short() };
+
     analysis.see(Observation {
         uid: uid.into(),
         former_uid: recorded_uid.filter(|recorded| *recorded != uid).map(Into::into),
@@ -41,12 +41,20 @@ pub fn observe(
         digests: digests.map(|digest| digest.map(Digest::short)),
         is_resyncing: health.status == ConditionStatus::Unknown && observed.is_resyncing(),
         health,
-        undated_status: task.render_context.reads_an_undated_status(observed, task.is_main).then(status_mark),
+        undated_status: task
+            .render_context
+            .reads_an_undated_status(observed, task.is_main)
+            .then(|| status_mark(task, object)),
     });
 }
 
+/// Changes when the object's status does. No digest of Secret data may be stored, so there the version stands in.
+pub fn status_mark(task: &ObjectTask, object: &Value) -> String {
+    if task.is_secret() { meta::version(object).to_string() } else { Digest::of(&object["status"]).short() }
+}
+
 /// The digests of what was rendered when the status was stored, and of what is rendered now.
-fn rendered_digests(task: &ObjectTask, applied: &AppliedObject) -> [Option<Digest>; 2] {
+pub fn rendered_digests(task: &ObjectTask, applied: &AppliedObject) -> [Option<Digest>; 2] {
     if applied.run.is_some() {
         let digest = |run: Option<&RunRecord>| run?.digest.as_ref()?.parse().ok();
         [task.recorded.run, applied.run.as_ref()].map(digest)

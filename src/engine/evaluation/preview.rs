@@ -11,6 +11,7 @@ use crate::engine::program::{
     Catalog, Chain, LoopItem, Node, Outputs, Program, ReadContext, ReadFailure, Reads, RenderContext, Template,
     TemplateChoice,
 };
+use crate::engine::release::ReleaseInput;
 use crate::engine::state::{RequeueState, ResourceState};
 use crate::engine::status::{Failure, ResourceLocation};
 use crate::engine::{Executor, Journal, Owner, OwnerState, RenderedResource};
@@ -75,7 +76,9 @@ impl<'a> Preview<'a> {
         given: GivenInputs<'_>,
     ) -> Result<RenderedObjects, PreviewError> {
         program.check_params(self.owner)?;
-        let mut chain = Chain::new(self.owner, program, Reads::given(given.reads.clone()), OwnerBudget::default())?;
+        let release = given.outputs.get(ReleaseInput::NAME).map(|outputs| ReleaseInput::given(outputs));
+        let mut chain =
+            Chain::new(self.owner, program, Reads::given(given.reads.clone()), release, OwnerBudget::default())?;
         for other in &program.nodes {
             chain.set_done(&other.resource.name);
         }
@@ -118,8 +121,9 @@ impl<'a> Preview<'a> {
         match Reads::fetch(reader, blueprint).await {
             Ok(reads) => {
                 let with_reads = blueprint.context(owner, &reads, OwnerBudget::default());
-                let chain =
-                    catalog.program(blueprint).and_then(|program| Chain::new(owner, program, reads, context.budget));
+                let chain = catalog
+                    .program(blueprint)
+                    .and_then(|program| Chain::new(owner, program, reads, None, context.budget));
                 (chain.map_or(with_reads, |chain| chain.context()), None)
             }
             Err((read, cause)) => (context, Some((&read.name, cause))),
@@ -170,7 +174,7 @@ impl MockChain<'_> {
         for sort in ["source", "image", "config"] {
             render_context.set_inputs(sort, self.inputs_of(sort));
         }
-        for name in ["deployment", "inputs", "reads", "variables", "item", "key"] {
+        for name in ["deployment", "inputs", "reads", "release", "variables", "item", "key"] {
             if let Some(value) = self.inputs.get(name) {
                 render_context.set(name, value.clone());
             }

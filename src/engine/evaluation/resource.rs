@@ -7,7 +7,7 @@ use super::passwords::{self, FormerSecrets};
 use super::recorded::Recorded;
 use super::render::RenderedEntry;
 use super::task::ObjectTask;
-use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError, cache_hit, lineage, object, run};
+use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError, cache_hit, nesting, object, run};
 use crate::engine::ChangeVerb;
 use crate::engine::program::{LoopItem, RenderContext};
 use crate::engine::retry::Retry;
@@ -83,7 +83,7 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
         if rendered.name().is_some() {
             task.claim(&rendered.key, &mut self.progress.desired)?;
         }
-        lineage::check_depth(task, &rendered.key, &mut self.progress.scheduler).await?;
+        nesting::check_depth(task, &rendered.key, &mut self.progress.scheduler).await?;
         if rendered.needs_finalizer {
             self.progress.require_finalizer()?;
         }

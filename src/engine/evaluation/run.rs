@@ -6,7 +6,11 @@ use serde_json::Value;
 use super::observation::observe;
 use super::task::{Health, ObjectTask};
 use super::{Applier, Progress, Requeue, run_record};
-use crate::api::{ConditionStatus, InventoryEntry, Reason, RunOutcome, RunRecord, StampedRef, TemplateKind};
+use crate::api::{
+    ConditionStatus, InventoryEntry, Reason, RunOutcome, RunRecord, SourceRevision, StampedRef, TemplateKind,
+    annotation,
+};
+use crate::engine::lineage::Lineage;
 use crate::engine::program::{ObservedObject, OutputValues, run_condition};
 use crate::engine::runs::{Run, RunHistory, holds_secret};
 use crate::engine::state::ResourceState;
@@ -46,6 +50,8 @@ pub async fn read<'a>(
     let health = health(task, observed.as_ref(), &reference, &record);
     let applied = AppliedObject {
         is_done: health.is_healthy() && !is_queued,
+        failure: health.failure().filter(|_| !is_queued),
+        run_made_from: made_from(task, &history),
         has_moved_on: !is_queued && history.unfinished().all(|run| run.name() == record.name),
         run: Some(run_record::publishable(record, task)),
         ..AppliedObject::new(reference, health.reported)
@@ -119,6 +125,13 @@ fn latest_success<'h>(task: &ObjectTask, history: &'h RunHistory) -> Option<(&'h
         return Some((run, Tracked::new(&run.live.value, Secrecy::Whole.except_identity(&run.live.value))));
     }
     Some((run, task.track(&run.live.value)))
+}
+
+/// The sources that the latest successful run began with, if it is healthy and says which they were.
+fn made_from(task: &ObjectTask, history: &RunHistory) -> Option<Lineage> {
+    let run = &history.latest_success()?.live.value;
+    let sources: Vec<SourceRevision> = serde_json::from_str(meta::annotation(run, annotation::RUN_MADE_FROM)?).ok()?;
+    Lineage::stored(&sources).filter(|_| task.health(&task.observed(run)).is_healthy())
 }
 
 /// The outputs of the latest successful run, or what is remembered of them.

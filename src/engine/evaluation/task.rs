@@ -50,6 +50,12 @@ impl Health {
     pub fn is_healthy(&self) -> bool {
         self.reported.status == ConditionStatus::True && self.strict.status == ConditionStatus::True
     }
+
+    /// Why the object is not healthy, if either rule says that it has failed.
+    pub fn failure(&self) -> Option<String> {
+        let failed = [&self.reported, &self.strict].into_iter().find(|it| it.status == ConditionStatus::False);
+        failed.map(|health| health.message.clone())
+    }
 }
 
 impl<'a> ObjectTask<'a, '_> {
@@ -99,7 +105,7 @@ impl<'a> ObjectTask<'a, '_> {
 
     /// `origin` is the object whose next change could change these values.
     pub fn outputs(&self, values: OutputValues, origin: Option<&LiveObject>) -> Outputs {
-        Outputs { values, origins: self.origins(origin) }
+        Outputs { values, origins: self.origins(origin), ..Outputs::default() }
     }
 
     /// What others read as `objects.NAME`, if any does. Past the owner's budget they wait, and the next rendering

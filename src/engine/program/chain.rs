@@ -13,6 +13,7 @@ use super::variables::VariableValues;
 use super::{Blueprint, Body, Node, ObjectContent, Outputs, Program, Reads, RenderContext, Template};
 use crate::api::{Input, Reason, Resource, TemplateKind, label};
 use crate::engine::Owner;
+use crate::engine::release::ReleaseInput;
 use crate::engine::status::Failure;
 use crate::language::{Context, OwnerBudget};
 use crate::object::{Tracked, label_value, meta};
@@ -27,6 +28,7 @@ pub struct Chain<'a> {
     owner: &'a Owner,
     blueprint: &'a Blueprint,
     reads: Reads,
+    release: Option<ReleaseInput>,
     variables: Arc<VariableValues>,
     budget: OwnerBudget,
     /// The live objects that something reads. One that is not here is pending, or skipped.
@@ -48,20 +50,29 @@ pub enum TemplateChoice<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(owner: &'a Owner, program: &'a Program, reads: Reads, budget: OwnerBudget) -> Result<Self, Failure> {
+    pub fn new(
+        owner: &'a Owner,
+        program: &'a Program,
+        reads: Reads,
+        release: Option<ReleaseInput>,
+        budget: OwnerBudget,
+    ) -> Result<Self, Failure> {
         let blueprint = &*program.blueprint;
-        let mut variables = Arc::default();
+        let (variables, objects, outputs, done) = Default::default();
+        let mut chain = Self { owner, blueprint, reads, release, variables, budget, objects, outputs, done };
         if !blueprint.logic.variables.is_empty() {
-            variables = VariableValues::evaluate(blueprint, blueprint.context(owner, &reads, budget.clone()))?.into();
+            chain.variables = VariableValues::evaluate(blueprint, chain.context())?.into();
         }
-        let (objects, outputs, done) = Default::default();
-        Ok(Self { owner, blueprint, reads, variables, budget, objects, outputs, done })
+        Ok(chain)
     }
 
     /// What the blueprint's own expressions see, apart from its resources.
     pub fn context(&self) -> Context<'a> {
         let mut context = self.blueprint.context(self.owner, &self.reads, self.budget.clone());
         self.variables.put_into(&mut context, |_| true);
+        if let Some(release) = &self.release {
+            context.set("release", release.value.clone());
+        }
         context
     }
 
@@ -75,12 +86,22 @@ impl<'a> Chain<'a> {
         self.outputs.insert(resource, Some(outputs));
     }
 
+    /// Has those that read a resource wait, whatever it has come to.
+    pub fn withhold(&mut self, resource: &str) {
+        self.outputs.remove(resource);
+        self.done.remove(resource);
+    }
+
     pub fn skip(&mut self, resource: &'a str) {
         self.outputs.insert(resource, None);
     }
 
     pub fn set_done(&mut self, resource: &'a str) {
         self.done.insert(resource);
+    }
+
+    pub fn is_done(&self, resource: &str) -> bool {
+        self.done.contains(resource)
     }
 
     /// What to do for a node, given what earlier ones came to.
@@ -205,7 +226,7 @@ impl<'a> Chain<'a> {
         render_context: &RenderContext,
         mut resources: impl Iterator<Item = &'r String>,
     ) -> Result<(), Failure> {
-        let unhealthy = resources.find(|name| !self.done.contains(name.as_str()));
+        let unhealthy = resources.find(|name| !self.is_done(name));
         unhealthy.map_or(Ok(()), |name| Err(render_context.waits(&format!("resource [{name}] to be healthy"))))
     }
 
@@ -279,6 +300,11 @@ impl<'a> Chain<'a> {
         render_context.may_cross_namespaces = spec.may_cross_namespaces();
         render_context.deletion = spec.deletion;
         render_context.is_read = node.is_read;
+        render_context.has_releases = spec.release.is_some() || self.release.is_some();
+        if let Some(release) = &self.release {
+            render_context.context.set("release", release.value.clone());
+            render_context.sources.add(&release.made_from);
+        }
         self.put_shared(&mut render_context, |_, _| true);
         self.put_inputs_by_sort(&mut render_context, node);
         self.put_named_inputs(&mut render_context, resource);
@@ -301,9 +327,10 @@ impl<'a> Chain<'a> {
         let names = || node.logic.objects.all.iter().map(String::as_str);
         if names().next().is_some() {
             render_context.context.set("objects", self.objects_among(names()));
-            render_context
-                .origins
-                .extend(names().filter_map(|name| self.objects.get(name)).flat_map(|it| it.origins.clone()));
+            for object in names().filter_map(|name| self.objects.get(name)) {
+                render_context.origins.extend_from_slice(&object.origins);
+                render_context.sources.add(&object.made_from);
+            }
             render_context.loops_over_objects = node.logic.items.as_ref().is_some_and(|items| items.reads("objects"));
         }
     }
@@ -346,8 +373,10 @@ impl<'a> Chain<'a> {
             }
         }
         if !resource.inputs.is_empty() {
-            let used = available.iter().filter(|(_, outputs)| !outputs.values.is_empty());
-            render_context.origins.extend(used.flat_map(|(_, outputs)| outputs.origins.iter().cloned()));
+            for (_, outputs) in available.iter().filter(|(_, outputs)| !outputs.values.is_empty()) {
+                render_context.origins.extend_from_slice(&outputs.origins);
+                render_context.sources.add(&outputs.made_from);
+            }
             render_context
                 .context
                 .set("inputs", Tracked::from_iter(available.iter().map(|(name, outputs)| (*name, outputs.to_map()))));

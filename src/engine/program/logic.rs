@@ -112,6 +112,10 @@ impl Logic {
             diagnostics.extend(of_wiring(resource, &at, spec));
         }
         diagnostics.extend(self.order.cycle.as_deref().map(|cycle| of_cycle(cycle, spec)));
+        if let Some(cause) = spec.release.as_ref().and_then(|release| unknown_resource(&release.resource, spec)) {
+            let advice = "name the resource whose outputs are to be released";
+            diagnostics.push(Diagnostic { field: "/spec/release/resource".into(), cause, advice });
+        }
         if spec.defines.is_some() {
             diagnostics.extend(spec.outputs.keys().filter_map(|name| of_status_field(name, spec)));
         }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::health::generation;
 use crate::api::{API_VERSION, ObservedCompletion, ObservedMatch, OutputStatus};
+use crate::engine::lineage::Lineage;
 use crate::language::{Path, PathError, as_text};
 use crate::object::yaml;
 use crate::object::{Key, Kind, MASKED, Tracked, Version, meta, sha256_hex};
@@ -21,6 +22,7 @@ pub struct Outputs {
     pub values: OutputValues,
     /// The objects that they were read from, so that a run is never started on stale ones.
     pub origins: Vec<Origin>,
+    pub made_from: Lineage,
 }
 
 /// What `objects.NAME` is: a live object, or for a loop, a map of those by key.
@@ -28,18 +30,19 @@ pub struct Outputs {
 pub struct ObjectContent {
     pub value: Tracked,
     pub origins: Vec<Origin>,
+    pub made_from: Lineage,
 }
 
 impl ObjectContent {
     pub fn new(object: Tracked<&Value>, origins: Vec<Origin>) -> Self {
         let (object, secrecy) = object.into_parts();
-        Self { value: Tracked::new(as_read(object.clone()), secrecy), origins }
+        Self { value: Tracked::new(as_read(object.clone()), secrecy), origins, ..Self::default() }
     }
 
     pub fn by_key(entries: impl IntoIterator<Item = (String, Self)>) -> Self {
         let (values, origins): (Vec<_>, Vec<_>) =
             entries.into_iter().map(|(key, it)| ((key, it.value), it.origins)).unzip();
-        Self { value: values.into_iter().collect(), origins: origins.concat() }
+        Self { value: values.into_iter().collect(), origins: origins.concat(), ..Self::default() }
     }
 }
 

@@ -12,6 +12,7 @@ use super::variables::VariableValues;
 use super::{Body, LoopItem, Origin, OutputValues, Outputs, Template, without_masks};
 use crate::api::{Concurrency, ConditionStatus, DeletionPolicy, OwnerKind, Reason, StampedRef};
 use crate::engine::Owner;
+use crate::engine::lineage::Lineage;
 use crate::engine::status::{ConditionState, Failure, FailureSource, ResourceLocation};
 use crate::language::{CelError, Context, OwnerBudget, PathError, RenderError};
 use crate::object::{Digest, Kind, Secrecy, Tracked, label_value, memory_of};
@@ -32,6 +33,10 @@ pub struct RenderContext<'a> {
     pub lost: Vec<&'a str>,
     /// The objects that the inputs were read from.
     pub origins: Vec<Origin>,
+    /// The sources of the inputs that have a value.
+    pub(super) sources: Lineage,
+    /// Whether the owner makes releases or runs them.
+    pub(super) has_releases: bool,
     /// Whether a name that is made from a Secret is refused. A template that uses only what Cartographer has may have
     /// one.
     pub guards_names: bool,
@@ -60,6 +65,8 @@ impl<'a> RenderContext<'a> {
             awaited: Vec::new(),
             lost: Vec::new(),
             origins: Vec::new(),
+            sources: Lineage::default(),
+            has_releases: false,
             guards_names: matches!(template.body, Body::Cel(_)),
             may_cross_namespaces: false,
             deletion: DeletionPolicy::Unordered,
@@ -127,12 +134,23 @@ impl<'a> RenderContext<'a> {
         output: &'static str,
         outputs: Option<&Outputs>,
     ) -> Option<OutputValues> {
-        let Some(Outputs { values, origins }) = outputs else {
+        let Some(Outputs { values, origins, made_from }) = outputs else {
             self.awaited.push((resource, output));
             return None;
         };
         self.origins.extend(origins.iter().cloned());
+        self.sources.add(made_from);
         Some(values.clone())
+    }
+
+    /// The sources of what is rendered.
+    pub fn made_from(&self) -> Lineage {
+        if self.awaited.is_empty() { self.sources.clone() } else { Lineage::Unknown }
+    }
+
+    /// Whether lineage or a release depends on the moment at which the object has caught up with what is rendered.
+    pub fn is_traced(&self) -> bool {
+        self.has_releases || !self.sources.is_empty()
     }
 
     /// The digest of all that decides what the template yields, if it is a ytt program.

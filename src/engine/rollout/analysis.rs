@@ -14,7 +14,7 @@ use crate::engine::status::{ConditionState, shorten};
 use crate::object::meta;
 
 /// However short the soak, a controller gets this long to notice an edit before its old status is believed.
-const LEAST_DOUBT: Duration = Duration::from_secs(5);
+pub const LEAST_DOUBT: Duration = Duration::from_secs(5);
 
 /// What an evaluation saw of one object or current run.
 pub struct Observation {
@@ -115,6 +115,12 @@ impl HealthAnalysis {
 
     pub fn see(&mut self, observation: Observation) {
         self.observations.push(observation);
+    }
+
+    /// A move to another release counts as an edit of the owner.
+    pub fn see_an_edit(&mut self) {
+        self.follows_an_edit |= !self.record.restored;
+        self.record.edited |= self.follows_an_edit && self.record.state != MoveState::Failed;
     }
 
     pub fn see_a_queued_run(&mut self) {

@@ -26,7 +26,7 @@ mod tests;
 mod wave;
 
 pub use admissions::{Admission, Admissions};
-pub use analysis::{HealthAnalysis, Observation, Rewrite};
+pub use analysis::{HealthAnalysis, LEAST_DOUBT, Observation, Rewrite};
 pub use command::RolloutCommand;
 pub use history::{RevisionAction, revision_actions};
 pub use messages::{condition_state, describe_plan, events};
@@ -46,7 +46,7 @@ fn timestamp(time: Timestamp) -> String {
     format!("{time:.3}")
 }
 
-fn later(time: Timestamp, by: std::time::Duration) -> Timestamp {
+pub(super) fn later(time: Timestamp, by: std::time::Duration) -> Timestamp {
     time.saturating_add(by).unwrap_or(Timestamp::MAX)
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::identity::{DesiredRun, Run};
+use super::identity::{DesiredRun, Reruns, Run};
 use crate::api::annotation;
 use crate::api::{Concurrency, RunOutcome, RunRecord, SuccessRecord};
 use crate::engine::WriteCause;
@@ -92,9 +92,7 @@ impl<'a> RunHistory<'a> {
         match &record.digest {
             None if record.sequence == 0 && !self.has_compared && current.is_some() => return NextRun::Recognise,
             digest if *digest != Some(self.desired.digest.to_string()) => return start(WriteCause::Rendered),
-            _ if self.desired.rerun().is_some_and(|asked| record.rerun.as_deref() != Some(asked)) => {
-                return start(WriteCause::RerunAsked);
-            }
+            _ if self.desired.reruns().are_news_to(record) => return start(WriteCause::RerunAsked),
             _ => {}
         }
         match current {
@@ -126,9 +124,12 @@ impl<'a> RunHistory<'a> {
     pub fn recognise(&mut self, name: Option<String>) {
         self.has_compared = true;
         if let Some(name) = name {
-            let record = self
-                .record
-                .get_or_insert_with(|| RunRecord { rerun: self.desired.rerun().map(Into::into), ..Default::default() });
+            let Reruns { of_owner, of_resource } = self.desired.reruns();
+            let record = self.record.get_or_insert_with(|| RunRecord {
+                rerun: of_owner.map(Into::into),
+                resource_rerun: of_resource.map(Into::into),
+                ..Default::default()
+            });
             record.name = name;
             record.digest = Some(self.desired.digest.to_string());
             self.catch_up();
@@ -188,6 +189,7 @@ impl<'a> RunHistory<'a> {
             if run.sequence > 0 {
                 record.digest = said(annotation::RUN_DIGEST);
                 record.rerun = said(annotation::RUN_RERUN);
+                record.resource_rerun = said(annotation::RUN_RESOURCE_RERUN);
             }
             record.gone &= !run.exists && newest.is_none();
             record.expires = !run.live.value["spec"]["ttlSecondsAfterFinished"].is_null();

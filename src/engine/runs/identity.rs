@@ -1,6 +1,7 @@
 //! How a run is named, and how it is known again.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::api::{ConditionStatus, RunOutcome, RunRecord, annotation, label};
 use crate::engine::program::{RenderContext, run_condition};
@@ -26,6 +27,28 @@ pub struct DesiredRun<'a> {
     /// The digest of what is rendered, and from which template. It leaves out the owner's UID, so that a
     /// restore from backup runs nothing again.
     pub digest: Digest,
+}
+
+/// The values that each ask for a new run whenever they change.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Reruns<'a> {
+    pub of_owner: Option<&'a str>,
+    pub of_resource: Option<&'a str>,
+}
+
+impl<'a> Reruns<'a> {
+    /// Removing an annotation asks for nothing, so its last value is carried on.
+    pub fn or_those_of(self, record: &'a RunRecord) -> Self {
+        Self {
+            of_owner: self.of_owner.or(record.rerun.as_deref()),
+            of_resource: self.of_resource.or(record.resource_rerun.as_deref()),
+        }
+    }
+
+    pub fn are_news_to(self, record: &RunRecord) -> bool {
+        let Reruns { of_owner, of_resource } = self.or_those_of(record);
+        of_owner != record.rerun.as_deref() || of_resource != record.resource_rerun.as_deref()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -102,9 +125,13 @@ impl<'a> DesiredRun<'a> {
         }
     }
 
-    /// The value that asks for a new run whenever it changes.
-    pub fn rerun(&self) -> Option<&str> {
-        meta::annotation(self.render_context.owner.object(), annotation::RERUN)
+    pub fn reruns(&self) -> Reruns<'_> {
+        let RenderContext { owner, location, .. } = self.render_context;
+        let asked = |resource| owner.requests.get(&format!("{}{}", annotation::RERUN_RESOURCE, label_value(resource)));
+        Reruns {
+            of_owner: meta::annotation(owner.object(), annotation::RERUN),
+            of_resource: location.resource.and_then(asked).map(String::as_str),
+        }
     }
 
     /// The name depends on nothing that a cache could be wrong about, so two attempts at one run collide.
@@ -142,7 +169,7 @@ impl<'a> DesiredRun<'a> {
         !prefix.is_empty() && name.strip_prefix(prefix).is_some_and(|rest| rest.len() == suffix && !rest.contains('-'))
     }
 
-    pub fn body(&self, rendered: &Rendered, sequence: i64, rerun: Option<&str>) -> Value {
+    pub fn body(&self, rendered: &Rendered, sequence: i64, reruns: Reruns) -> Value {
         let mut body = rendered.body.clone();
         meta::set(&mut body, "name", &*self.key(rendered, sequence).name);
         meta::annotate(&mut body, annotation::RUN_SEQUENCE, sequence.to_string());
@@ -151,8 +178,15 @@ impl<'a> DesiredRun<'a> {
         if let Some(series) = self.series {
             meta::annotate(&mut body, annotation::RUN_SERIES, series);
         }
-        if let Some(rerun) = rerun {
+        if let Some(rerun) = reruns.of_owner {
             meta::annotate(&mut body, annotation::RUN_RERUN, rerun);
+        }
+        if let Some(rerun) = reruns.of_resource {
+            meta::annotate(&mut body, annotation::RUN_RESOURCE_RERUN, rerun);
+        }
+        let made_from = self.render_context.made_from();
+        if !made_from.sources().is_empty() {
+            meta::annotate(&mut body, annotation::RUN_MADE_FROM, json!(made_from.sources()).to_string());
         }
         body
     }

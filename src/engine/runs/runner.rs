@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::history::{NextRun, RunHistory};
-use super::identity::{DesiredRun, Run, is_kept};
+use super::identity::{DesiredRun, Reruns, Run, is_kept};
 use super::prune::{RunFacts, plan};
 use super::retention::Retention;
 use crate::api::Concurrency;
@@ -43,10 +43,9 @@ async fn start(
     cause: WriteCause,
 ) -> Result<(), StampError> {
     let desired = history.desired;
-    // Removing the annotation asks for nothing, so its last value is carried on.
-    let rerun = desired.rerun().or(history.record.as_ref().and_then(|record| record.rerun.as_deref()));
+    let reruns = history.record.as_ref().map_or(desired.reruns(), |record| desired.reruns().or_those_of(record));
     let key = desired.key(rendered, sequence);
-    let body = desired.body(rendered, sequence, rerun);
+    let body = desired.body(rendered, sequence, reruns);
     let run = match writer.send(&key, Operation::Create(&body)).await {
         Ok(run) => {
             writer.journal.metric_events.push(MetricEvent::RunCreated);
@@ -106,7 +105,7 @@ async fn recognise(
         return Ok(Some(name));
     }
     // Defaults, normal forms or a webhook may be all that differs.
-    let mut probe = desired.body(rendered, 1, None);
+    let mut probe = desired.body(rendered, 1, Reruns::default());
     meta::set(&mut probe, "name", format!("probe-{}", desired.digest.short()));
     let mut expected = writer.ask(&meta::key(&probe), Operation::Create(&probe)).await?.value;
     meta::set(&mut expected, "name", &*rendered.key.name);

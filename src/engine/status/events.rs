@@ -30,6 +30,9 @@ pub enum EventReason {
     WaveStarted,
     WaveEnded,
     CommandRefused,
+    ReleaseCreated,
+    ReleaseTaken,
+    ReleaseVerified,
     /// This is sent as the reason of the condition that reports the same.
     Condition(Reason),
     /// This is sent as `Rollout` and the phase, such as `RolloutHalted`.

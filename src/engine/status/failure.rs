@@ -70,6 +70,7 @@ fn status_for(reason: &Reason) -> ConditionStatus {
         | Reason::WaitingForInput
         | Reason::WaitingForRevision
         | Reason::WaitingForKind
+        | Reason::WaitingForRelease
         | Reason::Deleting
         | Reason::Paused => ConditionStatus::Unknown,
         _ => ConditionStatus::False,

@@ -63,6 +63,7 @@ fn without_values(mut status: Status, owner: &Owner, now: Moment) -> Status {
         for output in &mut resource.outputs {
             output.preview.clear();
         }
+        resource.made_from.clear();
         resource.conditions.clear_messages();
     }
     let limit = MAX_STATUS_BYTES >> 10;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::release_report::ReleaseReport;
 use super::resource_status::{error_then_health, resource_status};
 use super::{ConditionState, Event, EventReason, Failure, ResourceResult, events, with_ready};
 use crate::api::{ConditionStatus, ConditionType, FormerBlueprint, Orphan, Reason, ResourceStatus, Status};
@@ -21,11 +22,21 @@ pub struct Report<'a> {
     failures: Vec<(String, Failure)>,
     is_partial: bool,
     pub events: Vec<Event>,
+    /// This is present once it is known that the owner has to do with releases.
+    pub release: Option<Box<ReleaseReport>>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(owner: &'a Owner, now: String) -> Self {
-        Self { owner, now, resources: Vec::new(), failures: Vec::new(), is_partial: false, events: Vec::new() }
+        Self {
+            owner,
+            now,
+            resources: Vec::new(),
+            failures: Vec::new(),
+            is_partial: false,
+            events: Vec::new(),
+            release: None,
+        }
     }
 
     pub fn has_stamped_all(&self) -> bool {
@@ -162,6 +173,16 @@ impl<'a> Report<'a> {
         self.resources.sort_by_cached_key(|resource| blueprint.position(&resource.name));
         let status = Status { resources: std::mem::take(&mut self.resources), outputs, orphans, ..status };
         Status { former_blueprint: None, ..self.with_blueprint(status, Some(blueprint)) }
+    }
+
+    /// Adds what was found about releases. It comes last, so that a rollout does not blame a revision for it.
+    pub fn with_release(&mut self, mut status: Status) -> Status {
+        if let Some(release) = self.release.take() {
+            let previous = &self.owner.status.conditions;
+            self.events.extend(release.events(previous));
+            release.add_to(&mut status, previous, &self.now);
+        }
+        status
     }
 
     /// A Runnable's outputs stay through any failure, until a newer run has some.

@@ -1,7 +1,10 @@
 //! What became of one resource in one evaluation.
 
+use jiff::Timestamp;
+
 use super::{ConditionState, Failure};
-use crate::api::{ObjectStatus, RunRecord, StampedRef};
+use crate::api::{ObjectStatus, RunRecord, StaleStatus, StampedRef};
+use crate::engine::lineage::Lineage;
 use crate::engine::program::{ObjectContent, Outputs, Template};
 use crate::engine::render_cache::RenderCacheEntry;
 use crate::engine::stamp::LastApplied;
@@ -22,6 +25,8 @@ pub struct ResourceResult<'a> {
     pub lost_inputs: Vec<&'a str>,
     /// The objects of a loop or a List.
     pub objects: Vec<ObjectStatus>,
+    pub made_from: Lineage,
+    pub stale_statuses: Vec<StaleStatus>,
 }
 
 /// A stamped object or a current run, as the status reports it.
@@ -30,7 +35,12 @@ pub struct AppliedObject {
     pub health: ConditionState,
     /// Whether the resources that depend on it may go ahead.
     pub is_done: bool,
+    /// Why it has failed on its present content, by its own rule or by the built-in one.
+    pub failure: Option<String>,
+    /// The sources that the latest healthy run began with.
+    pub run_made_from: Option<Lineage>,
     pub is_new: bool,
+    pub is_rewritten: bool,
     pub last_applied: Option<LastApplied>,
     pub cache_entry: Option<RenderCacheEntry>,
     pub additions: Option<String>,
@@ -49,7 +59,10 @@ impl AppliedObject {
             reference,
             health,
             is_done: false,
+            failure: None,
+            run_made_from: None,
             is_new: false,
+            is_rewritten: false,
             last_applied: None,
             cache_entry: None,
             additions: None,
@@ -75,6 +88,8 @@ impl<'a> ResourceResult<'a> {
             has_new_secret: false,
             lost_inputs: Vec::new(),
             objects: Vec::new(),
+            made_from: Lineage::default(),
+            stale_statuses: Vec::new(),
         }
     }
 
@@ -87,7 +102,8 @@ impl<'a> ResourceResult<'a> {
     }
 
     pub fn passed_through(outputs: Result<Outputs, Failure>) -> Self {
-        Self { passes_through: true, ..Self::new(None, outputs) }
+        let made_from = outputs.as_ref().map_or(Lineage::Unknown, |outputs| outputs.made_from.clone());
+        Self { passes_through: true, made_from, ..Self::new(None, outputs) }
     }
 
     pub fn applied(template: &'a Template, applied: AppliedObject, outputs: Result<Outputs, Failure>) -> Self {
@@ -107,6 +123,16 @@ impl<'a> ResourceResult<'a> {
     pub fn is_done(&self) -> bool {
         self.outputs.is_ok()
             && self.applied.as_ref().is_none_or(|applied| applied.is_done && applied.contested.is_none())
+    }
+
+    /// Whether the status of one of its objects may still be the one from before that was written.
+    pub fn is_doubted(&self, now: Timestamp) -> bool {
+        self.stale_statuses.iter().any(|stale| now < stale.until)
+    }
+
+    /// Whether it is healthy on its present content, as a rollout would judge it.
+    pub fn is_healthy(&self, now: Timestamp) -> bool {
+        self.is_done() && self.failure().is_none() && !self.is_doubted(now)
     }
 
     pub fn failure(&self) -> Option<&Failure> {

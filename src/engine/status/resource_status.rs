@@ -28,6 +28,12 @@ pub fn resource_status(node: &Node, result: &ResourceResult, previous: &Resource
         None => previous.clone(),
     };
     status.name.clone_from(&node.resource.name);
+    if !result.is_unstamped() {
+        status.made_from = result.made_from.sources().to_vec();
+    }
+    // Where only some objects of a loop could be stamped, the others keep the doubts that they had.
+    status.stale_statuses.retain(|old| result.stale_statuses.iter().all(|new| new.uid != old.uid));
+    status.stale_statuses.extend_from_slice(&result.stale_statuses);
     if !result.objects.is_empty() {
         status.objects.clone_from(&result.objects);
     }

@@ -3,6 +3,7 @@
 mod fleet;
 mod golden;
 mod model;
+mod pipeline;
 mod process;
 mod purity;
 mod replica;
@@ -11,5 +12,7 @@ mod rules;
 mod sabotage;
 mod simulation;
 mod site;
+mod stage_process;
+mod stages;
 mod teardown;
 mod world;

@@ -201,7 +201,11 @@ impl Model {
         if !is_dry_run {
             meta::set(&mut value, "resourceVersion", (self.version + 2).to_string());
         }
-        let detail = if value["apiVersion"] == crate::api::API_VERSION { Detail::Content } else { Detail::Stamped };
+        let detail = if value["apiVersion"] == crate::api::API_VERSION && id.0 != crate::api::RELEASE_KIND {
+            Detail::Content
+        } else {
+            Detail::Stamped
+        };
         let LiveObject { snapshot, value } =
             LiveObject::new(with_managed_fields(value, &managers), &kind(&id.0), detail);
         let stored = Arc::new(Stored { value, snapshot, managers });

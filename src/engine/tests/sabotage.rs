@@ -25,6 +25,10 @@ pub enum Sabotage {
     TheFinalizerIsNotStored,
     /// Only the status says which objects there are, though a kill can come before it is written.
     StraysAreNotSearchedFor,
+    /// A stage is told that each Release of its upstream is verified.
+    UpstreamCountsAsVerified,
+    /// A status does not say which objects have yet to report on their last write.
+    DoubtsAreNotStored,
 }
 
 /// Fails unless, for each fault, some schedule ends in the violation that is named beside it.

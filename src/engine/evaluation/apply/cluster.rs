@@ -8,6 +8,7 @@ use crate::engine::evaluation::context::EvaluationContext;
 use crate::engine::evaluation::scheduler::Scheduler;
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError, cache_hit};
+use crate::engine::journal::ObjectChange;
 use crate::engine::precondition::PreconditionChecker;
 use crate::engine::retry::RecentFailure;
 use crate::engine::rollout::HealthAnalysis;
@@ -44,6 +45,7 @@ impl Applier for ClusterApplier {
             let outcome = match stamped {
                 Ok(stamped) => LiveOutcome {
                     is_new: progress.journal.has_since(earlier_changes, ChangeVerb::Created),
+                    is_rewritten: progress.journal.changes[earlier_changes..].iter().any(ObjectChange::is_a_rewrite),
                     ..outcome_of(task, rendered, stamped, state)
                 },
                 Err(failed) => after_failure(task, rendered, failed, state, progress).await?,
@@ -64,7 +66,7 @@ impl Applier for ClusterApplier {
             let executor = task.context.executor;
             let desired = history.desired;
             let attempt_id =
-                Digest::of(&(desired.digest, desired.rerun(), task.account.to_string(), history.runs.len()));
+                Digest::of(&(desired.digest, desired.reruns(), task.account.to_string(), history.runs.len()));
             let mut writer = task.writer(&mut progress.journal);
             let start = async {
                 let confirm = || self.preconditions.confirm(executor, task.preconditions());

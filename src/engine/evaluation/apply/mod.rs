@@ -78,6 +78,8 @@ pub enum Applied {
 pub struct LiveOutcome {
     pub live: LiveObject,
     pub is_new: bool,
+    /// Whether this evaluation has changed more than its metadata.
+    pub is_rewritten: bool,
     /// Whether the object has drifted, and is left so until another controller stops undoing it.
     pub is_held: bool,
     pub additions: Option<String>,
@@ -89,7 +91,16 @@ pub struct LiveOutcome {
 
 impl LiveOutcome {
     pub fn unchanged(live: LiveObject) -> Self {
-        Self { live, is_new: false, is_held: false, additions: None, cache_entry: None, contested: None, stuck: None }
+        Self {
+            live,
+            is_new: false,
+            is_rewritten: false,
+            is_held: false,
+            additions: None,
+            cache_entry: None,
+            contested: None,
+            stuck: None,
+        }
     }
 }
 

@@ -17,15 +17,15 @@ pub async fn check_depth(task: &ObjectTask<'_, '_>, key: &Key, scheduler: &mut S
         return Ok(());
     }
     let owner = task.context.owner;
-    let mut lineage = vec![owner.id.to_string()];
+    let mut ancestry = vec![owner.id.to_string()];
     let mut next = parent(owner.object());
     while let Some(ancestor) = next {
-        lineage.insert(0, ancestor.to_string());
-        if lineage.len() == MAX_OWNERS {
+        ancestry.insert(0, ancestor.to_string());
+        if ancestry.len() == MAX_OWNERS {
             let cause = format!(
                 "owners may be stamped {MAX_OWNERS} deep, and this {kind} would follow {}: \
                  does the blueprint select what it stamps?",
-                lineage.join(" -> ")
+                ancestry.join(" -> ")
             );
             return Err(task.render_context.location.cannot_apply(Reason::OwnersNestedTooDeeply, key, cause).into());
         }
