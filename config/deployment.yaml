@@ -7,10 +7,9 @@ spec:
   template:
     spec:
       serviceAccountName: platen
+      # The image names its user. OpenShift assigns one of its own, and refuses a Pod that asks for another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -28,9 +27,11 @@ spec:
             - {name: metrics, containerPort: 8080}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             # Room for four ytt processes of 512 MiB, so that one which runs away fails alone.

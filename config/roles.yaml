@@ -50,3 +50,24 @@ rules:
       - clustersupplychains
       - clustertemplates
     verbs: [get, list, watch]
+---
+# For a pipeline that runs `platen diff` and may write nothing. Bind it beside `view`, which has the stamped kinds.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: platen-diff
+  labels:
+    app.kubernetes.io/name: platen
+rules:
+  - apiGroups: [carto.run, apps.carto.run]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces, serviceaccounts]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]

@@ -34,6 +34,10 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
+                      properties:
+                        namespace:
+                          description: Unset, the owner's namespace. Another needs a blueprint with `crossNamespace`.
+                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -55,6 +59,10 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
+                      properties:
+                        namespace:
+                          description: Unset, the owner's namespace. Another needs a blueprint with `crossNamespace`.
+                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

@@ -37,6 +37,10 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
+                      properties:
+                        namespace:
+                          description: Unset, the owner's namespace. Another needs a blueprint with `crossNamespace`.
+                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -327,6 +331,10 @@ spec:
                   properties:
                     metadata:
                       description: The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.
+                      properties:
+                        namespace:
+                          description: Unset, the owner's namespace. Another needs a blueprint with `crossNamespace`.
+                          type: string
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

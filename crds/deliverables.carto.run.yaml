@@ -358,6 +358,9 @@ spec:
                   description: The `metadata.generation` that this status describes.
                   format: int64
                   type: integer
+                observedRequest:
+                  description: The value of the annotation `carto.run/reconcile` that this status describes.
+                  type: string
                 orphans:
                   description: Objects that nothing stamps any more, and that could not be deleted yet.
                   items:
@@ -575,6 +578,9 @@ spec:
                             namespace:
                               description: The object's namespace, if its kind has one.
                               type: string
+                            renderedFrom:
+                              description: Digests of what a ytt program read for this entry and of what came of that, so that it is not run again.
+                              type: string
                             resource:
                               description: 'The kind as kubectl takes it: `plural.group`.'
                               type: string
@@ -745,7 +751,7 @@ spec:
                               description: A digest of the status that the object had when it was written.
                               type: string
                             outputsKept:
-                              description: Whether outputs are read from that status. They then keep their sources until it changes, however long that takes.
+                              description: Whether outputs are read from that status. They then keep their sources until it changes, however late.
                               type: boolean
                             uid:
                               description: The object's UID.

@@ -241,6 +241,9 @@ spec:
                   description: The `metadata.generation` that this status describes.
                   format: int64
                   type: integer
+                observedRequest:
+                  description: The value of the annotation `carto.run/reconcile` that this status describes.
+                  type: string
                 orphans:
                   description: Objects that nothing stamps any more, and that could not be deleted yet.
                   items:

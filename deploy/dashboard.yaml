@@ -32,10 +32,9 @@ spec:
         app.kubernetes.io/name: platen-dashboard
     spec:
       serviceAccountName: platen-dashboard
+      # The image names its user. OpenShift assigns one of its own, and refuses a Pod that asks for another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: dashboard

@@ -122,6 +122,48 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: platen
+  name: platen-diff
+rules:
+- apiGroups:
+  - carto.run
+  - apps.carto.run
+  resources:
+  - '*'
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - serviceaccounts
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: platen
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
   name: platen-edit
@@ -411,6 +453,7 @@ spec:
           httpGet:
             path: /healthz
             port: metrics
+          timeoutSeconds: 5
         name: platen
         ports:
         - containerPort: 8080
@@ -420,6 +463,7 @@ spec:
             path: /readyz
             port: metrics
           periodSeconds: 5
+          timeoutSeconds: 5
         resources:
           limits:
             memory: 2560Mi
@@ -436,9 +480,7 @@ spec:
         - mountPath: /tmp
           name: tmp
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: platen

@@ -33,7 +33,9 @@ pub struct Metrics {
     ytt_renders: Family<Labels<1>, Counter>,
     rollout_phase: Family<Labels<3, String>, Gauge>,
     rollout_owners: Family<Labels<3, String>, Gauge>,
+    rollout_awaited_shard: Family<Labels<3, String>, Gauge>,
     pub leader: Gauge,
+    pub shard: Family<Labels<1, String>, Gauge>,
     registry: Registry,
     scrape: parking_lot::Mutex<()>,
 }
@@ -77,7 +79,12 @@ impl Metrics {
             ytt_renders: metric!("ytt_renders", "Renders by ytt, by result"),
             rollout_phase: metric!("rollout_phase", "1 for the phase that each blueprint's rollout is in"),
             rollout_owners: metric!("rollout_owners", "Owners of each blueprint that has a rollout, by state"),
+            rollout_awaited_shard: metric!(
+                "rollout_awaited_shard",
+                "1 while a rollout waits for the report of a shard"
+            ),
             leader: metric!("leader", "1 while this process may write, 0 while it stands by"),
+            shard: metric!("shard", "1 for the shard that this process serves"),
             registry,
             scrape: Default::default(),
         }
@@ -92,11 +99,11 @@ impl Metrics {
     }
 
     /// All metrics in the OpenMetrics text format, given each informer's resource, state, objects and bytes, and
-    /// each rollout's kind of blueprint, blueprint and status.
+    /// each rollout's kind of blueprint, blueprint, status and the shard that it waits for.
     pub fn encode_with(
         &self,
         informers: impl Iterator<Item = (String, &'static str, (usize, usize))>,
-        rollouts: impl Iterator<Item = (&'static str, String, Box<RolloutStatus>)>,
+        rollouts: impl Iterator<Item = (&'static str, String, Box<RolloutStatus>, Option<String>)>,
     ) -> String {
         let _one_scrape_at_a_time = self.scrape.lock();
         self.informers.clear();
@@ -110,9 +117,13 @@ impl Metrics {
         }
         self.rollout_phase.clear();
         self.rollout_owners.clear();
-        for (kind, blueprint, status) in rollouts {
+        self.rollout_awaited_shard.clear();
+        for (kind, blueprint, status, awaited_shard) in rollouts {
             let labels = |name, value| [("kind", kind.into()), ("blueprint", blueprint.clone()), (name, value)];
             self.rollout_phase.get_or_create(&labels("phase", status.phase.to_string())).set(1);
+            if let Some(shard) = awaited_shard {
+                self.rollout_awaited_shard.get_or_create(&labels("shard", shard)).set(1);
+            }
             let OwnerCounts { total, updated, passed, failing, excused } = status.owners;
             for (state, count) in
                 [("total", total), ("updated", updated), ("passed", passed), ("failing", failing), ("excused", excused)]

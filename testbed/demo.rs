@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use testbed::{ControlPlane, Mark, Process, User, becomes, eventually, yaml};
+use testbed::{ControlPlane, Mark, Pods, Process, User, becomes, eventually, yaml};
 
 struct Demo {
     plane: ControlPlane,
@@ -200,21 +200,13 @@ impl Demo {
     fn come_up(&self, name: &str, generation: i64) {
         let deployment = self.deployment(name, generation);
         println!("Standing in for the kubelet: Deployment {name} has come up");
-        let count = &deployment["spec"]["replicas"];
-        let pods =
-            format!("replicas: {count}, updatedReplicas: {count}, readyReplicas: {count}, availableReplicas: {count}");
-        let done = "{type: Progressing, status: 'True', reason: NewReplicaSetAvailable}";
-        self.plane.api.set_status(
-            &deployment,
-            yaml(&format!("{{observedGeneration: {generation}, {pods}, conditions: [{done}]}}")),
-        );
+        self.plane.api.report_pods(&deployment, Pods::Available);
     }
 
     fn fail_to_come_up(&self, name: &str) {
         let edited = self.deployment(name, 2);
         println!("Standing in for the kubelet: the new Pods of Deployment {name} crash");
-        let stuck = "{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded, message: its Pods crash}";
-        self.plane.api.set_status(&edited, yaml(&format!("{{observedGeneration: 2, conditions: [{stuck}]}}")));
+        self.plane.api.report_pods(&edited, Pods::Stuck);
     }
 
     /// Waits until the operator has been silent for longer than it waits between two statuses of a blueprint.

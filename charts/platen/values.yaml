@@ -1,9 +1,16 @@
 # docs/guides/install.md has examples. With these defaults the chart makes what deploy/platen.yaml has.
 
+# For a chart that has this one as a dependency, with `condition: platen.enabled`.
+enabled: true
+
 image:
   repository: platen
   # Empty for the chart's own version.
   tag: ""
+  # Such as sha256:0123...; it decides what runs, whatever the tag.
+  digest: ""
+  # Empty for the default of Kubernetes.
+  pullPolicy: ""
   pullSecrets: []
 
 # Of the operator, or of each shard. One leads, and the others stand by.
@@ -36,8 +43,29 @@ resources:
 
 # More flags of `platen run`.
 extraArgs: []
+# More of the operator's environment, as in a container.
+env: []
+
+# These hold for the dashboard's Pods too.
+podLabels: {}
+podAnnotations: {}
 nodeSelector: {}
 tolerations: []
+affinity: {}
+priorityClassName: ""
+# The image names its user. OpenShift assigns one of its own, and refuses a Pod that asks for another.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# One for the operator, or for each shard.
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
 
 # They are upgraded with the release, and stay when it is uninstalled.
 crds:
@@ -54,3 +82,5 @@ dashboard:
 monitoring:
   podMonitor: false
   rules: false
+  # For both, such as the label by which your Prometheus selects them.
+  labels: {}

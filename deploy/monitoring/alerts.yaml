@@ -3,38 +3,46 @@ groups:
   - name: platen
     rules:
       - alert: PlatenHasNoLeader
-        expr: sum(platen_leader) == 0 or absent(platen_leader)
+        # A shard that has lost every Pod is remembered for an hour.
+        expr: >-
+          max by (shard) (max_over_time(platen_shard[1h]))
+          unless on (shard) (platen_shard and on (job, instance) platen_leader == 1)
+          or absent(platen_leader)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No Platen process may write, so nothing is being stamped.
+          summary: "No process of the shard [{{ $labels.shard }}] may write, so nothing is being stamped for its owners."
       - alert: PlatenCannotWatch
-        expr: sum by (resource) (platen_informers{state="failed"}) > 0
+        expr: sum by (shard, resource) (platen_informers{state="failed"} * on (job, instance) group_left (shard) platen_shard) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "Platen cannot list and watch {{ $labels.resource }}: check its rights and the CRD."
       - alert: PlatenBacklog
-        expr: sum by (kind) (platen_queue_depth{priority="urgent"}) > 100
+        expr: >-
+          sum by (shard, kind) (platen_queue_depth{priority="urgent"} * on (job, instance) group_left (shard) platen_shard
+          and on (job, instance) platen_leader == 1) > 100
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "Edits to {{ $labels.kind }}s are queuing: raise the concurrency, or add a shard."
       - alert: PlatenApiErrors
         expr: >-
-          sum(rate(platen_api_requests_total{result=~"429|error"}[10m]))
-          / sum(rate(platen_api_requests_total[10m])) > 0.1
+          sum by (shard) (rate(platen_api_requests_total{result=~"429|error"}[10m]) * on (job, instance) group_left (shard) platen_shard)
+          / sum by (shard) (rate(platen_api_requests_total[10m]) * on (job, instance) group_left (shard) platen_shard) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Over a tenth of Platen's requests are throttled or unanswered.
       - alert: PlatenPanics
-        expr: sum(rate(platen_reconciles_total{result="panic"}[15m])) > 0
+        expr: >-
+          sum by (shard) (rate(platen_reconciles_total{result="panic"}[15m]) * on (job, instance) group_left (shard) platen_shard) > 0
         labels: {severity: warning}
         annotations:
           summary: A reconcile has hit a bug in Platen. The log says where.
       - alert: PlatenIsFighting
-        expr: sum(rate(platen_write_decisions_total{outcome="held"}[15m])) > 0
+        expr: >-
+          sum by (shard) (rate(platen_write_decisions_total{outcome="held"}[15m]) * on (job, instance) group_left (shard) platen_shard) > 0
         for: 30m
         labels: {severity: info}
         annotations:
@@ -45,3 +53,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An edit of {{ $labels.blueprint }} is {{ $labels.phase }}: see platen rollout status."
+      - alert: PlatenRolloutAwaitsShard
+        expr: max by (kind, blueprint, shard) (platen_rollout_awaited_shard) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "An edit of {{ $labels.blueprint }} waits for the shard [{{ $labels.shard }}]: start it, or have the rollout forget it."

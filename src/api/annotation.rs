@@ -15,6 +15,8 @@ pub const OWNER_NAME: &str = "carto.run/owner-name";
 
 // These go on an owner.
 pub const PAUSED: &str = "carto.run/paused";
+/// Any new value comes back in `status.observedRequest`, which tells that an edit of metadata has been acted on.
+pub const RECONCILE: &str = "carto.run/reconcile";
 pub const RELEASE: &str = "carto.run/release";
 /// `platen release` sets this beside it, to say who asked and when.
 pub const RELEASE_REQUEST: &str = "carto.run/release-request";

@@ -72,7 +72,9 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
         "Workload" => &[
             "observedGeneration",
             "conditions",
+            "observedRequest",
             "supplyChainRef",
+            "textParams",
             "resources",
             "outputs",
             "orphans",
@@ -87,6 +89,7 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
         "Deliverable" => &[
             "observedGeneration",
             "conditions",
+            "observedRequest",
             "deliveryRef",
             "resources",
             "outputs",
@@ -100,9 +103,17 @@ fn status_fields(kind: &str) -> &'static [&'static str] {
             "release",
             "pendingRelease",
         ],
-        "Runnable" => {
-            &["observedGeneration", "conditions", "outputs", "stampedRef", "run", "orphans", "inventory", "ownerUid"]
-        }
+        "Runnable" => &[
+            "observedGeneration",
+            "observedRequest",
+            "conditions",
+            "outputs",
+            "stampedRef",
+            "run",
+            "orphans",
+            "inventory",
+            "ownerUid",
+        ],
         _ => &["observedGeneration", "conditions", "rollout"],
     }
 }

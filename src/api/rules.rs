@@ -282,6 +282,10 @@ fn template(mut spec: SchemaNode, kind: TemplateKind) {
         let metadata = json!({
             "description": "The stamped object's metadata. Platen adds its namespace, its owner and labels of its own.",
             "x-kubernetes-preserve-unknown-fields": true,
+            "properties": { "namespace": {
+                "description": "Unset, the owner's namespace. Another needs a blueprint with `crossNamespace`.",
+                "type": "string",
+            } },
         });
         spec.at(syntax).set("properties", json!({ "metadata": metadata }));
     }

@@ -22,6 +22,9 @@ pub struct Status {
     /// The `metadata.generation` that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// The value of the annotation `carto.run/reconcile` that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_request: Option<String>,
     /// The state of each step, in a fixed order. `Ready` sums up those before it.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     #[schemars(with = "Vec<Condition>")]
@@ -44,6 +47,9 @@ pub struct Status {
     /// Where the upstream is in another cluster, a newer release that is verified there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_release: Option<Box<PendingRelease>>,
+    /// The params that its chain takes as text, for a command whose user may not read the chain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub text_params: Vec<String>,
     /// The blueprint's resources, in its order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
@@ -80,26 +86,24 @@ impl Status {
         lenient::read(stored)
     }
 
-    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom`, `ownerUid` and the end of a doubt
-    /// are not worth a write by themselves. Nor is the first lineage, which an upgrade brings and an older CRD drops.
+    /// Whether writing this over `stored` would tell anyone anything. `renderedFrom`, `ownerUid`, `textParams` and the
+    /// end of a doubt are not worth a write by themselves. Nor is the first lineage, which an upgrade brings and an
+    /// older CRD drops.
     pub fn is_news_after(&self, stored: &Self) -> bool {
         if self == stored {
             return false;
         }
-        let is_untraced = self.release.is_none() && stored.resources.iter().all(|it| it.made_from.is_empty());
-        let differs_in_bookkeeping = |(new, old): (&ResourceStatus, &ResourceStatus)| {
-            new.rendered_from != old.rendered_from
-                || new.stale_statuses != old.stale_statuses
-                || (is_untraced && !new.made_from.is_empty())
-        };
-        if self.owner_uid == stored.owner_uid
-            && !self.resources.iter().zip(&stored.resources).any(differs_in_bookkeeping)
-        {
+        if self.conditions != stored.conditions || self.observed_generation != stored.observed_generation {
             return true;
         }
-        let mut news = Self { owner_uid: stored.owner_uid.clone(), ..self.clone() };
+        let is_untraced = self.release.is_none() && stored.resources.iter().all(|it| it.made_from.is_empty());
+        let mut news =
+            Self { owner_uid: stored.owner_uid.clone(), text_params: stored.text_params.clone(), ..self.clone() };
         for (new, old) in news.resources.iter_mut().zip(&stored.resources) {
             new.rendered_from.clone_from(&old.rendered_from);
+            for (new, old) in new.objects.iter_mut().zip(&old.objects) {
+                new.rendered_from.clone_from(&old.rendered_from);
+            }
             if is_untraced {
                 new.made_from.clear();
             }
@@ -288,6 +292,9 @@ pub struct ObjectStatus {
     /// Digests of what was applied and what the server made of it. Absent where the object holds Secret data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<String>,
+    /// Digests of what a ytt program read for this entry and of what came of that, so that it is not run again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendered_from: Option<String>,
     /// The fields of the template that the server has dropped from this object.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dropped_fields: Vec<String>,

@@ -1,18 +1,23 @@
 //! `platen chains`: what a developer can ask for, and how.
 
 use anyhow::{Result, anyhow, ensure};
+use clap_complete::ArgValueCandidates;
 use serde_json::{Value, json};
 
-use super::ClusterArgs;
 use super::output::{Colour, Format, print, printable, table};
 use super::server::Server;
+use super::{ClusterArgs, completion};
 use crate::api::OwnerKind;
 use crate::engine::program::{Blueprint, Catalog};
 use crate::inspect::{self, Param};
 
+/// `--output` has a longer default whole.
+const MAX_DEFAULT: usize = 40;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Show only this supply chain or delivery
+    #[arg(add = ArgValueCandidates::new(completion::blueprints))]
     name: Option<String>,
     /// Print them as data, with each param's schema
     #[arg(short, long)]
@@ -55,6 +60,7 @@ pub async fn catalog(server: &Server) -> Result<Catalog> {
 fn text(blueprint: &Blueprint, catalog: &Catalog) -> String {
     let row = |param: Param| {
         let value = param.value.map(|value| value.to_string()).unwrap_or_default();
+        let value = if value.chars().count() > MAX_DEFAULT { format!("{value:.MAX_DEFAULT$}…") } else { value };
         let value = if param.required {
             "(required)".into()
         } else if param.fixed {

@@ -117,6 +117,15 @@ impl FileArgs {
         Ok(self.each().into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 
+    /// The error for files that hold no object of the sort that a command is about.
+    pub fn nothing_read(&self, sort: &str) -> String {
+        let paths = Vec::from_iter(self.paths.iter().map(|path| name(path))).join(", ");
+        let has_folders =
+            |path: &PathBuf| entries(path).is_ok_and(|entries| entries.iter().any(|entry| entry.is_dir()));
+        let is_shallow = !self.recursive && self.paths.iter().any(has_folders);
+        format!("there is no {sort} in {paths}{}", if is_shallow { ": -R reads the folders within too" } else { "" })
+    }
+
     fn visit(&self, path: &Path) -> Vec<Result<Vec<Manifest>, FileError>> {
         if !path.is_dir() {
             return vec![load_file(path)];

@@ -1,10 +1,13 @@
 //! The command line. This is the edge: errors end here, as text and an exit status.
 
+mod arguments;
 mod chains;
+mod completion;
 mod dashboard;
 mod diff;
 mod eval;
 mod files;
+mod follow;
 mod import;
 mod init;
 mod install;
@@ -31,16 +34,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::api::duration;
-use crate::cluster::Client;
+use crate::cluster::{Client, load_config};
 use crate::ytt::Ytt;
 
 /// The exit status of an error. 1 is for a verdict: findings, failed tests, differences.
 const ERROR: u8 = 2;
+/// The heading under which help lists the flags that all commands with a cluster share.
+const CLUSTER: &str = "Cluster";
 
 /// A supply-chain operator that writes only when something would really change
 #[derive(Parser)]
@@ -91,23 +95,28 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Cluster")]
 struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's own account]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = CLUSTER)]
     kubeconfig: Option<PathBuf>,
     /// The context in the kubeconfig [default: the current one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = CLUSTER)]
     context: Option<String>,
+    /// Act as this user, or as system:serviceaccount:NAMESPACE:NAME
+    #[arg(long = "as", value_name = "USER", help_heading = CLUSTER)]
+    as_user: Option<String>,
+    /// A group of that user. Repeatable
+    #[arg(long = "as-group", value_name = "GROUP", requires = "as_user", help_heading = CLUSTER)]
+    as_groups: Vec<String>,
     /// How long to wait for the API server to answer one request
-    #[arg(long, value_name = "DURATION", default_value = "35s", value_parser = duration::parse)]
+    #[arg(long, value_name = "DURATION", default_value = "35s", value_parser = duration::parse, help_heading = CLUSTER)]
     request_timeout: Duration,
 }
 
 #[derive(clap::Args)]
 struct YttArgs {
     /// The ytt program
-    #[arg(long, value_name = "FILE", default_value = "ytt", help_heading = "Options")]
+    #[arg(long, value_name = "FILE", default_value = "ytt")]
     ytt_path: PathBuf,
 }
 
@@ -124,23 +133,31 @@ impl ClusterArgs {
     }
 
     async fn config(&self) -> Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Ok(match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?;
-                kube::Config::from_custom_kubeconfig(file, &options).await?
-            }
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-            (None, None) => {
-                kube::Config::infer().await.context("cannot find a cluster: set KUBECONFIG or --kubeconfig")?
-            }
-        })
+        let mut config = load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        if let Some(name) = &self.as_user {
+            let user = &mut config.auth_info;
+            user.impersonate = Some(name.clone());
+            user.impersonate_groups = Some(self.as_groups.clone());
+            user.impersonate_uid = None;
+            user.impersonate_user_extra = None;
+        }
+        Ok(config)
     }
 }
 
-pub async fn main() -> ExitCode {
+fn command() -> clap::Command {
+    arguments::with_cluster_flags_last(Command::command())
+}
+
+async fn run() -> Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
-    let result = match Command::parse() {
+    let words = Vec::from_iter(std::env::args_os());
+    if completion::answer(&words)? {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let root = command();
+    let words = arguments::behind_the_verb(&root, &words);
+    match Command::from_arg_matches(&root.get_matches_from(words))? {
         Command::Run(args) => run::run(*args).await.map(done),
         Command::Workload(verb) => workload::run(*verb).await,
         Command::Init(args) => init::run(&args).map(done),
@@ -156,15 +173,14 @@ pub async fn main() -> ExitCode {
         Command::Rollout(verb) => rollout::run(*verb).await,
         Command::Release(verb) => release::run(*verb).await,
         Command::Dashboard(args) => dashboard::run(args).await.map(done),
-        Command::Completion { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "platen", &mut script);
-            output::print(&String::from_utf8_lossy(&script)).map(done)
-        }
+        Command::Completion { shell } => completion::print_script(shell).map(done),
         Command::Crds(args) => install::crds(&args).map(done),
         Command::Manifests(args) => install::manifests(&args).map(done),
-    };
-    result.unwrap_or_else(|error| match error.downcast_ref::<std::io::Error>() {
+    }
+}
+
+pub async fn main() -> ExitCode {
+    run().await.unwrap_or_else(|error| match error.downcast_ref::<std::io::Error>() {
         // The reader has gone, as under `| head`.
         Some(error) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         _ => {

@@ -2,6 +2,8 @@
 
 pub mod cache;
 mod client;
+mod config;
+mod credentials;
 mod deadline;
 mod defined_kinds;
 mod discovery;
@@ -9,6 +11,7 @@ mod kubeconfig;
 mod lease;
 mod list;
 mod logs;
+mod oidc;
 mod remote;
 mod request;
 mod route;
@@ -18,6 +21,7 @@ mod verbs;
 mod watch;
 
 pub use client::{Client, Reply};
+pub use config::load_config;
 pub use deadline::LeaseDeadline;
 pub use defined_kinds::{DefinedKind, defined_kinds};
 pub use discovery::{Discovery, is_built_in};

@@ -1,10 +1,10 @@
-//! The connections to the API server. kube supplies the credentials, but its own client has no way to tell a
-//! quiet watch from a dead one.
+//! The connections to the API server. kube's own client has no way to tell a quiet watch from a dead one.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use http::header::AUTHORIZATION;
 use http::{HeaderValue, Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -12,12 +12,15 @@ use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilde
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
+use kube::config::AuthInfo;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 use tracing::warn;
 
+use super::credentials::{ClientCertificate, CredentialError, Credentials};
+use super::oidc;
 use super::route::{Route, route};
 
 /// A connection that has been quiet for this long is pinged, and has as long again to answer.
@@ -37,8 +40,10 @@ pub enum SetupError {
     ServerName(String),
     #[error("the proxy must be an http, https or socks5 URL")]
     Proxy,
-    #[error("the credential plugin gave no certificate when it was first run, and no token when it was run again")]
-    NoCredentials,
+    #[error(transparent)]
+    Credentials(#[from] CredentialError),
+    #[error("the credential plugin was cut off")]
+    CutOff(#[from] tokio::task::JoinError),
 }
 
 type Connections = legacy::Client<HttpsConnector<Route>, Full<Bytes>>;
@@ -57,20 +62,35 @@ pub struct Slot {
 #[derive(Clone)]
 pub struct Impersonated(pub HeaderValue);
 
-/// One set of credentials.
+/// What all connections with one client certificate have in common.
 struct Session {
-    /// Adds the address and the credentials.
+    /// Adds the address and the headers.
     service: BoxCloneSyncService<Request<Full<Bytes>>, Response<Incoming>, BoxError>,
     /// HTTP/1, which costs the server less.
     plain: HttpsConnector<Route>,
     multiplexing: HttpsConnector<Route>,
+}
+
+/// One set of credentials, and the session for their certificate.
+struct Login {
+    credentials: Credentials,
+    session: Arc<Session>,
     began: Instant,
+}
+
+/// What renewing the credentials goes by.
+struct Renewal {
+    /// A refresh changes the tokens of an OIDC provider.
+    user: AuthInfo,
+    last_try: Option<Instant>,
+    /// Why that try failed.
+    failure: Option<Arc<SetupError>>,
 }
 
 pub struct Transport {
     config: kube::Config,
-    session: Mutex<Arc<Session>>,
-    renewing: tokio::sync::Mutex<Option<Instant>>,
+    login: Mutex<Arc<Login>>,
+    renewal: tokio::sync::Mutex<Renewal>,
     pub pool: Pool,
     pinged: Mutex<Vec<Pool>>,
     /// Runs whatever has to stay awake.
@@ -78,12 +98,15 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(config: kube::Config) -> Result<Self, SetupError> {
-        let session = Mutex::new(Session::new(&config)?.into());
+    pub fn new(mut config: kube::Config) -> Result<Self, SetupError> {
+        let remainder = Credentials::remainder(&config.auth_info);
+        let user = std::mem::replace(&mut config.auth_info, remainder);
+        let credentials = Credentials::of(&user)?;
+        let session = Session::new(&config, credentials.certificate.as_ref())?.into();
         Ok(Self {
             config,
-            session,
-            renewing: Default::default(),
+            login: Mutex::new(Login { credentials, session, began: Instant::now() }.into()),
+            renewal: Renewal { user, last_try: None, failure: None }.into(),
             pool: Default::default(),
             pinged: Default::default(),
             home: Handle::current(),
@@ -106,27 +129,62 @@ impl Transport {
     }
 
     pub async fn send(&self, pool: &Pool, mut request: Request<Full<Bytes>>) -> Result<Response<Incoming>, BoxError> {
-        let session = self.session.lock().clone();
-        request.extensions_mut().insert(pool.connections(&session));
-        session.service.clone().oneshot(request).await
+        if self.login.lock().credentials.have_expired() {
+            let failure = self.renew_since(Instant::now(), Credentials::have_expired).await;
+            // A token file that cannot be read for a moment leaves a token that may well be good.
+            if let Some(error) =
+                failure.filter(|it| !matches!(**it, SetupError::Credentials(CredentialError::File(..))))
+            {
+                return Err(error.into());
+            }
+        }
+        let login = self.login.lock().clone();
+        if let Some(authorization) = &login.credentials.authorization {
+            request.headers_mut().entry(AUTHORIZATION).or_insert_with(|| authorization.clone());
+        }
+        request.extensions_mut().insert(pool.connections(&login.session));
+        login.session.service.clone().oneshot(request).await
     }
 
-    /// Asks the plugin, or reads the files, again, after a request that was sent at `sent` got a 401. kube renews
-    /// only a token that says when it expires. Returns whether there are newer credentials to try.
+    /// Asks the plugin, or reads the files, again, after a request that was sent at `sent` got a 401. Returns whether
+    /// there are newer credentials to try.
     pub async fn renew(&self, sent: Instant) -> bool {
-        let credentials = &self.config.auth_info;
-        let mut last_try = self.renewing.lock().await;
-        let may_change = credentials.exec.is_some() || credentials.client_certificate.is_some();
-        if may_change && self.session.lock().began < sent && last_try.is_none_or(|at| at.elapsed() >= RENEWAL_PAUSE) {
-            let config = self.config.clone();
-            match tokio::task::spawn_blocking(move || Session::new(&config)).await {
-                Ok(Ok(session)) => *self.session.lock() = session.into(),
-                // The error would quote what the plugin printed.
-                _ => warn!("the credentials were refused, and no new ones could be had"),
-            }
-            *last_try = Some(Instant::now());
+        self.renew_since(sent, |_| true).await;
+        self.login.lock().began >= sent
+    }
+
+    /// Of many requests that find the same credentials wanting, only the first renews them. Each learns why the last
+    /// try has failed, if it has.
+    async fn renew_since(&self, noticed: Instant, are_wanting: fn(&Credentials) -> bool) -> Option<Arc<SetupError>> {
+        let mut renewal = self.renewal.lock().await;
+        let old = self.login.lock().clone();
+        let is_due = old.began < noticed && renewal.last_try.is_none_or(|at| at.elapsed() >= RENEWAL_PAUSE);
+        if is_due && are_wanting(&old.credentials) && Credentials::may_change(&renewal.user) {
+            renewal.failure = match self.log_in(&mut renewal.user, &old).await {
+                Ok(login) => {
+                    *self.login.lock() = login.into();
+                    None
+                }
+                Err(error) => {
+                    warn!(%error, "no new credentials could be had");
+                    Some(error.into())
+                }
+            };
+            renewal.last_try = Some(Instant::now());
         }
-        self.session.lock().began >= sent
+        renewal.failure.clone()
+    }
+
+    async fn log_in(&self, user: &mut AuthInfo, old: &Login) -> Result<Login, SetupError> {
+        oidc::refresh(user).await.map_err(CredentialError::from)?;
+        let user = user.clone();
+        let credentials = tokio::task::spawn_blocking(move || Credentials::of(&user)).await??;
+        let session = if credentials.certificate == old.credentials.certificate {
+            old.session.clone()
+        } else {
+            Session::new(&self.config, credentials.certificate.as_ref())?.into()
+        };
+        Ok(Login { credentials, session, began: Instant::now() })
     }
 }
 
@@ -139,7 +197,7 @@ impl Slot {
 }
 
 impl Session {
-    fn new(config: &kube::Config) -> Result<Self, SetupError> {
+    fn new(config: &kube::Config, certificate: Option<&ClientCertificate>) -> Result<Self, SetupError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -148,7 +206,10 @@ impl Session {
         tcp.set_keepalive(Some(PING_AFTER));
         tcp.set_keepalive_interval(Some(PING_AFTER));
         tcp.set_keepalive_retries(Some(3));
-        let tls = config.rustls_client_config()?;
+        let mut tls = config.rustls_client_config()?;
+        if let Some(certificate) = certificate {
+            tls.client_auth_cert_resolver = certificate.resolver(tls.crypto_provider())?;
+        }
         let with_tls = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
         let route = route(config, tcp.clone(), with_tls().enable_http1().wrap_connector(tcp))?;
         let secured = || -> Result<_, SetupError> {
@@ -156,15 +217,10 @@ impl Session {
             let parsed = name.clone().try_into().map_err(|_| SetupError::ServerName(name.clone()))?;
             Ok(with_tls().with_server_name_resolver(FixedServerNameResolver::new(parsed)))
         };
-        // kube runs a plugin once for a certificate and once for a token. With neither, requests would be anonymous,
-        // and their 403 would never lead to a renewal.
-        let token = config.auth_layer()?;
-        if config.auth_info.exec.is_some() && token.is_none() && !tls.client_auth_cert_resolver.has_certs() {
-            return Err(SetupError::NoCredentials);
-        }
+
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
-            .option_layer(token)
+            .option_layer(config.auth_layer()?)
             .layer(config.extra_headers_layer()?)
             .map_request(impersonate)
             .service_fn(|mut request: Request<Full<Bytes>>| async move {
@@ -176,7 +232,6 @@ impl Session {
             service: BoxCloneSyncService::new(service),
             plain: secured()?.enable_http1().wrap_connector(route.clone()),
             multiplexing: secured()?.enable_all_versions().wrap_connector(route),
-            began: Instant::now(),
         })
     }
 

@@ -36,6 +36,7 @@ mod tests;
 
 pub use evaluation::{
     EvaluationResult, GivenInputs, MockChain, OwnerPlan, Preview, Requeue, evaluate, plan_revision, plan_with_dry_runs,
+    plan_with_estimates,
 };
 pub use executor::{
     Action, ActionResult, BoxFuture, EvaluationOptions, Executor, Mode, Moment, ObjectQuery, Operation, ReadRequest,

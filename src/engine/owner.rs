@@ -20,8 +20,8 @@ pub struct Owner {
     pub status: Status,
     /// The owner's annotation `carto.run/record`, which templates do not see.
     pub record: Option<Box<Record>>,
-    /// The annotations that ask for a release, or for one resource to run again. Templates do not see these either, or
-    /// asking would change what others render.
+    /// The annotations that ask for a reconcile, a release, or a new run of one resource. Templates do not see these
+    /// either, or asking would change what they render.
     pub requests: BTreeMap<String, String>,
     /// What its spec takes in memory. Past the limit, the spec is left out.
     pub memory: usize,
@@ -60,6 +60,12 @@ impl Owner {
             self.status = record.to_status(&self);
         }
         self
+    }
+
+    /// The value of `carto.run/reconcile`, cut to what a status can echo.
+    pub fn reconcile_request(&self) -> Option<&str> {
+        const MAX: usize = 64;
+        self.requests.get(annotation::RECONCILE).map(|text| &text[..text.floor_char_boundary(MAX)])
     }
 
     pub fn is_too_large(&self) -> bool {
@@ -135,7 +141,8 @@ impl Owner {
 fn take_requests(object: &mut Value) -> BTreeMap<String, String> {
     let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") else { return BTreeMap::new() };
     let is_a_request = |key: &str| {
-        matches!(key, annotation::RELEASE | annotation::RELEASE_REQUEST) || key.starts_with(annotation::RERUN_RESOURCE)
+        matches!(key, annotation::RECONCILE | annotation::RELEASE | annotation::RELEASE_REQUEST)
+            || key.starts_with(annotation::RERUN_RESOURCE)
     };
     let requests = annotations.iter().filter(|(key, _)| is_a_request(key));
     let requests = BTreeMap::from_iter(requests.map(|(key, value)| (key.clone(), meta::text(value).into())));

@@ -1,7 +1,9 @@
 //! Owners, chains and rollouts as people want to see them, for the commands and the dashboard. It only reads.
 
 pub mod lineage;
+mod owner_fields;
 mod params;
+pub mod pods;
 pub mod releases;
 pub mod rollout;
 mod runs;
@@ -19,6 +21,7 @@ use crate::cluster::DefinedKind;
 use crate::engine::program::Catalog;
 use crate::object::{Key, Kind, yaml};
 
+pub use owner_fields::reads_field;
 pub use params::{Param, params};
 pub use tree::{ObjectView, ResourceView, Tree, tree};
 

@@ -4,9 +4,11 @@ use crate::api::{ConditionStatus, ConditionType, Conditions, Reason, ResourceSta
 use crate::engine::Owner;
 use crate::object::meta;
 
-/// Whether the owner's status is about an earlier spec. A paused owner's is so on purpose.
+/// Whether the owner's status is from before its last edit. A paused owner's is so on purpose.
 pub fn is_behind(owner: &Owner) -> bool {
-    owner.status.observed_generation != meta::generation(owner.object()) && !owner.is_paused()
+    let is_unanswered =
+        owner.reconcile_request().is_some_and(|it| owner.status.observed_request.as_deref() != Some(it));
+    (is_unanswered || owner.status.observed_generation != meta::generation(owner.object())) && !owner.is_paused()
 }
 
 /// The status of `Ready`, unless that is about an earlier spec.

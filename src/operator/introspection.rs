@@ -9,6 +9,7 @@ use super::probes::Probes;
 use super::queue::Priority;
 use crate::api::{BlueprintStatus, OwnerKind};
 use crate::cluster::cache::Informer;
+use crate::engine::rollout::awaited_shard;
 use crate::metrics::METRICS;
 
 pub fn probes(context: &Context) -> Probes {
@@ -22,6 +23,7 @@ pub fn probes(context: &Context) -> Probes {
 /// The metrics, with the gauges brought up to date.
 pub fn metrics(context: &Context) -> String {
     METRICS.leader.set(context.deadline.is_ahead().into());
+    METRICS.shard.get_or_create(&[("shard", context.settings.scope.shard().name)]).set(1);
     for (kind, queue) in context.registry().owner_queues() {
         for (name, priority) in [("urgent", Priority::Urgent), ("bulk", Priority::Bulk)] {
             let depth = queue.depth(priority);
@@ -32,7 +34,8 @@ pub fn metrics(context: &Context) -> String {
     for kind in OwnerKind::CHAINED.map(OwnerKind::blueprint_kind) {
         for blueprint in context.catalog_informer(kind).map(|informer| informer.peek_all(None)).unwrap_or_default() {
             if let Some(rollout) = BlueprintStatus::of(&blueprint.value()).rollout {
-                rollouts.push((kind, blueprint.key.name.to_string(), rollout));
+                let awaited = awaited_shard(&rollout);
+                rollouts.push((kind, blueprint.key.name.to_string(), rollout, awaited));
             }
         }
     }

@@ -20,9 +20,9 @@ fn a_canary_that_crashes_during_its_soak_starts_again_and_runs_out_of_time() {
     version("app:2");
     let canary = f.here(&with(deployment(""), "metadata: {name: w0}"));
     f.sees(&canary, IMAGE, "app:2");
-    f.report_pods(&canary, 1);
+    f.report_pods(&canary, Pods::Available);
     f.sees(&f.owners[0], "/status/move/state", "Passed");
-    f.report_pods(&canary, 0);
+    f.report_pods(&canary, Pods::Crashed);
     f.sees(&f.owners[0], "/status/move/relapses", 1);
     f.reaches("Halted", "has not passed in time");
 }

@@ -52,7 +52,8 @@ fn values_are_checked_and_monitoring_has_the_shipped_alerts() {
         let refusal = helm(None, &["template", "platen", "charts/platen", mistake]);
         assert_has(&String::from_utf8_lossy(&refusal.stderr), "schema");
     }
-    let all = rendered(&["--set=monitoring.podMonitor=true,monitoring.rules=true"]);
+    let all = rendered(&["--set=monitoring.podMonitor=true,monitoring.rules=true,monitoring.labels.release=mine"]);
+    assert_eq!(all.iter().filter(|object| object["metadata"]["labels"]["release"] == "mine").count(), 2);
     let spec = |kind: &str| &all.iter().find(|object| object["kind"] == kind).unwrap()["spec"];
     assert_eq!(*spec("PrometheusRule"), manifests(&repository("deploy/monitoring/alerts.yaml"))[0]);
     assert_eq!(spec("PodMonitor")["selector"], spec("Deployment")["selector"]);
@@ -127,4 +128,73 @@ fn an_install_can_be_narrowed_by_an_upgrade_and_an_uninstall_leaves_all_that_was
     assert_eq!(s.list("apps/v1", "Deployment", NAMESPACE), [Value::Null; 0]);
     assert_eq!(s.kubectl("get crd -o name").matches("carto.run").count(), manifests(&repository("crds")).len());
     assert_eq!((s.fresh(&stamped), s.fresh(&workload)["metadata"].get("deletionTimestamp")), (stamped, None));
+}
+
+#[test]
+fn the_charts_files_are_current_copies_and_none_is_a_link() {
+    let crds = std::fs::read_dir(repository("crds")).unwrap().map(|entry| entry.unwrap().file_name());
+    let crds = Vec::from_iter(crds.map(|name| format!("crds/{}", name.display())));
+    let others = ["config/rbac.yaml", "config/roles.yaml", "deploy/dashboard.yaml", "deploy/monitoring/alerts.yaml"];
+    let copies = others.map(|path| (path, path.rsplit('/').next().unwrap()));
+    for (original, copy) in copies.into_iter().chain(crds.iter().map(|path| (&**path, &**path))) {
+        let copy = repository("charts/platen/files").join(copy);
+        assert!(!copy.ancestors().take(2).any(|path| path.is_symlink()), "Flux would leave {copy:?} out");
+        let is_current = std::fs::read(&copy).ok() == std::fs::read(repository(original)).ok();
+        assert!(is_current, "{copy:?} is out of date: run `make generate`");
+    }
+    assert_eq!(std::fs::read_dir(repository("charts/platen/files/crds")).unwrap().count(), crds.len());
+}
+
+#[test]
+fn it_takes_over_a_plain_install_as_a_dependency_with_the_values_of_production() {
+    let s = Scene::on(ControlPlane::start().into());
+    s.kubectl("apply -f crds/ -f deploy/platen.yaml");
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let values = format!(
+        "platen:
+          image: {{digest: '{digest}', pullPolicy: Always}}
+          podLabels: {{team: platform, app.kubernetes.io/name: other}}
+          podAnnotations: {{example.com/scrape: 'true'}}
+          affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{{topologyKey: zone}}]}}}}
+          priorityClassName: platform
+          podSecurityContext: {{fsGroup: 7}}
+          env: [{{name: TZ, value: UTC}}]
+          podDisruptionBudget: {{enabled: true}}
+          dashboard: {{enabled: true}}
+          namespaces: [{}]",
+        s.ns
+    );
+    let chart = "{apiVersion: v2, name: all, version: 1.0.0, dependencies: [{name: platen, version: '*', condition: platen.enabled}]}";
+    let umbrella = crate::cli_offline::folder(&[("Chart.yaml", chart), ("values.yaml", &values), ("charts/.keep", "")]);
+    let path = umbrella.path().to_str().unwrap();
+    assert!(
+        Command::new("cp")
+            .arg("-R")
+            .arg(repository("charts/platen"))
+            .arg(format!("{path}/charts"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let is_helm_4 = succeeds(helm(None, &["version", "--short"])).starts_with("v4");
+    let install =
+        ["install", "all", path, "--take-ownership"].into_iter().chain(is_helm_4.then_some("--force-conflicts"));
+    succeeds(helm(Some(&s), &Vec::from_iter(install)));
+
+    for name in ["platen", "platen-dashboard"] {
+        let pod = s.get("apps/v1", "Deployment", NAMESPACE, name)["spec"]["template"].take();
+        let container = &pod["spec"]["containers"][0];
+        assert_eq!(pod["metadata"]["labels"], json!({ "app.kubernetes.io/name": name, "team": "platform" }));
+        assert_eq!(
+            pod["spec"]["securityContext"],
+            yaml("{runAsNonRoot: true, fsGroup: 7, seccompProfile: {type: RuntimeDefault}}")
+        );
+        assert_eq!([&pod["spec"]["priorityClassName"], &container["imagePullPolicy"]], ["platform", "Always"]);
+        assert!(pod["spec"]["affinity"].is_object() && pod["metadata"]["annotations"].is_object());
+        assert!(text(&container["image"]).ends_with(&digest));
+        assert_eq!(container["env"][1]["value"] == "UTC", name == "platen");
+    }
+    assert_eq!(s.get("policy/v1", "PodDisruptionBudget", NAMESPACE, "platen")["spec"]["maxUnavailable"], 1);
+    let may = ["auth", "can-i", "create", "events", "-n", "default", "--as=system:serviceaccount:platen-system:platen"];
+    becomes(|| s.plane.kubectl(&may).status.success(), true);
 }

@@ -210,7 +210,7 @@ fn it_works_as_a_kubectl_plugin_and_offers_completions() {
     let output = kubectl.stdin(std::fs::File::open(repository("examples/hello/hello.yaml")).unwrap()).output().unwrap();
     assert_has(&String::from_utf8_lossy(&output.stdout), "name: workload-templated");
     for shell in ["bash", "zsh", "fish"] {
-        assert_has(&platen(folder.path(), &["completion", shell]).stdout, "output-of");
+        assert_has(&platen(folder.path(), &["completion", shell]).stdout, "PLATEN_COMPLETE");
     }
 }
 

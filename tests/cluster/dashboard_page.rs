@@ -68,7 +68,7 @@ fn a_user_signs_in_finds_a_workload_by_keyboard_and_sees_its_graph_change() {
             .find(|app| app["metadata"]["name"] == "shop")
             .ok_or("no Deployment".into())
     });
-    s.report_pods(&app, 2);
+    s.report_pods(&app, Pods::Available);
     becomes(states, "source: Ready,image: Ready,config: Ready,deployment: Ready");
     browser.shows("main", "Created object [deployments.apps/shop]");
     assert_eq!(browser.evaluate("location.hash"), "#/owners/Workload/payments/shop");

@@ -71,7 +71,7 @@ fn pipeline_carries_a_new_tag_through_to_the_deployment() {
     let (s, _operator, workload) = apply("pipeline");
     let app = s.find(&with(deployment(""), "metadata: {name: shop}"));
     assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "[deployment]");
-    s.report_pods(&app, 2);
+    s.report_pods(&app, Pods::Available);
     s.ready(&workload);
     s.edit(&workload, "spec: {source: {git: {ref: {tag: v2}}}}");
     s.sees(&app, IMAGE, "registry.example.com/shop:v2");
@@ -85,16 +85,13 @@ fn delivery_promotes_only_what_staging_has_rolled_out() {
         "could not find value on output [.status.observedGeneration]",
     );
     let staging = s.find(&with(deployment(""), "metadata: {name: shop-staging}"));
-    s.set_status(
-        &staging,
-        yaml("{observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}"),
-    );
+    s.report_pods(&staging, Pods::Available);
     s.ready(&deliverable);
     s.edit(&deliverable, "spec: {source: {image: shop:v2}}");
     assert_has(&s.reports(&deliverable, "Unknown", "ConditionNotMet"), "do not match: 2 != 1");
     let promoted = named_config_map("shop-promoted", "");
     s.sees(&promoted, "/data/image", "registry.example.com/shop:v1.0.0");
-    s.set_status(&staging, yaml("observedGeneration: 2"));
+    s.report_pods(&staging, Pods::Available);
     s.sees(&promoted, "/data/image", "shop:v2");
 }
 

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use crate::scene::*;
 
+const USER: u32 = 65532;
+
 /// The Dockerfile's two programs and the libraries that they link, and nothing else.
 fn file_tree(root: &Path) {
     let dockerfile = std::fs::read_to_string(repository("Dockerfile")).unwrap();
@@ -33,14 +35,13 @@ fn file_tree(root: &Path) {
 }
 
 #[test]
-fn the_images_files_run_with_the_manifests_user_arguments_and_in_cluster_settings() {
+fn the_images_files_run_as_its_user_with_the_manifests_arguments_and_in_cluster_settings() {
     let s = Scene::private();
     assert!(s.plane.kubectl(&["apply", "-f", "deploy/platen.yaml"]).status.success());
     let pod = s.get("apps/v1", "Deployment", "platen-system", "platen")["spec"]["template"]["spec"].take();
-    let user = format!("{}:{}", pod["securityContext"]["runAsUser"], pod["securityContext"]["runAsGroup"]);
     assert_has(
         &std::fs::read_to_string(repository("Dockerfile")).unwrap(),
-        &format!("USER {user}\nENTRYPOINT [\"/usr/local/bin/platen\"]"),
+        &format!("USER {USER}:{USER}\nENTRYPOINT [\"/usr/local/bin/platen\"]"),
     );
 
     let root = tempfile::tempdir().unwrap();
@@ -53,10 +54,7 @@ fn the_images_files_run_with_the_manifests_user_arguments_and_in_cluster_setting
 
     // Only root can become another user. Anyone else gets the same files in a user namespace.
     let confine = match root.path().metadata().unwrap().uid() {
-        0 => format!(
-            "--setuid={} --setgid={}",
-            pod["securityContext"]["runAsUser"], pod["securityContext"]["runAsGroup"]
-        ),
+        0 => format!("--setuid={USER} --setgid={USER}"),
         _ => "--map-root-user".into(),
     };
     let probe = std::process::Command::new(tool("unshare")).args(confine.split(' ')).arg("true").output().unwrap();

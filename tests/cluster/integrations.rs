@@ -4,6 +4,7 @@ use std::process::Command;
 
 use crate::rollouts::{CANARY, Fleet};
 use crate::scene::*;
+use crate::stage::{Build, Stage, releases};
 
 #[test]
 fn the_json_schemas_take_every_example_and_refuse_a_typo() {
@@ -53,7 +54,8 @@ fn in_lua(value: &Value) -> String {
 
 /// By default, Argo CD gives a script none of Lua's libraries.
 fn for_argo_cd(object: &Value) -> String {
-    let key = format!("resource.customizations.health.carto.run_{}", text(&object["kind"]));
+    let group = text(&object["apiVersion"]).replace("/v1alpha1", "");
+    let key = format!("resource.customizations.health.{group}_{}", text(&object["kind"]));
     let script = text(&manifests(&repository("deploy/gitops/argocd-cm.yaml"))[0]["data"][key]);
     let program = format!(
         "local print, string, table = print; obj = {}; print((function() {script} end)().status)",
@@ -80,13 +82,15 @@ fn for_flux(object: &Value) -> &'static str {
     ["inProgress", "failed", "current"].into_iter().find(holds).unwrap_or("inProgress")
 }
 
+fn judged(s: &Scene, object: &Value) -> String {
+    let object = with(s.fresh(object), "metadata: {managedFields: null}");
+    format!("{} {}", for_argo_cd(&object), for_flux(&object))
+}
+
 #[test]
 fn argo_cd_and_flux_read_each_state_of_an_owner_and_of_a_rollout() {
     let f = Fleet::unserved(&format!("waves: [{CANARY}, {{name: all, approval: true}}]"));
-    let judged = |object: &Value| {
-        let object = with(f.fresh(object), "metadata: {managedFields: null}");
-        format!("{} {}", for_argo_cd(&object), for_flux(&object))
-    };
+    let judged = |object: &Value| judged(&f, object);
     let both = || [judged(&f.owners[0]), judged(&f.chain)];
     assert_eq!(both(), ["Progressing inProgress"; 2]);
     let operator = f.start(&[]);
@@ -106,4 +110,33 @@ fn argo_cd_and_flux_read_each_state_of_an_owner_and_of_a_rollout() {
     becomes(|| judged(&runnable), "Degraded failed");
     drop(operator);
     assert_eq!(judged(&f.edit(&f.owners[1], "spec: {image: b}")), "Progressing inProgress");
+}
+
+#[test]
+fn a_stage_and_its_release_are_judged_through_a_soak_and_a_failure() {
+    let (build, _operator) = Build::released();
+    let stage = Stage::new(&build, "staging", "workload: shop, soak: 1h");
+    stage.reports("a", "True");
+    build.ready(&stage.owner);
+    let release = || for_argo_cd(&with(releases(&build, &stage.owner).pop().unwrap(), "metadata: null"));
+    assert_eq!([judged(&build, &stage.owner), release()], ["Healthy current", "Progressing"]);
+    build.edit(&stage.owner, "spec: {follow: {soak: null}}");
+    becomes(|| [judged(&build, &stage.owner), release()], ["Healthy current", "Healthy"]);
+    build.release("b");
+    stage.reports("b", "False");
+    becomes(|| [judged(&build, &stage.owner), release()], ["Degraded failed", "Degraded"]);
+}
+
+#[test]
+fn a_defined_kind_and_its_instance_are_judged_too() {
+    let s = Scene::private();
+    let _operator = s.start(&[]);
+    let chain = s.apply(&manifests(&repository("examples/webapp/webapp.yaml"))[0]);
+    becomes(|| judged(&s, &chain), "Healthy current");
+    let instance = s.here(&manifests(&repository("examples/webapp/test/instance.yaml"))[0]);
+    let instance = eventually(|| s.create_as("someone", &instance).map_err(|refused| refused.message));
+    let app = s.find(&with(deployment(""), "metadata: {name: store}"));
+    assert_eq!(judged(&s, &instance), "Progressing inProgress");
+    s.report_pods(&app, Pods::Available);
+    becomes(|| judged(&s, &instance), "Healthy current");
 }

@@ -19,6 +19,7 @@ mod cli_cluster;
 mod cli_fleet;
 mod cli_language;
 mod cli_offline;
+mod cli_pipeline;
 mod cli_workload;
 mod connecting;
 mod dashboard_cache;

@@ -59,7 +59,11 @@ fn check_finds_what_is_missing_start_can_be_cut_off_anywhere_and_revert_hands_al
         yaml("[{apiGroups: [''], resources: [configmaps], verbs: [delete, get, patch]}]")
     );
     assert_eq!(s.cli_as(&s.user, &["migrate", "start", "--image=platen:next"]).code, 1);
-    assert!(s.requests(mark).iter().all(|it| !it.is_write() || it.resource == "selfsubjectaccessreviews"));
+    assert!(
+        s.requests(mark)
+            .iter()
+            .all(|it| !it.is_write() || ["selfsubjectaccessreviews", "selfsubjectreviews"].contains(&&*it.resource))
+    );
     for grant in &documents(&checked.stdout) {
         s.apply(grant);
     }
@@ -93,7 +97,10 @@ fn check_finds_what_is_missing_start_can_be_cut_off_anywhere_and_revert_hands_al
 
     let modern = s.carto("ClusterTemplate", "modern", json!({ "cel": config_map("") }));
     s.edit(&workload, "metadata: {finalizers: [example.com/other, carto.run/on-delete]}");
+    s.annotate(&workload, "carto.run/paused", "true");
     let refused = s.cli(&["migrate", "revert"]);
+    assert_has(&refused.stdout, "/workload] is paused");
+    s.annotate(&workload, "carto.run/paused", Value::Null);
     assert!(refused.code == 1 && refused.stdout.contains("-modern] would lose [spec.cel]"), "{refused}");
     s.delete(&modern);
     proxy.inject(Fault::Refuse(403), "/validatingwebhookconfigurations/", 1);
@@ -106,4 +113,44 @@ fn check_finds_what_is_missing_start_can_be_cut_off_anywhere_and_revert_hands_al
         (json!(["example.com/other"]), stamped)
     );
     assert_has(&s.cli(&["migrate", "revert"]).stderr, "has left its copies");
+}
+
+#[test]
+fn finish_removes_what_is_cartographers_alone_and_frees_the_crds_from_kapp() {
+    let s = Scene::on(ControlPlane::start().into());
+    let crds =
+        Vec::from_iter(old_crds().into_iter().map(|crd| with(crd, "metadata: {labels: {kapp.k14s.io/app: '1'}}")));
+    s.install_crds(&crds);
+    s.create_tenant("cartographer-system");
+    let there = |object: Value| s.apply(&with(object, "metadata: {namespace: cartographer-system}"));
+    let controller = "{metadata: {name: cartographer-controller}, spec: {template: {spec: {serviceAccountName: own}}}}";
+    let controller = there(with(deployment("cartographer"), controller));
+    let service = there(object("v1", "Service", "{metadata: {name: webhook}, spec: {ports: [{port: 443}]}}"));
+    s.apply(&webhook("cartographer", "cartographer-system", "UPDATE"));
+    for (name, more) in [("alone", ""), ("shared", " --user=someone")] {
+        s.kubectl(&format!(
+            "create clusterrolebinding {name} --clusterrole=view --serviceaccount=cartographer-system:own{more}"
+        ));
+    }
+    let migrate = |line: &str| s.cli(&Vec::from_iter(["migrate"].into_iter().chain(line.split(' '))));
+    assert_has(&migrate("check").stdout, "Deleting its app would delete every owner");
+    assert_has(&migrate("finish").stderr, "has left its copies");
+    assert_eq!(migrate("start --image=platen:next").code, 0);
+    let workload = s.workload("workload", "");
+
+    assert_has(&migrate("finish").stderr, "no Deployment of Platen is available");
+    s.report_pods(&s.get("apps/v1", "Deployment", "platen-system", "platen"), Pods::Available);
+    s.edit(&controller, "spec: {replicas: 1}");
+    assert_has(&migrate("finish").stderr, "scaled Cartographer up again");
+    s.edit(&controller, "spec: {replicas: 0}");
+    assert_has(&migrate("finish --dry-run").stdout, "Deleting ClusterRoleBinding [alone]");
+    assert!(s.fresh(&controller).is_object());
+
+    assert_eq!(migrate("finish").code, 0);
+    assert_eq!([&controller, &service, &workload].map(|it| s.fresh(it).is_object()), [false, false, true]);
+    assert_eq!(s.kubectl("get clusterrolebinding alone shared --ignore-not-found -o name").lines().count(), 1);
+    assert_eq!(
+        s.kubectl("get crd -l kapp.k14s.io/app -o name") + &s.kubectl("get cm -n cartographer-system -o name"),
+        ""
+    );
 }

@@ -98,7 +98,7 @@ fn on_kubernetes_1_29_the_crds_install_refuse_and_accept_the_same_and_a_chain_ro
 
     let _operator = s.start_unscoped(&s.plane.service_account("platen-system", "platen"), &[]);
     s.kubectl(&format!("apply -n {} -f examples/pipeline", s.ns));
-    s.report_pods(&s.find(&with(deployment(""), "metadata: {name: shop}")), 2);
+    s.report_pods(&s.find(&with(deployment(""), "metadata: {name: shop}")), Pods::Available);
     s.ready(&s.get(CARTO, "Workload", &s.ns, "shop"));
     let chain = s.chain_with(&[s.template(config_map("a: one"))], "rollout: {quietPeriod: 100ms}");
     s.ready(&s.workload("workload", ""));

@@ -63,7 +63,7 @@ fn a_commit_that_passes_its_tests_is_deployed_and_one_that_fails_is_not_built() 
     report(&s, &image, "{type: Ready, status: 'True'}", &format!("latestImage: '{built}'"));
     let app = find(&s, "apps/v1", "Deployment", "shop");
     s.sees(&app, IMAGE, built);
-    s.report_pods(&app, 1);
+    s.report_pods(&app, Pods::Available);
     s.ready(&workload);
 
     s.set_status(&push(&s, "2c3d"), yaml("conditions: [{type: Succeeded, status: 'False', reason: Failed}]"));

@@ -357,15 +357,12 @@ fn a_deployment_with_no_health_rule_has_to_come_up_and_an_undated_status_has_to_
     let pods = f.find(&with(deployment(""), "metadata: {name: w0}"));
     assert_eq!(state(), "Pending");
     f.ready(&f.owners[0]);
-    f.set_status(
-        &pods,
-        yaml("{observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}"),
-    );
+    f.report_pods(&pods, Pods::Available);
     assert_eq!(state(), "Pending");
     undated("new");
     assert_eq!(state(), "Passed");
     assert_has(&text(&f.rollout()["message"]), "soaks until");
-    f.set_status(&pods, yaml("{observedGeneration: 1, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}"));
+    f.report_pods(&pods, Pods::Crashed);
     f.sees(&f.chain, "/status/rollout/phase", "Halted");
 }
 
@@ -405,15 +402,23 @@ fn a_wave_ends_only_when_every_shard_has_reported() {
     let f = Fleet::unserved(&format!("waves: [{CANARY}]"));
     f.edit(&f.owners[0], "metadata: {labels: {shard: a}}");
     let shard = |selector: &str| f.start_unscoped(&f.user, &[&format!("--shard-selector={selector}")]);
-    let (a, _b) = (shard("shard=a"), shard("shard!=a"));
+    let port = free_port();
+    let flags = ["--shard-selector=shard!=a", "--shard-name=b", &format!("--metrics-port={port}")];
+    let (a, _b) = (shard("shard=a"), f.start_unscoped(&f.user, &flags));
+    let awaited = format!(
+        r#"platen_rollout_awaited_shard{{kind="ClusterSupplyChain",blueprint="{}",shard="shard=a"}}"#,
+        f.named("chain")
+    );
     f.complete(&["1"; 4]);
     f.sees(&f.chain, "/status/rollout/owners/total", 4);
     drop(a);
     f.version("bad");
     f.reaches("Progressing", "shard [shard=a] has not reported");
+    becomes(|| [metric(port, &awaited), metric(port, r#"platen_shard{shard="b"}"#)], [1, 1]);
     f.has(&["1"; 4]);
     let a = shard("shard=a");
     f.reaches("Halted", "w0");
+    becomes(|| metric(port, &awaited), 0);
     f.has(&["bad", "1", "1", "1"]);
     f.version("2");
     f.complete(&["2"; 4]);

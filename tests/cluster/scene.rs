@@ -251,21 +251,6 @@ impl Scene {
         })
     }
 
-    /// Reports as the Deployment controller does after a rollout: `Progressing` stays True, whatever the Pods do.
-    pub fn report_pods(&self, deployment: &Value, available: u32) {
-        let live = self.fresh(deployment);
-        let pods = &live["spec"]["replicas"];
-        let conditions = json!([
-            { "type": "Available", "status": if available > 0 { "True" } else { "False" } },
-            { "type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable" },
-        ]);
-        let status = json!({
-            "observedGeneration": live["metadata"]["generation"], "conditions": conditions,
-            "replicas": pods, "updatedReplicas": pods, "readyReplicas": available, "availableReplicas": available,
-        });
-        self.set_status(&live, status);
-    }
-
     pub fn here(&self, body: &Value) -> Value {
         with(body.clone(), &format!("metadata: {{namespace: {}}}", self.ns))
     }

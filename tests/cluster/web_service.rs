@@ -42,11 +42,7 @@ fn a_release_is_tested_and_migrated_before_it_reaches_any_region() {
         assert_eq!(images(&s), [release; 2]);
         assert_has(&s.reports(&workload, "Unknown", "HealthyConditionRule"), "object [deployments.apps/checkout-eu]");
         for live in s.list("apps/v1", "Deployment", &s.ns) {
-            let running = json!({ "observedGeneration": live["metadata"]["generation"] });
-            s.set_status(
-                &live,
-                with(running, "{replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2}"),
-            );
+            s.report_pods(&live, Pods::Available);
         }
         s.ready(&workload);
     }

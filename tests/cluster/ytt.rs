@@ -151,3 +151,39 @@ fn a_missing_program_says_how_to_supply_it() {
     ytt_chain(&s, "a: b");
     assert_has(&s.reports(&s.workload("stamped", ""), "False", "TemplateStampFailure"), "--ytt-path");
 }
+
+#[test]
+fn a_loop_is_not_rendered_again_while_its_inputs_stay_and_drift_renders_one_entry() {
+    let (s, port) = (Scene::new(), free_port());
+    let start = || s.start(&[&format!("--metrics-port={port}")]);
+    let item = "\n  a: #@ data.values.item[\"a\"]";
+    let map = format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: #@ data.values.item[\"name\"]\ndata:{item}");
+    let run = format!("apiVersion: example.com/v1\nkind: Task\nmetadata:\n  generateName: run-\nspec:{item}");
+    let looped = |resource| with(resource, "forEach: {items: params.items, key: item.key}");
+    s.chain(&[looped(resource(&s, "maps", &map, "")), looped(resource(&s, "runs", &run, "lifecycle: immutable"))]);
+    let given = |middle: &str| {
+        s.given(&format!(
+            "items: [{{key: k1, name: one, a: x}}, {{key: k2, {middle}}}, {{key: k3, name: three, a: z}}]"
+        ))
+    };
+    let operator = start();
+    let workload = given("name: two, a: b");
+    assert_eq!(renders(port), 6);
+
+    drop(operator);
+    let (mark, _operator) = (s.plane.mark(), start());
+    becomes(|| s.requests(mark).iter().any(|request| request.resource == "tasks"), true);
+    s.rest();
+    assert_eq!((renders(port), s.calls(mark, "")), (0, vec![]));
+
+    let drifted = s.edit(&s.find(&named_config_map("two", "")), "data: {a: drifted}");
+    s.sees(&drifted, "/data/a", "b");
+    s.rest();
+    assert_eq!(renders(port), 1);
+    let objects = s.fresh(&workload)["status"]["resources"][0]["objects"].take();
+    assert_eq!(Vec::from_iter(objects.as_array().unwrap().iter().map(|it| text(&it["key"]))), ["k1", "k2", "k3"]);
+
+    given("name: three, a: c");
+    assert_has(&s.reports(&workload, "False", "TemplateStampFailure"), "renders ConfigMap [three] twice");
+    assert_eq!(s.names("ConfigMap"), ["one", "three", "two"]);
+}

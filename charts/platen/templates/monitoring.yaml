@@ -1,3 +1,4 @@
+{{- $labels := merge (dict "app.kubernetes.io/name" "platen") (.Values.monitoring.labels | default dict) }}
 {{- if .Values.monitoring.podMonitor }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -5,7 +6,7 @@ kind: PodMonitor
 metadata:
   name: platen
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: platen}
+  labels: {{ toJson $labels }}
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: platen}
@@ -19,7 +20,7 @@ kind: PrometheusRule
 metadata:
   name: platen
   namespace: {{ .Release.Namespace | quote }}
-  labels: {app.kubernetes.io/name: platen}
+  labels: {{ toJson $labels }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -14,15 +14,10 @@ spec:
     matchLabels: {{ toJson $labels }}
   template:
     metadata:
-      labels: {{ toJson $labels }}
+      {{- include "platen.podMetadata" (dict "labels" $labels "values" $.Values) | nindent 6 }}
     spec:
       serviceAccountName: platen
-      {{- include "platen.placement" $ | nindent 6 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "platen.podSpec" $ | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -30,7 +25,7 @@ spec:
           labelSelector: {matchLabels: {{ toJson $labels }}}
       containers:
         - name: platen
-          image: {{ include "platen.image" $ | quote }}
+          {{- include "platen.container" $ | nindent 10 }}
           args:
             - run
             - --leader-elect
@@ -60,21 +55,36 @@ spec:
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- range $.Values.env }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
+            timeoutSeconds: 5
           resources: {{ toJson $.Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
+{{- if $.Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: platen{{ with $shard.name }}-shard-{{ . }}{{ end }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec:
+  maxUnavailable: {{ toJson $.Values.podDisruptionBudget.maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ toJson $labels }}
+{{- end }}
 {{- end }}

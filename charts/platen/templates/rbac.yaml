@@ -38,6 +38,29 @@
 {{- end }}
 {{- end }}
 
+{{- /* Kubernetes keeps the events of cluster-scoped objects, such as those of a rollout, in `default`. */}}
+{{- if and .Values.namespaces (not (has "default" .Values.namespaces)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: platen-events
+  namespace: default
+  labels: {app.kubernetes.io/name: platen}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: platen-events
+  namespace: default
+  labels: {app.kubernetes.io/name: platen}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: platen-events}
+subjects:
+  - {kind: ServiceAccount, name: platen, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
+
 {{- with .Values.chainReaders }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

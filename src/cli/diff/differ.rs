@@ -1,23 +1,29 @@
 //! Plans each owner with dry runs, and says how the outcome differs from what the owner has now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::future::OptionFuture;
 use indicatif::ProgressBar;
+use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
-use crate::api::{Condition, ConditionStatus, OwnerKind, ResourceStatus, Status};
+use super::outlook::{downstream, endless_wait};
+use crate::api::{Condition, ConditionStatus, OwnerKind};
+use crate::cli::files::PLACEHOLDER_UID;
 use crate::cluster::cache::{Cache, CacheSettings, MissPolicy};
 use crate::cluster::{Client, Discovery, RemoteClusters};
 use crate::engine::program::Catalog;
+use crate::engine::runs::is_run;
 use crate::engine::{
-    EvaluationOptions, Mode, ObjectChange, Owner, OwnerPlan, OwnerState, Requeue, ResourceGraph, plan_with_dry_runs,
+    ChangeVerb, EvaluationOptions, Mode, ObjectChange, Owner, OwnerPlan, OwnerState, Requeue, plan_with_dry_runs,
+    plan_with_estimates,
 };
 use crate::executor::{Live, Services, WatchHandles};
-use crate::object::{OwnerKey, meta};
+use crate::object::{OwnerKey, Tracked, meta};
 use crate::ytt::Ytt;
 
 const AT_ONCE: usize = 8;
@@ -34,12 +40,18 @@ pub struct OwnerDiff {
     pub changes: Vec<ObjectChange>,
     /// A failure that the owner does not have now.
     pub failure: Option<String>,
+    /// Why the user's own rights let only a part of it be checked.
+    pub unchecked: Option<String>,
+    /// Whether the user may send no dry run for it, so that its changes come from the plan alone.
+    pub is_estimated: bool,
     /// What it would wait for. Later resources may change once that has happened.
     pub awaits: Option<String>,
     /// The resources that read, at any remove, an output that changes or may, each with the resource that has it.
     pub downstream: BTreeMap<String, String>,
     /// The API version and kind of each object that it renders.
     pub kinds: Vec<(String, String)>,
+    /// All that its status would say is wrong.
+    messages: Vec<String>,
 }
 
 pub struct Differ<'a> {
@@ -54,13 +66,18 @@ pub struct Differ<'a> {
 
 impl Differ<'_> {
     pub async fn diff(&self, mut owners: Vec<(OwnerKind, Value)>) -> OwnerDiffs {
-        let services = self.services(owners.len());
+        let viewer = Viewer {
+            with_dry_runs: self.services(owners.len(), !self.as_self),
+            reading: self.services(owners.len(), false),
+            name: OnceCell::new(),
+            refused: Mutex::default(),
+        };
         let progress = ProgressBar::new(0);
         let mut diffs = OwnerDiffs::new();
         for _ in 0..MAX_GENERATIONS {
             progress.inc_length(owners.len() as u64);
             let each = futures::stream::iter(owners)
-                .map(|(kind, object)| diff_owner(&services, self.catalog, Owner::new(kind, object).restored()));
+                .map(|(kind, object)| viewer.diff(self.catalog, Owner::new(kind, object).restored()));
             let done: Vec<_> = each.buffer_unordered(AT_ONCE).inspect(|_| progress.inc(1)).collect().await;
             owners = done
                 .iter()
@@ -73,7 +90,7 @@ impl Differ<'_> {
         diffs
     }
 
-    fn services(&self, owners: usize) -> Services {
+    fn services(&self, owners: usize, impersonates: bool) -> Services {
         let settings = CacheSettings {
             policy: if owners < MANY_OWNERS { MissPolicy::Direct } else { MissPolicy::Backfill },
             declared: Vec::new(),
@@ -93,40 +110,87 @@ impl Differ<'_> {
             owners: Box::new(|_| None),
             live_interval: Duration::ZERO,
             options: EvaluationOptions::immediate(Mode::DryRun),
-            impersonates: !self.as_self,
+            impersonates,
         }
     }
 }
 
-async fn diff_owner(services: &Services, catalog: &Catalog, owner: Owner) -> (OwnerKey, OwnerDiff) {
+/// The user, who may have fewer rights than the operator. That is no fault of any owner.
+struct Viewer {
+    with_dry_runs: Services,
+    reading: Services,
+    name: OnceCell<Option<String>>,
+    /// The namespaces in which the user has been refused a dry run.
+    refused: Mutex<HashSet<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    DryRuns,
+    Estimates,
+}
+
+impl Viewer {
+    async fn diff(&self, catalog: &Catalog, owner: Owner) -> (OwnerKey, OwnerDiff) {
+        if !self.refused.lock().contains(owner.namespace()) {
+            let diff = diff_owner(&self.with_dry_runs, catalog, &owner, Method::DryRuns).await;
+            if self.own_refusal(&diff).await.is_none() {
+                return (owner.id, diff);
+            }
+            self.refused.lock().insert(owner.namespace().into());
+        }
+        let mut diff = diff_owner(&self.reading, catalog, &owner, Method::Estimates).await;
+        if let Some(refusal) = self.own_refusal(&diff).await {
+            // What could not be read looks as if it had gone.
+            diff.changes.retain(|change| change.verb != ChangeVerb::Deleted);
+            diff = OwnerDiff { unchecked: Some(refusal), failure: None, awaits: None, ..diff };
+        }
+        (owner.id, diff)
+    }
+
+    /// The server names the user whom it refuses, and that is all that tells the user from an owner's account.
+    async fn own_refusal(&self, diff: &OwnerDiff) -> Option<String> {
+        let refusals = Vec::from_iter(diff.messages.iter().filter(|message| message.contains("\" cannot ")));
+        refusals.first()?;
+        let name = self.name.get_or_init(async || self.reading.client.who_am_i().await.ok()).await.as_ref()?;
+        let subject = format!("User \"{name}\" cannot ");
+        refusals.iter().find_map(|message| Some(message[message.find(&subject)?..].into()))
+    }
+}
+
+async fn diff_owner(services: &Services, catalog: &Catalog, owner: &Owner, method: Method) -> OwnerDiff {
     const TRIES: usize = 5;
     const PAUSE: Duration = Duration::from_millis(100);
     let mut state = OwnerState::default();
     let mut watch_handles = WatchHandles::default();
     let mut tries = 0;
-    let diff = loop {
+    loop {
         let live = Live::new(services, &owner.id, &mut watch_handles, None);
-        let plan = plan_with_dry_runs(&live, catalog, &owner, &mut state).await;
+        let plan = match method {
+            Method::DryRuns => plan_with_dry_runs(&live, catalog, owner, &mut state).await,
+            Method::Estimates => plan_with_estimates(&live, catalog, owner).await,
+        };
         let awaited = live.into_awaited();
         match plan {
-            Ok(plan) => break OwnerDiff::new(plan, &owner.status),
+            Ok(plan) => break OwnerDiff::new(plan, owner, method == Method::Estimates),
             Err(Requeue::Wait | Requeue::NeedsFinalizer) => {
                 OptionFuture::from(awaited).await;
             }
             Err(Requeue::Retry { cause, .. }) if tries == TRIES => {
-                break OwnerDiff { failure: Some(cause), ..OwnerDiff::default() };
+                break OwnerDiff { messages: vec![cause.clone()], failure: Some(cause), ..OwnerDiff::default() };
             }
             Err(Requeue::Retry { at, .. }) => {
                 tries += 1;
                 tokio::time::sleep_until(at.unwrap_or_else(|| Instant::now() + PAUSE).into()).await;
             }
         }
-    };
-    (owner.id, diff)
+    }
 }
 
 impl OwnerDiff {
-    fn new(OwnerPlan { status: next, changes, rendered_resources, .. }: OwnerPlan, now: &Status) -> Self {
+    fn new(plan: OwnerPlan, owner: &Owner, is_estimated: bool) -> Self {
+        let OwnerPlan { status: next, mut changes, rendered_resources, is_inconclusive, .. } = plan;
+        let now = &owner.status;
         let new_condition = |status| {
             let is_new = |condition: &&Condition| {
                 now.conditions.get(&condition.kind).is_none_or(|old| old.reason != condition.reason)
@@ -134,50 +198,36 @@ impl OwnerDiff {
             let found = next.conditions.about_stamping().filter(is_new).find(|condition| condition.status == status);
             found.map(|condition| condition.message.clone())
         };
-        let mut failure = new_condition(ConditionStatus::False);
-        let stops_being_ready =
-            now.conditions.readiness() == ConditionStatus::True && next.conditions.readiness() != ConditionStatus::True;
-        // Where nothing is written, no controller will report anything new, so the owner would wait for ever.
-        if failure.is_none() && changes.is_empty() && stops_being_ready {
-            let cause = next.conditions.ready().map_or("", |ready| &ready.message);
-            failure = Some(format!("it would stop being Ready: {cause}"));
-        }
-        let awaits = new_condition(ConditionStatus::Unknown).filter(|_| !changes.is_empty());
+        let lacks_only_an_estimate = is_estimated && is_inconclusive && !changes.is_empty();
+        let failure = new_condition(ConditionStatus::False).filter(|_| !lacks_only_an_estimate);
+        let failure = failure.or_else(|| endless_wait(&changes, &next, now, is_estimated));
+        let awaits = new_condition(ConditionStatus::Unknown).filter(|_| !changes.is_empty() && failure.is_none());
         let objects = rendered_resources.iter().filter_map(|rendered| rendered.object.as_ref().ok());
         let mut kinds: Vec<_> =
             objects.map(|object| (meta::api_version(object).into(), meta::kind(object).into())).collect();
         kinds.dedup();
-        Self { failure, awaits, downstream: downstream(&changes, &next, now), kinds, changes }
+        let conditions = next.resources.iter().flat_map(|it| it.conditions.iter()).chain(next.conditions.iter());
+        let messages = conditions.filter(|it| it.status != ConditionStatus::True).map(|it| it.message.clone());
+        let messages = messages.chain(next.orphans.iter().map(|orphan| orphan.message.clone())).collect();
+        let downstream = downstream(&changes, &next, now);
+        let mut diff = Self { failure, awaits, downstream, kinds, messages, is_estimated, ..Self::default() };
+        if owner.uid() == PLACEHOLDER_UID {
+            hide_run_names(&mut changes, &mut diff.awaits);
+        }
+        Self { changes, ..diff }
     }
 }
 
-fn downstream(changes: &[ObjectChange], next: &Status, now: &Status) -> BTreeMap<String, String> {
-    // For each resource whose outputs may change, this has the resource at which that begins.
-    let mut origins = BTreeMap::<&str, &str>::new();
-    let mut found = BTreeMap::new();
-    for resource in ResourceGraph::of(next).in_order() {
-        let inherited = resource.inputs.iter().find_map(|input| origins.get(&*input.name).copied());
-        if let Some(origin) = inherited {
-            found.insert(resource.name.clone(), origin.into());
-        }
-        if !resource.outputs.is_empty() && (inherited.is_some() || may_get_new_outputs(resource, changes, now)) {
-            origins.insert(&resource.name, inherited.unwrap_or(&resource.name));
+/// A run's name is made from its owner's UID, which a new owner does not have yet.
+fn hide_run_names(changes: &mut [ObjectChange], awaits: &mut Option<String>) {
+    for change in changes {
+        let run = change.after.as_ref().map(Tracked::expose).filter(|it| is_run(it));
+        if let Some(prefix) = run.and_then(|run| run["metadata"]["generateName"].as_str()) {
+            let pattern = format!("{prefix}*");
+            let guess = std::mem::replace(&mut change.object.object.to.name, pattern.clone());
+            *awaits = awaits.as_ref().map(|text| text.replace(&guess, &pattern));
         }
     }
-    found
-}
-
-/// An object whose spec is written may get new outputs from its controller, which no dry run shows.
-fn may_get_new_outputs(resource: &ResourceStatus, changes: &[ObjectChange], now: &Status) -> bool {
-    let Some(old) = now.resource(&resource.name) else { return false };
-    let digests =
-        |resource: &ResourceStatus| Vec::from_iter(resource.outputs.iter().map(|output| output.digest.clone()));
-    let has_a_new_spec = |change: &ObjectChange| {
-        let is_its_own =
-            resource.stamped_objects().any(|(reference, _)| reference.object.to == change.object.object.to);
-        is_its_own && change.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.starts_with("/spec")))
-    };
-    digests(old) != digests(resource) || changes.iter().any(has_a_new_spec)
 }
 
 fn stamped_owner(change: &ObjectChange, catalog: &Catalog) -> Option<(OwnerKind, Value)> {

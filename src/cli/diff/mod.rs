@@ -3,6 +3,7 @@
 pub(super) mod differ;
 pub(super) mod edit;
 mod findings;
+mod outlook;
 pub(super) mod report;
 mod summary;
 
@@ -12,22 +13,23 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use clap_complete::ArgValueCandidates;
 use differ::{Differ, OwnerDiff};
 use edit::{Affected, OwnerFilter};
 use report::Notes;
 use summary::Summary;
 
-use super::files::FileArgs;
+use super::files::{FileArgs, Manifest};
 use super::lint::{Schemas, check_instance};
 use super::output::{Format, print};
-use super::{ClusterArgs, YttArgs};
+use super::{ClusterArgs, YttArgs, completion};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     files: FileArgs,
     /// Look only at owners in this namespace [default: all]. It is also that of owners in files that name none
-    #[arg(short, long)]
+    #[arg(short, long, add = ArgValueCandidates::new(completion::namespaces))]
     namespace: Option<String>,
     /// Look only at the cluster's owners that have these labels, such as tier=canary
     #[arg(short = 'l', long, value_name = "SELECTOR")]
@@ -57,18 +59,22 @@ enum Output {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let manifests = if args.files.paths.is_empty() { Vec::new() } else { args.files.load()? };
     let schemas = Schemas::new()?;
+
     refuse(manifests.iter().flat_map(|manifest| schemas.check(manifest)))?;
     let client = &args.cluster.connect().await?;
     let files = (!args.files.paths.is_empty()).then_some(&manifests[..]);
     let scope = OwnerFilter { namespace: args.namespace.as_deref(), selector: args.selector.as_deref() };
     let Affected { catalog, owners, rollouts, findings } = edit::affected(client, files, scope).await?;
+    let is_about_platen = |manifest: &Manifest| manifest.is_ours() || manifest.owner_kind(&catalog).is_some();
+    ensure!(files.is_none_or(|all| all.iter().any(is_about_platen)), args.files.nothing_read("object of carto.run"));
     refuse(manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)))?;
-    let notes = Notes { rollouts, findings };
+
     let ytt = args.ytt.start();
     let is_in_one_namespace = args.namespace.is_some();
     let as_self = args.as_self;
     let diffs = Differ { client, catalog: &catalog, ytt, is_in_one_namespace, as_self }.diff(owners).await;
 
+    let notes = Notes { rollouts, findings, estimated: diffs.values().filter(|it| it.is_estimated).count() };
     let summary = || Summary::of(&diffs, &notes);
     let data = || if args.summary == Some(true) { json!(summary()) } else { report::data(&diffs, &notes) };
     print(&match args.output {
@@ -82,7 +88,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(if any(|one| one.failure.is_some()) || notes.findings.iter().any(|finding| finding.is_new) {
         super::ERROR.into()
     } else {
-        super::exit_code(!any(|one| !one.changes.is_empty()))
+        super::exit_code(!any(|one| !one.changes.is_empty() || one.unchecked.is_some()))
     })
 }
 

@@ -1,6 +1,6 @@
 //! Sums up the diffs of a fleet: each distinct change once, with its owners.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -112,8 +112,7 @@ impl Group {
 
 fn items(owner: &OwnerKey, owner_diff: &OwnerDiff) -> Vec<Occurrence> {
     let item = |action, subject: String, sort: &str, downstream_of: Option<&String>, diff: String| {
-        let is_edited = |line: &&str| line.starts_with(['+', '-']) && !PERSONAL.iter().any(|it| line.contains(it));
-        let edits = Vec::from_iter([sort].into_iter().chain(diff.lines().filter(is_edited))).join("\n");
+        let edits = Vec::from_iter([sort.into()].into_iter().chain(edited_lines(&diff))).join("\n");
         let general = without(&without(&edits, &owner.key.name), &owner.key.namespace);
         let keys = [(true, edits), (false, general)].map(|text| Digest::of(&(action, downstream_of, text)));
         let owners = vec![format!("{}/{}", owner.kind.noun(), owner.key)];
@@ -141,10 +140,36 @@ fn items(owner: &OwnerKey, owner_diff: &OwnerDiff) -> Vec<Occurrence> {
     let later = unchanged.map(|(resource, origin)| {
         item("may follow", format!("resource [{resource}]"), resource, Some(origin), String::new())
     });
-    let said = [("would fail", &owner_diff.failure), ("may follow", &owner_diff.awaits)].into_iter();
+    let said = [
+        ("would fail", &owner_diff.failure),
+        ("not checked", &owner_diff.unchecked),
+        ("may follow", &owner_diff.awaits),
+    ]
+    .into_iter();
     let said = said
         .filter_map(|(action, text)| text.as_ref().map(|text| item(action, text.clone(), text, None, String::new())));
     changes.chain(later).chain(said).collect()
+}
+
+/// The lines that a diff adds or removes. A new first field of a list's item takes the dash from the one after it, and
+/// that is no edit of the other.
+fn edited_lines(diff: &str) -> Vec<String> {
+    let bare = |line: &str| {
+        let content = line.trim_start_matches([' ', '-']);
+        format!("{}{content}", " ".repeat(line.len() - content.len()))
+    };
+    let side = |sign: char| {
+        let lines = diff.lines().filter_map(|line| line.strip_prefix(sign));
+        Vec::from_iter(lines.filter(|line| !PERSONAL.iter().any(|it| line.contains(it))).map(bare))
+    };
+    let (removed, added) = (side('-'), side('+'));
+    let only = |sign: char, own: &[String], others: &[String]| {
+        let others = HashSet::<&String>::from_iter(others);
+        Vec::from_iter(own.iter().filter(|line| !others.contains(line)).map(|line| format!("{sign}{line}")))
+    };
+    let edits = [only('-', &removed, &added), only('+', &added, &removed)].concat();
+    // Lines that have only changed places are an edit too.
+    if edits.is_empty() { added } else { edits }
 }
 
 fn resource_of(change: &ObjectChange) -> &str {

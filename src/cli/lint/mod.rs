@@ -5,6 +5,7 @@ mod exposure;
 mod mutations;
 mod references;
 mod schema;
+mod slips;
 mod types;
 mod variables;
 
@@ -12,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::StreamExt;
 use serde::Serialize;
 use serde_json::json;
@@ -118,14 +119,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             Err(error) => return Err(error.into()),
         }
     }
+    let has_read_all = findings.is_empty();
     let schemas = Schemas::new()?;
     let catalog = files::catalog(&manifests);
+    let checked = manifests.iter().filter(|it| it.is_ours() || it.owner_kind(&catalog).is_some()).count();
+    ensure!(checked > 0 || !has_read_all, args.files.nothing_read("object of carto.run"));
     findings.extend(manifests.iter().flat_map(|manifest| schemas.check(manifest)));
     findings.extend(manifests.iter().flat_map(|manifest| check_instance(manifest, &catalog)));
     // The items of a List share their document, and so its keys.
     let documents = manifests.chunk_by(Manifest::shares_document);
     findings.extend(documents.filter_map(|items| items.iter().find(|item| item.is_ours())).flat_map(repeated_keys));
-    findings.extend(references::check(&manifests, &catalog));
+    findings.extend(references::check(&manifests, &catalog, has_read_all));
+    findings.extend(manifests.iter().filter(|it| it.is_ours()).flat_map(slips::check));
     findings.extend(variables::check(&manifests, &catalog, &schemas));
     findings
         .extend(manifests.iter().filter(|it| it.is_ours()).flat_map(|manifest| exposure::check(manifest, &catalog)));
@@ -140,8 +145,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     findings.dedup();
 
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-    let checked =
-        plural(manifests.iter().filter(|it| it.is_ours() || it.owner_kind(&catalog).is_some()).count(), "object");
+    let checked = plural(checked, "object");
     let summary =
         format!("{checked} checked: {}, {}\n", plural(errors, "error"), plural(findings.len() - errors, "warning"));
     print(&match args.output {

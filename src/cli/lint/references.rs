@@ -6,8 +6,9 @@ use crate::cli::files::Manifest;
 use crate::engine::program::{Blueprint, Catalog};
 use crate::object::{choose, meta, suggest};
 
-pub fn check(manifests: &[Manifest], catalog: &Catalog) -> Vec<Finding> {
-    let mut lint = Lint { catalog, findings: Vec::new() };
+/// Unless it `has_read_all` the files, a template that is missing may be in one of the others.
+pub fn check(manifests: &[Manifest], catalog: &Catalog, has_read_all: bool) -> Vec<Finding> {
+    let mut lint = Lint { catalog, has_read_all, findings: Vec::new() };
     for manifest in manifests.iter().filter(|manifest| manifest.is_ours()) {
         let kind = manifest.kind();
         let name = meta::name(&manifest.value);
@@ -27,6 +28,7 @@ pub fn check(manifests: &[Manifest], catalog: &Catalog) -> Vec<Finding> {
 
 struct Lint<'a> {
     catalog: &'a Catalog,
+    has_read_all: bool,
     findings: Vec<Finding>,
 }
 
@@ -101,6 +103,9 @@ impl Lint<'_> {
         let of_another_kind = TemplateKind::ALL.into_iter().find(|other| self.catalog.has_template(*other, name));
         let suggestion = suggest(name, self.catalog.template_names(kind))
             .or(of_another_kind.map(|other| format!("did you mean the {other} of that name?")));
+        if suggestion.is_none() && !self.has_read_all {
+            return;
+        }
         self.findings.push(Finding::new(
             manifest,
             pointer,

@@ -4,14 +4,15 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::cluster::describe;
+use super::kapp;
 use super::rights::Rights;
-use crate::api::OwnerKind;
+use crate::api::{GROUP, OwnerKind};
 use crate::cli::YttArgs;
 use crate::cli::diff::differ::Differ;
 use crate::cli::diff::edit::{self, Affected, OwnerFilter};
 use crate::cli::diff::report::{action, totals};
 use crate::cli::lint::Schemas;
-use crate::cli::output::{print, printable};
+use crate::cli::output::{plural, print, printable};
 use crate::cli::server::Server;
 use crate::cluster::Client;
 use crate::engine::Owner;
@@ -46,9 +47,11 @@ pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
             format!("{owner}: {} {}{paths}: {}", action(change), change.object, change.cause)
         }));
         findings.extend(owner_diff.failure.iter().map(|failure| format!("{owner} would fail: {failure}")));
+        findings.extend(owner_diff.unchecked.iter().map(|refusal| format!("{owner} was not checked: {refusal}")));
     }
     let grants = rights.grants();
     let is_clean = findings.is_empty() && grants.is_empty();
+    findings.extend(hazard_of_kapp(&Server::new(client)).await);
     findings.push(totals(&diffs));
     findings.push(
         if grants.is_empty() {
@@ -65,6 +68,18 @@ pub async fn run(client: &Client, ytt: &YttArgs) -> Result<bool> {
         &comments.chain(grants.iter().map(|grant| format!("---\n{}", yaml::to_manifest(grant)))).collect::<String>(),
     )?;
     Ok(is_clean)
+}
+
+/// This keeps nobody from starting, since the harm comes only when Cartographer is uninstalled.
+async fn hazard_of_kapp(server: &Server) -> Option<String> {
+    let crds = server.list(&Kind::definition(), None, Some("kapp.k14s.io/app")).await.ok()?;
+    let count = crds.iter().filter(|crd| crd["spec"]["group"] == GROUP && kapp::would_delete(crd)).count();
+    (count > 0).then(|| {
+        format!(
+            "kapp manages {}. Deleting its app would delete every owner, and all that was stamped.\nPause its PackageInstall, if it has one, and run `platen migrate finish` before you delete the app.",
+            plural(count, "CRD")
+        )
+    })
 }
 
 /// Stored objects go on working under the new CRDs, but these could not be applied again.

@@ -15,6 +15,8 @@ use crate::object::{Digest, Key, Kind, input_fields, meta};
 
 pub const CRD: (&str, &str) = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 pub const DEPLOYMENT: (&str, &str) = ("apps/v1", "Deployment");
+/// The selector of the operator's Deployments.
+pub const PLATEN: &str = "app.kubernetes.io/name=platen";
 const CONFIG_MAP: (&str, &str) = ("v1", "ConfigMap");
 /// This label is on each ConfigMap that holds a copy.
 const SAVED: &str = "carto.run/saved-by-migrate";

@@ -2,6 +2,8 @@
 
 mod check;
 mod cluster;
+mod finish;
+mod kapp;
 mod revert;
 mod rights;
 mod start;
@@ -40,7 +42,18 @@ pub enum Verb {
     },
     /// Stop Platen, and put Cartographer back as it was
     Revert {
-        /// Go on though blueprints or templates would lose fields that Cartographer does not have
+        /// Go on though objects would lose fields that Cartographer does not have, or owners are paused or pinned
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        cartographer: CartographerArgs,
+    },
+    /// Remove Cartographer for good, and leave the CRDs and all that was stamped. There is no `revert` after this
+    Finish {
+        /// Only list what would be changed
+        #[arg(long)]
+        dry_run: bool,
+        /// Go on though no Deployment of Platen is available
         #[arg(long)]
         force: bool,
         #[command(flatten)]
@@ -67,6 +80,9 @@ pub async fn run(verb: Verb) -> Result<ExitCode> {
         Verb::Check { ytt, cluster } => check::run(&cluster.connect().await?, &ytt).await?,
         Verb::Start { image, force, ytt, cartographer, .. } => {
             start::run(&cartographer.connect().await?, image.as_deref(), force, &ytt).await?
+        }
+        Verb::Finish { dry_run, force, cartographer } => {
+            finish::run(&cartographer.connect().await?, dry_run, force).await?
         }
         Verb::Revert { force, cartographer } => revert::run(&cartographer.connect().await?, force).await?,
     };

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::cluster::{CRD, Cluster, DEPLOYMENT, describe, say};
-use crate::api::{API_VERSION, FINALIZER, OwnerKind};
+use super::cluster::{CRD, Cluster, DEPLOYMENT, PLATEN, describe, say};
+use crate::api::{API_VERSION, FINALIZER, OwnerKind, annotation};
 use crate::engine::program::Catalog;
 use crate::object::meta;
 
@@ -15,13 +15,13 @@ pub async fn run(cluster: &Cluster, is_forced: bool) -> Result<bool> {
         .split_first()
         .with_context(|| format!("no `platen migrate start` has left its copies in [{namespace}]"))?;
     let (crds, webhooks): (Vec<_>, Vec<_>) = others.iter().partition(|copy| meta::kind(copy) == CRD.1);
-    let losses = losses(cluster, &crds).await?;
+    let losses = [losses(cluster, &crds).await?, held_owners(cluster).await?].concat();
     losses.iter().try_for_each(|loss| say(loss))?;
     if !(losses.is_empty() || is_forced) {
         eprintln!("Nothing was changed. Take these out first, or lose them with --force.");
         return Ok(false);
     }
-    for operator in cluster.list(DEPLOYMENT, None, Some("app.kubernetes.io/name=platen")).await? {
+    for operator in cluster.list(DEPLOYMENT, None, Some(PLATEN)).await? {
         cluster.stop(&operator).await?;
     }
     for kind in OwnerKind::ALL {
@@ -52,6 +52,26 @@ pub async fn run(cluster: &Cluster, is_forced: bool) -> Result<bool> {
         cluster.delete(holder).await?;
     }
     say("Platen stays installed, with no replicas.").map(|()| true)
+}
+
+/// Cartographer knows none of the annotations that hold an owner back, and would write all that they have held.
+async fn held_owners(cluster: &Cluster) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for kind in OwnerKind::ALL {
+        for owner in cluster.list((API_VERSION, kind.name()), None, None).await? {
+            let is_paused = meta::annotation(&owner, annotation::PAUSED) == Some("true");
+            let is_pinned =
+                [annotation::REVISION, annotation::RELEASE].iter().any(|it| meta::annotation(&owner, it).is_some());
+            if is_paused || is_pinned {
+                let state = if is_paused { "paused" } else { "pinned" };
+                lines.push(format!(
+                    "{} is {state}, and Cartographer would write all that this holds back",
+                    describe(&owner)
+                ));
+            }
+        }
+    }
+    Ok(lines)
 }
 
 /// Under the old CRDs the server would drop these fields without a word.

@@ -39,7 +39,7 @@ pub async fn run(cluster: &Cluster, image: Option<&str>, is_forced: bool, ytt: &
         cluster.put_crd(&crd).await?;
     }
     let Some(image) = image else {
-        return say("Install the operator now. `platen migrate revert` goes back.").map(|()| true);
+        return say("Install the operator now. Helm needs --take-ownership for the CRDs, and Helm 4 also --force-conflicts.\n`platen migrate revert` goes back.").map(|()| true);
     };
     for object in install::operator(image)? {
         cluster.apply(&object).await?;

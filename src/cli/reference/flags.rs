@@ -1,11 +1,8 @@
 //! The page of commands and flags, from the definitions that `--help` prints.
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 
 use super::table_cell;
-
-/// The heading under which `--help` lists the flags that all commands with a cluster share.
-const CLUSTER: &str = "Cluster";
 
 const INTRODUCTION: &str = "# Flags
 
@@ -13,7 +10,7 @@ This page lists every command and its flags, as `--help` does. [Commands](comman
 ";
 
 pub fn page() -> String {
-    let mut root = crate::cli::Command::command();
+    let mut root = crate::cli::command();
     root.build();
     let shared = root.find_subcommand("run").unwrap().get_arguments().filter(|arg| is_shared(arg));
     let mut page = format!("{INTRODUCTION}\n## Cluster flags\n\n{}", table(shared));
@@ -41,8 +38,7 @@ fn add_sections(parent: &Command, parent_name: &str, page: &mut String) {
 }
 
 fn is_shared(arg: &Arg) -> bool {
-    arg.get_help_heading() == Some(CLUSTER)
-        && ["kubeconfig", "context", "request_timeout"].contains(&arg.get_id().as_str())
+    arg.get_help_heading() == Some(crate::cli::CLUSTER)
 }
 
 fn table<'a>(args: impl Iterator<Item = &'a Arg>) -> String {

@@ -9,11 +9,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use clap_complete::ArgValueCandidates;
 
-use super::ClusterArgs;
 use super::output::Format;
 use super::server::Server;
 use super::target::Target;
+use super::{ClusterArgs, completion};
 use crate::api::OwnerKind;
 use crate::cluster::Client;
 use crate::engine::Owner;
@@ -45,10 +46,10 @@ pub enum Verb {
 #[derive(clap::Args)]
 pub struct OwnerArgs {
     /// A Workload or a Deliverable, or KIND/NAME where the name is not enough, such as deliverable/shop
-    #[arg(value_name = "[KIND/]NAME")]
+    #[arg(value_name = "[KIND/]NAME", add = ArgValueCandidates::new(completion::owners))]
     name: String,
     /// Its namespace [default: that of the context]
-    #[arg(short, long)]
+    #[arg(short, long, add = ArgValueCandidates::new(completion::namespaces))]
     namespace: Option<String>,
     #[command(flatten)]
     cluster: ClusterArgs,

@@ -22,14 +22,13 @@ pub struct Args {
     /// The release's id, as `list` shows it
     id: Option<String>,
     /// Only show what would change
-    #[arg(long, conflicts_with = "wait", help_heading = "Options")]
+    #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
     /// Exit with 0 when the release is verified and the owner is Ready on it, or with 1 when it has failed
-    #[arg(long, help_heading = "Options")]
+    #[arg(long)]
     wait: bool,
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration::parse)]
-    #[arg(help_heading = "Options")]
     timeout: Duration,
 }
 

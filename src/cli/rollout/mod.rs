@@ -1,17 +1,19 @@
 //! `platen rollout`: what a blueprint's rollout is doing, and commands to it. All of it has the user's own rights.
 
 mod history;
+mod list;
 mod status;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use clap_complete::ArgValueCandidates;
 use serde_json::Value;
 
-use super::ClusterArgs;
 use super::output::{Format, print, printable};
 use super::server::Server;
+use super::{ClusterArgs, completion};
 use crate::api::{BlueprintStatus, OwnerKind, RolloutStatus, RolloutStep};
 use crate::cluster::{Client, WriteMode};
 use crate::engine::program::Revision;
@@ -25,6 +27,14 @@ const ACKNOWLEDGEMENT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
+    /// List the supply chains and deliveries that have a rollout, with how far each is
+    List {
+        /// Print them as data
+        #[arg(short, long)]
+        output: Option<Format>,
+        #[command(flatten)]
+        cluster: ClusterArgs,
+    },
     /// Show the waves, the counts, the plan and the failing owners
     Status {
         #[command(flatten)]
@@ -32,6 +42,8 @@ pub enum Verb {
         /// Follow it, and exit with 0 when the latest edit has reached every owner, or 1 when it will not
         #[arg(short, long)]
         watch: bool,
+        #[command(flatten)]
+        ending: status::Ending,
         /// Print status.rollout as data
         #[arg(short, long, conflicts_with = "watch")]
         output: Option<Format>,
@@ -49,7 +61,12 @@ pub enum Verb {
     /// Go on after a pause, or try a halted or rolled-back target again
     Resume(BlueprintArgs),
     /// Pass the one gate that is waiting, for this target only
-    Approve(BlueprintArgs),
+    Approve {
+        #[command(flatten)]
+        target: BlueprintArgs,
+        /// The revision that you mean. It is refused if another is the target [default: the target]
+        revision: Option<String>,
+    },
     /// Return every owner to the stable revision, or after a complete rollout, to the one before
     Undo {
         #[command(flatten)]
@@ -70,6 +87,7 @@ pub enum Verb {
 #[derive(clap::Args)]
 pub struct BlueprintArgs {
     /// A supply chain or a delivery: NAME, or where both have that name, csc/NAME or cd/NAME
+    #[arg(add = ArgValueCandidates::new(completion::blueprints))]
     blueprint: String,
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -84,12 +102,18 @@ struct RolloutBlueprint {
 
 pub async fn run(verb: Verb) -> Result<ExitCode> {
     match verb {
-        Verb::Status { target, watch: true, .. } => return status::watch(RolloutBlueprint::find(target).await?).await,
+        Verb::List { output, cluster } => list::show(&cluster.connect().await?, output).await,
+        Verb::Status { target, watch: true, ending, .. } => {
+            return status::watch(RolloutBlueprint::find(target).await?, &ending).await;
+        }
         Verb::Status { target, output, .. } => status::show(&RolloutBlueprint::find(target).await?, output).await,
         Verb::History { target, diff } => history::show(&RolloutBlueprint::find(target).await?, diff).await,
         Verb::Pause(target) => give(target, |_| RolloutCommand::Pause).await,
         Verb::Resume(target) => give(target, |_| RolloutCommand::Resume).await,
-        Verb::Approve(target) => give(target, |status| RolloutCommand::Approve(status.progress.target.clone())).await,
+        Verb::Approve { target, revision } => {
+            give(target, |status| RolloutCommand::Approve(revision.unwrap_or_else(|| status.progress.target.clone())))
+                .await
+        }
         Verb::Undo { target, to } => give(target, |_| RolloutCommand::Undo(to)).await,
         Verb::Forget { target, shard } => give(target, |_| RolloutCommand::Forget(shard)).await,
     }?;

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{POLL, RolloutBlueprint};
-use crate::api::{BlueprintStatus, ConditionStatus, ConditionType, OwnerCounts, Phase, RolloutStatus};
+use crate::api::{
+    ApiError, BlueprintStatus, ConditionStatus, ConditionType, OwnerCounts, Phase, RolloutStatus, duration,
+};
 use crate::cli::exit_code;
 use crate::cli::output::{Colour, Format, print, printable};
 use crate::cli::server::Server;
@@ -18,6 +21,19 @@ use crate::inspect::Objects;
 use crate::inspect::rollout::{WaveReport, waves};
 use crate::object::{Key, Kind};
 
+/// The exit status of `--stop-at-gate`, which a pipeline has to tell from both success and failure.
+const AT_A_GATE: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct Ending {
+    /// With --watch, exit with 1 after this long [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, requires = "watch")]
+    timeout: Option<Duration>,
+    /// With --watch, exit with 3 when it waits for a person: for approval, or to be resumed
+    #[arg(long, requires = "watch")]
+    stop_at_gate: bool,
+}
+
 pub async fn show(blueprint: &RolloutBlueprint, output: Option<Format>) -> Result<()> {
     let status = blueprint.rollout()?;
     print(&match output {
@@ -26,13 +42,15 @@ pub async fn show(blueprint: &RolloutBlueprint, output: Option<Format>) -> Resul
     })
 }
 
-pub async fn watch(mut blueprint: RolloutBlueprint) -> Result<ExitCode> {
+pub async fn watch(mut blueprint: RolloutBlueprint, ending: &Ending) -> Result<ExitCode> {
+    let began = Instant::now();
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
     let mut said = String::new();
     loop {
         let status = blueprint.rollout().unwrap_or_default();
         let mut line = format!("{}: {}", status.phase, status.message);
-        if matches!(status.phase, Phase::Complete | Phase::Halted | Phase::RolledBack) {
+        let is_at_a_gate = ending.stop_at_gate && matches!(status.phase, Phase::AwaitingApproval | Phase::Paused);
+        if is_at_a_gate || matches!(status.phase, Phase::Complete | Phase::Halted | Phase::RolledBack) {
             // Straight after an apply, the status is still that of the edit before.
             match pending_edit(&blueprint, &status).await {
                 Some(Ok(revision)) => line = format!("waiting for [{revision}] to become the target"),
@@ -48,11 +66,15 @@ pub async fn watch(mut blueprint: RolloutBlueprint) -> Result<ExitCode> {
                     let has_reached_everyone = is_rolled_out && edit.is_none();
                     bar.finish_and_clear();
                     print(&text(&blueprint, &status, edit))?;
-                    return Ok(exit_code(has_reached_everyone));
+                    return Ok(if is_at_a_gate { AT_A_GATE.into() } else { exit_code(has_reached_everyone) });
                 }
             }
         } else if status.message.is_empty() {
             line = "waiting for the first revision".into();
+        }
+        if ending.timeout.is_some_and(|timeout| began.elapsed() >= timeout) {
+            bar.finish_and_clear();
+            return print(&printable(&format!("It has not ended in time. {line}\n"))).map(|()| exit_code(false));
         }
         bar.set_length(status.owners.total as u64);
         bar.set_position((status.owners.passed + status.owners.excused) as u64);
@@ -62,7 +84,10 @@ pub async fn watch(mut blueprint: RolloutBlueprint) -> Result<ExitCode> {
             said = line;
         }
         tokio::time::sleep(POLL * 2).await;
-        blueprint.refresh().await?;
+        match blueprint.refresh().await {
+            Err(error) if error.downcast_ref().is_some_and(ApiError::is_outage) => {}
+            other => other?,
+        }
     }
 }
 

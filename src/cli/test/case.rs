@@ -74,7 +74,7 @@ pub struct Mock {
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RealChain {
-    /// Each is relative to the working directory, or where it is not found there, to the case's folder.
+    /// Each is relative to the working directory, or else to the case's folder or the nearest one above it.
     pub paths: Vec<PathBuf>,
     pub ytt_path: Option<PathBuf>,
     pub target_resource_name: Option<String>,
@@ -122,8 +122,11 @@ fn read(folder: &Path, entries: &[PathBuf], parent: &Case) -> Result<Case> {
         ytt_path: own(given.supply_chain.ytt_path.clone(), "supply-chain-ytt-values.yaml"),
         ..given.supply_chain
     };
-    for path in chain.paths.iter_mut().filter(|path| !path.exists() && folder.join(path).exists()) {
-        *path = folder.join(&path);
+    let home = folder.canonicalize()?;
+    for path in chain.paths.iter_mut().filter(|path| !path.exists()) {
+        if let Some(found) = home.ancestors().map(|ancestor| ancestor.join(&path)).find(|found| found.exists()) {
+            *path = found;
+        }
     }
     if chain.paths.is_empty() {
         let is_chain = |name: &str| {

@@ -2,31 +2,29 @@
 
 mod draw;
 
-use std::io::IsTerminal;
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
+use clap_complete::ArgValueCandidates;
 use serde_json::json;
 
-use super::ClusterArgs;
+use super::follow::follow;
 use super::output::{Format, print};
 use super::server::Server;
 use super::target::Target;
+use super::{ClusterArgs, completion};
 use crate::api::OwnerKind;
-use crate::cluster::cache::{CacheReader, StoreEvent};
-use crate::cluster::{Client, ListQuery};
+use crate::cluster::Client;
 use crate::inspect;
-use crate::object::{Detail, Kind, OwnerKey, Version};
+use crate::object::Kind;
 
 pub use draw::mark;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A Workload's name, or KIND/NAME for any owner, such as webapp/shop
-    #[arg(value_name = "[KIND/]NAME")]
+    #[arg(value_name = "[KIND/]NAME", add = ArgValueCandidates::new(completion::owners))]
     target: String,
     /// The owner's namespace [default: that of the context]
-    #[arg(short, long)]
+    #[arg(short, long, add = ArgValueCandidates::new(completion::namespaces))]
     namespace: Option<String>,
     /// Show it again whenever it changes
     #[arg(short, long)]
@@ -46,14 +44,19 @@ enum Output {
 }
 
 pub async fn run(args: Args) -> Result<()> {
+    show(args, async |_, _| String::new()).await
+}
+
+/// `appendix` gives what follows the tree, where that is text.
+pub async fn show(args: Args, appendix: impl AsyncFn(&Client, &Target) -> String) -> Result<()> {
     let client = args.cluster.connect().await?;
     let server = Server::new(&client);
-    let Target { id, kind } =
-        Target::find(&server, &args.target, args.namespace.as_deref().unwrap_or(client.default_namespace())).await?;
+    let target @ Target { id, kind } =
+        &Target::find(&server, &args.target, args.namespace.as_deref().unwrap_or(client.default_namespace())).await?;
     let show = async || {
-        let tree = inspect::tree(&server, &id).await.with_context(|| format!("cannot read {id}"))?;
+        let tree = inspect::tree(&server, id).await.with_context(|| format!("cannot read {id}"))?;
         anyhow::Ok(match args.output {
-            None => draw::text(&tree),
+            None => draw::text(&tree) + &appendix(&client, target).await,
             Some(Output::Mermaid) => draw::mermaid(&tree),
             Some(Output::Yaml) => Format::Yaml.write(&json!(tree)),
             Some(Output::Json) => Format::Json.write(&json!(tree)),
@@ -62,47 +65,7 @@ pub async fn run(args: Args) -> Result<()> {
     if !args.watch {
         return print(&show().await?);
     }
-    follow(&client, &id, kind, show).await
-}
-
-async fn follow(
-    client: &Client,
-    id: &OwnerKey,
-    own_kind: Arc<Kind>,
-    show: impl AsyncFn() -> Result<String>,
-) -> Result<()> {
     // The whole namespace, since the owners that this one stamps are shown too.
-    let changed = Arc::new(tokio::sync::Notify::new());
-    let mut informers = Vec::new();
-    for kind in OwnerKind::ALL
-        .map(|kind| Kind::own(kind.name()))
-        .into_iter()
-        .chain(id.kind.is_defined().then(|| own_kind.clone()))
-    {
-        let reader = CacheReader::Direct(
-            Box::new(client.clone()),
-            ListQuery::all(kind.clone(), Detail::Metadata).within(&*id.key.namespace),
-        );
-        let changed = changed.clone();
-        match reader.watch(Version::ANY, Box::new(move |_: StoreEvent| changed.notify_one())).await {
-            Err(error) if kind == own_kind => return Err(error).context("cannot follow it"),
-            other => informers.extend(other),
-        }
-    }
-    let mut shown = String::new();
-    loop {
-        let text = show().await?;
-        if text != shown {
-            print(if std::io::stdout().is_terminal() {
-                "\x1b[H\x1b[2J"
-            } else if shown.is_empty() {
-                ""
-            } else {
-                "---\n"
-            })?;
-            print(&text)?;
-            shown = text;
-        }
-        changed.notified().await;
-    }
+    let others = OwnerKind::ALL.map(|other| Kind::own(other.name())).into_iter().filter(|other| other != kind);
+    follow(&client, [kind.clone()].into_iter().chain(others).collect(), Some(&id.key.namespace), show).await
 }

@@ -1,103 +1,182 @@
-//! `platen workload apply`.
+//! `platen workload apply`. Every owner is checked before any is written.
 
-use std::process::ExitCode;
-use std::time::Duration;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use clap_complete::ArgValueCandidates;
 use serde_json::{Value, json};
 
+use super::change::Change;
 use super::edits::Edits;
-use super::{WorkloadArgs, explain, wait};
-use crate::api::{ApiError, duration};
+use super::wait::{self, WaitArgs};
+use super::{checks, explain, warn};
+use crate::api::{OwnerKind, Status};
 use crate::cli::diff::differ::Differ;
 use crate::cli::diff::edit::follow_rollouts;
-use crate::cli::diff::report::action;
-use crate::cli::output::{Colour, diff, paint_diff, print, printable};
+use crate::cli::files::{FileArgs, Manifest};
+use crate::cli::output::{print, printable};
 use crate::cli::server::Server;
 use crate::cli::target::Target;
-use crate::cli::{YttArgs, chains, exit_code};
-use crate::cluster::{Client, WriteMode};
+use crate::cli::{ClusterArgs, YttArgs, chains, completion};
+use crate::cluster::Client;
 use crate::engine::Owner;
 use crate::engine::program::Catalog;
-use crate::inspect::{self, Param};
-use crate::object::{OwnerKey, Version, input_fields, meta, parse_content, suggest};
+use crate::inspect;
+use crate::object::{Key, OwnerKey, Version, group_of, meta, parse_content};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A Workload's name, or KIND/NAME for an instance of a defined kind, such as webapp/shop
+    #[arg(value_name = "[KIND/]NAME", required_unless_present = "paths", conflicts_with = "paths")]
+    #[arg(add = ArgValueCandidates::new(completion::owners))]
+    name: Option<String>,
+    #[command(flatten)]
+    files: FileArgs,
+    /// Its namespace [default: that of the context]
+    #[arg(short, long, add = ArgValueCandidates::new(completion::namespaces))]
+    namespace: Option<String>,
     /// Show what would change, and change nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
-    /// Follow its resources, and exit with 0 once it is Ready, or with 1 if it fails or time runs out
-    #[arg(long, conflicts_with = "dry_run")]
-    wait: bool,
-    /// How long to wait
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration::parse)]
-    timeout: Duration,
     #[command(flatten)]
-    target: WorkloadArgs,
-    #[command(flatten)]
-    edits: Edits,
+    wait: WaitArgs,
     #[command(flatten)]
     ytt: YttArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    edits: Edits,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
-    let (client, target @ Target { id, kind }) = &args.target.connect().await?;
-    args.edits.check_for(id.kind)?;
-    let live = client.get(kind, &id.key, Version::ANY).await.map_err(|error| explain(error, &format!("read {id}")))?;
-    let live = live.map(|json| parse_content(&json, kind));
-    let catalog = readable_catalog(client)
-        .await
-        .inspect_err(|error| warn(&format!("its params are not checked: {error:#}")))
-        .ok();
-
-    let metadata = json!({ "namespace": id.key.namespace, "name": id.key.name });
-    let before = live
-        .clone()
-        .unwrap_or(json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {} }));
-    let edit = |params: &[Param]| {
-        let mut after = before.clone();
-        args.edits.apply_to(id.kind, &mut after, |name| {
-            params.iter().any(|it| it.name == name && it.sort.as_deref() == Some("string"))
-        });
-        after
-    };
-    let selected =
-        catalog.as_ref().and_then(|it| Some(inspect::params(it.select(&Owner::new(id.kind, edit(&[]))).ok()?, it)));
-    let after = edit(selected.as_deref().unwrap_or_default());
-    if let Some(params) = &selected {
-        warn_of_idle_params(&args.edits, params);
+pub async fn run(args: Args) -> Result<bool> {
+    let client = &args.cluster.connect().await?;
+    let mut changes = Vec::new();
+    for (target, file) in targets(&args, client).await? {
+        args.edits.check_for(target.id.kind)?;
+        changes.push(starting_point(client, target, file).await?);
     }
-    if let Some(problem) = catalog.as_ref().and_then(|catalog| problem(&Owner::new(id.kind, after.clone()), catalog)) {
-        eprintln!("error: {}", printable(&problem));
-        return Ok(exit_code(false));
-    }
+    let catalog = readable_catalog(client).await;
+    let catalog = catalog.inspect_err(|error| warn(&format!("its params are not checked: {error:#}"))).ok();
 
-    let write = async |mode| write(client, target, live.as_ref(), &after, mode).await;
-    if live.as_ref() == Some(&after) {
-        print(&printable(&format!("{id} is unchanged.\n")))?;
-    } else {
-        let stored = write(WriteMode::DryRun).await?;
-        let lines = diff(&live.clone().map(input_fields).unwrap_or_default(), &input_fields(stored.clone()));
-        print(&format!("{}\n{}", Colour::Bold.paint(&id.to_string()), paint_diff(&lines)))?;
+    let mut outcomes = Vec::new();
+    for change in &mut changes {
+        apply_flags(client, change, &args.edits, catalog.as_ref()).await;
+        let owner = Owner::new(change.target.id.kind, change.desired.clone());
+        if let Some(problem) = catalog.as_ref().and_then(|catalog| checks::problem(&owner, &args.edits, catalog)) {
+            let subject = if args.name.is_some() { String::new() } else { format!("{}: ", owner.id) };
+            eprintln!("error: {}", printable(&(subject + &problem)));
+            return Ok(false);
+        }
+        outcomes.push(change.dry_run(client).await?);
+    }
+    for (change, stored) in changes.iter().zip(outcomes) {
+        let Some(stored) = stored else {
+            print(&printable(&format!("{} is unchanged.\n", change.target.id)))?;
+            continue;
+        };
+        print(&change.describe(&stored))?;
         if let Some(catalog) = &catalog {
             let differ = Differ { client, catalog, ytt: args.ytt.start(), is_in_one_namespace: true, as_self: true };
-            print(&consequences(&differ, id, stored).await)?;
+            print(&change.consequences(&differ, stored.clone()).await)?;
         }
         if !args.dry_run {
-            write(WriteMode::Real).await?;
-            print(if live.is_some() { "Changed.\n" } else { "Created.\n" })?;
+            change.write(client, &stored).await?;
+            print(if change.live.is_some() { "Changed.\n" } else { "Created.\n" })?;
         }
     }
-    if !args.wait {
-        return Ok(ExitCode::SUCCESS);
+
+    let began = Instant::now();
+    let mut are_all_ready = true;
+    for change in changes.iter().filter(|_| args.wait.wait) {
+        let time_left = args.wait.patience.timeout.saturating_sub(began.elapsed());
+        are_all_ready &= wait::until_ready(client, &change.target, time_left).await?;
     }
-    let is_unannounced = before != after && before["spec"] == after["spec"] && live.is_some();
-    wait::until_ready(client, target, args.timeout, is_unannounced).await.map(exit_code)
+    Ok(are_all_ready)
 }
 
-fn warn(text: &str) {
-    eprintln!("warning: {}", printable(text));
+/// The owner that is named, or each owner of the files with what its file has.
+async fn targets(args: &Args, client: &Client) -> Result<Vec<(Target, Option<Value>)>> {
+    let server = Server::new(client);
+    let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
+    if let Some(name) = &args.name {
+        return Ok(vec![(Target::find(&server, name, namespace).await?, None)]);
+    }
+    let kinds = inspect::owner_kinds(&server).await;
+    let mut found: Vec<(Target, Option<Value>)> = Vec::new();
+    for manifest in args.files.load()? {
+        let Manifest { value, file, .. } = &manifest;
+        let place = format!("{file}:{}: {} [{}]", manifest.line(""), manifest.kind(), meta::name(value));
+        let is_it =
+            |it: &&(OwnerKind, _)| (it.0.group(), it.0.name()) == (group_of(meta::api_version(value)), manifest.kind());
+        let (owner_kind, kind) =
+            kinds.iter().find(is_it).with_context(|| format!("{place} is no kind of owner: use kubectl apply"))?;
+        let own = Some(meta::namespace(value)).filter(|own| !own.is_empty()).unwrap_or(namespace);
+        ensure!(args.namespace.is_none() || own == namespace, "{place} is in [{own}], and -n says [{namespace}]");
+        ensure!(!meta::name(value).is_empty(), "{place} has no metadata.name");
+        let id = OwnerKey { kind: *owner_kind, key: Key::new(kind.scope(own), meta::name(value)) };
+        ensure!(found.iter().all(|(other, _)| other.id != id), "{place} is given twice");
+        found.push((Target { id, kind: kind.clone() }, Some(manifest.value)));
+    }
+    ensure!(!found.is_empty(), args.files.nothing_read("owner"));
+    Ok(found)
+}
+
+/// A file replaces the whole spec. Its labels and annotations join those that others have set.
+async fn starting_point(client: &Client, target: Target, file: Option<Value>) -> Result<Change> {
+    let Target { id, kind } = &target;
+    let live = client.get(kind, &id.key, Version::ANY).await.map_err(|error| explain(error, &format!("read {id}")))?;
+    let live = live.map(|json| parse_content(&json, kind));
+    let metadata = json!({ "namespace": id.key.namespace, "name": id.key.name });
+    let blank = json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": {} });
+    let mut desired = live.clone().unwrap_or(blank);
+    if let Some(mut file) = file {
+        for field in ["labels", "annotations"] {
+            if let Some(entries) = meta::take(&mut file, field).filter(|entries| !entries.is_null()) {
+                json_patch::merge(&mut desired, &json!({ "metadata": { field: entries } }));
+            }
+        }
+        desired["spec"] = Some(file["spec"].take()).filter(|spec| !spec.is_null()).unwrap_or(json!({}));
+    }
+    Ok(Change { target, live, desired })
+}
+
+/// Whether `--param port=80` is a number or text is for the chain to say.
+async fn apply_flags(client: &Client, change: &mut Change, edits: &Edits, catalog: Option<&Catalog>) {
+    let kind = change.target.id.kind;
+    let before = change.desired.clone();
+    edits.apply_to(kind, &mut change.desired, |_| false);
+    if edits.param_names().next().is_none() {
+        return;
+    }
+    let texts: Vec<String> = match catalog {
+        Some(catalog) => {
+            let blueprint = catalog.select(&Owner::new(kind, change.desired.clone())).ok();
+            let params = blueprint.iter().flat_map(|blueprint| inspect::params(blueprint, catalog));
+            params.filter(|param| param.sort.as_deref() == Some("string")).map(|param| param.name).collect()
+        }
+        None if kind.is_defined() => {
+            let refused = change.refused_fields(client).await;
+            refused.iter().filter_map(|field| field.strip_prefix("spec.")).map(Into::into).collect()
+        }
+        None => known_texts(&before, edits),
+    };
+    change.desired = before;
+    edits.apply_to(kind, &mut change.desired, |name| texts.iter().any(|text| text == name));
+}
+
+/// The params that a Workload's status says are text, or that it has as text. It warns where it has to guess.
+fn known_texts(workload: &Value, edits: &Edits) -> Vec<String> {
+    let params = meta::items(&workload["spec"]["params"]);
+    let mut texts = Status::read(workload["status"].clone()).text_params;
+    let is_guessed = |name: &str| texts.is_empty() && params.iter().all(|param| param["name"] != name);
+    for (name, text) in edits.ambiguous_params().filter(|(name, _)| is_guessed(name)) {
+        warn(&format!(
+            "the param [{name}] is taken as JSON. If the chain wants text, write --param '{name}=\"{text}\"'"
+        ));
+    }
+    let own = params.iter().filter(|param| param["value"].is_string());
+    texts.extend(own.map(|param| meta::text(&param["name"]).to_owned()));
+    texts
 }
 
 async fn readable_catalog(client: &Client) -> Result<Catalog> {
@@ -105,84 +184,4 @@ async fn readable_catalog(client: &Client) -> Result<Catalog> {
     let mut catalog = chains::catalog(&server).await?;
     follow_rollouts(&server, &mut catalog, &[]).await?;
     Ok(catalog)
-}
-
-fn warn_of_idle_params(edits: &Edits, declared: &[Param]) {
-    for name in edits.param_names() {
-        let hint = || {
-            suggest(name, declared.iter().map(|it| &*it.name)).unwrap_or("`platen chains` lists those that are".into())
-        };
-        match declared.iter().find(|param| param.name == name) {
-            Some(param) if param.fixed => {
-                warn(&format!("the chain fixes the param [{name}], so this value is ignored"));
-            }
-            Some(_) => {}
-            None => warn(&format!("the param [{name}] is not declared: {}", hint())),
-        }
-    }
-}
-
-/// What the operator would refuse before it stamped anything.
-fn problem(owner: &Owner, catalog: &Catalog) -> Option<String> {
-    let blueprint = match catalog.select(owner) {
-        Ok(blueprint) => blueprint,
-        Err(unselected) => {
-            return Some(format!("{}: `platen chains` lists the labels that select each", unselected.failure));
-        }
-    };
-    let stable = catalog.rollout_target(owner.id.kind, &blueprint.name).map(|rollout_target| &rollout_target.stable);
-    let own = owner
-        .status
-        .revision
-        .iter()
-        .chain(stable)
-        .filter_map(|name| catalog.revision(name))
-        .find(|it| it.is_of(owner.id.kind, &blueprint.name));
-    let program = own.map_or_else(|| catalog.program(blueprint), |revision| revision.program()).ok()?;
-    program.check_params(owner).err().map(|failure| failure.message)
-}
-
-async fn write(
-    client: &Client,
-    Target { id, kind }: &Target,
-    live: Option<&Value>,
-    after: &Value,
-    mode: WriteMode,
-) -> Result<Value> {
-    let reply = match live {
-        None => client.create(kind, &id.key.namespace, after, mode).await,
-        Some(live) => {
-            // The operator keeps writing its status, so the version is no guard.
-            let guard = json!({ "op": "test", "path": "/metadata/generation", "value": meta::generation(live) });
-            let patch =
-                Vec::from_iter([guard].into_iter().chain(json_patch::diff(live, after).iter().map(|it| json!(it))));
-            client.patch(kind, &id.key, &patch, mode).await
-        }
-    };
-    let is_overtaken =
-        |error: &ApiError| matches!(error.code(), Some(409 | 422)) && error.blamed_fields().next().is_none();
-    let reply = reply.map_err(|error| {
-        let doubt = if is_overtaken(&error) { ", which may have been edited meanwhile" } else { "" };
-        explain(error, &format!("write {id}{doubt}"))
-    });
-    Ok(parse_content(&reply?.body, kind))
-}
-
-/// What the change would cause, as far as the user's own rights, and their own ytt, can tell.
-async fn consequences(differ: &Differ<'_>, id: &OwnerKey, workload: Value) -> String {
-    let mut text = String::new();
-    for owner_diff in differ.diff(vec![(id.kind, workload)]).await.values() {
-        let changes = owner_diff.changes.iter().map(|change| {
-            format!("  {} {}\n", Colour::Yellow.paint(action(change)), printable(&change.object.to_string()))
-        });
-        text.extend(changes);
-        text.extend(owner_diff.awaits.iter().map(|awaited| printable(&format!("  more may follow: {awaited}\n"))));
-        text.extend(
-            owner_diff
-                .failure
-                .iter()
-                .map(|cause| printable(&format!("  a dry run with your own rights fails: {cause}\n"))),
-        );
-    }
-    text
 }

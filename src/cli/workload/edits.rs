@@ -64,6 +64,30 @@ impl Edits {
         self.params.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| &**name)
     }
 
+    /// The params whose values read both as text and as something else.
+    pub fn ambiguous_params(&self) -> impl Iterator<Item = (&str, &str)> {
+        let given = self.params.iter().filter_map(|(name, text)| Some((&**name, text.as_deref()?)));
+        given.filter(|(_, text)| typed(text).is_some_and(|value| value.is_number() || value.is_boolean()))
+    }
+
+    /// Each flag that sets a field which only templates read, with the path of that field within `spec`.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+        let is_set = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());
+        let has_any = |entries: &[KeyValue]| entries.iter().any(|(_, value)| value.is_some());
+        let all: [(bool, &str, &[&str]); 9] = [
+            (is_set(&self.git_repo), "--git-repo", &["source", "git", "url"]),
+            (is_set(&self.git_branch), "--git-branch", &["source", "git", "ref", "branch"]),
+            (is_set(&self.git_tag), "--git-tag", &["source", "git", "ref", "tag"]),
+            (is_set(&self.git_commit), "--git-commit", &["source", "git", "ref", "commit"]),
+            (is_set(&self.source_image), "--source-image", &["source", "image"]),
+            (is_set(&self.sub_path), "--sub-path", &["source", "subPath"]),
+            (is_set(&self.image), "--image", &["image"]),
+            (has_any(&self.env), "--env", &["env"]),
+            (has_any(&self.build_env), "--build-env", &["build", "env"]),
+        ];
+        all.into_iter().filter(|(is_given, ..)| *is_given).map(|(_, flag, field)| (flag, field))
+    }
+
     /// An instance has only params, labels and annotations.
     pub fn check_for(&self, kind: OwnerKind) -> Result<()> {
         let git = [&self.git_repo, &self.git_branch, &self.git_tag, &self.git_commit];
@@ -73,7 +97,11 @@ impl Edits {
             !(kind.is_defined() && is_for_a_workload),
             "each field of a {kind} is a param: set it with --param NAME=VALUE"
         );
-        ensure!(kind.family() == OwnerKind::WORKLOAD, "these flags are not for a {kind}: use kubectl apply");
+        let is_for_any_owner = !is_for_a_workload && self.params.is_empty();
+        ensure!(
+            kind.family() == OwnerKind::WORKLOAD || is_for_any_owner,
+            "these flags are not for a {kind}: give a file with -f"
+        );
         Ok(())
     }
 

@@ -1,65 +1,83 @@
 //! `platen workload`: a developer's commands. The role `edit` in one namespace is enough for all of them.
 
 mod apply;
+mod change;
+mod checks;
 mod edits;
+mod list;
 mod logs;
+mod pods;
+mod steer;
+mod trouble;
 mod wait;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap_complete::ArgValueCandidates;
 use serde_json::{Value, json};
 
-use super::output::{Format, age, print, printable, table};
+use super::output::printable;
 use super::server::Server;
 use super::target::Target;
-use super::{ClusterArgs, tree};
-use crate::api::{ApiError, OwnerKind};
+use super::{ClusterArgs, completion, exit_code, tree};
+use crate::api::{ApiError, annotation};
 use crate::cluster::Client;
 use crate::engine::Owner;
-use crate::inspect;
-use crate::inspect::lineage::{CommitProgress, commit_progress};
-use crate::inspect::{Objects, state};
-use crate::language::as_text;
-use crate::object::meta;
+use crate::inspect::Objects;
+use wait::{Patience, WaitArgs};
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
-    /// Create a Workload, or change what the flags name
+    /// Create a Workload or change it, by flags or from files
     Apply(Box<apply::Args>),
     /// List Workloads and instances, with their state, outputs and what blocks them
-    List(ListArgs),
-    /// Show a Workload's resources and outputs, and what blocks it
+    List(list::Args),
+    /// Show a Workload's resources and outputs, what blocks it, and the trouble of its Pods
     Get(tree::Args),
     /// Follow the logs of a Workload's Pods, those of its runs included
     Logs(logs::Args),
+    /// Follow a Workload, and exit with 0 once it is Ready, or with 1 if it fails or time runs out
+    Wait {
+        #[command(flatten)]
+        target: WorkloadArgs,
+        #[command(flatten)]
+        patience: Patience,
+    },
+    /// Stop all writing for a Workload
+    Pause(WorkloadArgs),
+    /// Go on after a pause
+    Resume {
+        #[command(flatten)]
+        target: WorkloadArgs,
+        #[command(flatten)]
+        wait: WaitArgs,
+    },
+    /// Start a Workload's runs again, or those of one resource
+    Rerun {
+        #[command(flatten)]
+        target: WorkloadArgs,
+        /// The resource, as `get` shows it [default: every one that makes runs]
+        resource: Option<String>,
+        #[command(flatten)]
+        wait: WaitArgs,
+    },
+    /// Delete a Workload and what it stamped, and wait until it has gone
+    Delete {
+        #[command(flatten)]
+        target: WorkloadArgs,
+        #[command(flatten)]
+        patience: Patience,
+    },
 }
 
 #[derive(clap::Args)]
-pub struct ListArgs {
-    /// The namespace [default: that of the context]
-    #[arg(short, long)]
-    namespace: Option<String>,
-    /// Look in every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
-    /// List only those with these labels
-    #[arg(short = 'l', long, value_name = "SELECTOR")]
-    selector: Option<String>,
-    /// Print them as data
-    #[arg(short, long)]
-    output: Option<Format>,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-#[derive(clap::Args)]
-struct WorkloadArgs {
+pub struct WorkloadArgs {
     /// A Workload's name, or KIND/NAME for an instance of a defined kind, such as webapp/shop
-    #[arg(value_name = "[KIND/]NAME")]
+    #[arg(value_name = "[KIND/]NAME", add = ArgValueCandidates::new(completion::owners))]
     name: String,
     /// Its namespace [default: that of the context]
-    #[arg(short, long)]
+    #[arg(short, long, add = ArgValueCandidates::new(completion::namespaces))]
     namespace: Option<String>,
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -75,13 +93,22 @@ impl WorkloadArgs {
 }
 
 pub async fn run(verb: Verb) -> Result<ExitCode> {
-    match verb {
-        Verb::Apply(args) => return apply::run(*args).await,
-        Verb::List(args) => list(args).await,
-        Verb::Get(args) => tree::run(args).await,
-        Verb::Logs(args) => logs::run(args).await,
-    }?;
-    Ok(ExitCode::SUCCESS)
+    let done = |()| true;
+    let is_good = match verb {
+        Verb::Apply(args) => apply::run(*args).await,
+        Verb::List(args) => list::run(args).await.map(done),
+        Verb::Get(args) => tree::show(args, trouble::report).await.map(done),
+        Verb::Logs(args) => logs::run(args).await.map(done),
+        Verb::Wait { target, patience } => {
+            let (client, target) = target.connect().await?;
+            wait::until_ready(&client, &target, patience.timeout).await
+        }
+        Verb::Pause(target) => steer::pause(&target).await.map(done),
+        Verb::Resume { target, wait } => steer::resume(&target, &wait).await,
+        Verb::Rerun { target, resource, wait } => steer::rerun(&target, resource.as_deref(), &wait).await,
+        Verb::Delete { target, patience } => steer::delete(&target, patience.timeout).await,
+    };
+    is_good.map(exit_code)
 }
 
 fn explain(error: ApiError, deed: &str) -> anyhow::Error {
@@ -93,65 +120,16 @@ fn explain(error: ApiError, deed: &str) -> anyhow::Error {
     anyhow::Error::new(error).context(format!("cannot {deed}{hint}"))
 }
 
+fn warn(text: &str) {
+    eprintln!("warning: {}", printable(text));
+}
+
 async fn read(client: &Client, Target { id, kind }: &Target) -> Result<Owner> {
     let object = Server::new(client).get(kind, &id.key).await;
     Ok(Owner::new(id.kind, object.map_err(|error| explain(error, &format!("read {id}")))?))
 }
 
-/// The Workloads, and the instances of each defined kind that the user may list.
-async fn listed(server: &Server, namespace: Option<&str>, selector: Option<&str>) -> Result<Vec<Owner>> {
-    let mut owners = Vec::new();
-    for (owner_kind, kind) in inspect::owner_kinds(server).await {
-        if owner_kind.family() != OwnerKind::WORKLOAD || !(kind.namespaced || namespace.is_none()) {
-            continue;
-        }
-        match server.list(&kind, namespace, selector).await {
-            Ok(objects) => owners.extend(objects.into_iter().map(|object| Owner::new(owner_kind, object))),
-            Err(error) if owner_kind.is_defined() => {
-                eprintln!("{}", printable(&format!("warning: cannot list {owner_kind}s: {error}")));
-            }
-            Err(error) => return Err(explain(error, "list Workloads")),
-        }
-    }
-    Ok(owners)
-}
-
-async fn list(args: ListArgs) -> Result<()> {
-    let client = args.cluster.connect().await?;
-    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-    let owners = listed(&Server::new(&client), namespace, args.selector.as_deref()).await?.into_iter();
-    let state = |owner: &Owner| state::in_a_word(state::readiness(owner));
-    let data = |owner: Owner| {
-        json!({
-            "kind": owner.id.kind.name(),
-            "namespace": owner.namespace(), "name": owner.id.key.name, "chain": owner.blueprint_name(),
-            "state": state(&owner), "outputs": owner.status.outputs, "blocker": state::blocker(&owner),
-            "commits": commit_progress(&owner.status),
-        })
-    };
-    let commits =
-        |owner: &Owner| Vec::from_iter(commit_progress(&owner.status).iter().map(CommitProgress::briefly)).join(", ");
-    let has_commits = owners.as_slice().iter().any(|owner| !commits(owner).is_empty());
-    let row = |owner: Owner| {
-        let outputs =
-            Vec::from_iter(owner.status.outputs.iter().map(|(name, value)| format!("{name}={:.80}", as_text(value))));
-        let name = if args.all_namespaces { owner.id.key.to_string() } else { owner.id.key.name.to_string() };
-        let name = if owner.id.kind.is_defined() { format!("{}/{name}", owner.id.kind.noun()) } else { name };
-        let created = meta::text(&owner.object()["metadata"]["creationTimestamp"]).parse().ok();
-        let chain = owner.blueprint_name().unwrap_or_default().into();
-        let blocker = state::blocker(&owner).unwrap_or_default();
-        [name, chain, state(&owner).into(), age(created), commits(&owner), outputs.join(" "), format!("{blocker:.160}")]
-    };
-    print(&match args.output {
-        Some(format) => format.write(&owners.map(data).collect::<Value>()),
-        None if has_commits => {
-            table(["NAME", "CHAIN", "STATE", "AGE", "COMMIT", "OUTPUTS", "BLOCKED BY"], owners.map(row))
-        }
-        None => {
-            let rows = owners
-                .map(row)
-                .map(|[name, chain, state, age, _, outputs, blocker]| [name, chain, state, age, outputs, blocker]);
-            table(["NAME", "CHAIN", "STATE", "AGE", "OUTPUTS", "BLOCKED BY"], rows)
-        }
-    })
+/// The annotation that goes with an edit of metadata. No generation would tell that the operator has seen that.
+fn reconcile_request() -> Value {
+    json!({ annotation::RECONCILE: jiff::Timestamp::now().to_string() })
 }

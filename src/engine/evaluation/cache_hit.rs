@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::apply::{Applied, LiveOutcome};
+use super::members::object_slot;
 use super::task::ObjectTask;
 use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError, object, run};
-use crate::api::{ReadError, ResourceStatus};
+use crate::api::{ObjectStatus, ReadError, ResourceStatus, RunRecord, StampedRef};
 use crate::engine::Versions;
+use crate::engine::inventory::ObjectId;
 use crate::engine::program::RenderContext;
 use crate::engine::render_cache::RenderCacheEntry;
 use crate::engine::runs::{DesiredRun, NextRun};
@@ -36,7 +38,8 @@ pub fn entry_of_run(task: &ObjectTask, run: &DesiredRun) -> Option<RenderCacheEn
 /// An entry whose inputs are still the same, with the object that the status says it is about.
 pub struct CacheHit<'a> {
     entry: RenderCacheEntry,
-    previous: &'a ResourceStatus,
+    additions: Option<&'a str>,
+    run: Option<&'a RunRecord>,
     pub kind: Arc<Kind>,
     pub key: Key,
 }
@@ -48,16 +51,47 @@ pub async fn find<'a>(
     state: &ResourceState,
 ) -> Option<CacheHit<'a>> {
     let inputs = ytt_inputs?;
+    let previous = previous_status(context, render_context)?;
+    let entry = entry_for(inputs, Some(state), previous.rendered_from.as_deref())?;
+    let (kind, key) = locate(context, previous.stamped_ref.as_ref()?).await?;
+    Some(CacheHit { entry, additions: previous.additions.as_deref(), run: previous.run.as_ref(), kind, key })
+}
+
+/// The same for one entry of a loop, whose one object the status has as `recorded`. It also gives the member's slot.
+pub async fn find_member<'a>(
+    context: EvaluationContext<'a>,
+    recorded: &'a ObjectStatus,
+    inputs: Digest,
+    state: &ResourceState,
+) -> Option<(CacheHit<'a>, String)> {
+    let (kind, key) = locate(context, &recorded.stamped_ref).await?;
+    let slot = recorded.series.clone();
+    let slot = slot.unwrap_or_else(|| object_slot(&ObjectId::new(&kind, &key, context.owner.namespace())));
+    let entry = entry_for(inputs, state.members.get(&slot), recorded.rendered_from.as_deref())?;
+    Some((CacheHit { entry, additions: None, run: recorded.run.as_ref(), kind, key }, slot))
+}
+
+/// What the status has of the resource, unless this evaluation has to render it anyway.
+pub fn previous_status<'a>(
+    context: EvaluationContext<'a>,
+    render_context: &RenderContext,
+) -> Option<&'a ResourceStatus> {
     if context.mode().keeps_content() || !render_context.lost.is_empty() {
         return None;
     }
-    let previous = context.owner.status.resource(render_context.location.resource?)?;
-    let stored = previous.rendered_from.as_deref().and_then(RenderCacheEntry::parse);
-    let entry = [state.cache_entry, stored].into_iter().flatten().find(|entry| entry.inputs == inputs)?;
-    let named = &previous.stamped_ref.as_ref()?.object.to;
+    context.owner.status.resource(render_context.location.resource?)
+}
+
+fn entry_for(inputs: Digest, state: Option<&ResourceState>, stored: Option<&str>) -> Option<RenderCacheEntry> {
+    let known = [state.and_then(|state| state.cache_entry), stored.and_then(RenderCacheEntry::parse)];
+    known.into_iter().flatten().find(|entry| entry.inputs == inputs)
+}
+
+async fn locate(context: EvaluationContext<'_>, reference: &StampedRef) -> Option<(Arc<Kind>, Key)> {
+    let named = &reference.object.to;
     let kind = context.executor.discover(&named.kind, Versions::Only(&named.api_version)).await.ok()?;
     let key = Key::new(kind.scope(&named.namespace), &named.name);
-    Some(CacheHit { entry, previous, kind, key })
+    Some((kind, key))
 }
 
 impl CacheHit<'_> {
@@ -74,7 +108,7 @@ impl CacheHit<'_> {
             Err(ReadError::Filling) => return Err(Requeue::Wait.into()),
             Ok(None) | Err(_) => return Ok(None),
         };
-        let additions = self.previous.additions.clone();
+        let additions = self.additions.map(String::from);
         if entry_of_object(task, &live, state, additions.as_deref()) != Some(self.entry) {
             return Ok(None);
         }
@@ -114,12 +148,18 @@ impl CacheHit<'_> {
 
     /// The run that rendering would ask for, if the record of the current run agrees with the entry.
     fn desired_run<'t>(&self, task: &'t ObjectTask, state: &ResourceState) -> Option<DesiredRun<'t>> {
-        let record = state.run.as_deref().or(self.previous.run.as_ref())?;
+        let record = state.run.as_deref().or(self.run)?;
         let digest = record.digest.as_ref()?.parse().ok()?;
         // The run's name was either generated or the template's own.
         [Key::new(&self.key.namespace, ""), self.key.clone()]
             .into_iter()
-            .map(|key| DesiredRun { render_context: task.render_context, key, kind: task.kind, series: None, digest })
+            .map(|key| DesiredRun {
+                render_context: task.render_context,
+                key,
+                kind: task.kind,
+                series: task.series,
+                digest,
+            })
             .find(|run| entry_of_run(task, run) == Some(self.entry))
     }
 }

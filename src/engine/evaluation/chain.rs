@@ -3,7 +3,7 @@
 use super::prepare::{check_account, fetch_reads};
 use super::release::ReleaseRole;
 use super::{Evaluation, EvaluationContext, Requeue, StepError, made_from, revision};
-use crate::api::{DeletionPolicy, Status};
+use crate::api::{DeletionPolicy, OwnerKind, Status};
 use crate::engine::desired::FailedResource;
 use crate::engine::program::{Blueprint, Chain, Node, ObjectContent, Outputs, Program, Template, TemplateChoice};
 use crate::engine::rollout::RolloutPolicy;
@@ -54,6 +54,12 @@ pub(super) async fn evaluate_program<'a>(
     evaluation: &mut Evaluation<'a>,
     program: &'a Program,
 ) -> Result<Status, Requeue> {
+    let status = evaluate_resources(evaluation, program).await?;
+    let is_a_workload = evaluation.context.owner.id.kind == OwnerKind::WORKLOAD;
+    Ok(Status { text_params: if is_a_workload { program.text_params() } else { Vec::new() }, ..status })
+}
+
+async fn evaluate_resources<'a>(evaluation: &mut Evaluation<'a>, program: &'a Program) -> Result<Status, Requeue> {
     let context = evaluation.context;
     let blueprint = &*program.blueprint;
     let account = blueprint.account(context.owner);

@@ -22,8 +22,17 @@ pub struct Member<'r> {
     pub kind: &'r Arc<Kind>,
     /// Whether it is the first object that was rendered for its entry.
     pub is_main: bool,
+    /// Whether it is all that was rendered for an entry of a loop.
+    pub is_whole_entry: bool,
     /// What tells it from the others from one evaluation to the next. For a run, this is the name of its series.
     pub slot: String,
+}
+
+/// An entry of a loop that is as the render cache says, and so has not been rendered.
+pub struct ReusedMember<'a> {
+    pub slot: String,
+    pub id: ObjectId,
+    pub result: EntryResult<'a>,
 }
 
 /// What became of one member.
@@ -35,20 +44,25 @@ pub struct EntryResult<'a> {
 }
 
 impl<'a> EntryResult<'a> {
-    pub fn new(member: &Member, task: &ObjectTask, result: ResourceResult<'a>) -> Self {
-        let key = member.item.map(LoopItem::name);
+    pub fn new(item: Option<&LoopItem>, task: &ObjectTask, result: ResourceResult<'a>) -> Self {
+        let key = item.map(LoopItem::name);
         let status = match &result.applied {
             Some(applied) => Some(ObjectStatus {
                 stamped_ref: applied.reference.clone(),
                 key: key.clone(),
                 series: task.series.map(Into::into),
                 last_applied: applied.last_applied.map(|entry| entry.to_string()),
+                rendered_from: applied.cache_entry.map(|entry| entry.to_string()),
                 dropped_fields: applied.dropped_fields.clone(),
                 run: applied.run.clone(),
             }),
             None => task.recorded.entry.or(task.predecessor).cloned(),
         };
-        Self { key, is_main: member.is_main, status, result }
+        Self { key, is_main: task.is_main, status, result }
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
     }
 }
 
@@ -56,31 +70,37 @@ impl<'a> EntryResult<'a> {
 pub fn list<'r>(
     render_context: &RenderContext,
     entries: &'r [RenderedEntry],
+    reused: &[ReusedMember],
     earlier_objects: usize,
 ) -> Result<Vec<Member<'r>>, Failure> {
     let mut members = Vec::new();
-    let mut slots = BTreeSet::new();
-    let mut named = BTreeSet::new();
+    let mut slots = BTreeSet::from_iter(reused.iter().map(|member| member.slot.clone()));
+    let mut named = BTreeSet::from_iter(reused.iter().map(|member| member.id.clone()));
     for RenderedEntry { item, output } in entries {
         for (index, (rendered, kind)) in output.objects.iter().enumerate() {
             let id = ObjectId::new(kind, &rendered.key, render_context.owner.namespace());
             let slot = if render_context.template.makes_runs() {
                 series(item.as_ref(), output.is_list.then_some((rendered, kind)))
             } else {
-                format!("{id:?}")
+                object_slot(&id)
             };
             if !slots.insert(slot.clone()) || (rendered.name().is_some() && !named.insert(id)) {
                 let cause = format!("it renders {} [{}] twice", kind.name, given_name(rendered));
                 return Err(render_context.cannot_render(cause));
             }
-            members.push(Member { item: item.as_ref(), rendered, kind, is_main: index == 0, slot });
+            let is_whole_entry = item.is_some() && !output.is_list;
+            members.push(Member { item: item.as_ref(), rendered, kind, is_main: index == 0, is_whole_entry, slot });
         }
     }
-    if earlier_objects + members.len() > MAX_OBJECTS {
+    if earlier_objects + reused.len() + members.len() > MAX_OBJECTS {
         let cause = format!("the owner would have more objects than the limit of {MAX_OBJECTS}");
         return Err(render_context.cannot_render(cause));
     }
     Ok(members)
+}
+
+pub fn object_slot(id: &ObjectId) -> String {
+    format!("{id:?}")
 }
 
 fn given_name(rendered: &Rendered) -> &str {

@@ -62,7 +62,7 @@ use crate::language::OwnerBudget;
 use crate::object::{Key, meta};
 
 pub use error::Requeue;
-pub use plan::{OwnerPlan, plan_revision, plan_with_dry_runs};
+pub use plan::{OwnerPlan, plan_revision, plan_with_dry_runs, plan_with_estimates};
 pub use preview::{GivenInputs, MockChain, Preview};
 
 /// What an evaluation came to. Its actions have been carried out, and storing the status is left to the caller.

@@ -37,6 +37,17 @@ pub async fn plan_with_dry_runs(
     plan
 }
 
+/// Plans the same from what the owner's status says was last written, for someone who may only read.
+pub async fn plan_with_estimates(
+    executor: &dyn Executor,
+    catalog: &Catalog,
+    owner: &Owner,
+) -> Result<OwnerPlan, Requeue> {
+    let executor = &DryRunExecutor::new(executor);
+    let context = EvaluationContext { executor, catalog, owner, budget: &OwnerBudget::default() };
+    plan(context, Planner::with_estimates(), None, &mut OwnerState::default()).await
+}
+
 /// Plans the owner's move to the program of a revision, from the caches alone.
 pub async fn plan_revision(
     executor: &dyn Executor,

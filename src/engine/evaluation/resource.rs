@@ -1,13 +1,16 @@
 //! Evaluates one resource: renders its template, applies each object or run, and reads outputs and health.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::members::{self, EntryResult};
+use super::cache_hit::CacheHit;
+use super::members::{self, EntryResult, ReusedMember};
 use super::passwords::{self, FormerSecrets};
 use super::recorded::Recorded;
 use super::render::RenderedEntry;
 use super::task::ObjectTask;
 use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError, cache_hit, nesting, object, run};
+use crate::api::ObjectStatus;
 use crate::engine::ChangeVerb;
 use crate::engine::program::{LoopItem, RenderContext};
 use crate::engine::retry::Retry;
@@ -53,7 +56,10 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
         let output = self.progress.renderer().render(render_context, ytt_inputs, state).await?;
         let Some((rendered, kind)) = output.only_object() else {
             render_context.check_list()?;
-            return self.evaluate_members(render_context, &[RenderedEntry { item: None, output }], state).await;
+            return self
+                .evaluate_members(render_context, &[RenderedEntry { item: None, output }], Vec::new(), state)
+                .await
+                .map(|results| members::combine(render_context.template, results));
         };
         render_context.check_inputs()?;
         state.ytt_failure = None;
@@ -70,8 +76,64 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
         items: Vec<LoopItem>,
         state: &mut ResourceState,
     ) -> Result<ResourceResult<'a>, StepError> {
+        let places: HashMap<String, usize> = items.iter().map(LoopItem::name).zip(0..).collect();
+        let (reused, items) = self.reuse_entries(render_context, items, state).await?;
         let entries = self.progress.renderer().render_loop(render_context, items, state).await?;
-        self.evaluate_members(render_context, &entries, state).await
+        let mut results = self.evaluate_members(render_context, &entries, reused, state).await?;
+        results.sort_by_key(|result| result.key().and_then(|key| places.get(key)).copied());
+        Ok(members::combine(render_context.template, results))
+    }
+
+    /// Returns the entries of a ytt loop that are as the render cache says, and then those that have to be rendered.
+    async fn reuse_entries(
+        &mut self,
+        render_context: &mut RenderContext<'a>,
+        items: Vec<LoopItem>,
+        state: &mut ResourceState,
+    ) -> Result<(Vec<ReusedMember<'a>>, Vec<LoopItem>), StepError> {
+        let previous = render_context.template.ytt().and(cache_hit::previous_status(self.context, render_context));
+        let Some(previous) = previous else { return Ok((Vec::new(), items)) };
+        let by_key: HashMap<&str, _> =
+            previous.objects.iter().filter_map(|it| Some((it.key.as_deref()?, it))).collect();
+        let mut reused = Vec::new();
+        let mut others = Vec::new();
+        for item in items {
+            render_context.enter(&item);
+            let member = match by_key.get(&*item.name()) {
+                Some(recorded) => self.reuse_entry(render_context, &item, recorded, state).await?,
+                None => None,
+            };
+            match member {
+                Some(member) => reused.push(member),
+                None => others.push(item),
+            }
+        }
+        Ok((reused, others))
+    }
+
+    async fn reuse_entry(
+        &mut self,
+        render_context: &RenderContext<'a>,
+        item: &LoopItem,
+        recorded: &'a ObjectStatus,
+        state: &mut ResourceState,
+    ) -> Result<Option<ReusedMember<'a>>, StepError> {
+        let Some(inputs) = render_context.ytt_inputs() else { return Ok(None) };
+        let Some((hit, slot)) = cache_hit::find_member(self.context, recorded, inputs, state).await else {
+            return Ok(None);
+        };
+        let task = self.task(render_context, &hit.kind, &hit.key, recorded.series.as_deref());
+        let task = ObjectTask { ytt_inputs: Some(inputs), ..task };
+        let result = match self.reuse(&hit, &task, state.members.entry(slot.clone()).or_default()).await {
+            // Rendering finds the failure again, and keeps it to this one member.
+            Err(StepError::Failed(_)) => None,
+            other => other?,
+        };
+        Ok(result.map(|result| ReusedMember {
+            slot,
+            id: task.id(&hit.key),
+            result: EntryResult::new(Some(item), &task, result),
+        }))
     }
 
     async fn evaluate_object(
@@ -159,11 +221,12 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
         &mut self,
         render_context: &mut RenderContext<'a>,
         entries: &[RenderedEntry],
+        reused: Vec<ReusedMember<'a>>,
         state: &mut ResourceState,
-    ) -> Result<ResourceResult<'a>, StepError> {
-        let members = members::list(render_context, entries, self.progress.desired.object_count)
+    ) -> Result<Vec<EntryResult<'a>>, StepError> {
+        let members = members::list(render_context, entries, &reused, self.progress.desired.object_count)
             .inspect_err(|failure| self.progress.renderer().note(render_context, Err(failure)))?;
-        self.progress.desired.object_count += members.len();
+        self.progress.desired.object_count += members.len() + reused.len();
 
         let mut former_secrets = FormerSecrets::new(render_context, &members);
         let mut results = Vec::new();
@@ -174,17 +237,26 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
             let series = render_context.template.makes_runs().then_some(&*member.slot);
             let task = self.task(render_context, member.kind, &member.rendered.key, series);
             let predecessor = if task.recorded.reference.is_none() { former_secrets.take_for(member) } else { None };
-            let task = ObjectTask { rendered: Some(member.rendered), predecessor, is_main: member.is_main, ..task };
+            let ytt_inputs = member.is_whole_entry.then(|| render_context.ytt_inputs()).flatten();
+            let task = ObjectTask {
+                rendered: Some(member.rendered),
+                predecessor,
+                ytt_inputs,
+                is_main: member.is_main,
+                ..task
+            };
             self.context.make_room().await?;
             let member_state = state.members.entry(member.slot.clone()).or_default();
             let result = match self.evaluate_object(&task, member.rendered, member_state).await {
                 Ok(result) => result,
                 Err(error) => ResourceResult::failed(Some(render_context.template), error.into_failure()?),
             };
-            results.push(EntryResult::new(member, &task, result));
+            results.push(EntryResult::new(member.item, &task, result));
         }
-        state.keep_only_members(&members.iter().map(|member| &*member.slot).collect());
-        Ok(members::combine(render_context.template, results))
+        let slots = members.iter().map(|member| &*member.slot).chain(reused.iter().map(|member| &*member.slot));
+        state.keep_only_members(&slots.collect());
+        results.extend(reused.into_iter().map(|member| member.result));
+        Ok(results)
     }
 
     /// The result of a ytt resource that is as the render cache says. `None` if its program has to be run.
@@ -196,18 +268,28 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
     ) -> Result<Option<ResourceResult<'a>>, StepError> {
         let Some(hit) = cache_hit::find(self.context, render_context, ytt_inputs, state).await else { return Ok(None) };
         let task = ObjectTask { ytt_inputs, ..self.task(render_context, &hit.kind, &hit.key, None) };
-        let result = if render_context.template.makes_runs() {
-            hit.reuse_run(&task, state, self.runs, self.applier, self.progress).await?
+        let result = self.reuse(&hit, &task, state).await?;
+        self.progress.desired.object_count += usize::from(result.is_some());
+        Ok(result)
+    }
+
+    async fn reuse(
+        &mut self,
+        hit: &CacheHit<'_>,
+        task: &ObjectTask<'a, '_>,
+        state: &mut ResourceState,
+    ) -> Result<Option<ResourceResult<'a>>, StepError> {
+        let result = if task.render_context.template.makes_runs() {
+            hit.reuse_run(task, state, self.runs, self.applier, self.progress).await?
         } else {
-            hit.reuse_object(&task, state, self.progress).await?
+            hit.reuse_object(task, state, self.progress).await?
         };
         if result.is_some() {
             state.writes = Retry::default();
             state.ytt_failure = None;
             self.progress.desired.may_need_finalizer |= !hit.kind.namespaced;
-            self.progress.desired.object_count += 1;
         }
-        Ok(result.map(|result| with_dropped_fields(result, &task, state)))
+        Ok(result.map(|result| with_dropped_fields(result, task, state)))
     }
 
     fn task<'t>(

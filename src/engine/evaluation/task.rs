@@ -32,7 +32,7 @@ pub struct ObjectTask<'a, 't> {
     pub predecessor: Option<&'a ObjectStatus>,
     /// There is no rendering where the render cache stands in for running ytt.
     pub rendered: Option<&'t Rendered>,
-    /// This is present where the template is a ytt program that yields one object.
+    /// This is present where the template is a ytt program that yields one object, or one for this entry.
     pub ytt_inputs: Option<Digest>,
     /// Only the first item of a List is the main one, which has the outputs and the template's health rule.
     pub is_main: bool,

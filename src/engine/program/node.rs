@@ -21,6 +21,7 @@ pub struct Program {
     /// These are in the order of evaluation: each after all that it depends on.
     pub nodes: Vec<Node>,
     spec_schema: OnceLock<(Value, Digest)>,
+    text_params: OnceLock<Vec<String>>,
 }
 
 /// One resource of a program.
@@ -64,7 +65,7 @@ impl Program {
         let read: HashSet<&str> =
             by_resources.chain(outputs.iter().flat_map(|(_, output)| named_objects(output))).collect();
         let nodes = order.sorted.iter().map(|position| Node::link(&blueprint, *position, &read, catalog)).collect();
-        Self { nodes, spec_schema: OnceLock::new(), blueprint }
+        Self { nodes, spec_schema: OnceLock::new(), text_params: OnceLock::new(), blueprint }
     }
 
     /// The schema that its params make for the `spec` of a defined kind, and the digest of that.
@@ -74,6 +75,11 @@ impl Program {
             let digest = Digest::of(&schema);
             (schema, digest)
         })
+    }
+
+    /// The names of the params that an owner may set, and that are text by their schema or their default.
+    pub fn text_params(&self) -> Vec<String> {
+        self.text_params.get_or_init(|| params::of_text(self)).clone()
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

@@ -24,6 +24,20 @@ pub fn param_declarations<'a>(
     )
 }
 
+pub(super) fn of_text(program: &Program) -> Vec<String> {
+    let blueprint = Some(&*program.blueprint);
+    let of_templates = program.templates().flat_map(|template| param_declarations(None, None, Some(template)));
+    let of_resources = program.nodes.iter().flat_map(|node| param_declarations(None, Some(&node.resource), None));
+    let is_text = |declared: &ParamDeclaration| match declared.constraints.schema.as_ref().and_then(|it| it.get("type"))
+    {
+        Some(sort) => sort == "string",
+        None => declared.value.is_some_and(|value| value.is_string()),
+    };
+    let all = of_templates.chain(of_resources).chain(param_declarations(blueprint, None, None));
+    let names = all.filter(|declared| !declared.is_fixed && is_text(declared)).map(|declared| declared.name);
+    BTreeSet::from_iter(names).into_iter().map(Into::into).collect()
+}
+
 pub(super) fn check(program: &Program, owner: &Owner) -> Result<(), Failure> {
     let mut problems: Vec<String> = Vec::new();
     for problem in undeclared(program, owner).into_iter().chain(violations(program, owner)) {

@@ -35,7 +35,7 @@ pub use plan::{OwnerImpact, ShardPlan};
 pub use policy::RolloutPolicy;
 pub use reconcile::{Edit, RolloutInput, RolloutOutput, Shard, reconcile_rollout, starting_point};
 pub use roll_call::{Roster, RosterRequest};
-pub use summary::UNSHARDED;
+pub use summary::{UNSHARDED, awaited_shard};
 pub use target::{Placement, RolloutTarget, is_served_by, place};
 
 use jiff::Timestamp;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::owner_state::OwnerOutcome;
 use super::{OwnerRolloutState, RolloutPolicy, ShardPlan, timestamp};
-use crate::api::{RolloutPlan, RolloutProgress, RolloutStep, ShardReport};
+use crate::api::{Phase, RolloutPlan, RolloutProgress, RolloutStatus, RolloutStep, ShardReport};
 use crate::object::Key;
 
 /// The name of the one shard of an operator that serves every owner.
@@ -122,6 +122,13 @@ pub struct Totals {
     pub silent: Option<String>,
     /// The first shard that has not answered the roll call, if there are several shards.
     pub unconfirmed: Option<String>,
+}
+
+/// The shard whose silence holds the rollout up, if any does.
+pub fn awaited_shard(status: &RolloutStatus) -> Option<String> {
+    let Totals { silent, unconfirmed, .. } = Totals::of(&status.shards, &status.progress);
+    let is_under_way = status.phase == Phase::Progressing;
+    silent.or(unconfirmed.filter(|_| status.progress.roll_call.is_some())).filter(|_| is_under_way)
 }
 
 impl Totals {

@@ -82,5 +82,6 @@ fn failing(status: Status, owner: &Owner, now: Moment, cause: &str) -> Status {
     let failure = Failure::new(Reason::UnknownError, format!("{} cannot be handled in full: {cause}", owner.id));
     let states = vec![(owner.id.kind.blueprint_condition(), failure.condition_state())];
     let conditions = with_ready(states, &owner.status.conditions, &now.timestamp());
-    Status { conditions, observed_generation: meta::generation(owner.object()), ..status }
+    let observed_request = owner.reconcile_request().map(Into::into);
+    Status { conditions, observed_request, observed_generation: meta::generation(owner.object()), ..status }
 }

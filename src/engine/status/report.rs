@@ -241,13 +241,14 @@ impl<'a> Report<'a> {
     /// New conditions over all that the status already had, so that nothing is forgotten.
     fn cut_short(&mut self, states: Vec<(ConditionType, ConditionState)>) -> Status {
         self.is_partial = true;
-        let Status { observed_generation, conditions, .. } = self.with_conditions(states);
-        Status { observed_generation, conditions, ..self.owner.status.clone() }
+        let Status { observed_generation, observed_request, conditions, .. } = self.with_conditions(states);
+        Status { observed_generation, observed_request, conditions, ..self.owner.status.clone() }
     }
 
     fn with_conditions(&self, states: Vec<(ConditionType, ConditionState)>) -> Status {
         Status {
             observed_generation: meta::generation(self.owner.object()),
+            observed_request: self.owner.reconcile_request().map(Into::into),
             conditions: with_ready(states, &self.owner.status.conditions, &self.now),
             ..Status::default()
         }

@@ -13,7 +13,7 @@ use crate::engine::runs::{NextRun, RunHistory};
 use crate::engine::stamp::{Deletion, LastApplied, Rendered, is_kept_by_hand, may_be_replaced};
 use crate::engine::state::ResourceState;
 use crate::engine::{BoxFuture, ChangeVerb, ObjectChange, WriteCause};
-use crate::object::{LiveObject, Version};
+use crate::object::{LiveObject, Tracked, Version};
 
 pub struct Planner {
     /// This sends the dry runs, where the plan may ask the server.
@@ -52,8 +52,7 @@ impl Planner {
             Some(live) if may_be_replaced(&rendered.body) => {
                 ObjectChange::deletion(reference.clone(), &live.snapshot.uid, WriteCause::Immutable)
             }
-            Some(_) => ObjectChange::without_content(ChangeVerb::Patched, reference.clone(), WriteCause::Rendered),
-            None => ObjectChange::without_content(ChangeVerb::Created, reference.clone(), WriteCause::Missing),
+            _ => estimated_write(task, rendered, live.as_ref()),
         };
         progress.journal.changes.push(change);
         if let Some(live) = &live {
@@ -135,6 +134,35 @@ impl Applier for Planner {
         let object = deletion.kind.stamped_ref(&snapshot.key);
         progress.journal.changes.push(ObjectChange::deletion(object, &snapshot.uid, deletion.cause));
         Box::pin(async { Ok(Deletion::Gone) })
+    }
+}
+
+fn estimated_write(task: &ObjectTask, rendered: &Rendered, live: Option<&LiveObject>) -> ObjectChange {
+    let (verb, cause) = if live.is_some() {
+        (ChangeVerb::Patched, WriteCause::Rendered)
+    } else {
+        (ChangeVerb::Created, WriteCause::Missing)
+    };
+    let change = ObjectChange::without_content(verb, rendered.stamped_ref(task.kind), cause);
+    // Only the server could tell what it has made of Secret data.
+    if !task.context.mode().keeps_content() || task.is_secret() {
+        return change;
+    }
+    let before = live.map(|live| Tracked::public(rendered_part(&live.value, &rendered.body)));
+    ObjectChange { before, after: Some(Tracked::public(rendered.body.clone())), ..change }
+}
+
+/// What `live` has in the fields that are rendered. The others may be defaults, so an estimate says nothing of them.
+fn rendered_part(live: &Value, rendered: &Value) -> Value {
+    match (live, rendered) {
+        (Value::Object(live), Value::Object(rendered)) => {
+            let field = |(name, field): (&String, &Value)| Some((name.clone(), rendered_part(live.get(name)?, field)));
+            Value::Object(rendered.iter().filter_map(field).collect())
+        }
+        (Value::Array(live), Value::Array(rendered)) => {
+            live.iter().zip(rendered).map(|(live, rendered)| rendered_part(live, rendered)).collect()
+        }
+        _ => live.clone(),
     }
 }
 
