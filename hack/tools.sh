@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes the named programs available in .tools/bin. One that is in KUBEBUILDER_ASSETS or on PATH is
-# linked; any other is installed: at a pinned version, but for the browser, which is the system's.
+# linked; any other is installed: at a pinned version, but for what comes from the system's packages.
 set -euo pipefail
 
 KUBERNETES=1.34.3
@@ -11,6 +11,9 @@ YTT=0.52.0
 SHELLCHECK=0.11.0
 HELM=3.19.0
 LUA=5.1.5
+KIND=0.30.0
+ACTIONLINT=1.7.12
+SYFT=1.44.0
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 bin=$tools/bin
@@ -68,13 +71,35 @@ from_release() {
   install -m 755 "$tools/$1" "$bin/$1"
 }
 
-install_browser() {
+install_helm() {
+  local url=https://get.helm.sh/helm-v$HELM-$os-$arch.tar.gz
+  if command -v go >/dev/null; then
+    from_go "helm.sh/helm/v3/cmd/helm@v$HELM"
+  else
+    download "$url" "$tools/helm.tar.gz" 256 "$url.sha256sum"
+    tar -xzf "$tools/helm.tar.gz" -C "$bin" --strip-components=1 "$os-$arch/helm"
+  fi
+}
+
+from_go() {
+  command -v go >/dev/null || fail "$1 is missing: install Go or micromamba, or put it on PATH"
+  GOBIN=$bin CGO_ENABLED=0 go install "$1"
+}
+
+# from_system NAME DEBIAN_PACKAGE DEBIAN_PROGRAM [HOMEBREW_FORMULA]
+from_system() {
   local as_root=()
   [ "$(id -u)" = 0 ] || as_root=(sudo)
-  command -v apt-get >/dev/null || fail "the dashboard's tests need chromium and chromedriver on PATH: install them with your package manager"
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" apt-get install -y -qq --no-install-recommends chromium chromium-driver
-  ln -sf "$(command -v "$1")" "$bin/$1"
+  if command -v apt-get >/dev/null; then
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get install -y -qq --no-install-recommends "$2"
+    ln -sf "$(command -v "$3")" "$bin/$1"
+  elif [ $# = 4 ] && command -v brew >/dev/null; then
+    brew install "$4"
+    ln -sf "$(command -v "$4")" "$bin/$1"
+  else
+    fail "$1 is missing: install it with your package manager"
+  fi
 }
 
 for program in "$@"; do
@@ -85,16 +110,25 @@ for program in "$@"; do
   fi
   echo "Installing $program"
   case $program,${conda:+conda} in
-    chromium,* | chromedriver,*) install_browser "$program" ;;
+    chromium,*) from_system chromium chromium chromium ;;
+    chromedriver,*) from_system chromedriver chromium-driver chromedriver ;;
     ytt,*) install_ytt ;;
     shellcheck,conda) from_conda shellcheck shellcheck "shellcheck=$SHELLCHECK" ;;
     helm,conda) from_conda helm helm "kubernetes-helm=$HELM" ;;
     lua,conda) from_conda lua lua "lua=$LUA" ;;
-    shellcheck, | helm, | lua,) fail "$program is missing: install it with your package manager, or install micromamba" ;;
+    actionlint,conda) from_conda actionlint actionlint "actionlint=$ACTIONLINT" ;;
+    syft,conda) from_conda syft syft "syft=$SYFT" ;;
+    kind,conda) from_conda kind kind "kubernetes-kind=$KIND" ;;
+    shellcheck,) from_system shellcheck shellcheck shellcheck shellcheck ;;
+    helm,) install_helm ;;
+    lua,) from_system lua lua5.1 lua5.1 luajit ;;
+    actionlint,) from_go "github.com/rhysd/actionlint/cmd/actionlint@v$ACTIONLINT" ;;
+    syft,) from_go "github.com/anchore/syft/cmd/syft@v$SYFT" ;;
+    kind,) from_go "sigs.k8s.io/kind@v$KIND" ;;
     kube-apiserver-oldest,conda) from_conda oldest "$program" "kubernetes-server=$OLDEST_KUBERNETES" ;;
     kube-apiserver-oldest,) from_release "$program" "$OLDEST_KUBERNETES" ;;
     *,conda) from_conda kubernetes "$program" "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "etcd=$ETCD" ;;
-    kube-controller-manager,) from_release "$program" "$KUBERNETES" ;;
+    kube-controller-manager, | kube-scheduler, | kubelet, | kube-proxy,) from_release "$program" "$KUBERNETES" ;;
     *) from_envtest "$program" ;;
   esac
 done
