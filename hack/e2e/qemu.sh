@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command against a cluster whose node is a QEMU guest. The control plane runs natively. Both are in a network
-# namespace of their own, with no route out. ACCELERATOR=kvm is much faster, where the machine has it.
+# namespace of their own, with no route out.
 set -euo pipefail
 
 HOST=192.168.77.1
@@ -90,7 +90,7 @@ start_control_plane() {
 start_guest() {
   cp ca.crt admin.kubeconfig node.kubeconfig "$shared"
   mke2fs -q -t ext4 -d "$shared" shared.disk 1G
-  qemu-system-x86_64 -accel "${ACCELERATOR:-tcg}" -cpu qemu64 -smp 2 -m 4096 -display none -no-reboot \
+  qemu-system-x86_64 -accel tcg -cpu qemu64 -smp 2 -m 4096 -display none -no-reboot \
     -serial "file:$guest_files/console.log" -kernel "$guest_files/vmlinuz" -initrd "$guest_files/initrd" \
     -append 'root=/dev/vda rw init=/start console=ttyS0 quiet net.ifnames=0 mitigations=off apparmor=0' \
     -drive "file=$guest_files/disk,format=raw,if=virtio,snapshot=on" -drive file=shared.disk,format=raw,if=virtio \

@@ -11,6 +11,8 @@ spec:
   rollout:
     waves:
       - {name: canary, selector: {matchLabels: {tier: canary}}, soak: 2m}
+    # A canary that is up between its crashes never passes its progress deadline, so this ends its wave.
+    timeout: 3m
     onFailure: Rollback
     quietPeriod: 1s
   resources:
