@@ -515,6 +515,9 @@ spec:
                         items:
                           type: string
                         type: array
+                      failure:
+                        description: Why its object or run has failed, where the conditions say only that an output is awaited.
+                        type: string
                       inputs:
                         description: The resources that this one reads, or depends on.
                         items:

@@ -10,6 +10,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::api::{OwnerCounts, RolloutStatus};
+use crate::object::Digest;
 
 type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
 
@@ -121,8 +122,11 @@ impl Metrics {
         for (kind, blueprint, status, awaited_shard) in rollouts {
             let labels = |name, value| [("kind", kind.into()), ("blueprint", blueprint.clone()), (name, value)];
             self.rollout_phase.get_or_create(&labels("phase", status.phase.to_string())).set(1);
-            if let Some(shard) = awaited_shard {
-                self.rollout_awaited_shard.get_or_create(&labels("shard", shard)).set(1);
+            for shard in &status.shards {
+                let is_awaited = awaited_shard.as_ref() == Some(&shard.name);
+                self.rollout_awaited_shard
+                    .get_or_create(&labels("shard", shard_label(&shard.name)))
+                    .set(is_awaited.into());
             }
             let OwnerCounts { total, updated, passed, failing, excused } = status.owners;
             for (state, count) in
@@ -136,6 +140,11 @@ impl Metrics {
         let _ = encode(&mut text, &self.registry);
         text
     }
+}
+
+/// A shard without a name of its own is called after its namespaces, and those are tenants.
+pub fn shard_label(name: &str) -> String {
+    if name.contains("namespace/") { format!("namespaces-{}", Digest::of(&name).short()) } else { name.into() }
 }
 
 fn register<M: prometheus_client::registry::Metric + Clone>(

@@ -58,7 +58,7 @@ export function takeAge() {
 
 /** @type {(path: string[], params?: Record<string, string>) => Scope} */
 function scopeOf([subject, ...id], params) {
-  if (subject === "blueprints") return "blueprints";
+  if (subject === "blueprints" || subject === "templates") return "blueprints";
   return id.length > 0 || params?.namespace ? "namespace" : "cluster";
 }
 

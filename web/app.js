@@ -9,6 +9,8 @@ import { ownerPage } from "./owner.js";
 import { ownersPage } from "./owners.js";
 import { arrive, forgetUser, keepNamespace, route, scoped, visitNamespace } from "./place.js";
 import { signInForm } from "./sign-in.js";
+import { stagesPage } from "./stages.js";
+import { templatePage } from "./template.js";
 import { duration } from "./words.js";
 
 /**
@@ -43,11 +45,11 @@ function pageFor(path) {
   const [section, ...rest] = path.slice(1).split("/").map(decodeURIComponent);
   byId("nav-owners").ariaCurrent = section === "blueprints" ? null : "page";
   byId("nav-blueprints").ariaCurrent = section === "blueprints" ? "page" : null;
-  if (section === "owners" && rest.length === 3) {
+  if ((section === "owners" || section === "stages") && rest.length === 3) {
     visitNamespace(rest[1]);
-    return ownerPage(rest);
+    return section === "owners" ? ownerPage(rest) : stagesPage(rest);
   }
-  if (section === "blueprints" && rest.length === 2) return blueprintPage(rest);
+  if (section === "blueprints" && rest.length === 2) return rest[0].endsWith("Template") ? templatePage(rest) : blueprintPage(rest);
   if (section === "blueprints" && !rest.length) return blueprintsPage();
   if (path === "/") return ownersPage(refresh);
   throw new URIError(path);
@@ -175,6 +177,7 @@ content.addEventListener("click", async ({ target }) => {
   if (!action) return;
   await current?.page.act?.(action, current.data);
   draw();
+  if (!action.startsWith("zoom-")) refresh();
 });
 byId("sign-out").addEventListener("click", () => {
   latest++;

@@ -1,7 +1,7 @@
 // One blueprint: what it selects, its rollout, its resources and its params.
 
 import { view } from "./api.js";
-import { card, facts, h, table } from "./dom.js";
+import { card, facts, h, kindName, table } from "./dom.js";
 import { chainView } from "./graph.js";
 import { scoped } from "./place.js";
 import { command, history, phaseBadge, rolloutCard } from "./rollout.js";
@@ -16,7 +16,7 @@ import { command, history, phaseBadge, rolloutCard } from "./rollout.js";
  * @property {{ kind?: string } | null} object
  * @property {string | null} when
  * @property {{ items: string } | null} forEach
- * @property {string[]} dependsOn
+ * @property {string[]} waits Those of its dependencies that it reads nothing of.
  * @property {string[]} dependencies
  */
 /** @typedef {{ selector: string[], ownerKind: string, verdicts: string[], problem: string | null, params: Param[], reads: Read[], resources: Step[], rollout: import("./rollout.js").Rollout | null }} Blueprint */
@@ -24,37 +24,56 @@ import { command, history, phaseBadge, rolloutCard } from "./rollout.js";
 /** @type {(id: string[]) => import("./app.js").Page} */
 export function blueprintPage(id) {
   const chain = chainView();
-  /** @type {(blueprint: Blueprint) => Node} */
-  const draw = ({ selector, ownerKind, verdicts, problem, params, reads, resources, rollout }) =>
+  /** @type {(blueprint: Blueprint, choice: Record<string, string>) => Node} */
+  const draw = ({ selector, ownerKind, verdicts, problem, params, reads, resources, rollout }, { resource }) =>
     h(
       "div",
       {},
       h("div", { class: "title" }, h("h1", {}, id[1]), rollout && phaseBadge(rollout)),
       h("p", { class: "dim" }, `${id[0]} for `, h("a", { href: scoped([], { uses: id.join("/") }) }, "the owners"), ownerKind.includes(".") ? ` of the kind ${ownerKind}` : ` with ${selector.join(", and ")}`),
       problem && h("p", { class: "banner is-False", "data-key": "problem" }, problem),
-      ...verdicts.map((verdict) => h("p", { class: "banner is-Unknown" }, verdict)),
-      rollout && rolloutCard(rollout),
+      verdicts.length > 0 && card("Findings", ...verdicts.map((verdict) => h("p", { class: "banner is-Unknown" }, verdict))),
+      rollout && rolloutCard(id, rollout),
       rollout && history(id, rollout),
-      resources.length > 0 && chain.draw(resources.map((step) => vertex(step, id))),
-      card("Params", params.length ? table(["Name", "Type", "Default", "Description"], params.map(paramRow)) : h("p", { class: "dim" }, "It declares none.")),
+      resources.length > 0 && chain.draw(resources.map((step) => vertex(step, id)), resource),
+      ...resources.filter(({ name }) => name === resource).map(stepCard),
+      card(ownerKind.includes(".") ? `Fields of a ${kindName(ownerKind)}` : "Params", params.length ? table(["Name", "Type", "Default", "Description"], params.map(paramRow)) : h("p", { class: "dim" }, "It declares none.")),
       readsCard(reads),
     );
   return {
     title: id[1],
     load: ({ revision }) => view(["blueprints", ...id], { revision }),
     draw,
+    settle: chain.settle,
     act: (action, { rollout }) => (action.startsWith("zoom-") ? chain.act(action) : command(id, action, rollout)),
   };
 }
 
+/** @type {(step: Step) => string[]} */
+const templatesOf = ({ templateRef }) => (templateRef ? [templateRef, ...templateRef.options] : []).map((named) => named.name).filter(Boolean);
+
 /** @type {(step: Step, id: string[]) => import("./graph.js").Vertex} */
-function vertex({ name, templateRef, object, when, forEach, dependsOn, dependencies }, id) {
-  const edges = [...new Set(dependencies)].map((from) => ({ from, onlyWaits: dependsOn.includes(from) }));
-  const templates = (templateRef ? [templateRef, ...templateRef.options] : []).map((named) => named.name).filter(Boolean);
-  const what = templateRef ? templates.join(" or ") : (object?.kind ?? "object");
+function vertex(step, id) {
+  const { name, templateRef, object, when, forEach, waits, dependencies } = step;
+  const edges = [...new Set(dependencies)].map((from) => ({ from, onlyWaits: waits.includes(from) }));
+  const what = templateRef ? templatesOf(step).join(" or ") : (object?.kind ?? "object");
   const lines = [when && `when ${when}`, forEach && `for each of ${forEach.items}`, what].filter((line) => typeof line === "string");
-  const uses = templateRef ? `${templateRef.kind}/${templates[0]}` : id.join("/");
-  return { name, edges, lines, tone: "", label: `${name}: who uses its template`, href: scoped([], { uses }) };
+  return { name, edges, lines, tone: "", label: name, href: scoped(["blueprints", ...id], { resource: name }) };
+}
+
+/** @type {(step: Step) => Node} */
+function stepCard(step) {
+  const { name, templateRef, object, when, forEach } = step;
+  const templates = templatesOf(step).map((template) => h("p", {}, h("a", { href: scoped(["blueprints", templateRef?.kind ?? "", template]) }, template)));
+  return card(
+    name,
+    facts([
+      [templates.length > 1 ? "Templates" : "Template", templates.length > 0 && h("div", { id: "templates" }, ...templates)],
+      ["Object", object?.kind],
+      ["When", when && h("code", {}, when)],
+      ["For each of", forEach && h("code", {}, forEach.items)],
+    ]),
+  );
 }
 
 /** @type {(param: Param) => import("./dom.js").Child[]} */

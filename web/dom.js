@@ -101,3 +101,22 @@ export const ownerLink = (kind, namespace, name) => link(["owners", kind, namesp
  * @type {(kind: string) => string}
  */
 export const kindName = (kind) => kind.split(".")[0];
+
+/** @type {(text: string) => HTMLElement} */
+export function diffView(text) {
+  /** @type {(line: string) => Node} */
+  const painted = (line) => h("span", { class: line[0] === "+" ? "is-True" : line[0] === "-" ? "is-False" : "" }, `${line}\n`);
+  return h("pre", { class: "diff scrolls" }, ...text.trimEnd().split("\n").map(painted));
+}
+
+/**
+ * An output's value. A web address is a link, and anything else is text.
+ * @type {(value: string) => HTMLElement}
+ */
+export function outputView(value) {
+  const isLink = /^https?:\/\/\S+$/.test(value) && URL.canParse(value);
+  return isLink ? h("a", { href: value, rel: "noopener noreferrer", target: "_blank" }, value) : h("pre", {}, value);
+}
+
+/** @type {(lead: string, gaps: string[]) => Child} */
+export const gapsBanner = (lead, gaps) => gaps.length > 0 && h("p", { id: "gaps", class: "banner is-Unknown", "data-key": "gaps" }, `${lead}: ${gaps.join("; ")}.`);

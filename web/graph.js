@@ -1,7 +1,7 @@
-// A chain as a graph. dagre places the nodes and routes the edges around them, in whichever direction fits better.
+// A chain as a graph, in whichever direction fits better.
 
 import { h, svg } from "./dom.js";
-import { Graph, layout } from "./vendor/dagre.js";
+import { arrange } from "./layout.js";
 
 /**
  * @typedef {object} Vertex
@@ -15,7 +15,7 @@ import { Graph, layout } from "./vendor/dagre.js";
 
 const [WIDTH, PADDING, LINE] = [208, 12, 17];
 /** Below this, text is hard to read, so a larger graph starts at the chosen node. */
-const LEAST_ZOOM = 0.6;
+const LEAST_ZOOM = 0.9;
 const STEP = 1.3;
 const FONTS = { name: "700 14px system-ui, sans-serif", line: "600 11.5px system-ui, sans-serif" };
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
@@ -30,49 +30,13 @@ function cut(text, font) {
   return `${text.slice(0, kept)}…`;
 }
 
-/** @type {(vertices: Vertex[], direction: string) => Graph} */
-function place(vertices, direction) {
-  const graph = new Graph().setGraph({ rankdir: direction, nodesep: 22, edgesep: 16, ranksep: direction === "LR" ? 44 : 30, marginx: 6, marginy: 6 });
-  // By index, since the library keeps names in plain objects.
-  vertices.forEach(({ lines }, index) => graph.setNode(`n${index}`, { width: WIDTH, height: 32 + LINE * lines.length }));
-  for (const { from, to } of connections(vertices)) graph.setEdge(from, to, {});
-  layout(graph);
-  return graph;
-}
-
-/** @type {(vertices: Vertex[]) => { from: string, to: string, onlyWaits: boolean }[]} */
+/** @type {(vertices: Vertex[]) => { from: number, to: number, onlyWaits: boolean }[]} */
 const connections = (vertices) =>
-  vertices.flatMap(({ edges }, index) =>
-    edges.flatMap(({ from, onlyWaits }) => {
-      const source = vertices.findIndex(({ name }) => name === from);
-      return source < 0 ? [] : [{ from: `n${source}`, to: `n${index}`, onlyWaits }];
-    }),
+  vertices.flatMap(({ edges }, to) =>
+    edges.map(({ from, onlyWaits }) => ({ from: vertices.findIndex(({ name }) => name === from), to, onlyWaits })).filter(({ from }) => from >= 0),
   );
 
-/**
- * Each edge leaves and arrives in the direction of the graph, and so does its bending between two ranks, where no node is.
- * @type {(graph: Graph, from: string, to: string, isSideways: boolean) => string}
- */
-function trace(graph, from, to, isSideways) {
-  const [along, across, length] = /** @type {["x", "y", "width"] | ["y", "x", "height"]} */ (isSideways ? ["x", "y", "width"] : ["y", "x", "height"]);
-  const [source, target] = [graph.node(from), graph.node(to)];
-  const half = Math.min(source[length], target[length]) / 2;
-  // Of the points in between, every other one is within a rank, in a lane of its own.
-  const lanes = graph.edge(from, to).points.slice(1, -1).filter((_, index) => index % 2 === 1);
-  const stops = [
-    [source[along] + source[length] / 2, source[across]],
-    ...lanes.flatMap((lane) => [[lane[along] - half, lane[across]], [lane[along] + half, lane[across]]]),
-    [target[along] - target[length] / 2 - 3, target[across]],
-  ];
-  const point = (/** @type {number} */ a, /** @type {number} */ b) => (isSideways ? `${a} ${b}` : `${b} ${a}`);
-  const curves = stops.slice(1).map(([a, b], index) => {
-    const middle = (stops[index][0] + a) / 2;
-    return `C${point(middle, stops[index][1])} ${point(middle, b)} ${point(a, b)}`;
-  });
-  return `M${point(stops[0][0], stops[0][1])}${curves.join("")}m${point(-6, -5)}l${point(6, 5)}l${point(-6, 5)}`;
-}
-
-/** @type {(vertex: Vertex, box: ReturnType<Graph["node"]>, isChosen: boolean) => SVGElement} */
+/** @type {(vertex: Vertex, box: import("./layout.js").Box, isChosen: boolean) => SVGElement} */
 function node({ name, tone, label, lines, href }, { x, y, width, height }, isChosen) {
   const [left, top] = [x - width / 2, y - height / 2];
   return svg(
@@ -87,40 +51,47 @@ function node({ name, tone, label, lines, href }, { x, y, width, height }, isCho
 
 /** One for each page, since it remembers its layout and its zoom. */
 export function chainView() {
-  let placed = { key: "", graph: new Graph(), isSideways: true, fit: 1 };
+  /** @type {{ key: string, fit: number, layout?: import("./layout.js").Layout }} */
+  let placed = { key: "", fit: 1 };
   /** @type {number | null} A fit is 0, since it changes with the window. */
   let zoom = null;
-  let wantsCentring = true;
+  /** @type {{ chosen?: string, failing: string[] }} What was drawn last. */
+  let drawn = { failing: [] };
+  /** @type {string | undefined} The node that is to be brought into view. */
+  let sought;
   const scale = () => Math.max(placed.fit, zoom ?? LEAST_ZOOM);
 
-  /** @type {(vertices: Vertex[]) => void} */
-  function arrange(vertices) {
+  /** @type {(vertices: Vertex[]) => import("./layout.js").Layout} */
+  function place(vertices) {
     const room = Math.min(document.documentElement.clientWidth - 38, 1080) - 26;
     // As in the style sheet, so that the whole box is on the first screen.
     const height = Math.min(560, Math.max(280, innerHeight - 380));
     const key = JSON.stringify([room, height, vertices.map(({ name, lines, edges }) => [name, lines.length, edges])]);
-    if (key === placed.key) return;
-    const options = [true, false].map((isSideways) => {
-      const graph = place(vertices, isSideways ? "LR" : "TB");
-      return { key, graph, isSideways, fit: Math.min(1, room / graph.graph().width, height / graph.graph().height) };
+    if (key === placed.key && placed.layout) return placed.layout;
+    const sizes = vertices.map(({ lines }) => ({ width: WIDTH, height: 32 + LINE * lines.length }));
+    const [sideways, downwards] = [true, false].map((isSideways) => {
+      const layout = arrange(sizes, connections(vertices), isSideways);
+      return { key, layout, fit: Math.min(1, room / layout.frame.width, height / layout.frame.height) };
     });
-    placed = options[0].fit >= Math.min(0.8, options[1].fit) ? options[0] : options[1];
-    wantsCentring ||= zoom === null;
+    const better = sideways.fit >= Math.min(0.8, downwards.fit) ? sideways : downwards;
+    placed = better;
+    if (zoom === null) sought ??= drawn.chosen;
+    return better.layout;
   }
 
   return {
     /** @type {(vertices: Vertex[], chosen?: string) => HTMLElement} */
     draw(vertices, chosen) {
-      arrange(vertices);
-      const { graph, isSideways } = placed;
-      const { width, height } = graph.graph();
+      const failing = vertices.filter(({ tone }) => tone === "is-False").map(({ name }) => name);
+      sought = chosen === drawn.chosen ? (failing.find((name) => !drawn.failing.includes(name)) ?? sought) : chosen;
+      drawn = { chosen, failing };
+      const { boxes, paths, frame } = place(vertices);
       const all = connections(vertices);
-      const own = `n${vertices.findIndex(({ name }) => name === chosen)}`;
-      const edges = all.map(({ from, to, onlyWaits }) =>
-        svg("path", { class: `edge${onlyWaits ? " waits" : ""}${from === own || to === own ? " near" : ""}`, d: trace(graph, from, to, isSideways) }),
-      );
-      const nodes = vertices.map((vertex, index) => node(vertex, graph.node(`n${index}`), vertex.name === chosen));
-      const picture = { class: "graph", width: Math.floor(width * scale()), height: Math.floor(height * scale()), viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "The chain" };
+      const own = vertices.findIndex(({ name }) => name === chosen);
+      const edges = all.map(({ from, to, onlyWaits }, index) => svg("path", { class: `edge${onlyWaits ? " waits" : ""}${from === own || to === own ? " near" : ""}`, d: paths[index] }));
+      const nodes = vertices.map((vertex, index) => node(vertex, boxes[index], vertex.name === chosen));
+      const [width, height] = [frame.width, frame.height].map((length) => Math.floor(length * scale()));
+      const picture = { class: "graph", width, height, viewBox: `${frame.x} ${frame.y} ${frame.width} ${frame.height}`, role: "group", "aria-label": "The chain" };
       const buttons = [["zoom-out", "−", "Zoom out"], ["zoom-in", "+", "Zoom in"], ["zoom-fit", "Fit", "Fit the whole chain"]];
       return h(
         "div",
@@ -135,15 +106,15 @@ export function chainView() {
     act(action) {
       if (!action.startsWith("zoom-")) return;
       zoom = action === "zoom-fit" ? 0 : Math.min(2, scale() * (action === "zoom-in" ? STEP : 1 / STEP));
-      wantsCentring = true;
+      sought = drawn.chosen;
     },
 
     settle() {
       const box = document.getElementById("chain");
-      const chosen = box?.querySelector("[aria-current]");
-      if (!wantsCentring || !box || !chosen) return;
-      wantsCentring = false;
-      const [outer, inner] = [box, chosen].map((element) => element.getBoundingClientRect());
+      const target = sought && box?.querySelector(`[data-key="${CSS.escape(`node-${sought}`)}"]`);
+      sought = undefined;
+      if (!box || !target) return;
+      const [outer, inner] = [box, target].map((element) => element.getBoundingClientRect());
       box.scrollBy(inner.x - outer.x + (inner.width - outer.width) / 2, inner.y - outer.y + (inner.height - outer.height) / 2);
     },
   };

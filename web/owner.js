@@ -2,10 +2,10 @@
 
 import { view } from "./api.js";
 import { readsCard } from "./blueprint.js";
-import { NO_NAMESPACE, STATES, age, badge, card, facts, h, kindName, link, notice } from "./dom.js";
+import { NO_NAMESPACE, STATES, age, badge, card, facts, h, kindName, link, notice, outputView } from "./dom.js";
 import { chainView } from "./graph.js";
 import { scoped } from "./place.js";
-import { content, details, open } from "./resource.js";
+import { content, details, open, worstFirst } from "./resource.js";
 import { counted } from "./words.js";
 
 /** @typedef {import("./resource.js").Resource} Resource */
@@ -18,16 +18,27 @@ import { counted } from "./words.js";
  * @property {{ summary: string }[]} [commits]
  * @property {import("./dom.js").State} ready
  * @property {string | null} blocker
- * @property {boolean} [behind]
  * @property {Selector[]} selectors
  * @property {string} [selectorsError]
  * @property {Record<string, string>} [labels]
  * @property {Record<string, string>} [outputs]
  * @property {Resource[]} resources
  */
-/** @typedef {{ blueprint: string, reads: import("./blueprint.js").Read[], dependsOn: Record<string, string[]>, when: Record<string, string>, items: Record<string, string> }} Wiring */
+/** @typedef {{ blueprint: string, reads: import("./blueprint.js").Read[], waits: Record<string, string[]>, when: Record<string, string>, items: Record<string, string> }} Wiring */
 /** @typedef {{ type: string, reason: string, message: string, time: string | null }} Happening */
-/** @typedef {{ tree: Tree, wiring: Wiring | null, events: Happening[] | null, eventsError: string | null, chosen?: Resource, opened?: import("./resource.js").Opened }} Owner */
+/**
+ * @typedef {object} Owner
+ * @property {Tree} tree
+ * @property {string} label
+ * @property {boolean} hasOldResources
+ * @property {boolean} hasStages
+ * @property {Record<string, unknown> | null} fields Those of an instance.
+ * @property {Wiring | null} wiring
+ * @property {Happening[] | null} events
+ * @property {string | null} eventsError
+ * @property {Resource} [chosen]
+ * @property {import("./resource.js").Opened} [opened]
+ */
 
 const ITEMS_IN_A_NODE = 5;
 
@@ -38,51 +49,54 @@ export function ownerPage(id) {
 }
 
 /** @type {(id: string[], params: Record<string, string>) => Promise<Owner>} */
-async function load(id, { resource, item }) {
+async function load(id, { resource, item, run }) {
   /** @type {Owner} */
   const owner = await view(["owners", ...id]);
   const { resources } = owner.tree;
   const first = (/** @type {string} */ state) => resources.find((one) => one.ready === state);
   const chosen = resources.find((one) => one.name === resource) ?? first("False") ?? first("Unknown") ?? resources[0];
-  return { ...owner, chosen, opened: chosen && (await open(chosen, item)) };
+  return { ...owner, chosen, opened: chosen && (await open(id, chosen, item, run)) };
 }
 
 /** @type {(id: string[], owner: Owner, chain: ReturnType<typeof chainView>) => Node} */
 function draw(id, owner, chain) {
   const [kind, namespace, name] = id;
   const { tree, wiring, chosen, opened } = owner;
-  const href = (/** @type {string} */ resource, item = "") => link(["owners", ...id], { resource, item });
-  const waitsFor = (/** @type {Resource} */ { name }) => (wiring && Object.hasOwn(wiring.dependsOn, name) ? wiring.dependsOn[name] : []);
+  const href = (/** @type {string} */ resource, item = "", run = "") => link(["owners", ...id], { resource, item, run });
+  const waitsFor = (/** @type {Resource} */ { name }) => (wiring && Object.hasOwn(wiring.waits, name) ? wiring.waits[name] : []);
   const blueprint = wiring ? h("a", { href: scoped(["blueprints", kind === "Deliverable" ? "ClusterDelivery" : "ClusterSupplyChain", wiring.blueprint]) }, tree.blueprint) : tree.blueprint;
   const vertices = tree.resources.map((resource) => vertex(resource, owner, waitsFor(resource), href(resource.name)));
   return h(
     "div",
     {},
-    h("div", { class: "title" }, h("h1", {}, name), badge(tree.ready)),
+    h("div", { class: "title" }, h("h1", {}, name), badge(tree.ready), tree.ready !== "True" && h("span", { class: "dim" }, owner.label), owner.hasStages && h("a", { id: "stages", href: link(["stages", ...id]) }, "See its stages →")),
     h("p", { class: "dim" }, kindName(kind), ...(namespace === NO_NAMESPACE ? [] : [" in ", h("a", { href: link([], { namespace }) }, namespace)]), blueprint && ", by ", blueprint, tree.revision && `, at revision ${tree.revision}`, tree.release && `, on release ${tree.release}`),
     tree.commits && h("p", { id: "commits", "data-key": "commits" }, tree.commits.map(({ summary }) => `Commit ${summary}.`).join(" ")),
     tree.blocker && h("p", { id: "blocker", "data-key": "blocker", class: `banner is-${tree.ready === "False" ? "False" : "Unknown"}` }, h("strong", {}, "Blocked by "), tree.blocker),
-    tree.outputs && card("Outputs", facts(Object.entries(tree.outputs).map(([name, value]) => [name, output(name, value)]))),
+    tree.outputs && card("Outputs", facts(Object.entries(tree.outputs).map(([name, value]) => [name, outputView(value)]))),
     ...selection(tree),
+    owner.hasOldResources && vertices.length > 0 && h("p", { id: "old", class: "dim", "data-key": "old" }, "The resources are shown as they were last evaluated. They may have changed or gone since."),
     vertices.length ? chain.draw(vertices, chosen?.name) : notice("Nothing is stamped", "Its resources appear here once a blueprint stamps some."),
     h(
       "div",
       { class: "columns", "data-key": "columns" },
-      h("div", {}, chosen && details(chosen, opened, waitsFor(chosen), (item) => href(chosen.name, item)), wiring && readsCard(wiring.reads), events(owner)),
-      chosen && opened && content(opened, chosen),
+      h("div", {}, chosen && details(chosen, { opened, waitsFor: waitsFor(chosen), isOld: owner.hasOldResources, href: (item, run) => href(chosen.name, item, run) }), fieldsCard(owner), wiring && readsCard(wiring.reads), events(owner)),
+      chosen && opened && content(opened, Boolean(wiring?.reads.some((read) => read.kind === "Secret"))),
     ),
   );
 }
 
 /** @type {(resource: Resource, owner: Owner, waitsFor: string[], href: string) => import("./graph.js").Vertex} */
-function vertex(resource, { tree, wiring, chosen }, waitsFor, href) {
-  const { name, ready, label, isSkipped, reference, objects, inputs } = resource;
+function vertex(resource, { hasOldResources, wiring, chosen }, waitsFor, href) {
+  const { name, ready, label, isSkipped, reference, objects, inputs, commit } = resource;
   const edges = inputs.map((from) => ({ from, onlyWaits: waitsFor.includes(from) }));
   if (isSkipped) return { name, href, edges, tone: "skipped", label: `${name}: Skipped`, lines: [whySkipped(resource, wiring), "– Skipped"] };
-  const items = name === chosen?.name ? (objects ?? []).slice(0, ITEMS_IN_A_NODE).map(({ reference }) => `· ${reference.name}`) : [];
+  const shown = name === chosen?.name ? worstFirst(objects ?? []).slice(0, ITEMS_IN_A_NODE) : [];
+  const items = shown.map(({ reference, state }) => `${state && !hasOldResources ? STATES[state].sign : "·"} ${reference.name}`);
   const what = objects ? `${items.length ? "▾" : "▸"} ${counted(objects.length, "object")}` : reference ? `${reference.kind} ${reference.name}` : "no object";
-  const state = tree.behind ? "As of the last spec" : `${STATES[ready].sign} ${label}`;
-  return { name, href, edges, tone: tree.behind ? "" : `is-${ready}`, label: `${name}: ${tree.behind ? state : STATES[ready].word}`, lines: [what, ...items, state] };
+  const state = hasOldResources ? "As last evaluated" : `${STATES[ready].sign} ${label}`;
+  const lines = [what, ...items, ...(commit ? [`commit ${commit}`] : []), state];
+  return { name, href, edges, lines, tone: hasOldResources ? "" : `is-${ready}`, label: `${name}: ${hasOldResources ? state : STATES[ready].word}` };
 }
 
 /**
@@ -94,11 +108,8 @@ function whySkipped({ name, message }, wiring) {
   return expressions.find((expression) => message.includes(expression)) ?? message;
 }
 
-/** @type {(name: string, value: string) => Node} */
-function output(name, value) {
-  const isLink = name === "url" && ["http:", "https:"].includes(URL.parse(value)?.protocol ?? "");
-  return isLink ? h("a", { href: value, rel: "noopener noreferrer", target: "_blank" }, value) : h("pre", {}, value);
-}
+/** @type {(owner: Owner) => import("./dom.js").Child} */
+const fieldsCard = ({ fields }) => fields && card("Fields", facts(Object.entries(fields).map(([name, value]) => [name, h("code", {}, JSON.stringify(value))])));
 
 /** @type {(tree: Tree) => import("./dom.js").Child[]} */
 function selection({ labels, selectors, selectorsError }) {

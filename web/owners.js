@@ -5,7 +5,7 @@ import { STATES, age, badge, h, kindName, link, notice, ownerLink, table } from 
 import { noteSeesAll, route } from "./place.js";
 
 /** @typedef {import("./dom.js").State} State */
-/** @typedef {{ kind: string, namespace: string, name: string, state: State, label: string, blueprint: string, created: string }} Row */
+/** @typedef {{ kind: string, namespace: string, name: string, state: State, label: string, blueprint: string, commit: string, created: string }} Row */
 /** @typedef {{ rows: Row[], kinds: string[], page: number, pages: number, counts: Record<State, number>, hidden: string[], isEmpty: boolean, namespaceIsMissing: boolean }} Owners */
 
 const TYPING_PAUSE_MS = 150;
@@ -19,7 +19,7 @@ export function ownersPage(refresh) {
   const controls = h(
     "form",
     { class: "controls", role: "search" },
-    h("input", { id: "search", name: "q", type: "search", "aria-label": "Search", placeholder: "Search by name, blueprint or reason   /" }),
+    h("input", { id: "search", name: "q", type: "search", "aria-label": "Search", placeholder: "Search by name, state, commit, image, revision or wave   /" }),
     h("input", { name: "namespace", "aria-label": "Namespace", placeholder: "All namespaces" }),
     kinds,
   );
@@ -53,7 +53,7 @@ export function ownersPage(refresh) {
 /** @type {(params: Record<string, string>) => Promise<Owners>} */
 async function load(params) {
   const owners = await view(["owners"], params);
-  if (!params.namespace) noteSeesAll();
+  if (!params.namespace?.trim()) noteSeesAll();
   return owners;
 }
 
@@ -63,7 +63,7 @@ function draw(owners, params) {
     h("a", { href: ownerLink(row.kind, row.namespace, row.name), "data-key": `${row.kind}/${row.namespace}/${row.name}` }, row.name),
     row.namespace,
     kindName(row.kind),
-    row.blueprint,
+    h("span", {}, row.blueprint, row.commit && h("p", { class: "dim" }, h("code", {}, row.commit))),
     h("span", {}, badge(row.state), row.state !== "True" && h("span", { class: "dim" }, ` ${row.label}`)),
     age(row.created),
   ]);
@@ -98,6 +98,7 @@ function tallies(counts, params) {
     tally("", "All", counts.True + counts.False + counts.Unknown),
     ...states.map((state) => tally(state, STATES[state].word, counts[state])),
     params.uses && h("a", { class: "tally", href: link([], { ...params, uses: "" }), title: "Remove this filter" }, `Uses ${params.uses.replace("/", " ")} ✕`),
+    params.failing && h("a", { class: "tally", href: link([], { ...params, failing: "" }), title: "Remove this filter" }, `Failed in the rollout of ${params.failing.split("/")[1]} ✕`),
   );
 }
 

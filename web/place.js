@@ -7,7 +7,7 @@ import { link } from "./dom.js";
 const NAMESPACE = "platen-namespace";
 const SEES_ALL = "platen-sees-all";
 /** They choose something within a page. */
-const WITHIN = ["resource", "item", "revision"];
+const WITHIN = ["resource", "item", "run", "revision"];
 
 /** @type {() => Route} */
 export function route() {
@@ -16,7 +16,7 @@ export function route() {
 }
 
 /** @type {(chosen: string) => void} */
-export const keepNamespace = (chosen) => sessionStorage.setItem(NAMESPACE, chosen);
+export const keepNamespace = (chosen) => sessionStorage.setItem(NAMESPACE, chosen.trim());
 
 /** The user has been allowed a list of all namespaces. */
 export const noteSeesAll = () => sessionStorage.setItem(SEES_ALL, "yes");

@@ -1,7 +1,8 @@
 // A blueprint's rollout: its waves, its plan, who fails, its revisions, and the commands to it.
 
 import { send } from "./api.js";
-import { age, badge, card, facts, h, ownerLink, table } from "./dom.js";
+import { confirmThen } from "./confirm.js";
+import { age, badge, card, diffView, facts, h, link, ownerLink, table } from "./dom.js";
 import { scoped } from "./place.js";
 import { counted } from "./words.js";
 
@@ -18,11 +19,12 @@ import { counted } from "./words.js";
  * @property {boolean} [paused]
  * @property {object} [stop]
  * @property {Counts} owners
- * @property {{ deletions?: string[] }} [plan]
+ * @property {{ deleted: number, failing: number, deletions?: string[] }} [plan]
  * @property {{ taken: number, unfinished: number }[]} [shards]
  */
 /** @typedef {{ owner: [namespace: string, name: string] | null, detail: string }} Failure */
-/** @typedef {{ name: string, created: string, owners: number, role: string, changes: [string, string][] | null }} Revision */
+/** @typedef {{ name: string, created: string, owners: number, role: string }} Revision */
+/** @typedef {{ status: { phase: string, stop?: object | null }, phaseLabel: string }} Phase */
 /**
  * @typedef {object} Rollout
  * @property {string} ownerKind
@@ -32,17 +34,25 @@ import { counted } from "./words.js";
  * @property {string | null} plan
  * @property {Failure[]} failures
  * @property {Revision[]} revisions
+ * @property {{ revision: string, against: string | null, changes: [string, string][] } | null} comparison
  * @property {string | null} revisionsError
+ * @property {string | null} pending A command that is stored, and that no operator has taken yet.
  * @property {string | null} undoesTo
  * @property {boolean} mayCommand
  */
 
-/** @type {(rollout: Rollout) => Node} */
+/** @type {(rollout: Phase) => Node} */
 export const phaseBadge = ({ status, phaseLabel }) => badge(status.phase === "Complete" ? "True" : status.stop ? "False" : "Unknown", phaseLabel);
 
-/** @type {(rollout: Rollout) => Node} */
-export function rolloutCard(rollout) {
-  const { status, waves, plan, failures } = rollout;
+/** @type {(total: number, shown: number) => import("./dom.js").Child} */
+const more = (total, shown) => total > shown && h("p", { class: "dim" }, `and ${(total - shown).toLocaleString()} more`);
+
+/** @type {(pending: string) => string} */
+const spoken = (pending) => pending.split("#")[0].trim();
+
+/** @type {(id: string[], rollout: Rollout) => Node} */
+export function rolloutCard(id, rollout) {
+  const { status, waves, plan, failures, pending } = rollout;
   const { total, updated, passed, failing, excused } = status.owners;
   const sum = (/** @type {"taken" | "unfinished"} */ count) => (status.shards ?? []).reduce((all, shard) => all + shard[count], 0);
   const steps = waves.map(({ name, terms, state }) => {
@@ -57,14 +67,15 @@ export function rolloutCard(rollout) {
   return card(
     "Rollout",
     h("p", { id: "message" }, status.message),
+    pending && h("p", { id: "pending", class: "banner is-Unknown", "data-key": "pending" }, `The command "${spoken(pending)}" is stored, and no operator has taken it yet.`),
     h("ol", { class: "waves" }, ...steps),
     facts([
       ["Stable", status.stable],
       ["Target", status.target !== status.stable && status.target],
       ["Owners", `${updated.toLocaleString()} of ${total.toLocaleString()} updated: ${passed.toLocaleString()} passed, ${failing} failing, ${excused} excused`],
       ["Plan", plan],
-      ["Deletes", status.plan?.deletions && h("div", {}, ...status.plan.deletions.map((deletion) => h("p", {}, deletion)))],
-      ["Failing", failures.length > 0 && h("div", { id: "failing" }, ...failures.map(failed), failing > failures.length && h("p", { class: "dim" }, `and ${failing - failures.length} more`))],
+      ["Deletes", status.plan?.deletions && h("div", {}, ...status.plan.deletions.map((deletion) => h("p", {}, deletion)), more(status.plan.deleted, status.plan.deletions.length))],
+      ["Failing", failures.length > 0 && h("div", { id: "failing" }, ...failures.map(failed), more(failing + (status.plan?.failing ?? 0), failures.length), failing > 0 && h("a", { id: "all-failing", href: link([], { failing: id.join("/") }) }, "List them all"))],
     ]),
     rollout.mayCommand && h("div", { class: "tools commands" }, ...buttons),
   );
@@ -89,41 +100,28 @@ function choices({ status, undoesTo }) {
 
 /**
  * Asks first. What is sent is about the rollout as it was then shown, so the server refuses it if that has moved on.
- * @type {(id: string[], verb: string, rollout: Rollout) => void}
+ * @type {(id: string[], verb: string, rollout: Rollout) => Promise<void>}
  */
 export function command(id, verb, rollout) {
-  const { target, serial } = rollout.status;
-  const [cancel, confirm] = [h("button", { class: "plain", autofocus: true }, "Cancel"), h("button", { id: "confirm" }, title(verb))];
-  const problem = h("p", { class: "problem is-False", role: "alert" });
-  const dialog = h("dialog", { class: "card" }, h("h2", {}, `${title(verb)} the rollout of ${id[1]}?`), h("p", {}, choices(rollout)[verb]), problem, h("div", { class: "tools" }, cancel, confirm));
-  cancel.addEventListener("click", () => dialog.close());
-  dialog.addEventListener("close", () => dialog.remove());
-  confirm.addEventListener("click", () => {
-    confirm.disabled = true;
-    send(["blueprints", ...id], { command: verb === "approve" ? `approve ${target}` : verb, serial: String(serial) }).then(
-      () => dialog.close(),
-      (/** @type {Error} */ error) => (problem.textContent = `Nothing was done: ${error.message}.`),
-    );
-  });
-  document.body.append(dialog);
-  dialog.showModal();
+  const { status, pending } = rollout;
+  const details = [h("p", {}, choices(rollout)[verb]), pending && h("p", { class: "problem is-Unknown" }, `This replaces "${spoken(pending)}", which no operator has taken yet.`)];
+  const request = { command: verb === "approve" ? `approve ${status.target}` : verb, serial: String(status.serial), seen: pending ?? "" };
+  return confirmThen(`${title(verb)} the rollout of ${id[1]}?`, title(verb), details, () => send(["blueprints", ...id], request));
 }
 
 /** @type {(id: string[], rollout: Rollout) => Node} */
-export function history(id, { revisions, revisionsError }) {
-  const rows = revisions.map(({ name, created, owners, role, changes }) => [
-    h("a", { href: scoped(["blueprints", ...id], { revision: name }), "aria-current": changes !== null, "data-key": name }, name),
+export function history(id, { revisions, comparison, revisionsError }) {
+  const rows = revisions.map(({ name, created, owners, role }) => [
+    h("a", { href: scoped(["blueprints", ...id], { revision: name }), "aria-current": name === comparison?.revision, "data-key": name }, name),
     role,
     counted(owners, "owner"),
     age(created),
   ]);
-  const chosen = revisions.find(({ changes }) => changes);
-  /** @type {(line: string) => Node} */
-  const painted = (line) => h("span", { class: line[0] === "+" ? "is-True" : line[0] === "-" ? "is-False" : "" }, `${line}\n`);
-  const diffs = (chosen?.changes ?? []).flatMap(([part, diff]) => [h("p", { class: "dim" }, part.replace("/", " ")), h("pre", { class: "diff scrolls" }, ...diff.trimEnd().split("\n").map(painted))]);
+  const diffs = (comparison?.changes ?? []).flatMap(([part, diff]) => [h("p", { class: "dim" }, part.replace("/", " ")), diffView(diff)]);
+  const heading = comparison?.against ? `From ${comparison.against} to ${comparison.revision}` : `No other revision has been stable before ${comparison?.revision}`;
   return card(
     "Revisions",
     revisionsError ? h("p", { class: "dim" }, `They cannot be shown: ${revisionsError}.`) : table(["Revision", "State", "Has", "Age"], rows),
-    chosen && h("div", { id: "changes" }, h("h2", {}, diffs.length ? `What ${chosen.name} changed` : `${chosen.name} is the oldest that is kept`), ...diffs),
+    comparison && h("div", { id: "changes" }, h("h2", {}, heading), ...diffs),
   );
 }

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 
 /** @type {(problem: string, done: () => void) => HTMLElement} */
 export function signInForm(problem, done) {
-  const token = h("input", { id: "token", type: "password", autocomplete: "off", required: true, pattern: "\\s*[!-~]+\\s*" });
+  const token = h("input", { id: "token", type: "password", autocomplete: "off", required: true, pattern: "\\s*([Bb]earer +)?[!-~]+\\s*" });
   const form = h(
     "form",
     { class: "card sign-in" },
@@ -19,7 +19,7 @@ export function signInForm(problem, done) {
   );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    signIn(token.value.trim());
+    signIn(token.value.trim().replace(/^bearer +/i, ""));
     done();
   });
   return form;

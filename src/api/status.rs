@@ -251,6 +251,9 @@ pub struct ResourceStatus {
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     #[schemars(with = "Vec<Condition>")]
     pub conditions: Conditions,
+    /// Why its object or run has failed, where the conditions say only that an output is awaited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     /// Digests of what was applied and what the server made of it, so that a restart writes nothing.
     /// Absent where the object holds Secret data.
     #[serde(skip_serializing_if = "Option::is_none")]

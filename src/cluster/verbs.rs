@@ -166,10 +166,10 @@ impl Client {
     }
 
     /// Merges annotations that a person has asked for. It has a field manager of its own for the same reason.
-    pub async fn annotate_by_command(&self, kind: &Kind, key: &Key, annotations: &Value) -> Result<(), ApiError> {
+    pub async fn annotate_by_command(&self, kind: &Kind, key: &Key, annotations: &Value) -> Result<Reply, ApiError> {
         let patch = json!({ "metadata": { "annotations": annotations } });
         let request = ApiRequest::to_object("patch", Method::PATCH, kind, key)?.body(MERGE_PATCH, &patch);
-        self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-command"))).await.map(drop)
+        self.exchange(request.param("fieldManager", &format!("{FIELD_MANAGER}-command"))).await
     }
 
     /// Adds or removes one finalizer of an object, if that is still at `version`, and removes those of `former`. It has

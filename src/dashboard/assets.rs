@@ -8,7 +8,7 @@ macro_rules! embedded {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../web/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 18] = embedded!(
+const FILES: [(&str, &str); 22] = embedded!(
     "index.html",
     "style.css",
     "icon.svg",
@@ -16,8 +16,10 @@ const FILES: [(&str, &str); 18] = embedded!(
     "app.js",
     "blueprint.js",
     "blueprints.js",
+    "confirm.js",
     "dom.js",
     "graph.js",
+    "layout.js",
     "morph.js",
     "owner.js",
     "owners.js",
@@ -25,6 +27,8 @@ const FILES: [(&str, &str); 18] = embedded!(
     "resource.js",
     "rollout.js",
     "sign-in.js",
+    "stages.js",
+    "template.js",
     "words.js",
     "vendor/dagre.js"
 );

@@ -1,23 +1,20 @@
-//! One blueprint's page, and the commands to its rollout: the only writes that the dashboard makes.
+//! One blueprint's page.
 
 use axum::extract::{Path, Query};
 use axum::response::Response;
-use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::labels::in_words;
-use super::reply::refusal;
 use super::visitor::Visitor;
 use crate::api::{
     API_VERSION, ApiError, BlueprintStatus, ConditionStatus, ConditionType, OwnerKind, RolloutSpec, RolloutStatus,
 };
-use crate::cluster::WriteMode;
 use crate::engine::program::{Blueprint, Catalog, Node, Program};
 use crate::engine::rollout::{RolloutCommand, describe_plan};
-use crate::inspect::rollout::{changes, owners_on, revisions, role, waves};
+use crate::inspect::rollout::{baseline, changes, owners_on, revisions, role, waves};
 use crate::inspect::{self, Objects};
-use crate::object::{Key, Kind, parse_content};
+use crate::object::{Key, Kind};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -26,14 +23,7 @@ pub struct BlueprintQuery {
     revision: String,
 }
 
-#[derive(Deserialize)]
-pub struct Request {
-    command: String,
-    /// The last decision that the user saw.
-    serial: i64,
-}
-
-fn owner_kind(kind: String) -> Result<OwnerKind, ApiError> {
+pub fn owner_kind(kind: String) -> Result<OwnerKind, ApiError> {
     OwnerKind::of_blueprint(&kind).ok_or(ApiError::UnknownKind { api_version: API_VERSION.into(), kind })
 }
 
@@ -48,7 +38,11 @@ pub async fn page(
     let status = BlueprintStatus::of(&object);
     let catalog = inspect::catalog(&visitor).await?;
     let rollout = match blueprint.spec.rollout.as_ref().zip(status.rollout.as_deref()) {
-        Some((spec, status)) => Some(rollout(&visitor, &blueprint, spec, status, &choice.revision).await),
+        Some((spec, status)) => {
+            let mut rollout = rollout(&visitor, &blueprint, spec, status, &choice.revision).await;
+            rollout["pending"] = json!(RolloutCommand::pending(&object, &status.progress));
+            Some(rollout)
+        }
         None => None,
     };
     let verdicts =
@@ -69,8 +63,10 @@ pub async fn page(
 fn resources(blueprint: &Blueprint, catalog: &Catalog) -> Vec<Value> {
     let mut nodes = Program::link(blueprint.clone().into(), catalog).nodes;
     nodes.sort_by_key(|node| node.position);
+    let waits = blueprint.mere_waits();
     let with_dependencies = |node: Node| {
         let mut resource = json!(node.resource);
+        resource["waits"] = json!(waits.get(&*node.resource.name));
         resource["dependencies"] = node.dependencies.into();
         resource
     };
@@ -89,16 +85,21 @@ async fn rollout(
     let listed = revisions(visitor, blueprint.owner_kind, &blueprint.name).await;
     let all = listed.as_deref().unwrap_or_default();
     let chosen = if chosen.is_empty() { &status.progress.target } else { chosen };
-    let history = all.iter().enumerate().rev().map(|(index, it)| {
-        let changes = (it.name == chosen).then(|| index.checked_sub(1).map(|before| changes(&all[before], it)).unwrap_or_default());
-        json!({ "name": it.name, "created": it.created, "owners": owners_on(it, status), "role": role(it, status), "changes": changes })
+    let history = all.iter().rev().map(|it| {
+        json!({ "name": it.name, "created": it.created, "owners": owners_on(it, status), "role": role(it, status) })
+    });
+    let comparison = all.iter().find(|it| it.name == chosen).map(|revision| {
+        let against = baseline(revision, all, &status.progress);
+        let changes = against.map(|before| changes(before, revision)).unwrap_or_default();
+        json!({ "revision": revision.name, "against": against.map(|it| &it.name), "changes": changes })
     });
     json!({
         "status": status,
         "ownerKind": blueprint.served_kind().qualified_name(),
         "waves": waves(spec, &status.progress),
         "plan": status.progress.plan.as_ref().map(describe_plan),
-        "revisions": history.collect::<Value>(), "revisionsError": listed.as_ref().err().map(ToString::to_string),
+        "revisions": history.collect::<Value>(), "comparison": comparison,
+        "revisionsError": listed.as_ref().err().map(ToString::to_string),
         "undoesTo": RolloutCommand::Undo(None).destination(status, &Vec::from_iter(all)),
         "failures": failures(status), "phaseLabel": in_words(&status.phase.to_string()),
         "mayCommand": visitor.review("patch", &kind, &key).await.is_ok(),
@@ -110,30 +111,4 @@ fn failures(status: &RolloutStatus) -> Value {
     let of_the_plan = status.progress.plan.iter().flat_map(|plan| &plan.failures);
     let all = of_the_plan.chain(status.shards.iter().flat_map(|shard| &shard.failures));
     all.map(|failure| json!({ "owner": failure.owner, "detail": failure.detail })).collect()
-}
-
-/// A proxy in front may turn a cookie into the token. Another site can have the browser send that, but not a
-/// header of its choice: no preflight is ever granted.
-pub async fn command(
-    visitor: Visitor,
-    Path((kind, name)): Path<(String, String)>,
-    Query(request): Query<Request>,
-    headers: HeaderMap,
-) -> Result<Response, ApiError> {
-    if !headers.contains_key("x-platen-page") || headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin")
-    {
-        return Err(refusal(StatusCode::FORBIDDEN, "commands are taken only from the dashboard's own page"));
-    }
-    let command = request
-        .command
-        .parse::<RolloutCommand>()
-        .map_err(|cause| refusal(StatusCode::BAD_REQUEST, cause.to_string()))?;
-    let kind = Kind::own(owner_kind(kind)?.blueprint_kind());
-    let key = Key::cluster_scoped(&name);
-    let blueprint = parse_content(&visitor.client.fetch(&kind, &key, &[]).await?, &kind);
-    let (text, patch) = command.as_patch(&blueprint, request.serial, jiff::Timestamp::now());
-    match visitor.client.patch(&kind, &key, &patch, WriteMode::Real).await {
-        Err(error) if error.code() == Some(422) => Err(refusal(StatusCode::CONFLICT, RolloutCommand::OVERTAKEN)),
-        reply => reply.map(|_| visitor.show(json!({ "command": text }))),
-    }
 }

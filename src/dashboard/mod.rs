@@ -5,15 +5,20 @@
 
 mod assets;
 mod blueprint;
+mod catalog;
+mod commands;
 mod credentials;
 mod exchange;
 mod labels;
+mod owner;
+mod owners;
 mod read_cache;
 mod reply;
 mod resources;
 mod rows;
 mod secrets;
-mod views;
+mod stages;
+mod usage;
 mod visitor;
 
 use std::sync::Arc;
@@ -63,10 +68,13 @@ pub async fn serve(listener: TcpListener, dashboard: Dashboard) -> std::io::Resu
         .route("/api/v1/resources/{group}/{version}/{plural}", get(resources::json))
         .route("/api/v1/resources/{group}/{version}/{plural}/{name}", get(resources::json))
         .route("/api/v1/views/yaml/{group}/{version}/{plural}/{name}", get(resources::yaml))
-        .route("/api/v1/views/owners", get(views::owners))
-        .route("/api/v1/views/owners/{kind}/{namespace}/{name}", get(views::owner))
-        .route("/api/v1/views/blueprints", get(views::blueprints))
-        .route("/api/v1/views/blueprints/{kind}/{name}", get(blueprint::page).post(blueprint::command))
+        .route("/api/v1/views/owners", get(owners::list))
+        .route("/api/v1/views/owners/{kind}/{namespace}/{name}", get(owner::page))
+        .route("/api/v1/views/owners/{kind}/{namespace}/{name}/{resource}/{run}", get(owner::series))
+        .route("/api/v1/views/stages/{kind}/{namespace}/{name}", get(stages::page).post(commands::to_stage))
+        .route("/api/v1/views/blueprints", get(catalog::list))
+        .route("/api/v1/views/blueprints/{kind}/{name}", get(blueprint::page).post(commands::to_rollout))
+        .route("/api/v1/views/templates/{kind}/{name}", get(catalog::template))
         .route("/api/v1/session", post(credentials::redeem))
         .route("/healthz", get("ok\n"))
         .fallback(get(assets::serve))

@@ -17,8 +17,10 @@ use crate::api::ApiError;
 use crate::cluster::Client;
 use crate::object::{Digest, Identity, Key, Kind, Version};
 
-/// A list that takes long is refreshed less often, so that it keeps the server busy a tenth of the time at most.
+/// A list that takes long is refreshed less often, so that it keeps the server busy about a tenth of the time.
 const REST_FOR_EACH_SECOND: u32 = 10;
+/// A read that took longer than a tenth of this has more likely met an outage than a long list.
+const MAX_REST: Duration = Duration::from_secs(10);
 
 pub struct ReadCacheSettings {
     /// 0 turns the cache off.
@@ -42,9 +44,10 @@ pub struct CachedRead {
     pub json: Bytes,
     /// The reply is not older than this.
     version: Version,
+    /// When it was asked for. A slow reply may describe that moment.
     fetched: Instant,
-    /// How long it is left before it is refreshed.
-    rest: Duration,
+    /// The age by which a refresh that works has replaced it.
+    lifetime: Duration,
     refresh_due: Mutex<Instant>,
     /// This lock is held while the entry is being refreshed.
     refreshing: Arc<tokio::sync::Mutex<()>>,
@@ -60,8 +63,7 @@ impl CachedRead {
 
     /// The entry's age, if a refresh that works would have replaced it by now.
     pub fn overdue(&self) -> Option<Duration> {
-        const SLACK: Duration = Duration::from_secs(4);
-        Some(self.fetched.elapsed()).filter(|age| *age > self.rest + SLACK.max(self.rest / 5))
+        Some(self.fetched.elapsed()).filter(|age| *age > self.lifetime)
     }
 }
 
@@ -163,18 +165,25 @@ impl ReadCache {
         }
         let json = client.fetch(&read.kind, &read.key, &params).await?;
         let json = if read.kind.is_secret() { secrets::mask(&json)? } else { json };
-        let rest = self.debounce.max(began.elapsed() * REST_FOR_EACH_SECOND);
+        let (rest, lifetime) = pace(began.elapsed(), self.debounce);
         let version = Identity::of(&json).version().max(read.at_least);
         Ok(Arc::new(CachedRead {
             json: json.into_bytes().into_boxed_slice().into(),
             version,
-            fetched: Instant::now(),
-            rest,
+            fetched: began,
+            lifetime,
             refreshing: Arc::default(),
-            refresh_due: Mutex::new(Instant::now() + rest),
+            refresh_due: Mutex::new(began + rest),
             rows: OnceCell::new(),
         }))
     }
+}
+
+/// For a read that `took` so long, the time from its start until it is refreshed, and until it is overdue.
+fn pace(took: Duration, debounce: Duration) -> (Duration, Duration) {
+    const SLACK: Duration = Duration::from_secs(4);
+    let rest = debounce.max(MAX_REST.min(took * REST_FOR_EACH_SECOND));
+    (rest, rest + SLACK + took.min(SLACK))
 }
 
 /// Keeps the entry, unless a newer reply got there first.
@@ -185,4 +194,17 @@ async fn store(entries: &Cache<Digest, Arc<CachedRead>>, id: Digest, entry: Arc<
     };
     entries.entry(id).and_compute_with(decide).await;
     entry
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_that_has_hung_is_overdue_and_due_as_soon_as_it_returns() {
+        let [quick, hung, debounce] = [0.01, 25.0, 5.0].map(Duration::from_secs_f64);
+        assert_eq!(pace(quick, debounce).0, debounce);
+        let (rest, lifetime) = pace(hung, debounce);
+        assert!(rest < lifetime && lifetime < hung);
+    }
 }

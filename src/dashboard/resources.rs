@@ -11,6 +11,7 @@ use super::reply::{self, refusal};
 use super::secrets;
 use super::visitor::Visitor;
 use crate::api::ApiError;
+use crate::inspect::pods::pod_trouble;
 use crate::object::yaml::to_manifest;
 use crate::object::{Key, MASKED, Version, meta};
 
@@ -78,7 +79,7 @@ fn as_a_run(object: &Value) -> Value {
     ];
     let ending = ending.unwrap_or(&object["status"]);
     json!({
-        "reason": ending["reason"], "message": ending["message"], "started": object["metadata"]["creationTimestamp"],
+        "reason": ending["reason"], "message": pod_trouble(object).map_or_else(|| ending["message"].clone(), Value::from), "started": object["metadata"]["creationTimestamp"],
         "ended": ending.get("lastTransitionTime").filter(|_| ending["status"] != "Unknown"),
         "inputs": inputs.into_iter().flatten().next().map(|inputs| to_manifest(&inputs)),
     })

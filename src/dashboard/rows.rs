@@ -1,22 +1,28 @@
 //! An owner as one line of the list. Lines are worked out once for each cached list, not for each visit.
 
-use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use futures::future::join_all;
+use serde::Serialize;
 use serde_json::Value;
 
-use super::labels::{in_words, state_label};
-use crate::api::{ConditionStatus, OwnerKind};
+use super::labels::owner_label;
+use super::read_cache::CachedRead;
+use super::visitor::Visitor;
+use crate::api::{ApiError, ConditionStatus, MoveState, OwnerKind};
 use crate::engine::Owner;
-use crate::engine::program::{Catalog, Program};
-use crate::inspect::state::{has_reached_resources, is_behind, readiness};
-use crate::object::meta;
+use crate::engine::release::StagePolicy;
+use crate::inspect;
+use crate::inspect::lineage::{CommitProgress, commit_progress};
+use crate::inspect::state::{has_old_resources, in_a_word, is_behind, overall_state};
+use crate::object::{Key, Kind, OwnerKey, meta};
 
 const NOT_RECONCILED: &str = "NotReconciledYet";
 
 #[derive(Serialize)]
 pub struct Row {
+    #[serde(skip)]
+    pub id: OwnerKey,
     /// A defined kind has its group too.
     pub kind: String,
     pub namespace: String,
@@ -24,102 +30,116 @@ pub struct Row {
     pub state: ConditionStatus,
     reason: String,
     label: String,
-    blueprint: String,
+    pub blueprint: String,
+    commit: String,
     created: String,
     /// The owner's blueprint and templates, each as `Kind/name`, as far as its status says.
     #[serde(skip)]
-    named: Vec<String>,
-    /// The owner as JSON, where it was stopped before its resources, so that its status does not say.
+    pub named: Vec<String>,
+    /// The owner as JSON, where an edit would reach it by other templates than its status may name.
     #[serde(skip)]
-    unreached: Option<(OwnerKind, String)>,
+    pub spec: Option<String>,
+    /// The owner with its status, while a rollout has not seen it pass.
     #[serde(skip)]
-    searchable: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Filter {
-    pub namespace: String,
-    /// Words that must all be found.
-    q: String,
-    kind: String,
-    pub state: String,
-    pub uses: String,
-    /// Pages are counted from 1.
-    pub page: usize,
+    pub unproven: Option<Box<Owner>>,
+    /// The owner in this cluster that it follows.
+    #[serde(skip)]
+    pub upstream: Option<OwnerKey>,
+    #[serde(skip)]
+    pub searchable: String,
 }
 
 impl Row {
     pub fn new(kind: OwnerKind, object: Value) -> Self {
         let owner = Owner::new(kind, object);
-        let key = &owner.id.key;
+        let Owner { id, status, .. } = &owner;
         let blueprint = owner.blueprint_name().unwrap_or_default();
-        let templates = owner.status.resources.iter().filter_map(|resource| Some(&resource.template_ref.as_ref()?.to));
-        let mut uses: Vec<_> = templates.map(|template| format!("{}/{}", template.kind, template.name)).collect();
-        uses.push(format!("{}/{blueprint}", kind.blueprint_kind()));
-        uses.sort();
-        uses.dedup();
-        let (reason, label) = match owner.status.conditions.ready() {
-            Some(ready) if !is_behind(&owner) => {
-                (ready.reason.to_string(), state_label(ready.status, &ready.reason, !kind.has_chain()))
-            }
-            _ => (NOT_RECONCILED.into(), in_words(NOT_RECONCILED)),
-        };
-        let names_what_it_uses = !kind.has_chain() || (has_reached_resources(&owner.status) && !is_behind(&owner));
-        Self {
+        let templates = status.resources.iter().filter_map(|resource| Some(&resource.template_ref.as_ref()?.to));
+        let mut named: Vec<_> = templates.map(|template| format!("{}/{}", template.kind, template.name)).collect();
+        named.push(format!("{}/{blueprint}", kind.blueprint_kind()));
+        named.sort();
+        named.dedup();
+        let ready = status.conditions.ready().filter(|_| !is_behind(&owner));
+        let names_what_it_uses = !kind.has_chain()
+            || !(has_old_resources(&owner) || status.resources.is_empty() || status.revision.is_some());
+        let mut row = Self {
+            id: id.clone(),
             kind: kind.qualified_name(),
-            namespace: key.namespace.to_string(),
-            name: key.name.to_string(),
-            state: readiness(&owner),
-            searchable: format!("{key} {blueprint} {reason}").to_lowercase(),
-            reason,
-            label,
+            namespace: id.key.namespace.to_string(),
+            name: id.key.name.to_string(),
+            state: overall_state(&owner),
+            reason: ready.map_or(NOT_RECONCILED.into(), |ready| ready.reason.to_string()),
+            label: owner_label(&owner),
             blueprint: blueprint.into(),
+            commit: Vec::from_iter(commit_progress(status).iter().map(CommitProgress::briefly)).join(", "),
             created: meta::text(&owner.object()["metadata"]["creationTimestamp"]).into(),
-            named: uses,
-            unreached: (!names_what_it_uses).then(|| (kind, owner.object().to_string())),
+            named,
+            spec: (!names_what_it_uses).then(|| owner.object().to_string()),
+            unproven: None,
+            upstream: StagePolicy::of(&owner).and_then(|policy| policy.local_upstream().cloned()),
+            searchable: String::new(),
+        };
+        row.searchable = row.words(&owner).join(" ").to_lowercase();
+        if status.last_move.as_ref().is_some_and(|last| last.state != MoveState::Passed) {
+            row.unproven = Some(owner.into());
+        }
+        row
+    }
+
+    /// All that the line shows, and the owner's revision, wave, release, commits and images.
+    fn words(&self, Owner { id, status, .. }: &Owner) -> Vec<String> {
+        let shown = [id.kind.name(), &self.blueprint, in_a_word(self.state), &self.reason, &self.label];
+        let wave = status.last_move.as_ref().and_then(|last| last.wave.as_deref());
+        let places = [status.revision.as_deref(), wave, status.release.as_ref().map(|release| &*release.id)];
+        let of_the_release = status.release.iter().flat_map(|release| &release.made_from);
+        let commits =
+            status.resources.iter().flat_map(|it| &it.made_from).chain(of_the_release).map(|it| &*it.revision);
+        let outputs = status.resources.iter().flat_map(|resource| &resource.outputs);
+        let images = outputs.filter(|output| output.name == "image").map(|output| &*output.preview);
+        let all = shown.into_iter().chain(places.into_iter().flatten()).chain(commits).chain(images);
+        let mut words = Vec::from_iter(all.map(String::from).chain([id.key.to_string()]));
+        words.dedup();
+        words
+    }
+}
+
+/// The lists of owners that the user may see, with their rows worked out.
+pub struct OwnerLists {
+    lists: Vec<Arc<CachedRead>>,
+    /// Why the other kinds are left out.
+    pub hidden: Vec<String>,
+}
+
+impl OwnerLists {
+    /// It fails only if no kind can be listed.
+    pub async fn read(visitor: &Visitor, namespace: &str) -> Result<Self, ApiError> {
+        let kinds =
+            inspect::owner_kinds(visitor).await.into_iter().filter(|(_, kind)| kind.namespaced || namespace.is_empty());
+        let results = join_all(kinds.map(|(owner_kind, kind)| owner_list(visitor, owner_kind, kind, namespace))).await;
+        let errors: Vec<&ApiError> = results.iter().filter_map(|result| result.as_ref().err()).collect();
+        match errors.first() {
+            Some(first) if errors.len() == results.len() => Err((*first).clone()),
+            _ => Ok(Self {
+                lists: results.iter().flatten().cloned().collect(),
+                hidden: errors.iter().map(ToString::to_string).collect(),
+            }),
         }
     }
-}
 
-/// Which blueprint and templates each owner uses.
-#[derive(Default)]
-pub struct BlueprintUsage<'a> {
-    /// The catalog is absent where the user may not read it.
-    catalog: Option<&'a Catalog>,
-    programs: HashMap<(OwnerKind, &'a str), Program>,
-}
-
-impl<'a> BlueprintUsage<'a> {
-    pub fn new(catalog: Option<&'a Catalog>) -> Self {
-        Self { catalog, ..Self::default() }
-    }
-
-    pub fn of<'r>(&mut self, row: &'r Row) -> Cow<'r, [String]> {
-        self.work_out(row).map_or(Cow::Borrowed(&row.named[..]), Cow::Owned)
-    }
-
-    fn work_out(&mut self, row: &Row) -> Option<Vec<String>> {
-        let ((kind, json), catalog) = row.unreached.as_ref().zip(self.catalog)?;
-        let owner = Owner::new(*kind, serde_json::from_str(json).ok()?);
-        let blueprint = catalog.select(&owner).ok()?;
-        let program = self
-            .programs
-            .entry((*kind, &blueprint.name))
-            .or_insert_with(|| Program::link(blueprint.clone().into(), catalog));
-        let all = program.templates_for(&owner.view).chain([format!("{}/{}", kind.blueprint_kind(), blueprint.name)]);
-        Some(BTreeSet::from_iter(all).into_iter().collect())
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.lists.iter().filter_map(|list| list.rows.get()).flatten()
     }
 }
 
-impl Filter {
-    /// Tests all but the state, which is counted before it is filtered by.
-    pub fn test(&self, mut usage: BlueprintUsage) -> impl FnMut(&&Row) -> bool {
-        let words: Vec<String> = self.q.split_whitespace().map(str::to_lowercase).collect();
-        move |row| {
-            (self.kind.is_empty() || self.kind == row.kind)
-                && (self.uses.is_empty() || usage.of(row).contains(&self.uses))
-                && words.iter().all(|word| row.searchable.contains(word))
-        }
-    }
+async fn owner_list(
+    visitor: &Visitor,
+    owner_kind: OwnerKind,
+    kind: Arc<Kind>,
+    namespace: &str,
+) -> Result<Arc<CachedRead>, ApiError> {
+    let list = visitor.read_plainly(&kind, Key::new(namespace, ""), ("", "")).await?;
+    let source = list.clone();
+    let work_out = move || source.items(&kind).map(|object| Row::new(owner_kind, object)).collect();
+    list.rows.get_or_init(|| async { tokio::task::spawn_blocking(work_out).await.unwrap_or_default() }).await;
+    Ok(list)
 }

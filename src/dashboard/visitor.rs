@@ -8,6 +8,7 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::CACHE_CONTROL;
 use http::request::Parts;
+use http::uri::PathAndQuery;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -93,13 +94,28 @@ impl Visitor {
         self.read_recent(ReadKey { kind: kind.clone(), key, options, at_least: Version::ANY }).await
     }
 
+    /// Brings the cache up to a write, so that the next view has it.
+    pub async fn catch_up(&self, kind: &Arc<Kind>, key: &Key, at_least: Version) {
+        let _ = self.read(ReadKey { kind: kind.clone(), key: key.clone(), options: Vec::new(), at_least }).await;
+    }
+
+    async fn is_starting(&self) -> bool {
+        let reply = self.client.get_text(&PathAndQuery::from_static("/readyz")).await;
+        reply.is_err_and(|error| error.code().is_some_and(|code| code >= 500))
+    }
+
     pub async fn review(&self, verb: &str, kind: &Kind, key: &Key) -> Result<(), ApiError> {
         let attributes = json!({
             "verb": verb, "group": kind.group(), "version": version_of(&kind.api_version), "resource": kind.plural,
             "namespace": key.namespace, "name": key.name,
         });
-        if self.client.may(attributes).await? {
-            return Ok(());
+        // A server that has just started has not read its roles yet, and refuses everyone.
+        let starting = || refusal(StatusCode::SERVICE_UNAVAILABLE, "the cluster cannot tell yet what you may see");
+        match self.client.may(attributes).await {
+            Ok(true) => return Ok(()),
+            Ok(false) if self.is_starting().await => return Err(starting()),
+            Ok(false) => {}
+            Err(error) => return Err(if error.code() == Some(403) { starting() } else { error }),
         }
         let scope = if key.namespace.is_empty() {
             "across the cluster".into()

@@ -1,6 +1,7 @@
 //! Owners, chains and rollouts as people want to see them, for the commands and the dashboard. It only reads.
 
 pub mod lineage;
+mod members;
 mod owner_fields;
 mod params;
 pub mod pods;
@@ -8,6 +9,7 @@ pub mod releases;
 pub mod rollout;
 mod runs;
 pub mod state;
+mod template;
 mod tree;
 
 use std::sync::Arc;
@@ -18,12 +20,15 @@ use similar::TextDiff;
 
 use crate::api::{ApiError, OwnerKind};
 use crate::cluster::DefinedKind;
+use crate::engine::Owner;
 use crate::engine::program::Catalog;
-use crate::object::{Key, Kind, yaml};
+use crate::object::{Key, Kind, OwnerKey, yaml};
 
+pub use members::ObjectView;
 pub use owner_fields::reads_field;
 pub use params::{Param, params};
-pub use tree::{ObjectView, ResourceView, Tree, tree};
+pub use runs::runs;
+pub use tree::{ResourceView, Tree, tree, tree_of};
 
 pub type Reading<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
 
@@ -58,6 +63,10 @@ pub async fn kind_of(objects: &dyn Objects, kind: OwnerKind) -> Result<Arc<Kind>
     }
     let found = objects.defined_kinds().await?.iter().find(|it| it.owner_kind() == kind).map(|it| it.kind.clone());
     found.ok_or_else(|| ApiError::UnknownKind { api_version: kind.group().into(), kind: kind.name().into() })
+}
+
+pub async fn owner(objects: &dyn Objects, id: &OwnerKey) -> Result<Owner, ApiError> {
+    Ok(Owner::new(id.kind, objects.get(&kind_of(objects, id.kind).await?, &id.key).await?))
 }
 
 pub async fn catalog(objects: &dyn Objects) -> Result<Catalog, ApiError> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Objects;
 use crate::api::{ApiError, ReleasePhase, SourceRevision};
@@ -59,6 +59,12 @@ impl Standing {
 
     pub fn visible_upstream(&self) -> Option<&History> {
         self.upstream.as_ref()?.as_ref().ok()
+    }
+
+    /// How the outputs and the sources of a release differ from those of the present one, as a diff.
+    pub fn changes_to(&self, release: &StoredRelease) -> String {
+        let content = |release: &StoredRelease| json!({ "outputs": release.outputs(), "madeFrom": release.made_from });
+        super::diff(&self.history.present().map(content).unwrap_or_default(), &content(release))
     }
 
     /// What waits upstream and then the owner's own, each newest first.

@@ -76,6 +76,16 @@ pub fn role(revision: &Revision, RolloutStatus { progress, .. }: &RolloutStatus)
     Vec::from_iter(words.into_iter().flatten()).join(", ")
 }
 
+/// What a revision is compared with: the stable one, or for that itself, the one that was stable before.
+pub fn baseline<'a>(revision: &Revision, all: &'a [Revision], progress: &RolloutProgress) -> Option<&'a Revision> {
+    if revision.name != progress.stable {
+        return all.iter().find(|other| other.name == progress.stable);
+    }
+    let earlier =
+        all.iter().filter(|other| other.name != revision.name && other.time(annotation::STABLE_SINCE).is_some());
+    earlier.max_by_key(|other| other.time(annotation::STABLE_SINCE))
+}
+
 /// The blueprint and each template that differs, as `Kind/name`, with its diff.
 pub fn changes(before: &Revision, after: &Revision) -> Vec<(String, String)> {
     let mut parts: BTreeMap<String, [&Value; 2]> = BTreeMap::new();

@@ -1,36 +1,36 @@
 //! The runs of one resource, each with how it ended by the rule that the operator goes by.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use super::Objects;
-use crate::api::{
-    ApiError, ConditionStatus, ObjectRef, REVISION_KIND, ResourceStatus, RunOutcome, RunRecord, StampedRef,
-    TemplateKind,
-};
+use super::template::template_of;
+use crate::api::{ApiError, ConditionStatus, ResourceStatus, RunOutcome, RunRecord, StampedRef, annotation};
 use crate::engine::Owner;
-use crate::engine::program::{Blueprint, HealthCheck, ObservedObject, Revision, Template};
+use crate::engine::program::{HealthCheck, ObservedObject};
 use crate::engine::runs::sequence_of;
 use crate::language::OwnerBudget;
-use crate::object::{Key, Kind, Tracked, meta};
+use crate::object::{Tracked, meta};
 
-/// The name and outcome of each run, newest first.
+pub type Runs = Vec<(String, ConditionStatus)>;
+
+/// The name and outcome of each run, newest first. `series` tells those of one entry of a loop from the others.
 pub async fn runs(
     objects: &dyn Objects,
     owner: &Owner,
     resource: &ResourceStatus,
     current: &StampedRef,
+    series: Option<&str>,
     record: &RunRecord,
-) -> Result<Vec<(String, ConditionStatus)>, ApiError> {
+) -> Result<Runs, ApiError> {
     let kind = objects.kind(&current.object.to.api_version, &current.object.to.kind).await?;
     let mut runs = objects.list(&kind, Some(&current.object.to.namespace), Some(&owner.id.selector())).await?;
     runs.retain(|run| {
         meta::owner(run).as_ref() == Some(&owner.id)
+            && meta::annotation(run, annotation::RUN_SERIES) == series
             && (resource.name.is_empty() || meta::is_of_resource(run, &resource.name))
     });
     runs.sort_by_cached_key(|run| (sequence_of(run), meta::text(&run["metadata"]["creationTimestamp"]).to_owned()));
-    let template = template(objects, owner, resource).await;
+    let template = template_of(objects, owner, resource).await;
     let budget = OwnerBudget::default();
     let outcome = |run: &Value| {
         let observed = &ObservedObject::new(Tracked::public(run), &kind, &budget).of_owner(&owner.view);
@@ -42,26 +42,6 @@ pub async fn runs(
         }
     };
     Ok(runs.iter().rev().map(|run| (meta::name(run).into(), outcome(run).into())).collect())
-}
-
-/// The template that the resource is rendered from, if the user may read it. A Runnable's has no rule to be read.
-async fn template(objects: &dyn Objects, owner: &Owner, resource: &ResourceStatus) -> Option<Arc<Template>> {
-    let get = async |kind, name| objects.get(&Kind::own(kind), &Key::cluster_scoped(name)).await.ok();
-    let owner_kind = owner.id.kind;
-    if let Some(revision) = &owner.status.revision {
-        return Revision::read(&get(REVISION_KIND, revision).await?)?.template_of(resource);
-    }
-    match &resource.template_ref {
-        Some(ObjectRef { to: named, .. }) => {
-            let kind = TemplateKind::named(&named.kind)?;
-            Template::compile(kind, &get(kind.name(), &named.name).await?).ok().map(Arc::new)
-        }
-        None if owner_kind.has_chain() => {
-            let blueprint = get(owner_kind.blueprint_kind(), owner.blueprint_name()?).await?;
-            Blueprint::compile(owner_kind.family(), &blueprint).inline_template(&resource.name).cloned()
-        }
-        None => None,
-    }
 }
 
 /// How a run ended, if the owner's status says so.

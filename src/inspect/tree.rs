@@ -6,14 +6,16 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::lineage::{CommitProgress, commit_progress};
+use super::members::{ObjectView, members};
 use super::runs::runs;
-use super::state::{awaits_its_turn, blocker, is_behind, readiness};
+use super::state::{awaits_its_turn, blocker, is_behind, overall_state};
 use super::{Objects, Reading};
 use crate::api::{
     ApiError, ConditionStatus, ConditionType, GROUP, OwnerKind, Reason, ResourceStatus, SourceRevision, StampedRef,
 };
 use crate::cluster::{DefinedKind, is_built_in};
 use crate::engine::Owner;
+use crate::engine::program::MAX_PREVIEW;
 use crate::language::as_text;
 use crate::object::{Key, OwnerKey, group_of, meta};
 
@@ -29,8 +31,7 @@ pub struct Tree {
     pub uid: String,
     /// The blueprint, in words.
     pub blueprint: Option<String>,
-    #[serde(skip)]
-    pub blueprint_name: Option<String>,
+
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// The id of the release that it is on.
@@ -81,6 +82,9 @@ pub struct ResourceView {
     pub message: String,
     pub inputs: Vec<String>,
     pub outputs: BTreeMap<String, String>,
+    /// The outputs of which the status has only the start.
+    #[serde(rename = "cutOutputs", skip_serializing_if = "Vec::is_empty")]
+    pub cut_outputs: Vec<String>,
     #[serde(rename = "madeFrom", skip_serializing_if = "Vec::is_empty")]
     pub made_from: Vec<SourceRevision>,
     /// The runs, newest first, each with how it ended.
@@ -100,43 +104,44 @@ impl ResourceView {
         let conditions = &resource.conditions;
         let about_health =
             [ConditionType::Healthy, ConditionType::StampedObjectCondition, ConditionType::ResourceSubmitted];
-        let telling = conditions
-            .iter()
-            .find(|condition| condition.status != ConditionStatus::True)
+        let first = |status| conditions.iter().find(|condition| condition.status == status);
+        let telling = first(ConditionStatus::False)
+            .or_else(|| first(ConditionStatus::Unknown))
             .or_else(|| about_health.iter().find_map(|kind| conditions.get(kind)));
-        let objects = resource
-            .objects
-            .iter()
-            .map(|object| ObjectView { reference: object.stamped_ref.clone(), key: object.key.clone() });
+
+        let cut = resource.outputs.iter().filter(|output| output.preview.chars().count() >= MAX_PREVIEW);
         let outputs = resource.outputs.iter().map(|output| (output.name.clone(), output.preview.trim_end().into()));
         Self {
             name: resource.name.clone(),
             object: resource.stamped_ref.as_ref().map(ToString::to_string),
             reference: resource.stamped_ref.clone(),
-            objects: objects.collect(),
+
             template: resource
                 .template_ref
                 .as_ref()
                 .map(|template| format!("{}/{}", template.to.kind, template.to.name)),
-            ready: conditions.readiness(),
+            ready: if resource.failure.is_some() { ConditionStatus::False } else { conditions.readiness() },
             health: telling.map(|condition| condition.reason.clone()).unwrap_or_default(),
-            message: conditions.ready().map(|ready| ready.message.clone()).unwrap_or_default(),
+            message: resource
+                .failure
+                .clone()
+                .or(conditions.ready().map(|ready| ready.message.clone()))
+                .unwrap_or_default(),
             inputs: resource.inputs.iter().map(|input| input.name.clone()).collect(),
             outputs: outputs.collect(),
+            cut_outputs: cut.map(|output| output.name.clone()).collect(),
             made_from: resource.made_from.clone(),
             ..Self::default()
         }
     }
 }
 
-#[derive(Serialize)]
-pub struct ObjectView {
-    pub reference: StampedRef,
-    pub key: Option<String>,
+pub async fn tree(objects: &dyn Objects, id: &OwnerKey) -> Result<Tree, ApiError> {
+    TreeBuilder(objects).subtree(id, 0).await
 }
 
-pub async fn tree(objects: &dyn Objects, id: &OwnerKey) -> Result<Tree, ApiError> {
-    TreeBuilder(objects).tree(id, 0).await
+pub async fn tree_of(objects: &dyn Objects, owner: &Owner) -> Tree {
+    TreeBuilder(objects).tree(owner, 0).await
 }
 
 struct TreeBuilder<'a>(&'a dyn Objects);
@@ -144,16 +149,15 @@ struct TreeBuilder<'a>(&'a dyn Objects);
 impl TreeBuilder<'_> {
     /// The future is boxed, since an owner's tree holds those of the owners that it stamps.
     fn subtree<'a>(&'a self, id: &'a OwnerKey, depth: usize) -> Reading<'a, Tree> {
-        Box::pin(self.tree(id, depth))
+        Box::pin(async move { Ok(self.tree(&super::owner(self.0, id).await?, depth).await) })
     }
 
-    async fn tree(&self, id: &OwnerKey, depth: usize) -> Result<Tree, ApiError> {
-        let owner = Owner::new(id.kind, self.0.get(&super::kind_of(self.0, id.kind).await?, &id.key).await?);
-        let status = &owner.status;
+    async fn tree(&self, owner: &Owner, depth: usize) -> Tree {
+        let Owner { id, status, .. } = owner;
         let mut resources = Vec::new();
         let mut outputs = status.outputs.iter().map(|(name, value)| (name.clone(), as_text(value).into())).collect();
         for resource in &status.resources {
-            resources.push(self.resource(&owner, resource, depth).await);
+            resources.push(self.resource(owner, resource, depth).await);
         }
         if !id.kind.has_chain() && status.stamped_ref.is_some() {
             let only = ResourceStatus {
@@ -162,24 +166,24 @@ impl TreeBuilder<'_> {
                 conditions: status.conditions.clone(),
                 ..ResourceStatus::default()
             };
-            let view = self.resource(&owner, &only, depth).await;
+            let view = self.resource(owner, &only, depth).await;
             resources.push(ResourceView { name: "run".into(), outputs: std::mem::take(&mut outputs), ..view });
         }
         let named = owner.blueprint_name();
         let is_unselected = named.is_none() && !id.kind.is_defined() && !status.conditions.is_empty();
         let selectors =
-            if named.is_none() && !id.kind.is_defined() { self.selectors(&owner).await } else { Ok(Vec::new()) };
-        Ok(Tree {
+            if named.is_none() && !id.kind.is_defined() { self.selectors(owner).await } else { Ok(Vec::new()) };
+        Tree {
             owner: id.to_string(),
             kind: id.kind.qualified_name(),
             uid: owner.uid().into(),
             blueprint: named.map(|name| format!("{} [{name}]", id.kind.blueprint_noun())),
-            blueprint_name: named.map(Into::into),
+
             revision: status.revision.clone(),
             release: status.release.as_ref().map(|release| release.id.clone()),
             commits: commit_progress(status),
-            ready: readiness(&owner),
-            blocker: blocker(&owner),
+            ready: overall_state(owner),
+            blocker: blocker(owner),
             selectors_error: selectors
                 .as_ref()
                 .err()
@@ -191,15 +195,15 @@ impl TreeBuilder<'_> {
             } else {
                 Value::Null
             },
-            behind: is_behind(&owner),
+            behind: is_behind(owner),
             resources,
             outputs,
-        })
+        }
     }
 
     /// Someone who may read the owner, but not what it stamps, still gets all that the status has.
     async fn resource(&self, owner: &Owner, resource: &ResourceStatus, depth: usize) -> ResourceView {
-        let mut view = ResourceView::of(resource);
+        let mut view = ResourceView { objects: members(self.0, owner, resource).await, ..ResourceView::of(resource) };
         if awaits_its_turn(resource, &owner.status) {
             view.ready = ConditionStatus::Unknown;
             view.health = Reason::WaitingForInput;
@@ -208,7 +212,7 @@ impl TreeBuilder<'_> {
         let named = &reference.object.to;
         if let Some(record) = &resource.run {
             view.outputs_from = record.latest_success.as_ref().map(|success| success.name.clone());
-            match runs(self.0, owner, resource, reference, record).await {
+            match runs(self.0, owner, resource, reference, None, record).await {
                 Ok(runs) => view.runs = runs,
                 Err(error) => {
                     view.runs = vec![(record.name.clone(), record.outcome.into())];

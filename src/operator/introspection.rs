@@ -10,7 +10,7 @@ use super::queue::Priority;
 use crate::api::{BlueprintStatus, OwnerKind};
 use crate::cluster::cache::Informer;
 use crate::engine::rollout::awaited_shard;
-use crate::metrics::METRICS;
+use crate::metrics::{METRICS, shard_label};
 
 pub fn probes(context: &Context) -> Probes {
     Probes {
@@ -23,7 +23,7 @@ pub fn probes(context: &Context) -> Probes {
 /// The metrics, with the gauges brought up to date.
 pub fn metrics(context: &Context) -> String {
     METRICS.leader.set(context.deadline.is_ahead().into());
-    METRICS.shard.get_or_create(&[("shard", context.settings.scope.shard().name)]).set(1);
+    METRICS.shard.get_or_create(&[("shard", shard_label(&context.settings.scope.shard().name))]).set(1);
     for (kind, queue) in context.registry().owner_queues() {
         for (name, priority) in [("urgent", Priority::Urgent), ("bulk", Priority::Bulk)] {
             let depth = queue.depth(priority);

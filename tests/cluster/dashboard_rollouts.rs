@@ -98,3 +98,117 @@ fn the_web_service_shows_its_loop_conditions_reads_outputs_and_params() {
     }
     page.looks_right("web-chain");
 }
+
+/// Plays the kubelet: a Pod is ready unless its image is `bad`. Kubernetes' own controllers report all the rest.
+fn run_pods(s: &Scene) {
+    for pod in s.list("v1", "Pod", &s.ns) {
+        if pod["spec"]["containers"][0]["image"] != "bad" && pod["status"]["phase"] == "Pending" {
+            let running = with(pod.clone(), "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}");
+            drop(s.call("PUT", &format!("{}/status", s.path_of(&pod)), Some(&running)));
+        }
+    }
+}
+
+#[test]
+fn canaries_that_the_real_deployment_controller_fails_are_failing_and_can_all_be_listed() {
+    let s = Scene::private();
+    let (_controllers, _operator) = (s.plane.controller_manager(), s.start(&[]));
+    let edit = |image: &str, deadline: u32| {
+        let own = format!("{{app: '{OWN_NAME}'}}");
+        let spec = format!(
+            "progressDeadlineSeconds: {deadline}, selector: {{matchLabels: {own}}}, template: {{metadata: {{labels: {own}}}}}"
+        );
+        s.template(with(deployment(image), &format!("{{metadata: {{name: '{OWN_NAME}'}}, spec: {{{spec}}}}}")))
+    };
+    for index in 0..8 {
+        let tier = if index < 7 { "canary" } else { "stable" };
+        s.edit(&s.workload(&format!("w{index}"), ""), &format!("metadata: {{labels: {{tier: {tier}}}}}"));
+    }
+    let chain = s.chain_with(
+        &[edit("good", 600)],
+        &format!("rollout: {{quietPeriod: 200ms, maxFailing: 6, waves: [{CANARY}]}}"),
+    );
+    let available = || {
+        run_pods(&s);
+        s.list("apps/v1", "Deployment", &s.ns).iter().filter(|it| it["status"]["availableReplicas"] == 1).count()
+    };
+    becomes(available, 8);
+    let page = Page::signed_in(&s, &s.user);
+    page.visit(&format!("blueprints/ClusterSupplyChain/{}", s.named("chain")));
+    page.shows(".title", "Complete");
+    s.rest();
+
+    edit("bad", 2);
+    page.shows(".title", "Halted");
+    page.shows("#failing", "and 2 more");
+    page.click("#all-failing");
+    page.shows(".tally.is-False", "7");
+    page.shows("tbody", "Failed in the rollout");
+    page.click("tbody a");
+    page.shows("#blocker", "has timed out progressing");
+
+    edit("mended", 600);
+    page.visit(&format!("blueprints/ClusterSupplyChain/{}", s.named("chain")));
+    becomes(
+        || {
+            run_pods(&s);
+            s.fresh(&chain)["status"]["rollout"]["phase"].take()
+        },
+        "Complete",
+    );
+    page.shows("#changes", "+          - image: mended");
+    page.shows("#changes", "-          - image: good");
+}
+
+#[test]
+fn a_command_is_about_what_was_shown_and_is_never_called_done_or_undone_by_mistake() {
+    let (f, operator) = Fleet::new(&format!("waves: [{CANARY}, {{name: everyone, approval: true}}]"));
+    let proxy = Proxy::start(&f.plane, &f.user);
+    let page = Page::through(&f, &proxy.user, &f.user);
+    f.version("2");
+    let stable = text(&f.reaches("AwaitingApproval", "")["stable"]);
+    f.command("pause", &[]);
+    page.visit("blueprints");
+    page.click("[data-key=Blueprints] a");
+    page.click("[data-action=resume]");
+    f.command("undo", &[]);
+    page.click("#confirm");
+    page.shows("dialog [role=alert]", "has just moved on");
+    page.evaluate("history.back()");
+    page.lacks("dialog");
+    f.has(&["1"; 4]);
+
+    f.command("resume", &[]);
+    f.version("3");
+    becomes(|| f.reaches("AwaitingApproval", "")["pending"].is_null() && f.tasks()[0]["spec"]["version"] == "3", true);
+    let target = text(&f.reaches("AwaitingApproval", "")["target"]);
+    page.click("[data-key=Blueprints] a");
+    page.shows("#changes h2", &format!("From {stable} to {target}"));
+    page.shows("#changes", r#"-    version: "1""#);
+
+    drop(operator);
+    proxy.inject(Fault::LoseReply, "PATCH ", 1);
+    page.confirm("[data-action=pause]");
+    page.shows("dialog [role=alert]", "It is not known whether this was stored");
+    page.click("dialog .plain");
+    page.shows("#pending", "\"pause\" is stored, and no operator has taken it");
+    page.click("[data-action=approve]");
+    page.shows("dialog", "This replaces \"pause\"");
+    f.annotate(&f.chain, "carto.run/rollout", "undo # by a colleague");
+    page.click("#confirm");
+    page.shows("dialog [role=alert]", "[undo # by a colleague] is waiting for the operator");
+}
+
+#[test]
+fn a_plan_that_lists_only_some_of_its_deletions_says_so() {
+    let (f, _operator) = Fleet::new("");
+    for index in 4..8 {
+        f.workload(&format!("w{index}"), "image: a");
+    }
+    f.complete(&["1"; 8]);
+    f.named_version("1", &format!("{OWN_NAME}-renamed"));
+    f.reaches("AwaitingApproval", "would delete 8 objects");
+    let page = Page::signed_in(&f, &f.user);
+    page.visit(&format!("blueprints/ClusterSupplyChain/{}", f.named("chain")));
+    page.shows("[data-key='fact Deletes']", "and 3 more");
+}

@@ -129,7 +129,7 @@ fn someone_with_one_namespace_stays_in_it_and_learns_why_nothing_matches() {
     for part in &["type=wbe", "you may not list clustersupplychains", "platen-chains-reader"] {
         page.shows("main", part);
     }
-    for way in ["#nav-owners", "#nav-home", "[data-key=template]"] {
+    for way in ["#nav-owners", "#nav-home", "[data-key=users]"] {
         page.visit(&format!("owners/Workload/{}/workload", s.ns));
         page.shows("#yaml", "stamped");
         page.click(way);

@@ -60,11 +60,23 @@ impl Page {
         becomes(|| self.evaluate(expression), expected.into());
     }
 
+    /// Gives a command by its button, and confirms it.
+    #[track_caller]
+    pub fn confirm(&self, button: &str) {
+        self.click(button);
+        self.click("#confirm");
+    }
+
+    #[track_caller]
+    pub fn lacks(&self, selector: &str) {
+        self.comes_to(&format!("document.querySelector({})", json!(selector)), Value::Null);
+    }
+
     /// Holds the view to its looks on a phone and on a laptop. The screenshots go to `target/tmp`.
     #[track_caller]
     pub fn looks_right(&self, name: &str) {
-        for width in [390, 1280] {
-            self.resize(width, 1000);
+        for (width, height) in [(390, 1000), (1366, 768)] {
+            self.resize(width, height);
             self.comes_to("innerWidth", width);
             for scheme in ["dark", "light"] {
                 self.prefer(scheme);

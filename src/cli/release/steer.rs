@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{OwnerArgs, Subject, wait};
 use crate::api::{Promotion, duration};
 use crate::cli::exit_code;
-use crate::cli::output::{diff, paint_diff, print, printable};
+use crate::cli::output::{paint_diff, print, printable};
 use crate::engine::release::{ReleaseRequest, StoredRelease};
 use crate::inspect::releases::Standing;
 use crate::object::choose;
@@ -114,7 +114,11 @@ fn find<'s>(standing: &'s Standing, id: &str) -> Result<Option<&'s StoredRelease
     }
 }
 
-fn describe_move(Standing { owner, history, .. }: &Standing, id: &str, to: Option<&StoredRelease>) -> String {
+fn describe_move(
+    standing @ Standing { owner, history, .. }: &Standing,
+    id: &str,
+    to: Option<&StoredRelease>,
+) -> String {
     let from = history.present().map_or("no release".into(), ToString::to_string);
     let Some(to) = to else {
         return printable(&format!(
@@ -126,12 +130,15 @@ fn describe_move(Standing { owner, history, .. }: &Standing, id: &str, to: Optio
     if history.is_on(id) {
         return printable(&format!("{} is on {from} already.{again}\n", owner.id));
     }
-    let content = |release: &StoredRelease| json!({ "outputs": release.outputs(), "madeFrom": release.made_from });
-    let changes = paint_diff(&diff(&history.present().map(content).unwrap_or_default(), &content(to)));
+    let changes = paint_diff(&standing.changes_to(to));
     printable(&format!("{} is on {from}, and is to move to {to}.{again}\n", owner.id)) + &changes
 }
 
 async fn annotate(Subject { client, kind, standing }: &Subject, annotations: &Value) -> Result<()> {
     let id = &standing.owner.id;
-    client.annotate_by_command(kind, &id.key, annotations).await.with_context(|| format!("cannot annotate {id}"))
+    client
+        .annotate_by_command(kind, &id.key, annotations)
+        .await
+        .map(drop)
+        .with_context(|| format!("cannot annotate {id}"))
 }

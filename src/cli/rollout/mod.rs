@@ -141,6 +141,9 @@ async fn give(target: BlueprintArgs, command: impl FnOnce(&RolloutStatus) -> Rol
     command.check(&status, &Vec::from_iter(&revisions)).with_context(|| format!("cannot {command}"))?;
     let (text, patch) = command.as_patch(&rollout_blueprint.object, status.progress.serial, jiff::Timestamp::now());
     rollout_blueprint.annotate(&patch).await?;
+    if let Some(earlier) = RolloutCommand::pending(&rollout_blueprint.object, &status.progress) {
+        eprintln!("{}", printable(&format!("warning: this replaces [{earlier}], which no operator had taken")));
+    }
     let began = Instant::now();
     while began.elapsed() < ACKNOWLEDGEMENT {
         tokio::time::sleep(POLL).await;

@@ -59,7 +59,7 @@ fn resource_lines(resource: &ResourceView) -> Vec<String> {
         0 => printable(resource.object.as_deref().unwrap_or("(no object)")),
         count => plural(count, "object"),
     };
-    let objects = resource.objects.iter().map(|ObjectView { reference, key }| {
+    let objects = resource.objects.iter().map(|ObjectView { reference, key, .. }| {
         printable(&key.as_ref().map_or(reference.to_string(), |key| format!("{reference}, for [{key}]")))
     });
     let head = format!(

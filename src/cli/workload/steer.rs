@@ -86,7 +86,11 @@ async fn annotate(client: &Client, Target { id, kind }: &Target, annotations: Va
     for (key, value) in annotations.as_object().into_iter().flatten() {
         all[key] = value.clone();
     }
-    client.annotate_by_command(kind, &id.key, &all).await.map_err(|error| explain(error, &format!("annotate {id}")))
+    client
+        .annotate_by_command(kind, &id.key, &all)
+        .await
+        .map(drop)
+        .map_err(|error| explain(error, &format!("annotate {id}")))
 }
 
 fn say(line: String) -> Result<()> {

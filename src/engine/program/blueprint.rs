@@ -1,11 +1,13 @@
 //! A supply chain or a delivery by itself, before it is linked with its templates.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::logic::Logic;
+use super::references::only_awaited;
 use super::{Reads, Selector, Template, param_declarations};
 use crate::api::{
     BlueprintSpec, DeletionPolicy, KindDefinition, LabelSelector, MAX_RESOURCES, OwnerKind, Reason, Resource,
@@ -101,6 +103,12 @@ impl Blueprint {
                 .expressions()
                 .iter()
                 .any(|(_, it)| it.expression.reads("objects") || it.expression.reads("owner"))
+    }
+
+    /// For each resource, the others that it waits for and reads nothing of.
+    pub fn mere_waits(&self) -> BTreeMap<&str, Vec<&str>> {
+        let resources = self.spec.resources.iter().zip(&self.logic.resources);
+        resources.map(|(resource, logic)| (&*resource.name, only_awaited(resource, &logic.objects))).collect()
     }
 
     pub fn inline_template(&self, resource: &str) -> Option<&Arc<Template>> {

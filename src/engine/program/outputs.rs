@@ -13,7 +13,7 @@ use crate::language::{Path, PathError, as_text};
 use crate::object::yaml;
 use crate::object::{Key, Kind, MASKED, Tracked, Version, meta, sha256_hex};
 
-const MAX_PREVIEW: usize = 1024;
+pub const MAX_PREVIEW: usize = 1024;
 
 pub type OutputValues = BTreeMap<String, Tracked>;
 

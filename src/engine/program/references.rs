@@ -62,6 +62,13 @@ pub fn dependencies(resource: &Resource, objects: &ObjectReferences) -> Vec<Stri
     all
 }
 
+/// Those of `dependsOn` that it reads nothing of.
+pub fn only_awaited<'a>(resource: &'a Resource, objects: &ObjectReferences) -> Vec<&'a str> {
+    let inputs = resource.inputs.iter().map(|input| &input.resource);
+    let read = Vec::from_iter(inputs_by_sort(resource).chain(inputs).chain(&objects.all));
+    resource.depends_on.iter().filter(|name| !read.contains(name)).map(String::as_str).collect()
+}
+
 /// The order in which the resources are evaluated.
 pub fn order_of<'a>(resources: &[Resource], objects: impl Iterator<Item = &'a ObjectReferences>) -> Order {
     let places: HashMap<&String, usize> =

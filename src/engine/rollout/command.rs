@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::api::{ApprovalGate, Phase, RolloutProgress, RolloutStatus, RolloutStep, annotation};
 use crate::engine::program::Revision;
+use crate::object::meta;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RolloutCommand {
@@ -56,7 +57,7 @@ impl RolloutCommand {
     /// What it means when the server refuses the patch as invalid.
     pub const OVERTAKEN: &str = "the rollout has just moved on: look at it, and try again";
 
-    /// The annotation's value, and a JSON patch that sets it. What approves or undoes is stored only if `serial`,
+    /// The annotation's value, and a JSON patch that sets it. What approves, resumes or undoes is stored only if `serial`,
     /// which the person saw, is still the last decision.
     pub fn as_patch(&self, blueprint: &Value, serial: i64, now: Timestamp) -> (String, Vec<Value>) {
         let text = format!("{self} # {now:.3}");
@@ -65,8 +66,13 @@ impl RolloutCommand {
             Some(_) => (format!("/metadata/annotations/{}", annotation::ROLLOUT.replace('/', "~1")), json!(text)),
             None => ("/metadata/annotations".into(), json!({ annotation::ROLLOUT: text })),
         };
-        let guard = matches!(self, Self::Approve(_) | Self::Undo(None)).then_some(guard);
+        let guard = matches!(self, Self::Approve(_) | Self::Resume | Self::Undo(None)).then_some(guard);
         (text, guard.into_iter().chain([json!({ "op": "add", "path": path, "value": value })]).collect())
+    }
+
+    /// The annotation of a command that is stored, and that no operator has taken yet.
+    pub fn pending<'a>(blueprint: &'a Value, progress: &RolloutProgress) -> Option<&'a str> {
+        meta::annotation(blueprint, annotation::ROLLOUT).filter(|text| Some(*text) != progress.last_command.as_deref())
     }
 
     /// Whether `text` is an `undo` that has not been carried out. It concerns the latest edit, so that has to be known.

@@ -120,6 +120,11 @@ impl OwnerRolloutState {
         }
     }
 
+    /// Whether it counts among the rollout's failing owners.
+    pub fn is_failing(&self, progress: &RolloutProgress, now: Timestamp) -> bool {
+        self.pin.is_none() && (self.outcome(progress, now) == OwnerOutcome::Failed || self.has_failed_to_go_back())
+    }
+
     pub(super) fn attempt(&self) -> Option<i64> {
         self.last_move.as_ref().map(|last| last.attempt)
     }

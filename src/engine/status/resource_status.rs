@@ -43,6 +43,9 @@ pub fn resource_status(node: &Node, result: &ResourceResult, previous: &Resource
     }
     status.inputs = inputs(node, result, previous);
     status.conditions = conditions(&node.resource, result, previous, now);
+    let awaits_an_output = result.outputs.is_err() && status.conditions.readiness() == ConditionStatus::Unknown;
+    let failure = result.applied.as_ref().and_then(|applied| applied.failure.as_deref());
+    status.failure = failure.filter(|_| awaits_an_output).map(shorten);
     status
 }
 
