@@ -118,12 +118,12 @@ fail_in_staging() {
 delete_the_leader() {
   step "The standby takes over from a deleted leader, and writes nothing again"
   local before holder
-  before=$(field deployments,jobs '.items[*].metadata["uid", "generation"]')
+  before=$(field deployments,jobs ".items[*].metadata['uid','generation']")
   holder=$(kubectl get lease/platen --namespace platen-system --output 'jsonpath={.spec.holderIdentity}')
   kubectl delete pod "${holder%_*}" --namespace platen-system --wait=false
   platen workload apply stable --annotation example.com/after=handover --wait || fail "nobody leads"
   [[ $(field lease/platen .spec.holderIdentity --namespace platen-system) != "[$holder]" ]] || fail "$holder still leads"
-  prints "$before" field deployments,jobs '.items[*].metadata["uid", "generation"]'
+  prints "$before" field deployments,jobs ".items[*].metadata['uid','generation']"
 
   kubectl rollout status deployment/platen --namespace platen-system --timeout "${PATIENCE}s"
   comes_to_print "[0 0]" field pods '.items[*].status.containerStatuses[0].restartCount' --namespace platen-system
