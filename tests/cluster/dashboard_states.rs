@@ -48,7 +48,9 @@ fn a_build_that_fails_before_its_first_image_has_failed_with_or_without_a_rule()
         report(&s, &build, "Unknown", "");
         page.visit(&format!("owners/Workload/{}/workload", s.ns));
         page.shows(".node.is-Unknown", "Waiting for an output");
-        report(&s, &build, "False", "");
+        // With no rule, a kind that is not known has failed only once it says that it is stalled.
+        let stalled = "conditions: [{type: Stalled, status: 'True', message: as reported}]";
+        report(&s, &build, "False", if rule.is_empty() { stalled } else { "" });
         page.shows(".node.is-False", if rule.is_empty() { "Failed" } else { "Unhealthy" });
         page.shows("#blocker", "as reported");
         page.shows(".title", "Failing");

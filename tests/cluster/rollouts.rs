@@ -363,7 +363,9 @@ fn a_deployment_with_no_health_rule_has_to_come_up_and_an_undated_status_has_to_
     assert_eq!(state(), "Passed");
     assert_has(&text(&f.rollout()["message"]), "soaks until");
     f.report_pods(&pods, Pods::Crashed);
-    f.sees(&f.chain, "/status/rollout/phase", "Halted");
+    assert_eq!(state(), "Pending");
+    f.edit(&f.chain, "spec: {rollout: {timeout: 1s}}");
+    f.reaches("Halted", "has not passed in time");
 }
 
 #[test]

@@ -209,6 +209,11 @@ fn a_rollout_is_served_from_the_present_release_and_does_not_blame_its_edit_for_
     b.sees(&stage.task(), "/spec/image", "shop:bad");
     report(&b, &stage.task(), "False", "");
     stage.has(&["a Verified", "bad Failed"]);
-    b.sees(&delivery, "/status/rollout/phase", "Complete");
     b.sees(&stage.owner, "/status/move/edited", true);
+    // Its only owner is excused, so the wave has proved nothing either way.
+    b.sees(&delivery, "/status/rollout/phase", "AwaitingApproval");
+    let rollout = b.fresh(&delivery)["status"]["rollout"].take();
+    assert_eq!((&rollout["owners"]["excused"], rollout["owners"]["failing"].as_u64().unwrap_or(0)), (&json!(1), 0));
+    b.annotate(&delivery, "carto.run/rollout", format!("approve {}", text(&rollout["target"])));
+    b.sees(&delivery, "/status/rollout/phase", "Complete");
 }
