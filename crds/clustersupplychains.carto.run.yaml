@@ -783,9 +783,9 @@ spec:
                               - message: give at least two options, or name the template directly
                                 rule: size(self) != 1
                               - message: 'two options name the same template: merge their selectors'
-                                rule: self.all(a, !has(a.name) || size(a.name) == 0 || self.exists_one(b, has(b.name) && [a.name] == [b.name]))
+                                rule: '[self.map(o, has(o.name) && size(o.name) > 0, o.name)].all(list, list.all(a, list.exists_one(b, [a] == [b])))'
                               - message: 'two options have the same selector, so neither could ever win: change one'
-                                rule: self.all(a, self.exists_one(b, [a.selector] == [b.selector]))
+                                rule: '[self.map(o, [has(o.selector.matchLabels) ? dyn(o.selector.matchLabels) : dyn(0), has(o.selector.matchExpressions) ? dyn(o.selector.matchExpressions.map(t, [dyn(t.key), has(t.values) ? dyn(t.values) : dyn(0)])) : dyn(0), has(o.selector.matchFields) ? dyn(o.selector.matchFields.map(t, [dyn(t.key), has(t.values) ? dyn(t.values) : dyn(0)])) : dyn(0), dyn(o.selector)])].all(list, list.all(a, list.exists_one(b, [a] == [b])))'
                               - message: only one option can be a passThrough
                                 rule: size(self.filter(o, has(o.passThrough) && size(o.passThrough) > 0)) <= 1
                         required:
@@ -815,7 +815,7 @@ spec:
                   type: array
                   x-kubernetes-validations:
                     - message: 'two resources have the same name: rename one'
-                      rule: self.all(a, self.exists_one(b, a.name == b.name))
+                      rule: '[self.map(r, r.name)].all(list, list.all(a, list.exists_one(b, [a] == [b])))'
                     - message: each entry of sources must name a resource of this supply chain whose template is a ClusterSourceTemplate
                       rule: '[self.map(p, has(p.templateRef) && p.templateRef.kind == ''ClusterSourceTemplate'', p.name)].all(names, self.all(r, !has(r.sources) || r.sources.all(i, i.resource in names)))'
                     - message: each entry of images must name a resource of this supply chain whose template is a ClusterImageTemplate

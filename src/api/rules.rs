@@ -70,7 +70,7 @@ fn blueprint(mut spec: SchemaNode, owner: OwnerKind) {
     let mut resources = spec.at("resources");
     resources
         .set("maxItems", MAX_RESOURCES)
-        .rule("self.all(a, self.exists_one(b, a.name == b.name))", "two resources have the same name: rename one");
+        .rule(distinct("self.map(r, r.name)"), "two resources have the same name: rename one");
     let sorts: &[_] = if owner == OwnerKind::WORKLOAD { &[SOURCES, IMAGES, CONFIGS] } else { &[SOURCES, CONFIGS] };
     if owner == OwnerKind::WORKLOAD {
         for (inputs, kind) in sorts {
@@ -215,11 +215,11 @@ fn template_ref(mut reference: SchemaNode, owner: OwnerKind) {
         .set("maxItems", MAX_OPTIONS)
         .rule("size(self) != 1", "give at least two options, or name the template directly")
         .rule(
-            "self.all(a, !has(a.name) || size(a.name) == 0 || self.exists_one(b, has(b.name) && [a.name] == [b.name]))",
+            distinct(&format!("self.map(o, {}, o.name)", filled_in("o", "name"))),
             "two options name the same template: merge their selectors",
         )
         .rule(
-            "self.all(a, self.exists_one(b, [a.selector] == [b.selector]))",
+            distinct(&format!("self.map(o, {})", comparable_selector())),
             "two options have the same selector, so neither could ever win: change one",
         )
         .rule(
@@ -233,6 +233,22 @@ fn template_ref(mut reference: SchemaNode, owner: OwnerKind) {
     }
     terms(option.at("selector.matchExpressions"));
     owner_field_terms(option.at("selector.matchFields"), owner);
+}
+
+/// A rule that no two entries of a list are equal. The server looks up the schema for each field that a rule reads, so
+/// the list is made once, and only plain values are compared.
+fn distinct(list: &str) -> String {
+    format!("[{list}].all(list, list.all(a, list.exists_one(b, [a] == [b])))")
+}
+
+/// The selector of the option `o`, after plain values that tell most selectors apart at less cost.
+fn comparable_selector() -> String {
+    let terms = |field: &str| {
+        let term = "[dyn(t.key), has(t.values) ? dyn(t.values) : dyn(0)]";
+        format!("has(o.selector.{field}) ? dyn(o.selector.{field}.map(t, {term})) : dyn(0)")
+    };
+    let labels = "has(o.selector.matchLabels) ? dyn(o.selector.matchLabels) : dyn(0)";
+    format!("[{labels}, {}, {}, dyn(o.selector)]", terms("matchExpressions"), terms("matchFields"))
 }
 
 fn unique_names(list: &mut SchemaNode) {
