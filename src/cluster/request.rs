@@ -64,6 +64,11 @@ impl ApiRequest {
         self
     }
 
+    /// Spares the server a second parse of the body, in which it would look for keys that are there twice.
+    pub fn lax(self) -> Self {
+        self.param("fieldValidation", "Ignore")
+    }
+
     pub fn body(self, content_type: &'static str, body: &impl serde::Serialize) -> Self {
         self.text(content_type, serde_json::to_string(body).unwrap_or_default())
     }

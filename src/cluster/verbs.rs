@@ -116,9 +116,9 @@ impl Client {
         Ok(Watch::new(body, seconds))
     }
 
-    /// A forced server-side apply.
+    /// A forced server-side apply. The server refuses an unknown field here with or without strictness.
     pub async fn apply(&self, kind: &Kind, key: &Key, object: &Value, mode: WriteMode) -> Result<Reply, ApiError> {
-        let request = ApiRequest::to_object("apply", Method::PATCH, kind, key)?.param("force", "true");
+        let request = ApiRequest::to_object("apply", Method::PATCH, kind, key)?.param("force", "true").lax();
         self.write(request.text("application/apply-patch+yaml", crate::object::yaml::to_json(object)), mode).await
     }
 
@@ -226,7 +226,10 @@ impl Client {
         let guard = PatchOperation { op: "replace", path: "/metadata/resourceVersion", value: version.to_string() };
         let patch = (guard, PatchOperation { op: "add", path: "/status", value: status });
         self.write(
-            ApiRequest::to_object("status", Method::PATCH, kind, key)?.segment("status")?.body(JSON_PATCH, &patch),
+            ApiRequest::to_object("status", Method::PATCH, kind, key)?
+                .segment("status")?
+                .lax()
+                .body(JSON_PATCH, &patch),
             WriteMode::Real,
         )
         .await
