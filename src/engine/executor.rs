@@ -43,6 +43,20 @@ pub trait Executor: Sync {
         Box::pin(async { true })
     }
 
+    /// How many objects the owner may write together just now.
+    fn batch_size(&self) -> usize {
+        1
+    }
+
+    /// Runs each of these to its end, as many at once as the owner's share allows.
+    fn run_together<'a>(&'a self, writes: Vec<BoxFuture<'a, ()>>) -> BoxFuture<'a, ()> {
+        Box::pin(async {
+            for write in writes {
+                write.await;
+            }
+        })
+    }
+
     /// The owner has to be evaluated again when this changes. The engine says so before it reads the thing.
     fn watch(&self, _: WatchKey) {}
 
@@ -258,7 +272,7 @@ pub enum YttFailure {
 }
 
 /// Names something that an evaluation read, other than its owner and that owner's own objects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WatchKey(Digest);
 
 impl WatchKey {

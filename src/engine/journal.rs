@@ -35,6 +35,28 @@ impl Journal {
         }
     }
 
+    /// Adds what a write has put into a journal of its own.
+    pub fn append(&mut self, other: Self) {
+        let Self {
+            changes,
+            postponed,
+            doubtful_deletions,
+            warnings,
+            release_events,
+            dropped_fields,
+            metric_events,
+            rendered_resources,
+        } = other;
+        self.changes.extend(changes);
+        self.postponed.extend(postponed);
+        self.doubtful_deletions.extend(doubtful_deletions);
+        self.warnings.extend(warnings);
+        self.release_events.extend(release_events);
+        self.dropped_fields = dropped_fields;
+        self.metric_events.extend(metric_events);
+        self.rendered_resources.extend(rendered_resources);
+    }
+
     /// Whether any change after the first `earlier` ones has this verb.
     pub fn has_since(&self, earlier: usize, verb: ChangeVerb) -> bool {
         self.changes[earlier..].iter().any(|change| change.verb == verb)

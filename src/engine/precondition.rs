@@ -82,18 +82,20 @@ pub fn of_origins<'a>(origins: &[Origin], account: &'a Key) -> impl Iterator<Ite
     origins.iter().filter(|origin| !origin.is_fresh).map(|origin| Precondition::origin(origin, account))
 }
 
-/// The owner and its blueprint. A revision cannot change, and the owner says which one it is on.
+/// A revision cannot change, and the owner says which one it is on.
+pub fn of_blueprint(blueprint: Option<&Blueprint>) -> Vec<Precondition<'_>> {
+    let live = blueprint.filter(|it| !it.is_stored);
+    Vec::from_iter(live.map(|it| Precondition::generation(it.owner_kind.blueprint_kind(), &it.name, &it.generation)))
+}
+
+/// The owner and its blueprint.
 pub fn of_owner<'a>(owner: &'a Owner, blueprint: Option<&'a Blueprint>) -> Vec<Precondition<'a>> {
     let definition = blueprint.and_then(|it| it.spec.defines.as_ref()).filter(|_| owner.id.kind.is_defined());
     let kind = definition.map_or_else(|| Kind::own(owner.id.kind.name()), Kind::defined);
     let key = Some(owner.id.key.clone());
-    let blueprint = blueprint
-        .filter(|it| !it.is_stored)
-        .map(|it| Precondition::generation(it.owner_kind.blueprint_kind(), &it.name, &it.generation));
-    blueprint
-        .into_iter()
-        .chain([Precondition { kind, key, account: None, expectation: Expectation::Owner(owner) }])
-        .collect()
+    let mut preconditions = of_blueprint(blueprint);
+    preconditions.push(Precondition { kind, key, account: None, expectation: Expectation::Owner(owner) });
+    preconditions
 }
 
 fn of_templates<'a>(templates: &[&'a Template], blueprint: Option<&Blueprint>) -> Vec<Precondition<'a>> {

@@ -75,6 +75,10 @@ impl Retry {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Lets the next attempt go ahead at once.
     pub fn hasten(&mut self) {
         if let Some(last) = &mut self.0 {

@@ -33,7 +33,7 @@ pub struct OwnerState {
     /// Whether the owner was seen being deleted with `--cascade=orphan`.
     pub leaves_its_objects: bool,
     /// This is present once the owner may move to the target of its rollout.
-    pub admission: Option<Box<Admission>>,
+    pub admission: Option<Arc<Admission>>,
 }
 
 impl OwnerState {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::large::LARGE;
-use super::{LargeEvaluations, SharedReads, WatchHandles, Watchlist, Worker, now, password, reads};
+use super::{LargeEvaluations, SharedReads, SpareRequests, WatchHandles, Watchlist, Worker, now, password, reads};
 use crate::api::{ApiError, InventoryEntry, ReadError, Status, kro};
 use crate::cluster::cache::{Cache, CacheReader, Informer};
 use crate::cluster::{Client, Discovery, ListQuery, RemoteClusters, Reply, WriteMode};
@@ -39,6 +39,7 @@ pub struct Services {
     pub reads: SharedReads,
     pub remotes: RemoteClusters,
     pub large: LargeEvaluations,
+    pub spare_requests: SpareRequests,
     pub options: EvaluationOptions,
     /// How often to look again at what has no informer.
     pub live_interval: Duration,
@@ -382,6 +383,16 @@ impl Executor for Live<'_> {
             }
             self.has_room(bytes)
         })
+    }
+
+    /// A large owner has no memory to spare, and a plan has no worker.
+    fn batch_size(&self) -> usize {
+        let is_large = self.usage.lock().held.large_permit.is_some();
+        if is_large || self.worker.is_none() { 1 } else { self.services.spare_requests.batch_size() }
+    }
+
+    fn run_together<'a>(&'a self, writes: Vec<BoxFuture<'a, ()>>) -> BoxFuture<'a, ()> {
+        self.services.spare_requests.run_together(writes).boxed()
     }
 
     fn confirm<'a>(&'a self, precondition: Precondition<'a>) -> BoxFuture<'a, Result<bool, ApiError>> {

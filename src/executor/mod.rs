@@ -1,5 +1,6 @@
 //! Answers the engine's reads and carries out its actions: `Live` with a cluster, and `Offline` with files alone.
 
+mod batches;
 mod large;
 mod live;
 mod offline;
@@ -11,6 +12,7 @@ mod worker;
 
 use std::time::Instant;
 
+pub use batches::SpareRequests;
 pub use large::LargeEvaluations;
 pub use live::{Live, Reminders, Services};
 pub use offline::{Offline, is_cluster_scoped_by_name};

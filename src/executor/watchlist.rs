@@ -1,29 +1,30 @@
 //! Who depends on what, so that a change costs what it affects.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 
 use crate::engine::WatchKey;
 use crate::object::OwnerKey;
 
+/// Most things have one dependent, for which a set of its own would take several times the memory. `None` is never
+/// stored, and sorts before all of a key's owners.
 #[derive(Default)]
-pub struct Watchlist(Mutex<HashMap<WatchKey, HashSet<OwnerKey>>>);
+pub struct Watchlist(Mutex<BTreeSet<(WatchKey, Option<OwnerKey>)>>);
 
 impl Watchlist {
     pub fn add(&self, watch_key: WatchKey, owner: &OwnerKey) {
-        self.0.lock().entry(watch_key).or_default().insert(owner.clone());
+        self.0.lock().insert((watch_key, Some(owner.clone())));
     }
 
     pub fn remove(&self, watch_key: WatchKey, owner: &OwnerKey) {
-        let mut dependents = self.0.lock();
-        if dependents.get_mut(&watch_key).is_some_and(|owners| owners.remove(owner) && owners.is_empty()) {
-            dependents.remove(&watch_key);
-        }
+        self.0.lock().remove(&(watch_key, Some(owner.clone())));
     }
 
     pub fn for_each(&self, watch_key: WatchKey, mut visit: impl FnMut(&OwnerKey)) {
-        for owner in self.0.lock().get(&watch_key).into_iter().flatten() {
+        let all = self.0.lock();
+        let of_the_key = all.range((watch_key, None)..).take_while(|(key, _)| *key == watch_key);
+        for owner in of_the_key.filter_map(|(_, owner)| owner.as_ref()) {
             visit(owner);
         }
     }

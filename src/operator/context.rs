@@ -16,7 +16,7 @@ use crate::api::OwnerKind;
 use crate::cluster::cache::{Cache, CacheSettings, Informer, Keep};
 use crate::cluster::{Client, Discovery, LeaseDeadline, RemoteClusters};
 use crate::engine::{EvaluationOptions, Mode, Owner};
-use crate::executor::{LargeEvaluations, Services, SharedReads};
+use crate::executor::{LargeEvaluations, Services, SharedReads, SpareRequests};
 use crate::language::fill_defaults;
 use crate::object::Snapshot;
 use crate::ytt::Ytt;
@@ -152,6 +152,7 @@ fn services(client: Client, triggers: &Arc<Triggers>, settings: &Settings) -> Se
             )
         },
         large: LargeEvaluations::default(),
+        spare_requests: SpareRequests::default(),
         live_interval: settings.live_interval,
         options: EvaluationOptions {
             mode: Mode::Reconcile,

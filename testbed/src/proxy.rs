@@ -19,6 +19,8 @@ pub enum Fault {
     /// Answers with this code, and `Retry-After: 1`, without asking the server.
     Refuse(u16),
     Hang,
+    /// Passes the request on at the next `heal`.
+    Hold,
     /// Lets the server act, and then answers 502.
     LoseReply,
     /// Answers a watch with the event that says that its version is too old.
@@ -39,6 +41,7 @@ struct Shared {
     /// Watches whose address holds this text deliver nothing for now.
     held: watch::Sender<Option<String>>,
     cuts: watch::Sender<()>,
+    heals: watch::Sender<()>,
     addresses: Mutex<Vec<String>>,
 }
 
@@ -50,6 +53,7 @@ impl Proxy {
             faults: Mutex::default(),
             held: watch::Sender::new(None),
             cuts: watch::Sender::new(()),
+            heals: watch::Sender::new(()),
             addresses: Mutex::default(),
         });
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -83,6 +87,7 @@ impl Proxy {
     pub fn heal(&self) {
         self.shared.faults.lock().clear();
         self.shared.held.send_replace(None);
+        self.shared.heals.send_replace(());
     }
 
     /// Makes a cache stale: the events of these watches wait until `heal`.
@@ -108,7 +113,8 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     let strikes = |(_, pattern, times): &&mut (Fault, String, usize)| {
         *times > 0 && pattern.split(' ').all(|word| line.contains(word))
     };
-    let fault = shared.faults.lock().iter_mut().find(strikes).map(|(fault, _, times)| {
+    let mut heals = shared.heals.subscribe();
+    let mut fault = shared.faults.lock().iter_mut().find(strikes).map(|(fault, _, times)| {
         *times -= 1;
         *fault
     });
@@ -116,6 +122,10 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Respons
     match fault {
         Some(Fault::Refuse(code)) => return refuse(code),
         Some(Fault::Hang) => std::future::pending().await,
+        Some(Fault::Hold) => {
+            heals.changed().await.unwrap();
+            fault = None;
+        }
         Some(Fault::Expire) => {
             return concat!(r#"{"type":"ERROR","object":{"code":410,"message":"too old"}}"#, "\n").into_response();
         }

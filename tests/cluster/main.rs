@@ -10,6 +10,7 @@ mod stage;
 mod agreement_property;
 mod availability;
 mod awake;
+mod batches;
 mod budget;
 mod cache;
 mod canaries;

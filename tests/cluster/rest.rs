@@ -43,6 +43,13 @@ impl Probe {
         if before == after { Ok(()) } else { Err("it heard of more meanwhile".into()) }
     }
 
+    /// Fails unless its informer of this resource has all that the server has. It may be at work.
+    pub fn has_heard_of(self, api: &Api, resource: &str) -> Result<(), String> {
+        let progress: Value = serde_json::from_str(&fetch(self.port, "/statusz")?).unwrap();
+        let informer = progress["informers"].as_array().unwrap().iter().find(|it| it["resource"] == resource);
+        is_current(informer.ok_or("it has no such informer")?, api)
+    }
+
     fn idle(self) -> Result<Vec<Value>, String> {
         let mut progress: Value = serde_json::from_str(&fetch(self.port, "/statusz")?).unwrap();
         let informers = progress["informers"].take();

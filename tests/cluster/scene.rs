@@ -351,6 +351,11 @@ impl Scene {
         self.plane.mark()
     }
 
+    /// Waits until each operator has heard of every change to this resource, whether or not it has acted on them.
+    pub fn heard_of(&self, resource: &str) {
+        eventually(|| self.operators.lock().iter().try_for_each(|probe| probe.has_heard_of(self, resource)));
+    }
+
     /// Makes the caches of one resource stale, until `heal`. Meanwhile `rest` does not wait for them.
     pub fn lag(&self, proxy: &Proxy, resource: &str) {
         proxy.hold_watches(&format!("/{resource}?"));

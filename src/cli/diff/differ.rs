@@ -107,6 +107,7 @@ impl Differ<'_> {
             reads: Default::default(),
             remotes: RemoteClusters::none(),
             large: Default::default(),
+            spare_requests: Default::default(),
             owners: Box::new(|_| None),
             live_interval: Duration::ZERO,
             options: EvaluationOptions::immediate(Mode::DryRun),

@@ -1,16 +1,15 @@
-//! Evaluates a Workload, a Deliverable or an instance: selects its blueprint, and takes the resources of that in order.
+//! Evaluates a Workload, a Deliverable or an instance: selects its blueprint, and takes it through the steps.
 
+use super::nodes::NodeEvaluator;
 use super::prepare::{check_account, fetch_reads};
 use super::release::ReleaseRole;
-use super::{Evaluation, EvaluationContext, Requeue, StepError, made_from, revision};
+use super::{Evaluation, EvaluationContext, Requeue, StepError, revision};
 use crate::api::{DeletionPolicy, OwnerKind, Status};
-use crate::engine::desired::FailedResource;
-use crate::engine::program::{Blueprint, Chain, Node, ObjectContent, Outputs, Program, Template, TemplateChoice};
+use crate::engine::program::{Blueprint, Chain, Program};
 use crate::engine::rollout::RolloutPolicy;
-use crate::engine::state::ResourceState;
-use crate::engine::status::{Failure, ResourceResult};
+use crate::engine::status::Failure;
 use crate::engine::{Mode, WatchKey, grace};
-use crate::object::{Digest, Key};
+use crate::object::Key;
 
 pub(super) async fn evaluate(evaluation: &mut Evaluation<'_>) -> Result<Status, Requeue> {
     let context = evaluation.context;
@@ -76,10 +75,9 @@ async fn evaluate_resources<'a>(evaluation: &mut Evaluation<'a>, program: &'a Pr
     if blueprint.spec.deletion == DeletionPolicy::Ordered {
         evaluation.progress.require_finalizer()?;
     }
-    for node in &program.nodes {
-        context.make_room().await?;
-        evaluate_node(evaluation, node, &mut chain, &mut role, &account).await?;
-    }
+    NodeEvaluator { evaluation, chain: &mut chain, role: &mut role, account: &account }
+        .evaluate(&program.nodes)
+        .await?;
     let (outputs, failure) = chain.blueprint_outputs();
     if let Some(failure) = failure {
         evaluation.progress.renderer().note_failure(&failure);
@@ -151,120 +149,4 @@ async fn prepare<'a>(
     let reads = fetch_reads(context, scheduler, &program.blueprint, account).await?;
     let role = ReleaseRole::begin(evaluation, &program.blueprint).await?;
     Ok((Chain::new(context.owner, program, reads, role.input(), context.budget.clone())?, role))
-}
-
-/// Evaluates and reports one resource, and tells the chain what it gives to later ones.
-async fn evaluate_node<'a>(
-    evaluation: &mut Evaluation<'a>,
-    node: &'a Node,
-    chain: &mut Chain<'a>,
-    role: &mut ReleaseRole<'a>,
-    account: &Key,
-) -> Result<(), Requeue> {
-    let name = &*node.resource.name;
-    let choice = chain.choose(node);
-    let is_loop = matches!(choice, Ok(TemplateChoice::Stamp(_, Some(_))));
-
-    let mut state = evaluation.remembered.resources.take(Some(name));
-    let mut result = act_on(evaluation, node, choice, &mut state, account).await;
-    if let Ok(result) = &mut result {
-        note_new_secret(result, &mut state);
-    }
-    evaluation.remembered.resources.restore(state);
-    let result = result?;
-
-    let desired = &mut evaluation.progress.desired;
-    if result.is_unstamped() {
-        let is_new = !has_an_object_from(&evaluation.context.owner.status, name, result.template);
-        desired.fail(FailedResource { resource: name, template: result.template, is_new });
-    }
-    if !result.has_moved_on() {
-        desired.lag(name);
-    }
-    evaluation.report.add_resource(node, &result);
-    let context = evaluation.context;
-    role.see(context, node, &result, chain);
-    if role.counts_as_done(context, &result) || !context.mode().waits_for_health() {
-        chain.set_done(name);
-    }
-    pass_on(context, name, result, is_loop, chain);
-    role.hold_readers_of(name, chain);
-    Ok(())
-}
-
-async fn act_on<'a>(
-    evaluation: &mut Evaluation<'a>,
-    node: &Node,
-    choice: Result<TemplateChoice<'a>, Failure>,
-    state: &mut ResourceState,
-    account: &Key,
-) -> Result<ResourceResult<'a>, Requeue> {
-    match choice {
-        Ok(TemplateChoice::Stamp(mut render_context, items)) => {
-            render_context.lost = evaluation.report.lost_inputs(node, &render_context.awaited);
-            let is_loop = items.is_some();
-            let mut result = evaluation.resource_evaluator(account).evaluate(&mut render_context, items, state).await?;
-            made_from::credit(evaluation.context, &render_context, is_loop, &mut result);
-            Ok(ResourceResult { lost_inputs: render_context.lost, ..result })
-        }
-        Ok(TemplateChoice::PassThrough(outputs)) => Ok(ResourceResult::passed_through(outputs)),
-        Ok(TemplateChoice::Skip(render_context, skipped_with)) => {
-            // The resource's `when` decides what is deleted, so all that it read has to be current.
-            evaluation.progress.desired.derive_from(&render_context);
-            *state = ResourceState { name: state.name.take(), ..ResourceState::default() };
-            Ok(ResourceResult { skipped_with, ..ResourceResult::skipped(None) })
-        }
-        Ok(TemplateChoice::Hold(render_context, failure)) => {
-            evaluation.progress.renderer().note(&render_context, Err(&failure));
-            Ok(ResourceResult::failed(Some(render_context.template), failure))
-        }
-        Err(failure) => {
-            evaluation.progress.renderer().note_failure(&failure);
-            Ok(ResourceResult::failed(None, failure))
-        }
-    }
-}
-
-fn pass_on<'a>(
-    context: EvaluationContext,
-    resource: &'a str,
-    result: ResourceResult,
-    is_loop: bool,
-    chain: &mut Chain<'a>,
-) {
-    if let Some(content) = result.content {
-        chain.provide_object(resource, content);
-    } else if result.is_skipped && is_loop {
-        chain.provide_object(resource, ObjectContent::by_key([]));
-    }
-    if result.is_skipped && !is_loop {
-        chain.skip(resource);
-    } else if let Some(assumed) = context.executor.assumed_outputs(resource) {
-        let mut values = result.outputs.unwrap_or_default().values;
-        values.extend(Outputs::given(assumed.clone()).values);
-        chain.provide(resource, Outputs { values, ..Outputs::default() });
-    } else if let Ok(outputs) = result.outputs {
-        chain.provide(resource, outputs);
-    }
-}
-
-/// Whether the resource has an object from this template, or with no template given, from any.
-fn has_an_object_from(status: &Status, resource: &str, template: Option<&Template>) -> bool {
-    let Some(previous) = status.resource(resource).filter(|previous| previous.stamped_ref.is_some()) else {
-        return false;
-    };
-    template.is_none_or(|template| match &previous.template_ref {
-        Some(used) => !template.is_inline() && used.to.name == template.name,
-        None => template.is_inline(),
-    })
-}
-
-/// A status shows only a mask of secret outputs, so it cannot tell that they have changed.
-fn note_new_secret(result: &mut ResourceResult, state: &mut ResourceState) {
-    if let Ok(outputs) = &result.outputs
-        && outputs.is_secret()
-    {
-        let digest = Digest::of(outputs.to_map().expose());
-        result.has_new_secret = state.secret_outputs.replace(digest).is_some_and(|last| last != digest);
-    }
 }

@@ -20,8 +20,8 @@ pub struct Member<'r> {
     pub item: Option<&'r LoopItem>,
     pub rendered: &'r Rendered,
     pub kind: &'r Arc<Kind>,
-    /// Whether it is the first object that was rendered for its entry.
-    pub is_main: bool,
+    /// Where it is among the objects that were rendered for its entry. The first is the main one.
+    pub index: usize,
     /// Whether it is all that was rendered for an entry of a loop.
     pub is_whole_entry: bool,
     /// What tells it from the others from one evaluation to the next. For a run, this is the name of its series.
@@ -89,7 +89,7 @@ pub fn list<'r>(
                 return Err(render_context.cannot_render(cause));
             }
             let is_whole_entry = item.is_some() && !output.is_list;
-            members.push(Member { item: item.as_ref(), rendered, kind, is_main: index == 0, is_whole_entry, slot });
+            members.push(Member { item: item.as_ref(), rendered, kind, index, is_whole_entry, slot });
         }
     }
     if earlier_objects + reused.len() + members.len() > MAX_OBJECTS {

@@ -8,6 +8,7 @@
 //! needs. Only an [`Applier`] changes objects, so a plan takes the same steps with another applier.
 
 mod apply;
+mod batch;
 mod cache_hit;
 mod chain;
 mod context;
@@ -16,6 +17,7 @@ mod finalize;
 mod made_from;
 mod members;
 mod nesting;
+mod nodes;
 mod object;
 mod observation;
 mod orphans;

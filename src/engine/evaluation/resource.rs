@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::apply::ObjectWrite;
+use super::batch::Batch;
 use super::cache_hit::CacheHit;
-use super::members::{self, EntryResult, ReusedMember};
+use super::members::{self, EntryResult, Member, ReusedMember};
 use super::passwords::{self, FormerSecrets};
 use super::recorded::Recorded;
 use super::render::RenderedEntry;
@@ -13,6 +15,7 @@ use super::{Applier, EvaluationContext, Progress, Requeue, RunFinder, StepError,
 use crate::api::ObjectStatus;
 use crate::engine::ChangeVerb;
 use crate::engine::program::{LoopItem, RenderContext};
+use crate::engine::render::RenderOutput;
 use crate::engine::retry::Retry;
 use crate::engine::runs::DesiredRun;
 use crate::engine::stamp::Rendered;
@@ -28,18 +31,27 @@ pub struct ResourceEvaluator<'e, 'a> {
     pub runs: &'e mut RunFinder<'a>,
 }
 
+/// What a resource's objects are made from.
+pub enum Work {
+    Single,
+    /// The template has been rendered already, for the sake of a batch.
+    Rendered(Result<RenderOutput, StepError>),
+    Loop(Vec<LoopItem>),
+}
+
 impl<'e, 'a> ResourceEvaluator<'e, 'a> {
-    /// `items` are the entries of the resource's loop, if it has one. A failure concerns this resource alone.
+    /// A failure concerns this resource alone.
     pub async fn evaluate(
         mut self,
         render_context: &mut RenderContext<'a>,
-        items: Option<Vec<LoopItem>>,
+        work: Work,
         state: &mut ResourceState,
     ) -> Result<ResourceResult<'a>, Requeue> {
         self.progress.desired.derive_from(render_context);
-        let result = match items {
-            Some(items) => self.evaluate_loop(render_context, items, state).await,
-            None => self.evaluate_single(render_context, state).await,
+        let result = match work {
+            Work::Loop(items) => self.evaluate_loop(render_context, items, state).await,
+            Work::Single => self.evaluate_single(render_context, None, state).await,
+            Work::Rendered(output) => self.evaluate_single(render_context, Some(output), state).await,
         };
         result.or_else(|error| Ok(ResourceResult::failed(Some(render_context.template), error.into_failure()?)))
     }
@@ -47,13 +59,17 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
     async fn evaluate_single(
         &mut self,
         render_context: &mut RenderContext<'a>,
+        output: Option<Result<RenderOutput, StepError>>,
         state: &mut ResourceState,
     ) -> Result<ResourceResult<'a>, StepError> {
         let ytt_inputs = render_context.ytt_inputs();
         if let Some(result) = self.reuse_cached(render_context, ytt_inputs, state).await? {
             return Ok(result);
         }
-        let output = self.progress.renderer().render(render_context, ytt_inputs, state).await?;
+        let output = match output {
+            Some(output) => output?,
+            None => self.progress.renderer().render(render_context, ytt_inputs, state).await?,
+        };
         let Some((rendered, kind)) = output.only_object() else {
             render_context.check_list()?;
             return self
@@ -224,39 +240,92 @@ impl<'e, 'a> ResourceEvaluator<'e, 'a> {
         reused: Vec<ReusedMember<'a>>,
         state: &mut ResourceState,
     ) -> Result<Vec<EntryResult<'a>>, StepError> {
-        let members = members::list(render_context, entries, &reused, self.progress.desired.object_count)
+        let mut members = members::list(render_context, entries, &reused, self.progress.desired.object_count)
             .inspect_err(|failure| self.progress.renderer().note(render_context, Err(failure)))?;
         self.progress.desired.object_count += members.len() + reused.len();
-
-        let mut former_secrets = FormerSecrets::new(render_context, &members);
-        let mut results = Vec::new();
-        for member in &members {
-            if let Some(item) = member.item.filter(|_| member.is_main) {
-                render_context.enter(item);
-            }
-            let series = render_context.template.makes_runs().then_some(&*member.slot);
-            let task = self.task(render_context, member.kind, &member.rendered.key, series);
-            let predecessor = if task.recorded.reference.is_none() { former_secrets.take_for(member) } else { None };
-            let ytt_inputs = member.is_whole_entry.then(|| render_context.ytt_inputs()).flatten();
-            let task = ObjectTask {
-                rendered: Some(member.rendered),
-                predecessor,
-                ytt_inputs,
-                is_main: member.is_main,
-                ..task
-            };
-            self.context.make_room().await?;
-            let member_state = state.members.entry(member.slot.clone()).or_default();
-            let result = match self.evaluate_object(&task, member.rendered, member_state).await {
-                Ok(result) => result,
-                Err(error) => ResourceResult::failed(Some(render_context.template), error.into_failure()?),
-            };
-            results.push(EntryResult::new(member.item, &task, result));
+        if self.context.executor.batch_size() > 1 && !render_context.template.makes_runs() {
+            // The entries' first objects are of one kind as a rule, and so are their second ones.
+            members.sort_by_key(|member| member.index);
         }
+
+        let take_state = |member: &Member| state.members.remove(&member.slot).unwrap_or_default();
+        let mut states = Vec::from_iter(members.iter().map(take_state));
+        let results = self.evaluate_in_batches(render_context, &members, &mut states).await;
+        state.members.extend(members.iter().map(|member| member.slot.clone()).zip(states));
+        let mut results = results?;
+
         let slots = members.iter().map(|member| &*member.slot).chain(reused.iter().map(|member| &*member.slot));
         state.keep_only_members(&slots.collect());
         results.extend(reused.into_iter().map(|member| member.result));
         Ok(results)
+    }
+
+    /// `states` has the state of each of `members`.
+    async fn evaluate_in_batches(
+        &mut self,
+        render_context: &mut RenderContext<'a>,
+        members: &[Member<'_>],
+        states: &mut [ResourceState],
+    ) -> Result<Vec<EntryResult<'a>>, Requeue> {
+        let mut former_secrets = FormerSecrets::new(render_context, members);
+        let mut results = Vec::new();
+        while results.len() < members.len() {
+            self.context.make_room().await?;
+            let (members, states) = (&members[results.len()..], &mut states[results.len()..]);
+            let mut batch = Batch::new(self.context);
+            for (member, state) in members.iter().zip(&mut *states) {
+                let write = self.object_write(render_context, member.rendered, member.kind, state);
+                if !batch.add(write, &self.progress.desired) {
+                    break;
+                }
+            }
+            let count = batch.send(self.applier).await;
+            let mut outcomes = Vec::new();
+            for (member, state) in members.iter().zip(states).take(count) {
+                outcomes.push(self.evaluate_member(render_context, member, state, &mut former_secrets).await);
+            }
+            for outcome in outcomes {
+                results.push(outcome?);
+            }
+        }
+        Ok(results)
+    }
+
+    async fn evaluate_member(
+        &mut self,
+        render_context: &mut RenderContext<'a>,
+        member: &Member<'_>,
+        state: &mut ResourceState,
+        former_secrets: &mut FormerSecrets<'a>,
+    ) -> Result<EntryResult<'a>, Requeue> {
+        if let Some(item) = member.item {
+            render_context.enter(item);
+        }
+        let series = render_context.template.makes_runs().then_some(&*member.slot);
+        let task = self.task(render_context, member.kind, &member.rendered.key, series);
+        let predecessor = if task.recorded.reference.is_none() { former_secrets.take_for(member) } else { None };
+        let ytt_inputs = member.is_whole_entry.then(|| render_context.ytt_inputs()).flatten();
+        let is_main = member.index == 0;
+        let task = ObjectTask { rendered: Some(member.rendered), predecessor, ytt_inputs, is_main, ..task };
+        let result = match self.evaluate_object(&task, member.rendered, state).await {
+            Ok(result) => result,
+            Err(error) => ResourceResult::failed(Some(render_context.template), error.into_failure()?),
+        };
+        Ok(EntryResult::new(member.item, &task, result))
+    }
+
+    pub fn object_write<'t>(
+        &self,
+        render_context: &'t RenderContext<'a>,
+        rendered: &'t Rendered,
+        kind: &'t Arc<Kind>,
+        state: &'t mut ResourceState,
+    ) -> ObjectWrite<'t, 'a>
+    where
+        'e: 't,
+    {
+        let task = ObjectTask { rendered: Some(rendered), ..self.task(render_context, kind, &rendered.key, None) };
+        ObjectWrite { task, rendered, state }
     }
 
     /// The result of a ytt resource that is as the render cache says. `None` if its program has to be run.

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde::Deserialize;
 
 use super::prepare::check_account;
+use super::resource::Work;
 use super::{Evaluation, EvaluationContext, Requeue, StepError};
 use crate::api::{ObjectSelector, Reason, Status, TemplateKind};
 use crate::engine::program::{Origin, RenderContext, without_masks};
@@ -31,7 +32,8 @@ pub(super) async fn evaluate(evaluation: &mut Evaluation<'_>) -> Result<Status, 
     let result = match render_context(evaluation, &account).await {
         Ok(mut render_context) => {
             let mut state = evaluation.remembered.resources.take(None);
-            let result = evaluation.resource_evaluator(&account).evaluate(&mut render_context, None, &mut state).await;
+            let result =
+                evaluation.resource_evaluator(&account).evaluate(&mut render_context, Work::Single, &mut state).await;
             evaluation.remembered.resources.restore(state);
             result?
         }

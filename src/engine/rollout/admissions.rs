@@ -1,6 +1,7 @@
 //! The owners that one shard has given leave to move. Only what is stored already gives any.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::machine::Wait;
 use super::summary::ShardSummary;
@@ -16,8 +17,12 @@ pub struct Admission {
     pub wave: Option<String>,
 }
 
+/// All owners that are admitted at one time have the same leave.
 #[derive(Debug, Default)]
-pub struct Admissions(HashMap<Key, Admission>);
+pub struct Admissions {
+    admission: Option<Arc<Admission>>,
+    owners: HashSet<Key>,
+}
 
 impl Admissions {
     /// The admissions that follow from the stored status. `next` and `wait` are what this reconcile has made of it.
@@ -47,15 +52,15 @@ impl Admissions {
         let (again, anew): (Vec<&Key>, Vec<_>) =
             summary.ready_to_move.iter().partition(|owner| input.admissions.get(owner).is_some());
         let admission = Admission { target: stored.target.clone(), attempt: stored.attempt, wave: stored.wave.clone() };
-        Self(again.into_iter().chain(anew).take(room).map(|owner| (owner.clone(), admission.clone())).collect())
+        Self { admission: Some(admission.into()), owners: again.into_iter().chain(anew).take(room).cloned().collect() }
     }
 
-    pub fn get(&self, owner: &Key) -> Option<&Admission> {
-        self.0.get(owner)
+    pub fn get(&self, owner: &Key) -> Option<&Arc<Admission>> {
+        self.admission.as_ref().filter(|_| self.owners.contains(owner))
     }
 
     /// The owners that have to be told.
     pub fn new_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Key> {
-        self.0.iter().filter(|(owner, admission)| earlier.get(owner) != Some(admission)).map(|(owner, _)| owner)
+        self.owners.iter().filter(|owner| earlier.get(owner) != self.admission.as_ref())
     }
 }

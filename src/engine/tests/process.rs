@@ -51,7 +51,7 @@ struct Inputs {
     versions: Vec<Option<Version>>,
     rollout_target: Option<RolloutTarget>,
     revisions: usize,
-    admission: Option<Admission>,
+    admission: Option<Arc<Admission>>,
 }
 
 #[derive(Clone)]
@@ -143,7 +143,7 @@ impl Process {
             return;
         }
         let mut state = self.memory.lock().states.remove(name).unwrap_or_default();
-        state.admission = admission.map(Box::new);
+        state.admission = admission;
         self.memory.lock().served.remove(name);
         self.memory.lock().tasks.retain(|task, _| !task.starts_with(name));
         let EvaluationResult { status, due, .. } = evaluate(&self, &catalog, &owner, &mut state).await;

@@ -334,6 +334,17 @@ impl Executor for Simulated {
         })
     }
 
+    fn batch_size(&self) -> usize {
+        4
+    }
+
+    /// Writes that are sent together may land in any order.
+    fn run_together<'a>(&'a self, writes: Vec<BoxFuture<'a, ()>>) -> BoxFuture<'a, ()> {
+        Box::pin(async {
+            futures::future::join_all(writes.into_iter().rev()).await;
+        })
+    }
+
     fn run_ytt<'a>(&'a self, _: YttCall<'a>) -> BoxFuture<'a, Result<Value, YttFailure>> {
         panic!("this chain has no ytt")
     }

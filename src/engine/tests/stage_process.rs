@@ -74,7 +74,7 @@ impl StageProcess {
     pub async fn serve(self, (kind, name): (OwnerKind, &'static str)) {
         let owner = Owner::new(kind, self.cached(&id(kind.name(), name)).unwrap().value.clone()).restored();
         let mut state = self.memory.lock().states.remove(name).unwrap_or_default();
-        state.admission = self.pipeline.lock().admissions.get(&owner.id.key).cloned().map(Box::new);
+        state.admission = self.pipeline.lock().admissions.get(&owner.id.key).cloned();
         let result = evaluate(&self, &self.catalog(), &owner, &mut state).await;
         if let Ok(status) = result.status
             && let Some(version) = self.store(&owner, status).await

@@ -87,10 +87,10 @@ impl RolloutController {
     }
 
     /// The leave that a rollout has given this owner to move, if any has.
-    pub fn admission(&self, owner: &Owner) -> Option<Box<Admission>> {
+    pub fn admission(&self, owner: &Owner) -> Option<Arc<Admission>> {
         let all = self.admissions.lock();
         let mut of_its_kind = all.values().filter(|(kind, _)| *kind == owner.id.kind);
-        of_its_kind.find_map(|(_, admissions)| admissions.get(&owner.id.key)).cloned().map(Box::new)
+        of_its_kind.find_map(|(_, admissions)| admissions.get(&owner.id.key)).cloned()
     }
 
     pub fn begin_warming(&self) {

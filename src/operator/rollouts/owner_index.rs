@@ -1,6 +1,6 @@
 //! The rollout state of every owner of one kind. An owner is parsed again only when it has changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::api::OwnerKind;
@@ -44,10 +44,9 @@ impl OwnerIndex {
     async fn refresh(&mut self, context: &Context, catalog: &Catalog, kind: OwnerKind) {
         let generations = catalog.blueprints(kind).map(|blueprint| (&blueprint.name, &blueprint.generation));
         let generations = Digest::of(&(Vec::from_iter(generations), catalog.claim(kind).map(|claim| &claim.chain)));
-        let mut known = std::mem::take(&mut self.entries);
         if generations != self.generations {
             self.generations = generations;
-            known.clear();
+            self.entries.clear();
         }
         let policies: HashMap<&str, RolloutPolicy> = catalog
             .blueprints(kind)
@@ -63,16 +62,16 @@ impl OwnerIndex {
             Some((Digest::of(&name), Arc::new(OwnerRolloutState::of(&owner, name, policies.get(name)?))))
         };
         let owners = context.registry().owners(kind);
-        self.entries.reserve(owners.len());
-        for snapshot in owners {
-            let entry = match known.remove(&snapshot.key) {
-                Some(entry) if entry.version == snapshot.version => entry,
-                _ => {
-                    tokio::task::coop::consume_budget().await;
-                    IndexedOwner { version: snapshot.version, selected: select(&snapshot) }
-                }
-            };
-            self.entries.insert(snapshot.key.clone(), entry);
+        for snapshot in &owners {
+            if self.version_of(&snapshot.key) != Some(snapshot.version) {
+                tokio::task::coop::consume_budget().await;
+                let entry = IndexedOwner { version: snapshot.version, selected: select(snapshot) };
+                self.entries.insert(snapshot.key.clone(), entry);
+            }
+        }
+        if self.entries.len() > owners.len() {
+            let present: HashSet<&Key> = owners.iter().map(|snapshot| &snapshot.key).collect();
+            self.entries.retain(|key, _| present.contains(key));
         }
     }
 }

@@ -1,13 +1,18 @@
 //! The applier that writes. Before a step that cannot be undone, it has the server confirm what the step rests on.
 
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Applied, Applier, LiveOutcome, OrphanDeletion, replace};
-use crate::api::{Reason, RetentionPolicy};
+use super::owner_check::OwnerCheck;
+use super::{Applied, Applier, LiveOutcome, ObjectWrite, OrphanDeletion, replace};
+use crate::api::{InventoryEntry, Reason, RetentionPolicy};
 use crate::engine::evaluation::context::EvaluationContext;
 use crate::engine::evaluation::scheduler::Scheduler;
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError, cache_hit};
+use crate::engine::inventory::ObjectId;
 use crate::engine::journal::ObjectChange;
 use crate::engine::precondition::PreconditionChecker;
 use crate::engine::retry::RecentFailure;
@@ -17,7 +22,7 @@ use crate::engine::runs::{Retention, RetentionSources, RunHistory};
 use crate::engine::stamp::{Deletion, LastWrite, Rendered, StampError, Stamped, Stamper, Writer, describe_additions};
 use crate::engine::state::ResourceState;
 use crate::engine::status::Failure;
-use crate::engine::{BoxFuture, ChangeVerb, WatchKey, precondition};
+use crate::engine::{BoxFuture, ChangeVerb, Journal, WatchKey, precondition};
 use crate::object::Digest;
 
 #[derive(Default)]
@@ -25,6 +30,14 @@ pub struct ClusterApplier {
     preconditions: PreconditionChecker,
     /// Whether the server has confirmed all that decided which objects are desired.
     has_confirmed_desired: bool,
+    owner_check: OwnerCheck,
+    written_ahead: Mutex<HashMap<ObjectId, WrittenAhead>>,
+}
+
+/// A write that was sent in a batch, until its object's turn has come.
+struct WrittenAhead {
+    outcome: Result<Stamped, RecentFailure>,
+    journal: Journal,
 }
 
 impl Applier for ClusterApplier {
@@ -52,6 +65,13 @@ impl Applier for ClusterApplier {
             };
             Ok(Applied::Live(outcome.into()))
         })
+    }
+
+    fn write_ahead<'f>(&'f mut self, writes: Vec<ObjectWrite<'f, '_>>) -> BoxFuture<'f, ()> {
+        let Some(executor) = writes.first().map(|write| write.task.context.executor) else { return Box::pin(async {}) };
+        let applier = &*self;
+        let writes = writes.into_iter().map(|write| Box::pin(applier.write_one_ahead(write)) as BoxFuture<_>);
+        executor.run_together(writes.collect())
     }
 
     fn start_run<'f>(
@@ -116,7 +136,7 @@ impl Applier for ClusterApplier {
                 self.preconditions.confirm(executor, precondition::of_desired(desired, catalog, account)).await?;
                 self.has_confirmed_desired = true;
             }
-            self.preconditions.confirm(executor, precondition::of_owner(owner, desired.blueprint)).await?;
+            self.owner_check.confirm(context, desired.blueprint, &self.preconditions).await?;
             let mut writer = Writer { executor, kind, account, journal: &mut progress.journal };
             writer.release(live, owner.uid(), cause).await
         };
@@ -133,23 +153,15 @@ impl ClusterApplier {
         state: &mut ResourceState,
         progress: &mut Progress<'_>,
     ) -> Result<Result<Stamped, RecentFailure>, StepError> {
-        let EvaluationContext { executor, owner, .. } = task.context;
-        let last_write = match task.render_context.location.resource {
-            Some(resource) => LastWrite::of(&owner.status, resource, task.recorded.last_applied),
-            None => LastWrite::Unknown,
+        let written_ahead = self.written_ahead.lock().remove(&task.id(&rendered.key));
+        let outcome = match written_ahead {
+            Some(WrittenAhead { outcome, journal }) => {
+                progress.journal.append(journal);
+                outcome
+            }
+            None => self.write(task, rendered, state, &mut progress.journal).await,
         };
-        state.object.last = state.object.last.or(last_write.last_applied());
-        if rendered.is_shared() {
-            executor.watch(WatchKey::object(task.kind, &rendered.key));
-        }
-
-        // What is claimed can be deleted later, so a claim is confirmed. After a restore or a migration it is not,
-        // since every object has to be claimed then.
-        let confirm = async { self.preconditions.confirm(executor, task.preconditions()).await };
-        let before_claiming = owner.has_its_own_status().then(|| Box::pin(confirm) as BoxFuture<_>);
-        let writer = task.writer(&mut progress.journal);
-        let stamper = Stamper { writer, rendered, state: &mut state.object, last_write, before_claiming };
-        let failed = match stamper.stamp(&mut state.writes).await {
+        let failed = match outcome {
             Err(failed) if replace::is_called_for(rendered, &failed) => failed,
             other => return Ok(other),
         };
@@ -160,8 +172,53 @@ impl ClusterApplier {
         let with_passwords = state.passwords.as_ref().map(|passwords| rendered.with_passwords(passwords));
         let rendered = with_passwords.as_ref().unwrap_or(rendered);
         let writer = task.writer(&mut progress.journal);
+        let last_write = last_write(task);
         let stamper = Stamper { writer, rendered, state: &mut state.object, last_write, before_claiming: None };
         Ok(stamper.stamp(&mut state.writes).await)
+    }
+
+    async fn write(
+        &self,
+        task: &ObjectTask<'_, '_>,
+        rendered: &Rendered,
+        state: &mut ResourceState,
+        journal: &mut Journal,
+    ) -> Result<Stamped, RecentFailure> {
+        let EvaluationContext { executor, owner, .. } = task.context;
+        let last_write = last_write(task);
+        state.object.last = state.object.last.or(last_write.last_applied());
+        if rendered.is_shared() {
+            executor.watch(WatchKey::object(task.kind, &rendered.key));
+        }
+
+        // What is claimed can be deleted later, so a claim is confirmed. After a restore or a migration it is not,
+        // since every object has to be claimed then.
+        let confirm = async { self.preconditions.confirm(executor, task.preconditions()).await };
+        let before_claiming = owner.has_its_own_status().then(|| Box::pin(confirm) as BoxFuture<_>);
+        let writer = task.writer(journal);
+        Stamper { writer, rendered, state: &mut state.object, last_write, before_claiming }
+            .stamp(&mut state.writes)
+            .await
+    }
+
+    async fn write_one_ahead(&self, ObjectWrite { task, rendered, state }: ObjectWrite<'_, '_>) {
+        let mut journal = Journal::default();
+        let outcome = self.write(&task, rendered, state, &mut journal).await;
+        if let Ok(Stamped { live, .. }) = &outcome
+            && journal.has_since(0, ChangeVerb::Created)
+        {
+            // Another write of the batch may hang, and a checkpoint must not wait for that to name this object.
+            let uid = Some(live.snapshot.uid.to_string());
+            task.context.executor.wrote(&InventoryEntry { uid, ..task.inventory_entry(&rendered.key) });
+        }
+        self.written_ahead.lock().insert(task.id(&rendered.key), WrittenAhead { outcome, journal });
+    }
+}
+
+fn last_write(task: &ObjectTask) -> LastWrite {
+    match task.render_context.location.resource {
+        Some(resource) => LastWrite::of(&task.context.owner.status, resource, task.recorded.last_applied),
+        None => LastWrite::Unknown,
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod dry_run;
+mod owner_check;
 mod planner;
 mod replace;
 
@@ -37,6 +38,11 @@ pub trait Applier: Send + Sync {
         state: &'f mut ResourceState,
         progress: &'f mut Progress<'a>,
     ) -> BoxFuture<'f, Result<Applied, StepError>>;
+
+    /// Sends the writes of these objects together. `apply_object` has to follow for each, and takes up what came of it.
+    fn write_ahead<'f>(&'f mut self, _: Vec<ObjectWrite<'f, '_>>) -> BoxFuture<'f, ()> {
+        Box::pin(async {})
+    }
 
     /// Starts the desired run, unless `history` has it already.
     fn start_run<'f>(
@@ -102,6 +108,12 @@ impl LiveOutcome {
             stuck: None,
         }
     }
+}
+
+pub struct ObjectWrite<'f, 'a> {
+    pub task: ObjectTask<'a, 'f>,
+    pub rendered: &'f Rendered,
+    pub state: &'f mut ResourceState,
 }
 
 pub struct OrphanDeletion<'d> {
