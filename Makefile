@@ -40,7 +40,7 @@ e2e: tools ## Build the image, and run it on a one-node cluster of its own: unde
 	hack/e2e/run.sh
 
 bench: tools ## Measure against a plain client (Linux). BENCH=1000 picks the sizes, and PLATEN_BINARY=FILE another build
-	cargo bench --locked --profile dist --bench scale --bench kinds --bench releases --bench stress --bench limits --bench read_cache -- $(BENCH)
+	cargo bench --locked --profile dist --bench scale --bench kinds --bench releases --bench growth --bench stress --bench limits --bench read_cache -- $(BENCH)
 
 generate: tools ## Write crds/, deploy/platen.yaml, the chart's copies and the manual's pages of flags and fields again
 	{ echo '# Generated from config/ by `make generate`.'; KUBECONFIG=/dev/null .tools/bin/kubectl kustomize config; } > deploy/platen.yaml

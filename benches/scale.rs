@@ -1,8 +1,8 @@
 //! `make bench`: the operator beside a plain client that sends only the unavoidable writes.
 //!
-//! Arguments are the numbers of Workloads to measure a chain of ytt with. Chains of tags and of CEL are measured
-//! with the first. Each time, the operator and the plain client get a new control plane each, since a fuller server is a
-//! slower one. A rollout is measured with the last number, on the chain of CEL.
+//! Numbers among the arguments are the numbers of Workloads. Speed is measured with the first, and memory with the
+//! last. The words `speed`, `life` and `rollout` pick parts. Each time, the operator and the plain client get a new
+//! control plane each, since a fuller server is a slower one.
 
 mod common;
 mod rollout;
@@ -18,24 +18,36 @@ const PARTS: [&str; 3] = ["source", "image", "config"];
 /// The number of workers of the operator, and of the plain client.
 const CONCURRENCY: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Language {
     Ytt,
     Cel,
     Tags,
+    /// CEL, for the instances of a defined kind.
+    Kind,
 }
 
 fn main() {
     let given: Vec<usize> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
     let sizes = if given.is_empty() { vec![1000, 10_000] } else { given };
-    let runs = [(Language::Tags, sizes[0]), (Language::Cel, sizes[0])]
-        .into_iter()
-        .chain(sizes.iter().map(|count| (Language::Ytt, *count)));
-    let measure =
-        |(language, count)| (format!("{language:?}, {count} Workloads"), Bench::new(language, count).measure());
-    report("bench", &runs.map(measure).collect::<Vec<_>>());
-    let count = sizes[sizes.len() - 1];
-    report("rollout", &[(format!("Cel, {count} Workloads"), Bench::new(Language::Cel, count).measure_a_rollout())]);
+    let (few, many) = (sizes[0], sizes[sizes.len() - 1]);
+    let picked = Vec::from_iter(std::env::args().filter(|arg| ["speed", "life", "rollout"].contains(&arg.as_str())));
+    let is_picked = |part: &str| picked.is_empty() || picked.iter().any(|it| it == part);
+    let title = |language, count| format!("{language:?}, {count} owners");
+    if is_picked("speed") {
+        let measure = |language| (title(language, few), medians(|| Bench::new(language, few).measure_speed()));
+        report("speed", &[Language::Tags, Language::Cel, Language::Kind, Language::Ytt].map(measure));
+    }
+    if is_picked("life") {
+        let measure = |count: &usize| (title(Language::Ytt, *count), Bench::new(Language::Ytt, *count).measure_life());
+        report("life", &Vec::from_iter(sizes.iter().map(measure)));
+    }
+    if is_picked("rollout") {
+        let measure = |count| Bench::new(Language::Cel, count).measure_a_rollout();
+        let mut columns = vec![(title(Language::Cel, few), medians(|| measure(few)))];
+        columns.extend((many > few).then(|| (title(Language::Cel, many), measure(many))));
+        report("rollout", &columns);
+    }
 }
 
 struct Bench {
@@ -51,29 +63,55 @@ impl Bench {
         Self { user: plane.new_user(), plane, language, count }
     }
 
-    fn measure(self) -> Figures {
-        let (api, language, count) = (&self.plane.api, self.language, self.count);
+    /// Installs the chain and lets an operator see it, which defines its kind. Returns that operator's memory.
+    fn prepare(&self) -> f64 {
         self.install_chain("one");
-        let empty = self.start();
-        self.rest(self.plane.mark(), "watch", "workloads");
-        let empty_memory = empty.memory_mib("VmRSS");
-        drop(empty);
+        let (mark, empty) = (self.plane.mark(), self.start());
+        self.rest(mark, "watch", &format!("{}s", self.kind().1.to_lowercase()));
+        empty.memory_mib("VmRSS")
+    }
 
-        self.step("submitting Workloads, each in a namespace of its own");
-        let workloads = self.submit();
+    fn measure_speed(self) -> Figures {
+        let (language, count) = (self.language, self.count);
+        self.prepare();
         self.step("stamping");
-        let (mark, server_cpu, began) = (self.plane.mark(), self.plane.apiserver.lock().cpu_seconds(), Instant::now());
+        self.submit();
+        let (mark, server_cpu, began) = (self.plane.mark(), self.server_cpu(), Instant::now());
         let operator = self.start();
         self.wait_for_statuses(mark, count);
         let seconds = began.elapsed().as_secs_f64();
         let created = self.rest(mark, "watch", "configmaps");
-        let (cpu, own_cpu) = (operator.cpu_seconds(), operator.own_cpu_seconds());
-        let server_cpu = self.plane.apiserver.lock().cpu_seconds() - server_cpu;
-        assert!(
-            api.list(CARTO, "Workload", "")
-                .iter()
-                .all(|workload| workload["status"]["conditions"][3]["status"] == "True")
-        );
+        let (cpu, own_cpu, server_cpu) =
+            (operator.cpu_seconds(), operator.own_cpu_seconds(), self.server_cpu() - server_cpu);
+        let owners = self.plane.api.list(self.kind().0, self.kind().1, "");
+        assert!(owners.iter().all(|owner| owner["status"]["conditions"][3]["status"] == "True"));
+
+        self.step("the plain client");
+        drop((operator, self));
+        let (baseline, baseline_server_cpu) = Self::new(language, count).plain_client(&owners[0]["status"]);
+        let each = |seconds: f64| 1000.0 * seconds / count as f64;
+        vec![
+            ("Seconds until all are Ready", seconds),
+            ("Seconds for the plain client", baseline),
+            ("Ratio of the two", seconds / baseline),
+            ("Requests for each new owner", calls(&created) / count as f64),
+            ("CPU milliseconds for each new owner, ytt's included", each(cpu)),
+            ("The same, the operator's own", each(own_cpu)),
+            ("The same, the API server's", each(server_cpu)),
+            ("The same, the API server's for the plain client", each(baseline_server_cpu)),
+            ("The operator's own, in percent of the API server's", 100.0 * own_cpu / server_cpu),
+        ]
+    }
+
+    fn measure_life(self) -> Figures {
+        let count = self.count;
+        let empty_memory = self.prepare();
+        self.step("submitting Workloads, each in a namespace of its own");
+        self.submit();
+        self.step("stamping");
+        let (mark, operator) = (self.plane.mark(), self.start());
+        self.wait_for_statuses(mark, count);
+        let created = self.rest(mark, "watch", "configmaps");
 
         self.step("editing a template, and one Workload meanwhile");
         let mark = self.plane.mark();
@@ -95,23 +133,12 @@ impl Bench {
         let handover_seconds = self.hand_over();
         let page_seconds = self.search_the_dashboard();
 
-        self.step("the plain client");
-        let status = api.fresh(&workloads[0])["status"].take();
-        drop(self);
-        let baseline = Self::new(language, count).plain_client(&status);
-        let each = |seconds: f64| 1000.0 * seconds / count as f64;
         vec![
-            ("Seconds until all are Ready", seconds),
-            ("Seconds for the plain client", baseline),
-            ("Ratio of the two", seconds / baseline),
             ("Requests for each new Workload", calls(&created) / count as f64),
             ("Requests for each Workload after a template edit", calls(&edited) / count as f64),
             ("Requests after a restart", calls(&restarted)),
             ("Seconds for a user's edit during that fan-out", edit_seconds),
-            ("CPU milliseconds for each new Workload, ytt's included", each(cpu)),
-            ("The same, the operator's own", each(own_cpu)),
-            ("The same, the API server's", each(server_cpu)),
-            ("CPU milliseconds for each Workload at a restart, ytt's included", each(restart_cpu)),
+            ("CPU milliseconds for each Workload at a restart, ytt's included", 1000.0 * restart_cpu / count as f64),
             ("MiB resident when empty", empty_memory),
             ("MiB resident at the peak, the restart included", peak),
             ("Seconds from SIGTERM until the standby has handled an edit", handover_seconds),
@@ -125,7 +152,17 @@ impl Bench {
     }
 
     fn start(&self) -> Process {
-        self.plane.operator(&BINARY, &self.user, &[&format!("--max-concurrent-workloads={CONCURRENCY}")])
+        let workers = ["workloads", "instances"].map(|kind| format!("--max-concurrent-{kind}={CONCURRENCY}"));
+        self.plane.operator(&BINARY, &self.user, &[&workers[0], &workers[1]])
+    }
+
+    /// The owners' `apiVersion` and kind.
+    fn kind(&self) -> (&str, &str) {
+        if self.language == Language::Kind { ("apps.carto.run/v1alpha1", "App") } else { (CARTO, "Workload") }
+    }
+
+    fn server_cpu(&self) -> f64 {
+        self.plane.apiserver.lock().cpu_seconds()
     }
 
     fn install_chain(&self, edition: &str) {
@@ -142,7 +179,7 @@ impl Bench {
             let mut spec = yaml(outputs);
             match self.language {
                 Language::Tags => spec["template"] = config_map(&format!("$(workload.metadata.name)$-{part}"), tags),
-                Language::Cel => {
+                Language::Cel | Language::Kind => {
                     let value = expression.replace("data.values.", "").replace("owner.", "workload.");
                     spec["cel"] =
                         yaml(&include_str!("common/part.cel.yaml").replace("PART", part).replace("VALUE", &value));
@@ -151,18 +188,29 @@ impl Bench {
             }
             self.plane.api.apply(&carto(kind, part, spec));
         }
-        self.plane.api.apply(&chain(yaml(
+        let mut chain = chain(yaml(
             "[{name: source, templateRef: {kind: ClusterSourceTemplate, name: source}},
               {name: image, templateRef: {kind: ClusterImageTemplate, name: image}, sources: [{name: s, resource: source}]},
               {name: config, templateRef: {kind: ClusterTemplate, name: config}, images: [{name: i, resource: image}]}]",
-        )));
+        ));
+        if self.language == Language::Kind {
+            let spec = chain["spec"].as_object_mut().unwrap();
+            spec.remove("selector");
+            spec.insert("defines".into(), json!({ "kind": "App" }));
+            let params = "[{name: image, required: true}, {name: replicas, required: false}, {name: resources, required: false}]";
+            spec.insert("params".into(), yaml(params));
+        }
+        self.plane.api.apply(&chain);
     }
 
     fn submit(&self) -> Vec<Value> {
         self.in_parallel(|index| {
             let namespace = format!("team-{index}");
             self.plane.api.create_tenant(&namespace);
-            self.plane.api.apply(&workload(&namespace, "app", json!({ "image": "app" })))
+            let mut owner = workload(&namespace, "app", json!({ "image": "app" }));
+            owner["apiVersion"] = self.kind().0.into();
+            owner["kind"] = self.kind().1.into();
+            self.plane.api.apply(&owner)
         })
     }
 
@@ -204,14 +252,16 @@ impl Bench {
         began.elapsed().as_secs_f64()
     }
 
-    /// Three applies, three events and one status for each Workload. It is audited, as the operator is.
-    fn plain_client(&self, status: &Value) -> f64 {
+    /// Three applies, three events and one status for each Workload. It is audited, as the operator is. Returns its
+    /// time, and the server's CPU time.
+    fn plain_client(&self, status: &Value) -> (f64, f64) {
+        self.prepare();
         let (workloads, api) = (self.submit(), Api::new(&self.plane.new_user().kubeconfig));
-        let began = Instant::now();
+        let (began, server_cpu) = (Instant::now(), self.server_cpu());
         self.in_parallel(|index| {
             let workload = &workloads[index];
             let namespace = &workload["metadata"]["namespace"];
-            let about = json!({ "apiVersion": CARTO, "kind": "Workload", "name": "app", "uid": workload["metadata"]["uid"] });
+            let about = json!({ "apiVersion": workload["apiVersion"], "kind": workload["kind"], "name": "app", "uid": workload["metadata"]["uid"] });
             for part in PARTS {
                 let mut object = config_map(&format!("app-{part}"), "url");
                 (object["metadata"]["namespace"], object["metadata"]["ownerReferences"]) = (json!(namespace), json!([about]));
@@ -222,7 +272,7 @@ impl Bench {
             }
             api.set_status(workload, status.clone());
         });
-        began.elapsed().as_secs_f64()
+        (began.elapsed().as_secs_f64(), self.server_cpu() - server_cpu)
     }
 
     fn in_parallel<T: Send>(&self, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
@@ -243,7 +293,7 @@ impl Bench {
             let more = tail
                 .new_lines()
                 .lines()
-                .filter(|line| line.contains("/workloads/app/status") && line.contains("\"code\":200"))
+                .filter(|line| line.contains("s/app/status") && line.contains("\"code\":200"))
                 .count();
             assert!(last_news.elapsed() < Duration::from_secs(120), "only {seen} of {count}");
             if more > 0 {

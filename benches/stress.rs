@@ -1,5 +1,6 @@
 //! `make bench`: long chains, large files and bad neighbours.
 
+#[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod common;
 
 use std::process::{Command, Stdio};

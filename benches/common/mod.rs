@@ -46,6 +46,17 @@ pub fn seconds_until_stamped(api: &Api, namespace: &str, expected: &str, act: im
 
 pub type Figures = Vec<(&'static str, f64)>;
 
+/// Each figure's median over three rounds.
+pub fn medians(round: impl Fn() -> Figures) -> Figures {
+    let rounds = [(); 3].map(|()| round());
+    let median = |row: usize| {
+        let mut figures = rounds.each_ref().map(|round| round[row].1);
+        figures.sort_by(f64::total_cmp);
+        figures[1]
+    };
+    rounds[0].iter().enumerate().map(|(row, (measure, _))| (*measure, median(row))).collect()
+}
+
 /// Prints a table with these columns, and writes it as JSON too.
 pub fn report(name: &str, columns: &[(String, Figures)]) {
     let rounded = |figure: f64| (figure * 100.0).round() / 100.0;

@@ -65,6 +65,7 @@ impl Bench {
             ("Seconds for the plan", plan_seconds),
             ("Ratio of the plan to that edit", plan_seconds / fan_out_seconds),
             ("Seconds for the three waves", seconds),
+            ("Ratio of the waves to that edit", seconds / fan_out_seconds),
             ("Requests for the plan", calls(&planned)),
             ("Requests for each Workload with no rollout", calls(&fanned_out) / count as f64),
             ("Requests for each Workload with one", calls(&rolled_out) / count as f64),
