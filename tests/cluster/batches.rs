@@ -84,6 +84,29 @@ fn an_outage_in_a_batch_loses_no_event_and_repeats_no_write() {
 }
 
 #[test]
+fn a_port_that_an_earlier_object_gives_up_goes_to_a_later_one_with_no_failure() {
+    let s = Scene::private();
+    let proxy = Proxy::start(&s.plane, &s.user);
+    let _operator = s.start_as(&proxy.user, &[]);
+    let service = |name: &str| {
+        let spec = format!("{{type: NodePort, ports: [{{port: 80, nodePort: '${{params.{name}}}'}}]}}");
+        inline(name, object("v1", "Service", &format!("{{metadata: {{name: {name}}}, spec: {spec}}}")), "")
+    };
+    s.chain(&[service("first"), service("second")]);
+    let workload = s.given("first: 30001, second: 30002");
+    s.ready(&workload);
+    let (warnings, mark) = (s.warnings(&workload), s.rest());
+
+    proxy.inject(Fault::Hold, "PATCH services/first", 1);
+    s.workload("workload", "params: [{name: first, value: 30003}, {name: second, value: 30001}]");
+    becomes(|| proxy.pending() == 0 && s.calls(mark, "services").contains(&"refused"), true);
+    proxy.heal();
+    s.sees(&object("v1", "Service", "metadata: {name: second}"), "/spec/ports/0/nodePort", 30001);
+    s.rest();
+    assert_eq!(s.warnings(&workload), warnings);
+}
+
+#[test]
 fn many_deletions_fetch_their_owner_a_few_times_and_stop_when_it_changes() {
     let s = Scene::new();
     let proxy = Proxy::start(&s.plane, &s.user);

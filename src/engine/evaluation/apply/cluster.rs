@@ -15,7 +15,7 @@ use crate::engine::evaluation::{Progress, StepError, cache_hit};
 use crate::engine::inventory::ObjectId;
 use crate::engine::journal::ObjectChange;
 use crate::engine::precondition::PreconditionChecker;
-use crate::engine::retry::RecentFailure;
+use crate::engine::retry::{RecentFailure, Retry};
 use crate::engine::rollout::HealthAnalysis;
 use crate::engine::runs;
 use crate::engine::runs::{Retention, RetentionSources, RunHistory};
@@ -38,6 +38,13 @@ pub struct ClusterApplier {
 struct WrittenAhead {
     outcome: Result<Stamped, RecentFailure>,
     journal: Journal,
+}
+
+impl WrittenAhead {
+    fn was_refused(&self) -> bool {
+        let is_a_refusal = |error: &StampError| matches!(error, StampError::Api(cause) if !cause.is_outage());
+        self.journal.changes.is_empty() && self.outcome.as_ref().is_err_and(|failed| is_a_refusal(&failed.error))
+    }
 }
 
 impl Applier for ClusterApplier {
@@ -155,6 +162,11 @@ impl ClusterApplier {
     ) -> Result<Result<Stamped, RecentFailure>, StepError> {
         let written_ahead = self.written_ahead.lock().remove(&task.id(&rendered.key));
         let outcome = match written_ahead {
+            // An earlier object of the batch may have given up what this one was refused, such as a port.
+            Some(written) if written.was_refused() && !progress.journal.changes.is_empty() => {
+                state.writes = Retry::default();
+                self.write(task, rendered, state, &mut progress.journal).await
+            }
             Some(WrittenAhead { outcome, journal }) => {
                 progress.journal.append(journal);
                 outcome
