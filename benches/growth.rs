@@ -152,11 +152,12 @@ impl Cluster {
         ));
         let port = free_port();
         let start = || self.operator(&[&format!("--metrics-port={port}")]);
-        let renders_at_rest = || {
+        let renders_at_rest = || -> f64 {
             self.plane.requests_until_quiet(&self.user, self.plane.mark());
+            becomes(|| Web::at(port).get("/statusz", "").json()["work"].take(), 0);
             let metrics = Web::at(port).get("/metrics", "").text();
             let series = metrics.lines().filter(|line| line.starts_with("platen_ytt_renders_total"));
-            series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
+            series.map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap()).sum::<u32>().into()
         };
         let operator = start();
         self.submit(&counted(0));

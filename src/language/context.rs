@@ -178,6 +178,14 @@ impl<'a> Context<'a> {
         self.exposed().into_iter().chain(of_owner).map(|(name, value)| (name, value.clone())).collect()
     }
 
+    /// One entry of that map.
+    pub fn data_value(&self, name: &str) -> Option<&Value> {
+        if self.owner.kind.variables().contains(&name) {
+            return Some(self.owner.written());
+        }
+        self.values.get(name).map(|value| value.expose())
+    }
+
     /// The digest of all that can be read.
     pub fn digest(&self) -> Digest {
         Digest::of(&(self.owner.digest.get_or_init(|| Digest::of(&self.owner.stored)), self.exposed()))

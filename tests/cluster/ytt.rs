@@ -153,7 +153,7 @@ fn a_missing_program_says_how_to_supply_it() {
 }
 
 #[test]
-fn a_loop_is_not_rendered_again_while_its_inputs_stay_and_drift_renders_one_entry() {
+fn a_loop_is_not_rendered_again_while_its_inputs_stay_and_drift_or_an_edit_renders_one_entry() {
     let (s, port) = (Scene::new(), free_port());
     let start = || s.start(&[&format!("--metrics-port={port}")]);
     let item = "\n  a: #@ data.values.item[\"a\"]";
@@ -182,6 +182,10 @@ fn a_loop_is_not_rendered_again_while_its_inputs_stay_and_drift_renders_one_entr
     assert_eq!(renders(port), 1);
     let objects = s.fresh(&workload)["status"]["resources"][0]["objects"].take();
     assert_eq!(Vec::from_iter(objects.as_array().unwrap().iter().map(|it| text(&it["key"]))), ["k1", "k2", "k3"]);
+
+    given("name: two, a: changed");
+    s.sees(&drifted, "/data/a", "changed");
+    assert_eq!((renders(port), s.list("example.com/v1", "Task", &s.ns).len()), (3, 4));
 
     given("name: three, a: c");
     assert_has(&s.reports(&workload, "False", "TemplateStampFailure"), "renders ConfigMap [three] twice");

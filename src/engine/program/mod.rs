@@ -19,6 +19,7 @@ mod selector;
 mod template;
 mod variables;
 mod verdict;
+mod ytt_program;
 
 pub use blueprint::{Blueprint, ObjectGeneration};
 pub use catalog::{Catalog, KindClaim};
@@ -36,5 +37,6 @@ pub(super) use reads::{ReadContext, ReadFailure, Reads};
 pub(super) use render_context::RenderContext;
 pub use revision::Revision;
 pub use selector::{Selector, matches_labels};
-pub use template::{Body, Template, TemplateSource, YttProgram};
+pub use template::{Body, Template, TemplateSource};
 pub use verdict::judge_object;
+pub use ytt_program::YttProgram;

@@ -155,7 +155,13 @@ impl<'a> RenderContext<'a> {
 
     /// The digest of all that decides what the template yields, if it is a ytt program.
     pub fn ytt_inputs(&self) -> Option<Digest> {
-        let inputs = self.template.ytt()?.inputs(&self.context);
+        let program = self.template.ytt()?;
+        // A loop's items are a part of what each entry is given, so a change to one would render them all.
+        let is_an_entry = self.context.data_value("item").is_some() && !self.gives_ytt_a_secret();
+        let inputs = match is_an_entry.then(|| program.named_inputs(&self.context)).flatten() {
+            Some(named) => Digest::of(&(named, self.owner.uid(), &self.labels)),
+            None => program.inputs(&self.context),
+        };
         let is_plain = !self.may_cross_namespaces && self.deletion == DeletionPolicy::Unordered;
         Some(if is_plain { inputs } else { Digest::of(&(inputs, self.may_cross_namespaces, self.deletion)) })
     }

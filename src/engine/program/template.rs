@@ -1,18 +1,16 @@
 //! All six kinds of template, compiled into one type.
 
-use std::sync::Arc;
-
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
 use super::diagnostic::{Diagnostic, FieldExpression, output_field};
 use super::health::HealthCheck;
 use super::outputs::{DeploymentGate, OutputRule};
-use super::{ObjectGeneration, ObservedObject};
+use super::{ObjectGeneration, ObservedObject, YttProgram};
 use crate::api::*;
 use crate::engine::status::ConditionState;
-use crate::language::{Compiled, Context, Expression, KindName, ParamRules, Path, Syntax, VariableScope};
-use crate::object::{Digest, meta};
+use crate::language::{Compiled, Expression, KindName, ParamRules, Path, Syntax, VariableScope};
+use crate::object::meta;
 
 #[derive(Debug)]
 pub struct Template {
@@ -55,23 +53,6 @@ pub enum Body {
     Tags(Compiled),
     Cel(Compiled),
     Ytt(YttProgram),
-}
-
-#[derive(Clone, Debug)]
-pub struct YttProgram {
-    pub text: Arc<str>,
-    pub digest: Digest,
-}
-
-impl YttProgram {
-    pub fn new(text: &str) -> Self {
-        Self { text: text.into(), digest: Digest::of(&text) }
-    }
-
-    /// The digest of all that decides what the program yields in this context.
-    pub fn inputs(&self, context: &Context) -> Digest {
-        Digest::of(&(self.digest, context.digest()))
-    }
 }
 
 impl Template {
