@@ -92,8 +92,7 @@ fn as_a_finding(manifest: &Manifest, (pointer, problem, suggestion): SchemaViola
 impl Schemas {
     pub fn new() -> Result<Self> {
         // This evaluator checks no types, and so has no `dyn` with which to turn that off.
-        let crds: Vec<Value> =
-            serde_json::from_str(&Value::from(api::crds()).to_string().replace("dyn(self)", "self"))?;
+        let crds: Vec<Value> = serde_json::from_str(&Value::from(api::crds()).to_string().replace("dyn(", "("))?;
         let compile =
             |crd: Value| Ok((meta::text(&crd["spec"]["names"]["kind"]).into(), Schema::of(crd, Draft::Draft7)?));
         Ok(Self { by_kind: crds.into_iter().map(compile).collect::<Result<_>>()?, rules: Validator::new() })
