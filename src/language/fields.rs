@@ -92,7 +92,7 @@ impl FieldChecker<'_> {
     fn value(&mut self, node: &TemplateValue, wanted: &Shape, place: &Place) {
         match node {
             TemplateValue::Constant(value) => {
-                let what = format!("[{:.60}]", as_text(value));
+                let what = self.quoted(&as_text(value));
                 self.fit(&Shape::of_value(value), &what, wanted, place);
             }
             TemplateValue::Text(parts, _) => {
@@ -151,7 +151,7 @@ impl FieldChecker<'_> {
             for problem in problems {
                 self.note(place, place.introducing(&problem));
             }
-            let what = format!("[{:.60}]", source.trim());
+            let what = self.quoted(source.trim());
             if parts.len() == 1 {
                 return (shape, what);
             }
@@ -166,6 +166,11 @@ impl FieldChecker<'_> {
             }
         }
         (Shape::TEXT, "this".into())
+    }
+
+    /// Findings go into a status, an event and the log, so nothing that is written in a Secret is quoted.
+    fn quoted(&self, text: &str) -> String {
+        if self.kind == "Secret" { "this".into() } else { format!("[{text:.60}]") }
     }
 
     fn fit(&mut self, given: &Shape, what: &str, wanted: &Shape, place: &Place) -> bool {

@@ -53,6 +53,9 @@ fn neither_a_secret_nor_what_is_rendered_from_it_is_told() {
     {
         secret(mistake);
         s.event(&workload, cause);
+        let chain = s.get(CARTO, "ClusterSupplyChain", "", &s.named("chain"));
+        becomes(|| s.fresh(&chain)["status"].to_string().contains(&format!("{} needs a string", &cause[1..])), true);
+        assert_untold(&s, &operator, &chain);
     }
     assert_untold(&s, &operator, &workload);
 }
