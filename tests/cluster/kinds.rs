@@ -139,6 +139,8 @@ fn a_crd_outlasts_its_chain_and_passes_only_to_one_that_has_no_rival() {
     assert_has(&s.condition(&third, "KindReady", "False", "KindConflict"), &s.named("second"));
     let other_plural = s.define("other", "", "defines: {plural: shoppes}");
     assert_has(&s.condition(&other_plural, "KindReady", "False", "KindConflict"), "shops.apps.carto.run");
+    // Once the CRD is gone, it would have as good a claim as any.
+    s.delete(&other_plural);
     s.delete(&second);
     s.serves(&third);
     s.sees(&shops[1], "/status/platen/supplyChainRef/name", s.named("a-third"));
