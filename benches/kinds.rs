@@ -5,31 +5,25 @@
 #[expect(dead_code, reason = "the other benchmarks use the rest")]
 mod common;
 
-use common::{BINARY, CARTO, Figures, carto, report, workload};
+use common::{BINARY, CARTO, Figures, carto, medians, report, workload};
 use serde_json::{Value, json};
 use testbed::{ControlPlane, Process, Proxy, Request, User, eventually, yaml};
 
 const APPS: &str = "apps.carto.run/v1alpha1";
-const ROUNDS: usize = 3;
 const KINDS: usize = 100;
 
 fn main() {
     let count = std::env::args().find_map(|arg| arg.parse().ok()).unwrap_or(1000);
-    let rounds =
-        Vec::from_iter((0..ROUNDS).map(|_| [false, true].map(|is_defined| Bench::new().owners(is_defined, count))));
-    let median = |of: &dyn Fn(&[[f64; 2]; 2]) -> f64| {
-        let mut all = Vec::from_iter(rounds.iter().map(of));
-        all.sort_by(f64::total_cmp);
-        all[ROUNDS / 2]
-    };
-    let column = |side: usize| {
+    let round = || {
+        let [workloads, instances] = [false, true].map(|is_defined| Bench::new().owners(is_defined, count));
         vec![
-            ("Requests for each new owner", median(&|round| round[side][0])),
-            ("CPU milliseconds for each", median(&|round| round[side][1])),
-            ("That, against a Workload's in the same round", median(&|round| round[side][1] / round[0][1])),
+            ("Requests for each new Workload", workloads.requests),
+            ("Requests for each new instance", instances.requests),
+            ("CPU milliseconds for each Workload", workloads.cpu_milliseconds),
+            ("An instance's CPU time against that", instances.cpu_milliseconds / workloads.cpu_milliseconds),
         ]
     };
-    report("instances", &[(format!("{count} Workloads"), column(0)), (format!("{count} instances"), column(1))]);
+    report("instances", &[(format!("{count} owners"), medians(round))]);
     report("kinds", &[(format!("{KINDS} defined kinds"), Bench::new().kinds())]);
     report("schemas", &[("One chain of ConfigMaps".into(), Bench::new().schemas())]);
 }
@@ -54,6 +48,11 @@ fn chain(name: &str, kind: Option<&str>) -> Value {
     carto("ClusterSupplyChain", name, spec)
 }
 
+struct CostOfAnOwner {
+    requests: f64,
+    cpu_milliseconds: f64,
+}
+
 struct Bench {
     plane: ControlPlane,
     user: User,
@@ -73,8 +72,7 @@ impl Bench {
         (operator, self.plane.requests_until_quiet(&self.user, mark))
     }
 
-    /// The requests and the CPU milliseconds for each owner.
-    fn owners(&self, is_defined: bool, count: usize) -> [f64; 2] {
+    fn owners(&self, is_defined: bool, count: usize) -> CostOfAnOwner {
         eprintln!("{count} {}", if is_defined { "instances" } else { "Workloads" });
         let api = &self.plane.api;
         api.apply(&chain("chain", is_defined.then_some("App")));
@@ -91,7 +89,8 @@ impl Bench {
         let is_ready = |owner: &Value| owner["status"]["conditions"][3]["status"] == "True";
         assert_eq!(api.list(api_version, kind, "team").iter().filter(|owner| is_ready(owner)).count(), count);
         let calls = requests.iter().filter(|request| !request.is_upkeep()).count();
-        [calls as f64, 1000.0 * operator.cpu_seconds()].map(|total| total / count as f64)
+        let each = |total: f64| total / count as f64;
+        CostOfAnOwner { requests: each(calls as f64), cpu_milliseconds: each(1000.0 * operator.cpu_seconds()) }
     }
 
     /// Each figure is the difference that so many more kinds make to an operator which has one already.

@@ -98,8 +98,8 @@ pub fn account_for(owner: &Owner, journal: Journal) -> Vec<Event> {
     }
     let changes = journal.changes.into_iter().map(|change| {
         let message = format!("{:?} object [{}]", change.verb, change.object);
-let paths = &change.paths;
-        info!(owner = %owner.id, cause = change.cause.to_string(), paths = paths.as_ref().map(|paths| paths.join(" ")), "{message}");
+        let paths = || change.paths.as_ref().map(|paths| paths.join(" "));
+        info!(owner = %owner.id, cause = change.cause.to_string(), paths = paths(), "{message}");
         let reason = match change.verb {
             ChangeVerb::Created | ChangeVerb::Patched => EventReason::StampedObjectApplied,
             ChangeVerb::Deleted => EventReason::StampedObjectRemoved,

@@ -13,7 +13,7 @@ use super::model::NOW;
 use super::process::{KINDS, Process};
 use super::replica::Shared;
 use super::sabotage::{Sabotage, assert_each_is_caught};
-use super::simulation::seeds;
+use super::simulation::assert_no_violation;
 use super::world::id;
 use crate::api::{ApprovalGate, OnFailure, Phase};
 use crate::engine::BoxFuture;
@@ -164,8 +164,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
 
 #[test]
 fn the_invariants_hold_under_every_schedule() {
-    let failures: Vec<String> = seeds(100).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_no_violation(100, simulate);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Seeded schedules: two replicas that both write, with no lease, among kills, stale caches, failed requests,
 //! edits, restores and other people's objects. `SCHEDULES=0..1000000` picks the seeds.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -116,16 +115,18 @@ fn is_harmless(action: &str, world: &Shared<World>) -> bool {
     action.starts_with("dry-run") || action.strip_prefix("apply ").is_some_and(is_taken)
 }
 
-pub fn seeds(default: u64) -> Range<u64> {
-    let given = std::env::var("SCHEDULES").unwrap_or(format!("0..{default}"));
+/// Tries so many schedules, unless `SCHEDULES` names others.
+pub fn assert_no_violation<T>(schedules: u64, simulate: impl Fn(u64, Option<Sabotage>) -> Result<T, String>) {
+    let given = std::env::var("SCHEDULES").unwrap_or(format!("0..{schedules}"));
     let (first, end) = given.split_once("..").expect("SCHEDULES is a range, such as 0..5000");
-    first.parse().unwrap()..end.parse().unwrap()
+    let seeds = first.parse().unwrap()..end.parse().unwrap();
+    let violations: Vec<String> = seeds.filter_map(|seed| simulate(seed, None).err()).take(20).collect();
+    assert!(violations.is_empty(), "{}", violations.join("\n"));
 }
 
 #[test]
 fn the_invariants_hold_under_every_schedule() {
-    let failures: Vec<String> = seeds(1000).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_no_violation(1000, simulate);
 }
 
 #[test]

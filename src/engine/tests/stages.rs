@@ -10,7 +10,7 @@ use super::model::NOW;
 use super::pipeline::{OWNERS, Pipeline, SOAK};
 use super::replica::{Mishap, Shared};
 use super::sabotage::{Sabotage, assert_each_is_caught};
-use super::simulation::seeds;
+use super::simulation::assert_no_violation;
 use super::stage_process::{Compiled, KINDS, StageProcess};
 use super::world::id;
 use crate::engine::BoxFuture;
@@ -145,8 +145,7 @@ fn end_calmly(pipeline: &Shared<Pipeline>, replica: &mut Replica, start: impl Fn
 
 #[test]
 fn the_invariants_hold_under_every_schedule() {
-    let failures: Vec<String> = seeds(60).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_no_violation(60, simulate);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::model::{Id, NOW, PERSON, Stored, kind, refusal};
 use super::replica::{Mishap, Shared, pause};
 use super::sabotage::{Sabotage, assert_each_is_caught};
-use super::simulation::seeds;
+use super::simulation::assert_no_violation;
 use super::site::{PARTS, Site, chain, part, workload};
 use super::world::id;
 use crate::api::{ApiError, FINALIZER, OwnerKind, ReadError};
@@ -304,8 +304,7 @@ fn simulate(seed: u64, sabotage: Option<Sabotage>) -> Result<(), String> {
 
 #[test]
 fn the_invariants_hold_under_every_schedule() {
-    let failures: Vec<String> = seeds(300).filter_map(|seed| simulate(seed, None).err()).take(20).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert_no_violation(300, simulate);
 }
 
 #[test]
