@@ -1,16 +1,17 @@
 //! A line in which namespaces take turns, so that no tenant's backlog is another's.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::time::Instant;
+
+use crate::object::Name;
 
 /// How far from the end the latest arrival is looked for. Those who have just had a turn are there too.
 const NEAR_THE_END: usize = 64;
 
 pub struct Turns<T> {
-    order: VecDeque<Arc<str>>,
+    order: VecDeque<Name>,
     /// No line is empty. Each item has the time at which it arrived.
-    lines: HashMap<Arc<str>, VecDeque<(Instant, T)>>,
+    lines: HashMap<Name, VecDeque<(Instant, T)>>,
     len: usize,
 }
 
@@ -38,7 +39,7 @@ impl<T> Turns<T> {
         self.len == 0
     }
 
-    pub fn push(&mut self, namespace: &Arc<str>, arrived: Instant, item: T) {
+    pub fn push(&mut self, namespace: &Name, arrived: Instant, item: T) {
         let line = self.lines.entry(namespace.clone()).or_default();
         if line.is_empty() {
             line.reserve_exact(1);

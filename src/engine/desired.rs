@@ -10,7 +10,7 @@ use crate::api::{ApiError, Orphan};
 use crate::engine::program::{Blueprint, Origin, Template};
 use crate::engine::runs::{is_kept, is_run};
 use crate::engine::stamp::OnDelete;
-use crate::object::{LiveObject, label_value, meta};
+use crate::object::{LiveObject, Uid, label_value, meta};
 
 #[derive(Default)]
 pub struct DesiredSet<'a> {
@@ -21,7 +21,7 @@ pub struct DesiredSet<'a> {
     pub origins: Vec<Origin>,
     /// Each desired object, with the resource that renders it.
     names: HashMap<ObjectId, Option<&'a str>>,
-    uids: HashSet<Box<str>>,
+    uids: HashSet<Uid>,
     failed: Vec<FailedResource<'a>>,
     /// The resources whose objects may still use what they used before.
     lagging: Vec<&'a str>,

@@ -9,7 +9,7 @@ use super::Mode;
 use super::program::TemplateSource;
 use super::status::{Event, EventReason, Failure};
 use crate::api::StampedRef;
-use crate::object::{Tracked, changed_paths};
+use crate::object::{Tracked, Uid, changed_paths};
 
 #[derive(Debug, Default)]
 pub struct Journal {
@@ -17,7 +17,7 @@ pub struct Journal {
     /// Orphans that go once something else has happened.
     pub postponed: Vec<ObjectChange>,
     /// The UIDs of the objects whose deletion got no reply. Each may have gone all the same.
-    pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
+    pub doubtful_deletions: Vec<(Uid, WriteCause)>,
     pub warnings: Vec<Event>,
     /// There is one for each Release that was made, taken or judged. They are sent whatever the status comes to.
     pub release_events: Vec<Event>,
@@ -74,7 +74,7 @@ pub struct ObjectChange {
     pub object: StampedRef,
     pub cause: WriteCause,
     /// The UID of an object that is deleted.
-    pub deleted_uid: Option<Box<str>>,
+    pub deleted_uid: Option<Uid>,
     /// The fields that a patch changed, as far as their keys are public. They hold no values.
     pub paths: Option<Vec<String>>,
     /// The object on each side of the write. Both are kept only in a mode that keeps content.

@@ -25,6 +25,7 @@ pub mod record;
 pub mod release;
 mod render;
 mod render_cache;
+mod resource_state;
 mod retry;
 pub mod rollout;
 pub mod runs;

@@ -9,12 +9,12 @@ use std::time::Instant;
 
 use super::WriteCause;
 use super::inventory::ObjectId;
-use super::render_cache::RenderCacheEntry;
+use super::resource_state::ResourceStates;
 use super::retry::{Backoff, Retry};
 use super::rollout::Admission;
-use super::stamp::{ObjectState, Passwords};
-use crate::api::{InventoryEntry, RunRecord, StaleStatus};
-use crate::object::{Digest, Snapshot, Version};
+use super::stamp::ObjectState;
+use crate::api::InventoryEntry;
+use crate::object::{Digest, Snapshot, Uid, Version};
 
 #[derive(Default)]
 pub struct OwnerState {
@@ -99,7 +99,7 @@ pub struct OrphanState {
     /// The last failure to delete an orphan, by kind.
     pub retries: BTreeMap<String, Retry>,
     /// The UIDs of the objects whose deletion got no reply. One that turns out to be gone still gets its event.
-    pub doubtful_deletions: Vec<(Box<str>, WriteCause)>,
+    pub doubtful_deletions: Vec<(Uid, WriteCause)>,
 }
 
 impl OrphanState {
@@ -142,85 +142,4 @@ impl SelectedObject {
     pub fn is_current(&self, cached: &Snapshot) -> bool {
         self.content.uid == cached.uid && (self.cached_version..=self.content.version).contains(&cached.version)
     }
-}
-
-/// This is a list without spare room, since a map would take more memory for each of 10,000 owners.
-#[derive(Default)]
-pub struct ResourceStates(Vec<ResourceState>);
-
-impl ResourceStates {
-    /// Takes a resource's state out, to be given back with `restore`.
-    pub fn take(&mut self, resource: Option<&str>) -> ResourceState {
-        match self.0.iter().position(|state| state.name.as_deref() == resource) {
-            Some(index) => self.0.swap_remove(index),
-            None => ResourceState { name: resource.map(Into::into), ..ResourceState::default() },
-        }
-    }
-
-    pub fn restore(&mut self, resource: ResourceState) {
-        self.0.reserve_exact(1);
-        self.0.push(resource);
-    }
-
-    pub fn retain(&mut self, is_in_use: impl Fn(&str) -> bool) {
-        self.0.retain(|state| state.name.as_deref().is_some_and(&is_in_use));
-    }
-
-    /// Lets the requests that have failed be tried again at once.
-    pub fn hasten(&mut self) {
-        self.visit(|resource| {
-            resource.writes.hasten();
-            resource.deletions.hasten();
-        });
-    }
-
-    fn visit(&mut self, act: fn(&mut ResourceState)) {
-        for resource in &mut self.0 {
-            act(resource);
-            for member in resource.members.values_mut() {
-                act(member);
-            }
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct ResourceState {
-    /// A Runnable's one resource has no name.
-    pub name: Option<Box<str>>,
-    pub object: ObjectState,
-    pub writes: Retry,
-    /// The last failure to delete an old run, or an object that has to be replaced.
-    pub deletions: Retry,
-    pub cache_entry: Option<RenderCacheEntry>,
-    pub ytt_failure: Option<Box<FailedYtt>>,
-    pub run: Option<Box<RunRecord>>,
-    /// Whether the object was patched since the status was stored. Secret data has no digest that would tell.
-    pub is_patched: bool,
-    /// The doubt that began with the last write, until the status has it.
-    pub stale_status: Option<Box<StaleStatus>>,
-    /// The fields that the server has dropped, if it has been sent the object since the status was stored.
-    pub dropped_fields: Option<Box<[String]>>,
-    /// The generated keys of a Secret that has been deleted to be replaced, until its successor has them.
-    pub passwords: Option<Box<Passwords>>,
-    /// This tells when masked outputs change, which the status cannot.
-    pub secret_outputs: Option<Digest>,
-    /// The state of each object or series of runs, where the resource has a loop or a List.
-    pub members: BTreeMap<String, ResourceState>,
-}
-
-impl ResourceState {
-    /// Drops the members that are gone, and what was known of the resource while it had a single object.
-    pub fn keep_only_members(&mut self, slots: &BTreeSet<&str>) {
-        let mut members = std::mem::take(&mut self.members);
-        members.retain(|slot, _| slots.contains(slot.as_str()));
-        *self = Self { name: self.name.take(), secret_outputs: self.secret_outputs, members, ..Self::default() };
-    }
-}
-
-/// ytt is not run again for inputs that it has failed on, or not yet.
-pub struct FailedYtt {
-    pub inputs: Digest,
-    pub cause: String,
-    pub retry_at: Option<Instant>,
 }

@@ -8,6 +8,8 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::object::Name;
+
 /// An evaluation that may take more memory than this is a large one.
 pub const LARGE: usize = 16 << 20;
 /// No namespace gets more than one of these, so one tenant cannot keep another's large owner waiting.
@@ -18,7 +20,7 @@ pub type LargePermit = Shared<BoxFuture<'static, Arc<[Option<OwnedSemaphorePermi
 
 pub struct LargeEvaluations {
     all: Arc<Semaphore>,
-    by_namespace: Mutex<HashMap<Arc<str>, Weak<Semaphore>>>,
+    by_namespace: Mutex<HashMap<Name, Weak<Semaphore>>>,
 }
 
 impl Default for LargeEvaluations {
@@ -28,7 +30,7 @@ impl Default for LargeEvaluations {
 }
 
 impl LargeEvaluations {
-    pub fn line_up(&self, namespace: &Arc<str>) -> LargePermit {
+    pub fn line_up(&self, namespace: &Name) -> LargePermit {
         let mut by_namespace = self.by_namespace.lock();
         by_namespace.retain(|_, own| own.strong_count() > 0);
         let own = by_namespace.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| Arc::new(Semaphore::new(1)));

@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 
 use super::input::is_content_of_metadata;
 use super::packed::Packed;
-use super::{Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Version, input_fields, is_shared, memory_of, meta};
+use super::{
+    Digest, FieldSet, IgnoredPaths, Key, Kind, OwnerKey, Uid, Version, input_fields, is_shared, memory_of, meta,
+};
 use crate::api::label;
 
 /// How much of an object is worth keeping.
@@ -29,7 +31,7 @@ pub enum Detail {
 #[derive(Debug)]
 pub struct Snapshot {
     pub key: Key,
-    pub uid: Box<str>,
+    pub uid: Uid,
     pub version: Version,
     pub owner: Option<OwnerKey>,
     /// The digest of the input fields that `managedFields` gives to Platen, if it has ever applied any.
@@ -42,7 +44,7 @@ pub struct Snapshot {
     memory_kib: u32,
     json: Packed,
     /// The `managedFields` of the input fields, as JSON. Most objects are all Platen's, and need none kept.
-    managed_fields: Option<Packed>,
+    managed_fields: Option<Box<Packed>>,
 }
 
 impl Snapshot {
@@ -69,7 +71,7 @@ impl Snapshot {
     }
 
     pub fn managed_fields(&self) -> Vec<Value> {
-        self.managed_fields.as_ref().and_then(Packed::unpack).unwrap_or_default()
+        self.managed_fields.as_deref().and_then(Packed::unpack).unwrap_or_default()
     }
 
     /// Whether Platen's apply holds every input field, and no one else any.
@@ -83,7 +85,7 @@ impl Snapshot {
     }
 
     pub fn bytes(&self) -> usize {
-        self.json.len() + self.managed_fields.as_ref().map_or(0, Packed::len)
+        self.json.len() + self.managed_fields.as_deref().map_or(0, Packed::len)
     }
 }
 
@@ -128,18 +130,13 @@ impl LiveObject {
             let ours = FieldSet::ours(&entries);
             stored = ours.map(|ours| stored_digest(ours, &value));
             if !(entries.len() == 1 && ours.is_some_and(|ours| covers_input_fields(ours, &value))) {
-                managed_fields = Some(Packed::new(&entries, ("managedFields", &kind.name, role(&value))));
+                managed_fields = Some(Packed::new(&entries, ("managedFields", &kind.name, role(&value))).into());
             }
         }
         let is_shared = detail == Detail::Stamped && is_shared(&value);
-        let mut owner = if detail == Detail::Stamped && !is_shared { meta::owner(&value) } else { None };
-        let key = meta::key(&value);
-        // One copy of the text serves both.
-        for it in owner.iter_mut().filter(|it| it.key.namespace == key.namespace) {
-            it.key.namespace = key.namespace.clone();
-        }
+        let owner = if detail == Detail::Stamped && !is_shared { meta::owner(&value) } else { None };
         let snapshot = Snapshot {
-            key,
+            key: meta::key(&value),
             uid: meta::uid(&value).into(),
             version: meta::version(&value),
             owner,
@@ -248,6 +245,12 @@ impl<'a> Identity<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// With the two counts of its `Arc`, it fills a size class of the allocator. One more word would cost four.
+    #[test]
+    fn a_snapshot_stays_small() {
+        assert!(size_of::<Snapshot>() <= 144);
+    }
 
     #[test]
     fn an_object_of_any_depth_keeps_its_name_and_status() {

@@ -18,7 +18,7 @@ use super::triggers::has_our_finalizer;
 use crate::api::{ApiError, FINALIZER};
 use crate::cluster::ListQuery;
 use crate::cluster::cache::{Informer, StoreEvent};
-use crate::object::{Detail, Digest, Key, Kind, Version, meta, parse_content};
+use crate::object::{Detail, Digest, Key, Kind, Name, Version, meta, parse_content};
 
 /// The chart gives the RoleBinding this name. An operator whose rights come from elsewhere finds none, and does
 /// nothing.
@@ -28,12 +28,12 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// The namespaces that have to be looked at.
 #[derive(Default)]
 pub struct Reviews {
-    namespaces: Mutex<HashSet<Arc<str>>>,
+    namespaces: Mutex<HashSet<Name>>,
     added: Notify,
 }
 
 impl Reviews {
-    pub fn add(&self, namespace: &Arc<str>) {
+    pub fn add(&self, namespace: &Name) {
         self.namespaces.lock().insert(namespace.clone());
         self.added.notify_one();
     }
@@ -53,7 +53,7 @@ pub async fn keep_bindings(context: &Context) -> Infallible {
     for namespace in namespaces {
         reviews.add(&namespace.as_str().into());
     }
-    let mut watches: HashMap<Arc<str>, Arc<Informer>> = HashMap::new();
+    let mut watches: HashMap<Name, Arc<Informer>> = HashMap::new();
     loop {
         reviews.added.notified().await;
         context.deadline.extended().await;
@@ -82,7 +82,7 @@ pub async fn keep_bindings(context: &Context) -> Infallible {
     }
 }
 
-fn watch_binding(context: &Context, namespace: Arc<str>) -> Arc<Informer> {
+fn watch_binding(context: &Context, namespace: Name) -> Arc<Informer> {
     let query = ListQuery::all(kind(), Detail::Metadata).within(&*namespace);
     let reviews = context.triggers.binding_reviews.clone();
     let listener = move |change: StoreEvent| {

@@ -17,7 +17,7 @@ use crate::engine::record::Record;
 use crate::engine::status::{Event, EventReason, forms_of, retrying, unreadable};
 use crate::engine::{EvaluationResult, Owner, OwnerState, Requeue, evaluate};
 use crate::executor::{Live, Reminders, WatchHandles, now};
-use crate::object::meta;
+use crate::object::{Uid, meta};
 
 /// Tries that keep ending early for this long are reported in the status.
 const REPORT_RETRIES_AFTER: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ const HEAVY_OWNER: usize = 1 << 20;
 #[derive(Default)]
 pub struct OwnerMemory {
     /// An owner that was deleted and made again is another owner.
-    pub uid: Box<str>,
+    pub uid: Uid,
     pub state: OwnerState,
     pub watch_handles: WatchHandles,
     pub events: EventHistory,

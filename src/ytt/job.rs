@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::process::YttError;
 use crate::engine::YttFailure;
 use crate::engine::program::YttProgram;
-use crate::object::Digest;
+use crate::object::{Digest, Name};
 
 /// An object, as JSON.
 pub type Output = Result<Arc<str>, YttError>;
@@ -19,7 +19,7 @@ const MAX_BATCHED_BYTES: usize = 32 << 10;
 
 pub struct YttTask {
     pub inputs: Digest,
-    pub namespace: Arc<str>,
+    pub namespace: Name,
     pub program: YttProgram,
     pub values: String,
     pub arrived: Instant,
@@ -37,7 +37,7 @@ pub struct YttJob {
 }
 
 impl YttTask {
-    pub fn new(inputs: Digest, namespace: Arc<str>, program: YttProgram, values: String) -> (Self, YttJob) {
+    pub fn new(inputs: Digest, namespace: Name, program: YttProgram, values: String) -> (Self, YttJob) {
         let output = watch::Sender::new(None);
         let wanted = watch::Sender::new(());
         let held = YttJob { inputs, output: output.subscribe(), _wanted: wanted.subscribe() };

@@ -27,7 +27,7 @@ use schedule::{Schedule, Work};
 
 use crate::engine::YttCall;
 use crate::metrics::METRICS;
-use crate::object::{Digest, yaml};
+use crate::object::{Digest, Name, yaml};
 
 pub use job::YttJob;
 
@@ -35,6 +35,8 @@ pub use job::YttJob;
 const TRY_LIMIT: Duration = Duration::from_millis(400);
 
 const MAX_RECENT_BYTES: u64 = 2 << 20;
+/// An output counts as at least this large, so that a fan-out does not keep thousands that no one will ask for.
+const LEAST_WEIGHT: usize = 4 << 10;
 
 pub struct Ytt {
     binary: PathBuf,
@@ -48,7 +50,7 @@ impl Ytt {
     pub fn new(binary: PathBuf, processes: usize) -> Arc<Self> {
         let recent = Cache::builder()
             .max_capacity(MAX_RECENT_BYTES)
-            .weigher(|_, json: &Arc<str>| u32::try_from(json.len()).unwrap_or(u32::MAX))
+            .weigher(|_, json: &Arc<str>| u32::try_from(json.len().max(LEAST_WEIGHT)).unwrap_or(u32::MAX))
             // The default policy may refuse a new output, which an evaluation that has waited for it is about to ask
             // for.
             .eviction_policy(EvictionPolicy::lru())
@@ -57,7 +59,7 @@ impl Ytt {
     }
 
     /// Starts a render for an owner in `namespace`. If it `expects_company`, it waits a moment for a batch to fill.
-    pub fn submit(self: &Arc<Self>, call: YttCall, namespace: &Arc<str>, expects_company: bool) -> YttJob {
+    pub fn submit(self: &Arc<Self>, call: YttCall, namespace: &Name, expects_company: bool) -> YttJob {
         if let Some(json) = self.recent.get(&call.digest) {
             return YttJob::done(call.digest, json);
         }

@@ -132,12 +132,10 @@ impl Contents {
             for json in page.items() {
                 let identity = Identity::of(json);
                 let mut inner = self.inner.lock();
-                let mut key = identity.key();
+                let key = identity.key();
                 if inner.store.accept_listed(&key, identity.version()) {
                     self.put(&mut inner, json, is_news);
                 }
-                // The stored key shares its text with the object.
-                key = inner.store.get(&key).map_or(key, |held| held.key.clone());
                 listed.insert(key);
             }
         });

@@ -1,6 +1,8 @@
 //! The objects of one informer, and the rules for which version of each is kept. No I/O.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::object::{Key, OwnerKey, Snapshot, Version};
@@ -30,9 +32,38 @@ impl<'a> StoreEvent<'a> {
     }
 }
 
+/// An object that is ordered by its key. A map would hold each key a second time.
+struct ByKey(Arc<Snapshot>);
+
+impl Borrow<Key> for ByKey {
+    fn borrow(&self) -> &Key {
+        &self.0.key
+    }
+}
+
+impl Ord for ByKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.key.cmp(&other.0.key)
+    }
+}
+
+impl PartialOrd for ByKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key == other.0.key
+    }
+}
+
+impl Eq for ByKey {}
+
 #[derive(Default)]
 pub struct Store {
-    objects: BTreeMap<Key, Arc<Snapshot>>,
+    objects: BTreeSet<ByKey>,
     by_owner: HashMap<OwnerKey, Vec<Key>>,
     /// The version that the watch has reached.
     pub version: Version,
@@ -43,7 +74,7 @@ pub struct Store {
 
 impl Store {
     pub fn get(&self, key: &Key) -> Option<&Arc<Snapshot>> {
-        self.objects.get(key)
+        self.objects.get(key).map(|held| &held.0)
     }
 
     pub fn len(&self) -> usize {
@@ -52,18 +83,18 @@ impl Store {
 
     /// The objects of one namespace, or of all.
     pub fn within<'a>(&'a self, namespace: Option<&'a str>) -> impl Iterator<Item = &'a Arc<Snapshot>> {
-        let from = self.objects.range(Key::new(namespace.unwrap_or_default(), "")..).map(|(_, object)| object);
+        let from = self.objects.range(Key::new(namespace.unwrap_or_default(), "")..).map(|held| &held.0);
         from.take_while(move |object| namespace.is_none_or(|namespace| *object.key.namespace == *namespace))
     }
 
     pub fn owned_by(&self, owner: &OwnerKey) -> impl Iterator<Item = &Arc<Snapshot>> {
-        self.by_owner.get(owner).into_iter().flatten().filter_map(|key| self.objects.get(key))
+        self.by_owner.get(owner).into_iter().flatten().filter_map(|key| self.get(key))
     }
 
     /// Whether a watch event at `version` says anything that the store does not know.
     pub fn accept_event(&mut self, key: &Key, version: Version) -> bool {
         self.version = version;
-        let Some(held) = self.objects.get(key).map(|held| held.version) else { return true };
+        let Some(held) = self.get(key).map(|held| held.version) else { return true };
         if version >= held {
             self.ahead.remove(key);
         }
@@ -73,7 +104,7 @@ impl Store {
     /// Whether a listed object differs from the copy held. It replaces even a newer copy, as after
     /// etcd is restored, unless that copy was written while the list was being read.
     pub fn accept_listed(&self, key: &Key, version: Version) -> bool {
-        self.objects.get(key).is_none_or(|held| {
+        self.get(key).is_none_or(|held| {
             version.supersedes(held.version) || (version != held.version && !self.ahead.contains(key))
         })
     }
@@ -86,9 +117,9 @@ impl Store {
     pub fn end_list(&mut self, listed: &HashSet<Key>, version: Version) -> Vec<Arc<Snapshot>> {
         self.version = version;
         let objects = &self.objects;
-        self.ahead.retain(|key| objects.get(key).is_some_and(|held| held.version > version));
-        let gone: Vec<Key> =
-            objects.keys().filter(|key| !listed.contains(key) && !self.ahead.contains(key)).cloned().collect();
+        self.ahead.retain(|key| objects.get(key).is_some_and(|held| held.0.version > version));
+        let keys = objects.iter().map(|held| &held.0.key);
+        let gone: Vec<Key> = keys.filter(|key| !listed.contains(key) && !self.ahead.contains(key)).cloned().collect();
         gone.iter().filter_map(|key| self.remove(key)).collect()
     }
 
@@ -103,7 +134,7 @@ impl Store {
 
     pub fn put(&mut self, object: Arc<Snapshot>) -> Option<Arc<Snapshot>> {
         self.bytes += object.bytes();
-        let old = self.objects.insert(object.key.clone(), object.clone());
+        let old = self.objects.replace(ByKey(object.clone())).map(|old| old.0);
         self.bytes -= old.as_ref().map_or(0, |old| old.bytes());
         if old.as_ref().map(|old| &old.owner) != Some(&object.owner) {
             if let Some(old) = &old {
@@ -117,7 +148,7 @@ impl Store {
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Arc<Snapshot>> {
-        let old = self.objects.remove(key)?;
+        let ByKey(old) = self.objects.take(key)?;
         self.bytes -= old.bytes();
         self.ahead.remove(key);
         self.unindex(&old);

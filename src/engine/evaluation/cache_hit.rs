@@ -11,9 +11,9 @@ use crate::engine::Versions;
 use crate::engine::inventory::ObjectId;
 use crate::engine::program::RenderContext;
 use crate::engine::render_cache::RenderCacheEntry;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::runs::{DesiredRun, NextRun};
 use crate::engine::stamp::LastApplied;
-use crate::engine::state::ResourceState;
 use crate::engine::status::ResourceResult;
 use crate::object::{Digest, Key, Kind, LiveObject};
 

@@ -12,7 +12,7 @@ use crate::api::Status;
 use crate::engine::desired::FailedResource;
 use crate::engine::program::{Chain, Node, ObjectContent, Outputs, Template, TemplateChoice};
 use crate::engine::render::RenderOutput;
-use crate::engine::state::ResourceState;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::status::{Failure, ResourceResult};
 use crate::object::{Digest, Key};
 

@@ -9,7 +9,7 @@ use super::task::ObjectTask;
 use super::{Progress, Requeue, stale_status};
 use crate::api::{ConditionStatus, InventoryEntry, ReadError, Reason, StampedRef};
 use crate::engine::program::{ObservedObject, OutputValues};
-use crate::engine::state::ResourceState;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::status::{AppliedObject, ConditionState, Failure, ResourceResult};
 use crate::engine::{ReadRequest, WatchKey};
 use crate::object::{Key, Kind, LiveObject, Tracked, is_blank, lists_sharers_in_an_annotation, meta};

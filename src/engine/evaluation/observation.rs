@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::task::ObjectTask;
 use crate::api::{ConditionStatus, RunRecord};
 use crate::engine::program::ObservedObject;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::rollout::{HealthAnalysis, Observation, Rewrite};
 use crate::engine::stamp::LastApplied;
-use crate::engine::state::ResourceState;
 use crate::engine::status::{AppliedObject, ConditionState};
 use crate::object::{Digest, meta};
 

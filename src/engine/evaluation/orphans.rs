@@ -10,12 +10,13 @@ use crate::api::{InventoryEntry, ObjectRef, Orphan, Reason, StampedRef, label};
 use crate::engine::desired::PruneDecision;
 use crate::engine::inventory::{ObjectId, find_live};
 use crate::engine::orphan::{OrphanAction, OrphanFacts, OrphanUsers, decide_orphan};
+use crate::engine::resource_state::ResourceStates;
 use crate::engine::retry::RecentFailure;
 use crate::engine::stamp::{Deletion, Obstacle, Writer};
-use crate::engine::state::{OrphanState, ResourceStates};
+use crate::engine::state::OrphanState;
 use crate::engine::status::{Event, EventReason, Failure, Report, shorten};
 use crate::engine::{ObjectChange, Versions, WriteCause, inventory};
-use crate::object::{Key, Kind, LiveObject, Snapshot, meta};
+use crate::object::{Key, Kind, LiveObject, Snapshot, Uid, meta};
 
 pub const AWAITS_APPROVAL: &str = "no plan foresaw its deletion, which waits for `platen rollout approve`";
 
@@ -223,7 +224,7 @@ impl OrphanPruner<'_, '_> {
 
     /// An object that is gone or going by a deletion whose reply was lost gets its event now.
     fn note_doubtful_deletion(&mut self, object: StampedRef) {
-        let is_of_the_object = |(uid, _): &mut (Box<str>, WriteCause)| Some(&**uid) == object.object.uid.as_deref();
+        let is_of_the_object = |(uid, _): &mut (Uid, WriteCause)| Some(&**uid) == object.object.uid.as_deref();
         if let Some((uid, cause)) = self.state.doubtful_deletions.extract_if(.., is_of_the_object).last() {
             self.progress.journal.changes.push(ObjectChange::deletion(object, &uid, cause));
         }

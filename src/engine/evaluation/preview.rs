@@ -12,7 +12,8 @@ use crate::engine::program::{
     TemplateChoice,
 };
 use crate::engine::release::ReleaseInput;
-use crate::engine::state::{RequeueState, ResourceState};
+use crate::engine::resource_state::ResourceState;
+use crate::engine::state::RequeueState;
 use crate::engine::status::{Failure, ResourceLocation};
 use crate::engine::{Executor, Journal, Owner, OwnerState, RenderedResource};
 use crate::language::{Context, OwnerBudget, ParamDeclaration, Params};

@@ -7,7 +7,7 @@ use super::members::MAX_OBJECTS;
 use super::{EvaluationContext, Requeue, Scheduler, StepError};
 use crate::engine::program::{LoopItem, RenderContext};
 use crate::engine::render::{RenderFailure, RenderOutput, render};
-use crate::engine::state::{FailedYtt, ResourceState};
+use crate::engine::resource_state::{FailedYtt, ResourceState};
 use crate::engine::status::Failure;
 use crate::engine::{Journal, RenderedResource, YttFailure};
 use crate::object::Digest;

@@ -16,10 +16,10 @@ use crate::api::ObjectStatus;
 use crate::engine::ChangeVerb;
 use crate::engine::program::{LoopItem, RenderContext};
 use crate::engine::render::RenderOutput;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::retry::Retry;
 use crate::engine::runs::DesiredRun;
 use crate::engine::stamp::Rendered;
-use crate::engine::state::ResourceState;
 use crate::engine::status::ResourceResult;
 use crate::object::{Digest, Key, Kind};
 

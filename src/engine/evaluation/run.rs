@@ -12,8 +12,8 @@ use crate::api::{
 };
 use crate::engine::lineage::Lineage;
 use crate::engine::program::{ObservedObject, OutputValues, run_condition};
+use crate::engine::resource_state::ResourceState;
 use crate::engine::runs::{Run, RunHistory, holds_secret};
-use crate::engine::state::ResourceState;
 use crate::engine::status::{AppliedObject, ConditionState, Failure, ResourceResult, shorten};
 use crate::object::{Key, MASKED, Secrecy, Tracked, meta};
 

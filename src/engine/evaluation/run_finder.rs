@@ -9,9 +9,9 @@ use super::{Progress, StepError, run_record};
 use crate::api::{ReadError, RunRecord, annotation};
 use crate::engine::ReadRequest;
 use crate::engine::inventory::was_stamped;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::runs::{DesiredRun, RESTORED, RunHistory, holds_secret, later_record, sequence_of};
-use crate::engine::state::ResourceState;
-use crate::object::{Kind, LiveObject, Snapshot};
+use crate::object::{Kind, LiveObject, Name, Snapshot};
 
 type BySeries = HashMap<String, Vec<Arc<Snapshot>>>;
 
@@ -19,7 +19,7 @@ pub struct RunFinder<'a> {
     /// The last state of the runs that were seen being deleted.
     departed: &'a mut Vec<Arc<Snapshot>>,
     /// Without this index, a loop would go through all of the owner's runs for each of its keys.
-    by_kind: HashMap<(Arc<Kind>, Arc<str>), BySeries>,
+    by_kind: HashMap<(Arc<Kind>, Name), BySeries>,
 }
 
 impl<'a> RunFinder<'a> {
@@ -62,7 +62,7 @@ impl<'a> RunFinder<'a> {
     }
 
     /// The owner's objects of the kind in one namespace, or at least those of the series.
-    async fn list(&mut self, task: &ObjectTask<'_, '_>, namespace: &Arc<str>) -> Result<Vec<Arc<Snapshot>>, ReadError> {
+    async fn list(&mut self, task: &ObjectTask<'_, '_>, namespace: &Name) -> Result<Vec<Arc<Snapshot>>, ReadError> {
         let list_all = async || {
             let request = ReadRequest::Owned { kind: task.kind, namespace, account: task.account };
             let mut runs = task.context.executor.observe(request).await?;

@@ -8,8 +8,8 @@ use super::scheduler::Scheduler;
 use super::task::ObjectTask;
 use crate::api::{ConditionStatus, ResourceStatus, StaleStatus};
 use crate::engine::program::{ObservedObject, OutputValues};
+use crate::engine::resource_state::ResourceState;
 use crate::engine::rollout::{LEAST_DOUBT, later};
-use crate::engine::state::ResourceState;
 use crate::engine::status::AppliedObject;
 use crate::object::{Tracked, meta};
 

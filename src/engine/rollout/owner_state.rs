@@ -1,14 +1,12 @@
 //! The little that a rollout has to know of each owner. It all comes from what the owner has stored.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
 use super::target::position;
 use super::{RolloutPolicy, deletion_id, later};
 use crate::api::{ConditionStatus, MoveState, OwnerFailure, Reason, RolloutProgress, annotation};
 use crate::engine::Owner;
-use crate::object::{Digest, Key, meta};
+use crate::object::{Digest, Key, Name, meta};
 
 const MAX_REASON: usize = 300;
 
@@ -18,10 +16,10 @@ pub struct OwnerRolloutState {
     /// Shares are taken in this order. It is unrelated to names, so that no one team always goes first.
     pub(super) rank: Digest,
     pub(super) eligibility: u64,
-    pub(super) pin: Option<Box<str>>,
+    pub(super) pin: Option<Name>,
     is_paused: bool,
     /// The revision that it is on or is moving to. A new owner has none.
-    pub(super) position: Option<Arc<str>>,
+    pub(super) position: Option<Name>,
     /// Whether its status describes that revision, or it has no status yet.
     pub(super) has_arrived: bool,
     /// Whether it has been looked at, and is failing without having got to any revision.
@@ -37,7 +35,7 @@ struct LastMove {
     deadline: Option<Timestamp>,
     excused: bool,
     edited: bool,
-    wave: Option<Box<str>>,
+    wave: Option<Name>,
     passed_at: Option<Timestamp>,
     is_unproven: bool,
     held: Box<[String]>,

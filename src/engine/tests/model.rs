@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::{ApiError, FIELD_MANAGER};
 use crate::engine::Operation;
-use crate::object::{Detail, Kind, LiveObject, Snapshot, Version, input_fields, meta};
+use crate::object::{Detail, Kind, LiveObject, Snapshot, Uid, Version, input_fields, meta};
 
 pub const NOW: u64 = u64::MAX;
 /// A manager and its operation.
@@ -134,7 +134,7 @@ impl Model {
 
     /// Restores as Velero does by default: each `kept` object comes back with a new UID, without its status and its
     /// owner references. Returns the old and the new UID of each.
-    pub fn restore(&mut self, kept: impl Fn(&Value) -> bool) -> Vec<(Box<str>, Box<str>)> {
+    pub fn restore(&mut self, kept: impl Fn(&Value) -> bool) -> Vec<(Uid, Uid)> {
         let backup = Vec::from_iter(self.histories.keys().filter_map(|id| self.at(id, NOW)));
         for old in &backup {
             self.record(id_of(&old.value), None);

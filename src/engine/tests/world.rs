@@ -1,6 +1,6 @@
 //! One Workload, its chain and what people do to them, and the invariants that hold whatever they do.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use super::sabotage::Sabotage;
 use crate::api::{API_VERSION, ConditionStatus, RunOutcome, Status};
 use crate::engine::runs::sequence_of;
 use crate::engine::{Moment, Operation};
-use crate::object::meta;
+use crate::object::{Uid, meta};
 
 pub const SECRET: &str = "hunter2hunter2";
 /// The start of it in base64.
@@ -48,7 +48,7 @@ pub struct World {
     pub actions: Vec<String>,
     pub violations: Vec<String>,
     /// The UIDs of what Platen created.
-    written: BTreeSet<Box<str>>,
+    written: HashSet<Uid>,
     /// The number and input of each run since the chain last had none.
     runs: Vec<(i64, Value)>,
     /// The input of the last run of all. It need not be repeated for a resource that was dropped and is back.
@@ -224,10 +224,10 @@ impl World {
                 self.observe_run(object, since);
             }
             Operation::Apply(_) | Operation::Patch { .. } => {
-                self.require(self.written.contains(uid), "another's object was changed");
+                self.require(self.written.contains(&uid.into()), "another's object was changed");
             }
             Operation::Delete { .. } => {
-                self.require(self.written.contains(uid), "another's object was deleted");
+                self.require(self.written.contains(&uid.into()), "another's object was deleted");
                 let is_an_old_run =
                     self.model.all("Task", NOW).any(|run| sequence_of(&run.value) > sequence_of(object));
                 let is_desired = |spec: &Spec| {

@@ -1,11 +1,10 @@
 //! Whether there is a worker for one more reconcile.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Priority;
-use crate::object::Key;
+use crate::object::{Key, Name};
 
 /// A reconcile that takes longer is waiting for something, such as a webhook, and no longer counts as a worker.
 pub const PATIENCE: Duration = Duration::from_secs(1);
@@ -34,7 +33,7 @@ pub struct Load {
     workers: usize,
     all: Count,
     by_priority: [Count; 2],
-    by_namespace: HashMap<Arc<str>, Count>,
+    by_namespace: HashMap<Name, Count>,
 }
 
 impl Load {

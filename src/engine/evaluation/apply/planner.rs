@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use super::{Applied, Applier, ClusterApplier, LiveOutcome, OrphanDeletion};
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError};
+use crate::engine::resource_state::ResourceState;
 use crate::engine::retry::RecentFailure;
 use crate::engine::runs::{NextRun, RunHistory};
 use crate::engine::stamp::{Deletion, LastApplied, Rendered, is_kept_by_hand, may_be_replaced};
-use crate::engine::state::ResourceState;
 use crate::engine::{BoxFuture, ChangeVerb, ObjectChange, WriteCause};
 use crate::object::{LiveObject, Tracked, Version};
 

@@ -6,9 +6,9 @@ use crate::engine::evaluation::orphans::AWAITS_APPROVAL;
 use crate::engine::evaluation::task::ObjectTask;
 use crate::engine::evaluation::{Progress, StepError};
 use crate::engine::precondition::PreconditionChecker;
+use crate::engine::resource_state::ResourceState;
 use crate::engine::retry::RecentFailure;
 use crate::engine::stamp::{Passwords, Rendered, StampError, may_be_replaced};
-use crate::engine::state::ResourceState;
 use crate::object::Digest;
 
 /// The refusal of an admission policy blames no field, and is not to be got round.

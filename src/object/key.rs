@@ -2,16 +2,15 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 
-use super::Digest;
+use super::{Digest, Name};
 use crate::api::OwnerKind;
 
 /// Where an object is within its kind. The namespace is empty for a cluster-scoped one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
-    pub namespace: Arc<str>,
-    pub name: Arc<str>,
+    pub namespace: Name,
+    pub name: Name,
 }
 
 impl Key {
