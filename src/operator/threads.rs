@@ -9,6 +9,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::block_in_place;
 use tracing::error;
@@ -64,14 +65,14 @@ impl Supervisor {
         let was_heavy = *is_heavy;
         std::future::poll_fn(|context| {
             let thread = thread::current().id();
-            let began = Instant::now();
-            self.0.lock().insert(thread, began);
+            let cpu_time_before = cpu_time();
+            self.0.lock().insert(thread, Instant::now());
             IS_CONTAINED.set(true);
             let mut step = || catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
             let outcome = if spent < HEAVY && !was_heavy { step() } else { block_in_place(step) };
             IS_CONTAINED.set(false);
             self.0.lock().remove(&thread);
-            spent += began.elapsed();
+            spent += cpu_time().saturating_sub(cpu_time_before);
             *is_heavy = spent >= HEAVY;
             outcome.map_or(Poll::Ready(Err(Panicked)), |step| step.map(Ok))
         })
@@ -82,6 +83,12 @@ impl Supervisor {
     pub fn longest_step(&self) -> Duration {
         self.0.lock().values().map(Instant::elapsed).max().unwrap_or_default()
     }
+}
+
+/// The CPU time that this thread has used. By the wall clock, any reconcile would be heavy on a busy or throttled node,
+/// and each thread that it got for that would keep a heap of its own.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// Outside a reconcile, a panic would leave the operator running without a watch, a queue or its probes.
@@ -111,6 +118,22 @@ mod tests {
         assert_eq!(supervisor.longest_step(), Duration::ZERO);
     }
 
+    fn compute_for(time: Duration) {
+        let end = cpu_time() + time;
+        while cpu_time() < end {}
+    }
+
+    #[test]
+    fn a_reconcile_is_heavy_for_what_it_computes_and_not_for_being_kept_from_a_core() {
+        let is_heavy = |work: fn(Duration)| {
+            let mut is_heavy = false;
+            futures::executor::block_on(Supervisor::default().oversee(&mut is_heavy, async { work(2 * HEAVY) }))
+                .unwrap();
+            is_heavy
+        };
+        assert_eq!([is_heavy(compute_for), is_heavy(thread::sleep)], [true, false]);
+    }
+
     #[test]
     fn heavy_reconciles_hold_up_no_other_task_and_one_that_never_yields_shows() {
         let threads = Threads::start().unwrap();
@@ -121,7 +144,7 @@ mod tests {
             let supervisor = supervisor.clone();
             let began = began.clone();
             let work = async move {
-                thread::sleep(HEAVY);
+                compute_for(HEAVY);
                 tokio::task::yield_now().await;
                 began.send(()).unwrap();
                 released.recv()
