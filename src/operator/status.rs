@@ -4,6 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tracing::info;
+
 use crate::api::{ApiError, FINALIZER, InventoryEntry, Status, annotation, kro};
 use crate::cluster::Client;
 use crate::cluster::cache::{CacheReader, Informer};
@@ -57,7 +59,12 @@ impl<'a> StatusWriter<'a> {
     }
 
     async fn record(&mut self, entries: &[InventoryEntry]) -> Result<(), ApiError> {
-        self.write_if_changed(&in_progress(self.owner, entries, now())).await
+        let before = self.version;
+        self.write_if_changed(&in_progress(self.owner, entries, now())).await?;
+        if self.version != before {
+            info!(owner = %self.owner.id, "recorded the progress of a slow reconcile");
+        }
+        Ok(())
     }
 }
 

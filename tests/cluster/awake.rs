@@ -95,13 +95,14 @@ fn retry_after_on_a_server_error_is_obeyed_within_the_reconcile() {
 fn a_long_evaluation_and_a_retry_that_goes_on_both_reach_the_status() {
     let s = Scene::new();
     let proxy = Proxy::start(&s.plane, &s.user);
-    let _operator = s.start_as(&proxy.user, &["--request-timeout=6s"]);
+    let operator = s.start_as(&proxy.user, &["--request-timeout=6s"]);
     proxy.inject(Fault::Hang, "PATCH /configmaps/second", 1);
     let second = s.template_of("ClusterTemplate", "r1", named_config_map("second", "a: b"), "");
     s.chain(&[s.template(config_map("a: b")), second]);
     let workload = s.workload("workload", "");
     assert_has(&s.reports(&workload, "Unknown", "InProgress"), "objects so far: 1");
     s.ready(&workload);
+    assert_has(&operator.0.log(), "recorded the progress");
 
     proxy.inject(Fault::Refuse(409), "PATCH /configmaps/", usize::MAX);
     s.template(config_map("a: c"));

@@ -119,7 +119,10 @@ fn defaults_and_normal_forms_are_not_drift_and_a_restart_is_silent() {
     assert_eq!(s.calls(mark, ""), NOTHING);
 
     let (operator, mark) = s.restart_without_status(operator, &workload);
-    assert_eq!(s.writes(mark, ""), 1, "with nothing remembered, only the status is written");
+    // On a busy machine, starting the informers of eight kinds makes a reconcile slow.
+    let statuses = 1 + operator.0.log().matches("recorded the progress").count();
+    let writes = [s.writes(mark, "workloads/status"), s.writes(mark, "")];
+    assert_eq!(writes, [statuses; 2], "with nothing remembered, only the status is written");
 
     drop(operator);
     s.edit(&s.find(&bodies[0]), "data: {a: edited}");
