@@ -56,7 +56,7 @@ impl OwnerController {
             for informer in context.services.cache.informers() {
                 informer.evict(id);
             }
-            context.triggers.review_rollouts(id.kind, None);
+            context.triggers.review_rollouts(id.kind, None, false);
             return ReconcileOutcome::Gone;
         };
 
@@ -66,7 +66,7 @@ impl OwnerController {
         let outcome = reconcile.run(snapshot.whole).await;
         let events = reconcile.events;
 
-        context.triggers.review_rollouts(id.kind, Some(owner));
+        context.triggers.review_rollouts(id.kind, Some(owner), outcome == ReconcileOutcome::Failing);
         let involved = InvolvedObject {
             name: id,
             api_version: owner.api_version(),

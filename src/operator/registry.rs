@@ -140,6 +140,10 @@ impl OwnerRegistry {
         self.informer_of(owner)?.peek(&owner.key)
     }
 
+    pub fn count(&self, kind: OwnerKind) -> usize {
+        self.informers(kind).iter().map(|informer| informer.size().0).sum()
+    }
+
     pub fn owners(&self, kind: OwnerKind) -> Vec<Arc<Snapshot>> {
         self.informers(kind).iter().flat_map(|informer| informer.peek_all(None)).collect()
     }

@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use super::bindings::Reviews;
 use super::queue::Priority;
 use super::registry::OwnerRegistry;
+use super::rollouts::{LEAST_PAUSE, pause_before_counting};
 use crate::api::{BlueprintStatus, FINALIZER, OwnerKind, REVISION_KIND, TemplateKind, kro};
 use crate::cluster::cache::StoreEvent;
 use crate::cluster::{LeaseDeadline, ListQuery};
@@ -193,12 +194,15 @@ impl Triggers {
     /// Queues the blueprint for soon rather than at once, so that it and its templates, applied together, cost one
     /// status write.
     pub fn review_blueprint(&self, kind: OwnerKind, name: &str) {
-        const PAUSE: Duration = Duration::from_millis(100);
-        self.registry.enqueue_blueprint_at(kind, &Key::cluster_scoped(name), Instant::now() + PAUSE);
+        self.review_blueprint_after(LEAST_PAUSE, kind, name);
+    }
+
+    fn review_blueprint_after(&self, pause: Duration, kind: OwnerKind, name: &str) {
+        self.registry.enqueue_blueprint_at(kind, &Key::cluster_scoped(name), Instant::now() + pause);
     }
 
     /// Queues the rollouts that this owner is or was a part of, or with no owner given, all of its kind.
-    pub fn review_rollouts(&self, kind: OwnerKind, owner: Option<&Owner>) {
+    pub fn review_rollouts(&self, kind: OwnerKind, owner: Option<&Owner>, is_failing: bool) {
         let concerns = |blueprint: &Blueprint, owner: &Owner| {
             owner.blueprint_name() == Some(&blueprint.name)
                 || kind.is_defined()
@@ -206,7 +210,11 @@ impl Triggers {
         };
         for blueprint in self.catalog().with_rollouts().filter(|blueprint| blueprint.served_kind() == kind) {
             if owner.is_none_or(|owner| concerns(blueprint, owner)) {
-                self.review_blueprint(kind, &blueprint.name);
+                // A failure may halt the rollout, and under `maxInFlight` another owner waits for this one's place.
+                let is_urgent =
+                    is_failing || blueprint.spec.rollout.as_ref().is_some_and(|it| it.max_in_flight.is_some());
+                let pause = if is_urgent { LEAST_PAUSE } else { pause_before_counting(self.registry.count(kind)) };
+                self.review_blueprint_after(pause, kind, &blueprint.name);
             }
         }
     }

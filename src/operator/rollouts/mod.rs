@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use owner_index::OwnerIndex;
+pub use pace::{LEAST_PAUSE, pause_before_counting};
 use reconcile::{RolloutMemory, RolloutReconcile};
 
 use super::Context;

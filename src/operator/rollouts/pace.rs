@@ -1,4 +1,4 @@
-//! A blueprint's status is written at most once a second, by all shards together.
+//! How often a rollout's owners are counted, and its status written. All shards together write at most once a second.
 
 use std::time::{Duration, Instant};
 
@@ -6,6 +6,15 @@ use crate::api::BlueprintStatus;
 use crate::object::Digest;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// How long a blueprint's reconcile waits for further changes.
+pub const LEAST_PAUSE: Duration = Duration::from_millis(100);
+const PAUSE_FOR_EACH_OWNER: Duration = Duration::from_micros(100);
+
+/// How long a change to one of so many owners may go uncounted. Each count goes through them all, so with a fixed pause
+/// its share of the CPU would grow with their number. A count is due for each status in any case.
+pub fn pause_before_counting(owners: usize) -> Duration {
+    PAUSE_FOR_EACH_OWNER.saturating_mul(owners.try_into().unwrap_or(u32::MAX)).clamp(LEAST_PAUSE, INTERVAL)
+}
 
 #[derive(Default)]
 pub struct Pace {
@@ -29,5 +38,16 @@ impl Pace {
     pub fn wrote(&mut self, status: &BlueprintStatus) {
         self.seen = Some(Digest::of(status));
         self.wrote = Some(Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_owners_are_counted_less_often_but_once_for_each_status() {
+        let pauses = [0, 1000, 5000, 10_000, usize::MAX].map(|owners| pause_before_counting(owners).as_millis());
+        assert_eq!(pauses, [100, 100, 500, 1000, 1000]);
     }
 }
